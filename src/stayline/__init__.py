@@ -1,0 +1,1 @@
+"""Live voice agents whose conversations outlive every connection and process."""

@@ -1,0 +1,36 @@
+"""System programs and data that some tests need."""
+
+import os
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from stayline.audio.files import decode_audio
+
+HUMAN_SPEECH = Path("/usr/share/pocketsphinx/test/data")
+
+
+def _missing(what):
+    if os.environ.get("CI"):
+        pytest.fail(f"{what} is not installed")
+    pytest.skip(f"needs {what}")
+
+
+def need(*names):
+    """The path of the first of these programs that is installed."""
+    return next(filter(None, map(shutil.which, names)), None) or _missing(names[0])
+
+
+def human_speech(name):
+    path = HUMAN_SPEECH / name
+    return path if path.exists() else _missing("pocketsphinx-testdata")
+
+
+@cache
+def spoken(text):
+    """Synthetic speech at 16 kHz."""
+    wav = subprocess.check_output([need("espeak-ng"), "-v", "en-us", "--stdout", text])
+    return decode_audio(wav, "espeak-ng's output").resampled(16_000)
