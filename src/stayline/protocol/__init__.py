@@ -1,0 +1,1 @@
+"""The typed wire format: agent specs, commands, events and errors."""

@@ -1,0 +1,120 @@
+"""What a client may ask of a session, over HTTP or its socket."""
+
+import secrets
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, JsonValue
+
+from stayline.protocol.base import Input
+from stayline.protocol.specs import AgentSpec, AudioFormat, Labels
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty. Give some text")
+    return text
+
+
+Text = Annotated[str, Field(max_length=20_000), AfterValidator(_not_blank)]
+WhenBusy = Literal["interrupt", "append", "ignore"]
+
+
+class _Command(Input):
+    id: str = Field(
+        default_factory=lambda: f"cmd_{secrets.token_hex(8)}",
+        min_length=1,
+        max_length=128,
+        description="Sending a command again with the same id does nothing more.",
+    )
+
+
+class Start(_Command):
+    """Starts a session that is idle, stopped or failed. It keeps its id and history."""
+
+    type: Literal["start"] = "start"
+
+
+class Stop(_Command):
+    """Ends the session and keeps its history. Allowed in every state."""
+
+    type: Literal["stop"] = "stop"
+
+
+class Say(_Command):
+    """Has the agent speak this text as it is."""
+
+    type: Literal["say"] = "say"
+    text: Text
+    priority: Literal["INTERRUPT", "APPEND", "IGNORE"] = "INTERRUPT"
+    interruptable: bool = True
+
+
+class Think(_Command):
+    """Text in, as if the user had said it. `inject` joins it to the turn being spoken."""
+
+    type: Literal["think"] = "think"
+    text: Text
+    interruptable: bool = True
+    on_listening: WhenBusy | Literal["inject"] = "interrupt"
+    on_thinking: WhenBusy = "interrupt"
+    on_speaking: WhenBusy = "interrupt"
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class Interrupt(_Command):
+    """Ends the agent's turn, even one that the caller may not interrupt."""
+
+    type: Literal["interrupt"] = "interrupt"
+
+
+class Update(_Command):
+    """Changes what `agent` sets, from the next reply on, and replaces the labels if given."""
+
+    type: Literal["update"] = "update"
+    agent: AgentSpec | None = None
+    labels: Labels | None = None
+
+
+class KeepAlive(_Command):
+    """Restarts the idle timer."""
+
+    type: Literal["keep_alive"] = "keep_alive"
+
+
+class ToolResult(_Command):
+    """Answers a `tool.call` event."""
+
+    type: Literal["tool_result"] = "tool_result"
+    call_id: str
+    result: JsonValue = None
+    is_error: bool = False
+
+
+Command = Start | Stop | Say | Think | Interrupt | Update | KeepAlive | ToolResult
+
+
+class Playback(Input):
+    """How much of a reply the caller has heard. It is not acknowledged."""
+
+    type: Literal["playback"] = "playback"
+    reply: int
+    played_ms: int = Field(ge=0)
+
+
+class Hello(Input):
+    """The first message on a socket. A caller with no audio formats talks by text."""
+
+    type: Literal["hello"] = "hello"
+    role: Literal["caller", "controller", "observer"] = "caller"
+    audio_in: AudioFormat | None = None
+    audio_out: AudioFormat | None = None
+    reports_playback: bool = Field(
+        default=False, description="If false, what was heard is estimated from the clock."
+    )
+    after: int | None = Field(
+        default=None, ge=0, lt=2**63, description="Replay the durable events after this number."
+    )
+    tools: list[str] = Field(default_factory=list, description="The tools that this client runs.")
+
+
+ClientMessage = Annotated[Command | Playback | Hello, Field(discriminator="type")]

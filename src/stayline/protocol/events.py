@@ -1,0 +1,263 @@
+"""What a session tells its clients.
+
+A durable event has a number, is sent only once it is stored, and can be replayed. A live event is
+sent at once, and never again.
+"""
+
+import struct
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, JsonValue
+
+from stayline.protocol.base import Output
+from stayline.protocol.specs import Executor
+from stayline.protocol.views import (
+    ReplyOutcome,
+    StageInfo,
+    Status,
+    ToolOutcome,
+    TurnCause,
+    TurnOutcome,
+)
+
+
+class DurableEvent(Output):
+    seq: int
+    at_ms: int
+
+
+class SessionCreated(DurableEvent):
+    type: Literal["session.created"] = "session.created"
+
+
+class StatusChanged(DurableEvent):
+    type: Literal["session.status"] = "session.status"
+    status: Status
+    reason: str | None = None
+    stages: list[StageInfo] = Field(default_factory=list)
+
+
+class SessionUpdated(DurableEvent):
+    type: Literal["session.updated"] = "session.updated"
+    command: str
+
+
+class CallerJoined(DurableEvent):
+    type: Literal["caller.joined"] = "caller.joined"
+
+
+class CallerLeft(DurableEvent):
+    type: Literal["caller.left"] = "caller.left"
+
+
+class RequestQueued(DurableEvent):
+    """A `say` or `think` was accepted. A turn or a `request.dropped` will name its command."""
+
+    type: Literal["request.queued"] = "request.queued"
+    command: str
+    text: str
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class RequestDropped(DurableEvent):
+    type: Literal["request.dropped"] = "request.dropped"
+    command: str
+    reason: str
+
+
+class InterruptRequested(DurableEvent):
+    type: Literal["interrupt.requested"] = "interrupt.requested"
+    command: str
+
+
+class TurnStarted(DurableEvent):
+    type: Literal["turn.started"] = "turn.started"
+    turn: int
+    cause: TurnCause
+    commands: list[str] = Field(default_factory=list)
+
+
+class TurnEnded(DurableEvent):
+    type: Literal["turn.ended"] = "turn.ended"
+    turn: int
+    outcome: TurnOutcome
+    reason: str | None = None
+    text: str = Field(description="All that the agent delivered in this turn.")
+    commands: list[str] = Field(default_factory=list)
+    latency_ms: int | None = None
+    stages_ms: dict[str, int] = Field(default_factory=dict)
+
+
+class UserSaid(DurableEvent):
+    """The user's words. A speech-to-speech model may send them late, and in several parts."""
+
+    type: Literal["user.said"] = "user.said"
+    turn: int
+    text: str
+
+
+class ReplyStarted(DurableEvent):
+    type: Literal["reply.started"] = "reply.started"
+    reply: int
+    turn: int
+
+
+class AgentSaid(DurableEvent):
+    """The next part of a reply has been delivered, and is in the history."""
+
+    type: Literal["agent.said"] = "agent.said"
+    reply: int
+    text: str
+
+
+class ReplyEnded(DurableEvent):
+    type: Literal["reply.ended"] = "reply.ended"
+    reply: int
+    outcome: ReplyOutcome
+    text: str = Field(description="All of it that was delivered.")
+
+
+class ToolStarted(DurableEvent):
+    type: Literal["tool.started"] = "tool.started"
+    call_id: str
+    name: str
+    arguments: str
+    executor: Executor
+
+
+class ToolFinished(DurableEvent):
+    type: Literal["tool.finished"] = "tool.finished"
+    call_id: str
+    name: str
+    executor: Executor
+    outcome: ToolOutcome
+    result: str
+
+
+class Problem(DurableEvent):
+    type: Literal["warning", "error"]
+    code: str
+    message: str
+
+
+class Ready(Output):
+    """The answer to `hello`. Replayed events, up to `last_seq`, follow it."""
+
+    type: Literal["ready"] = "ready"
+    session_id: str
+    status: Status
+    epoch: int
+    last_seq: int
+    text_only: bool
+
+
+class Ack(Output):
+    """The command was carried out, and what it changed is stored."""
+
+    type: Literal["ack"] = "ack"
+    id: str
+
+
+class Rejected(Output):
+    """A message was refused. The socket stays open unless `closed` follows."""
+
+    type: Literal["rejected"] = "rejected"
+    id: str | None = None
+    code: str
+    message: str
+
+
+class Closed(Output):
+    """The last message on a socket. After `displaced` or `stopped`, do not reconnect."""
+
+    type: Literal["closed"] = "closed"
+    reason: Literal["stopped", "displaced", "moved", "deleted"]
+
+
+class UserSpeaking(Output):
+    type: Literal["user.speaking"] = "user.speaking"
+    speaking: bool
+
+
+class UserPartial(Output):
+    """The user's turn so far. Empty text withdraws it."""
+
+    type: Literal["user.partial"] = "user.partial"
+    text: str
+
+
+class ReplyText(Output):
+    """A clause that is about to be delivered, and where in the reply's audio it starts."""
+
+    type: Literal["reply.text"] = "reply.text"
+    reply: int
+    text: str
+    start_ms: int
+
+
+class AudioClear(Output):
+    """Drop the audio that has not played, and report how far you got. The reply may resume."""
+
+    type: Literal["audio.clear"] = "audio.clear"
+    reply: int
+
+
+class ToolCallRequested(Output):
+    """Run this tool and send a `tool_result`. Only the connection that runs it gets this."""
+
+    type: Literal["tool.call"] = "tool.call"
+    call_id: str
+    name: str
+    arguments: dict[str, JsonValue]
+
+
+Event = (
+    SessionCreated
+    | StatusChanged
+    | SessionUpdated
+    | CallerJoined
+    | CallerLeft
+    | RequestQueued
+    | RequestDropped
+    | InterruptRequested
+    | TurnStarted
+    | TurnEnded
+    | UserSaid
+    | ReplyStarted
+    | AgentSaid
+    | ReplyEnded
+    | ToolStarted
+    | ToolFinished
+    | Problem
+    | Ready
+    | Ack
+    | Rejected
+    | Closed
+    | UserSpeaking
+    | UserPartial
+    | ReplyText
+    | AudioClear
+    | ToolCallRequested
+)
+ServerMessage = Annotated[Event, Field(discriminator="type")]
+
+_HEADER = struct.Struct("<III")
+
+
+@dataclass(frozen=True, slots=True)
+class AudioChunk:
+    """The agent's audio. On a socket: three little-endian 32-bit numbers, then the samples."""
+
+    epoch: int
+    reply: int
+    offset_ms: int
+    data: bytes
+
+    def pack(self) -> bytes:
+        return _HEADER.pack(self.epoch, self.reply, self.offset_ms) + self.data
+
+    @classmethod
+    def unpack(cls, frame: bytes) -> Self:
+        epoch, reply, offset_ms = _HEADER.unpack_from(frame)
+        return cls(epoch, reply, offset_ms, frame[_HEADER.size :])

@@ -1,0 +1,25 @@
+"""Who is asking."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DEFAULT_PROJECT = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    """What a key or token stands for.
+
+    - An `operator` is code in our own process, and may name files, classes and any address.
+    - A `client` holds an API key: every session of its project, with what the operator offers.
+    - A `guest` may start a session with a named agent, and become its caller.
+    - A `caller` may talk in one session.
+    """
+
+    kind: Literal["operator", "client", "guest", "caller"]
+    project: str = DEFAULT_PROJECT
+    session_id: str | None = None
+
+    @property
+    def controls(self) -> bool:
+        return self.kind in ("operator", "client")

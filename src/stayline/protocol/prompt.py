@@ -1,0 +1,38 @@
+"""What a model is asked, in no vendor's format."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stayline.protocol.specs import ToolSpec
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A model's request to run a tool.
+
+    `arguments` is JSON text, as the model wrote it. A provider may put its own handle for the
+    call in `ref`, and gets it back in later prompts. `id` is Stayline's, and set by Stayline.
+    """
+
+    name: str
+    arguments: str = "{}"
+    ref: str = ""
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ChatMessage:
+    """Each of an assistant's `tool_calls` is followed at once by the `tool` that `answers` it."""
+
+    role: Literal["user", "assistant", "tool"]
+    content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    answers: ToolCall | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    instructions: str
+    messages: tuple[ChatMessage, ...] = ()
+    tools: tuple[ToolSpec, ...] = ()
+    language: str = "en"

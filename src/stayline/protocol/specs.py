@@ -1,0 +1,174 @@
+"""What an agent and a session are made from."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SecretStr,
+    SerializationInfo,
+    StringConstraints,
+    field_serializer,
+    field_validator,
+)
+
+from stayline.protocol.base import Input
+
+Role = Literal["listen", "think", "speak", "model"]
+ROLES: tuple[Role, ...] = ("listen", "think", "speak", "model")
+Executor = Literal["worker", "controller", "caller"]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=256)]
+Labels = Annotated[dict[Name, Name], Field(max_length=64)]
+Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8})*$")]
+Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
+SecondsOrOff = Annotated[float, Field(ge=0, le=30 * 86_400)]
+
+
+class AudioFormat(Input):
+    """Mono audio with no container. `pcm16` is signed and little-endian."""
+
+    encoding: Literal["pcm16", "mulaw", "alaw"] = "pcm16"
+    sample_rate: int = Field(default=16_000, ge=8_000, le=48_000)
+
+    @property
+    def sample_bytes(self) -> int:
+        return 2 if self.encoding == "pcm16" else 1
+
+    def bytes_in(self, duration_ms: int) -> int:
+        return duration_ms * self.sample_rate // 1000 * self.sample_bytes
+
+    def ms_in(self, size: int) -> int:
+        return size // self.sample_bytes * 1000 // self.sample_rate
+
+
+class ProviderSpec(Input):
+    """Who serves one stage. Keys other than these are options, checked by the provider."""
+
+    model_config = ConfigDict(extra="allow")
+
+    provider: Name
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+    timeout: Seconds | None = Field(
+        default=None, description="Seconds to wait for the first content, and between contents."
+    )
+    extra: dict[str, JsonValue] = Field(
+        default_factory=dict, description="Passed to the vendor unchecked."
+    )
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    @field_serializer("api_key", when_used="json-unless-none")
+    def _mask(self, key: SecretStr, info: SerializationInfo) -> str:
+        return key.get_secret_value() if info.context == "reveal" else str(key)
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return [{"provider": value}]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Stage = Annotated[list[ProviderSpec], Field(max_length=8), BeforeValidator(_as_list)]
+
+
+class ToolSpec(Input):
+    """A tool as the model sees it, and who runs it."""
+
+    name: str = Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")
+    description: str = ""
+    parameters: dict[str, JsonValue] = Field(default={"type": "object", "properties": {}})
+    executor: Executor = "controller"
+    timeout: Seconds = 30
+
+
+class TurnSettings(Input):
+    """How speech is told from silence."""
+
+    silence_ms: int = Field(default=500, ge=100, le=10_000, description="Silence that ends a turn.")
+    min_speech_ms: int = Field(default=96, ge=32, le=1_000, description="Speech that starts one.")
+    threshold: float = Field(
+        default=0.5, gt=0, lt=1, description="The score that counts as speech."
+    )
+
+
+class AgentSpec(Input):
+    """An agent. What is left out comes from the agent that it extends, then from `default`."""
+
+    extends: Name | None = None
+    instructions: str = (
+        "You are a helpful voice assistant. Answer in one or two short, plain sentences."
+    )
+    greeting: str = ""
+    failure_message: str = Field(default="", description="Spoken in place of the built-in apology.")
+    language: Language = "en"
+    text_only: bool = False
+    listen: Stage = Field(default_factory=list)
+    think: Stage = Field(default_factory=list)
+    speak: Stage = Field(default_factory=list)
+    model: Stage = Field(
+        default_factory=list, description="A speech-to-speech model, in place of the other three."
+    )
+    tools: list[ToolSpec] = Field(default_factory=list, max_length=128)
+    turn: TurnSettings = Field(default_factory=TurnSettings)
+    max_history: int = Field(default=100, ge=1, description="How many messages the model is sent.")
+
+    @field_validator("tools")
+    @classmethod
+    def _names_differ(cls, tools: list[ToolSpec]) -> list[ToolSpec]:
+        names = [tool.name for tool in tools]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two tools are named '{repeated[0]}'. Rename one")
+        return tools
+
+    def over(self, base: "AgentSpec") -> "AgentSpec":
+        """`base`, with whatever this spec sets."""
+        changes = {name: getattr(self, name) for name in self.model_fields_set}
+        if "turn" in changes:
+            changes["turn"] = base.turn.model_copy(update=self.turn.model_dump(exclude_unset=True))
+        if not self.model and (self.listen or self.think or self.speak):
+            changes["model"] = []
+        return base.model_copy(update=changes)
+
+    def stages(self) -> dict[Role, list[ProviderSpec]]:
+        """The providers that a session needs, in fallback order. A stage left empty is local."""
+        if self.model:
+            return {"model": self.model}
+        roles: tuple[Role, ...] = ("think",) if self.text_only else ("listen", "think", "speak")
+        return {role: getattr(self, role) or [ProviderSpec(provider="local")] for role in roles}
+
+    def with_stages(self, stages: dict[Role, list[ProviderSpec]]) -> Self:
+        return self.model_copy(update={str(role): specs for role, specs in stages.items()})
+
+
+def _as_agent(value: Any) -> Any:
+    return {"extends": value} if isinstance(value, str) else value
+
+
+class PastMessage(Input):
+    role: Literal["user", "assistant"]
+    content: str
+
+
+class SessionSpec(Input):
+    """A new session. `agent` is a spec, or the name of one of the operator's agents."""
+
+    agent: Annotated[AgentSpec, BeforeValidator(_as_agent)] = Field(default_factory=AgentSpec)
+    name: Name | None = None
+    labels: Labels = Field(default_factory=dict)
+    channel: Name | None = Field(default=None, description="A name by which callers can find it.")
+    history: list[PastMessage] = Field(default_factory=list)
+    variables: dict[str, str | int | float] = Field(
+        default_factory=dict, description="Filled into {{name}} in the prompt and the greeting."
+    )
+    metadata: dict[str, JsonValue] = Field(
+        default_factory=dict, description="For your own code: hidden from the model and the caller."
+    )
+    idle_timeout: SecondsOrOff = Field(
+        default=300, description="Stop after this long with no caller and no activity. 0 is never."
+    )
+    max_duration: SecondsOrOff = Field(default=0, description="Stop after this long. 0 is never.")

@@ -1,0 +1,93 @@
+"""What can be read about a session."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from stayline.protocol.base import Output
+from stayline.protocol.specs import Role
+
+Status = Literal["idle", "starting", "running", "stopping", "stopped", "error"]
+ACTIVE: tuple[Status, ...] = ("starting", "running", "stopping")
+TurnCause = Literal["voice", "text", "greeting", "say", "tool_result", "model"]
+TurnOutcome = Literal["ok", "passed", "interrupted", "error"]
+ReplyOutcome = Literal["complete", "cut", "failed"]
+ToolOutcome = Literal["ok", "error", "unknown"]
+
+
+class ToolUse(Output):
+    call_id: str
+    name: str
+    arguments: str
+    status: Literal["running"] | ToolOutcome
+
+
+class Message(Output):
+    """One entry of the history. A `tool` entry holds the call, and its result as `content`."""
+
+    role: Literal["user", "assistant", "tool"]
+    content: str
+    turn: int = Field(description="0 for history that the session was created with.")
+    at_ms: int
+    interrupted: bool = False
+    tool: ToolUse | None = None
+
+
+class Turn(Output):
+    """One exchange: what started it, how it ended, and where the time went."""
+
+    turn: int
+    cause: TurnCause
+    started_at_ms: int
+    ended_at_ms: int | None = None
+    outcome: TurnOutcome | None = None
+    reason: str | None = Field(default=None, description="What interrupted it, or an error's code.")
+    latency_ms: int | None = Field(
+        default=None, description="From the end of the user's input to the first output."
+    )
+    stages_ms: dict[str, int] = Field(default_factory=dict)
+
+
+class StageInfo(Output):
+    """A provider that serves a stage."""
+
+    role: Role
+    provider: str
+    model: str | None = None
+    stands_in_for: str | None = None
+
+
+class SessionSummary(Output):
+    id: str
+    project: str
+    name: str | None
+    channel: str | None
+    labels: dict[str, str]
+    status: Status
+    created_at_ms: int
+    started_at_ms: int | None
+    stopped_at_ms: int | None
+
+
+class SessionInfo(SessionSummary):
+    reason: str | None = Field(description="Why it stopped or failed.")
+    agent: dict[str, JsonValue]
+    stages: list[StageInfo]
+    variables: dict[str, str | int | float]
+    metadata: dict[str, JsonValue]
+    idle_timeout: float
+    max_duration: float
+    caller_connected: bool
+    turn_count: int
+    last_seq: int
+
+
+class SessionPage(Output):
+    sessions: list[SessionSummary]
+    next_cursor: str | None
+
+
+class CallerToken(Output):
+    session_id: str
+    token: str
+    expires_at_ms: int
