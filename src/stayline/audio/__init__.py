@@ -1,0 +1,1 @@
+"""Formats, G.711, resampling, audio files and batched voice detection."""

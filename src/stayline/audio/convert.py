@@ -1,0 +1,51 @@
+"""Streaming conversion between a client's format and PCM, in chunks of any size."""
+
+import numpy as np
+import soxr
+
+from stayline.audio import g711
+from stayline.protocol.specs import AudioFormat
+
+
+class Converter:
+    """Converts one stream. A chunk may end in the middle of a sample."""
+
+    def __init__(self, source: AudioFormat, target: AudioFormat) -> None:
+        self.source, self._target = source, target
+        self._half_sample = b""
+        self._resampler = None
+        if source.sample_rate != target.sample_rate:
+            # soxr holds audio back. "LQ" holds half as much as "HQ", and is ample for speech.
+            self._resampler = soxr.ResampleStream(
+                source.sample_rate, target.sample_rate, 1, dtype="int16", quality="LQ"
+            )
+
+    def feed(self, data: bytes) -> bytes:
+        if self.source.encoding != "pcm16":
+            data = g711.decode(data, self.source.encoding)
+        elif self._half_sample or len(data) & 1:
+            data = self._half_sample + data
+            whole = len(data) & ~1
+            data, self._half_sample = data[:whole], data[whole:]
+        if self._resampler:
+            data = self._resampler.resample_chunk(np.frombuffer(data, "<i2")).tobytes()
+        return self._encode(data)
+
+    def flush(self) -> bytes:
+        """What the resampler held back. The converter can be used again afterwards."""
+        if not self._resampler:
+            return b""
+        rest = self._resampler.resample_chunk(np.empty(0, "<i2"), last=True).tobytes()
+        self._resampler.clear()
+        return self._encode(rest)
+
+    def _encode(self, pcm: bytes) -> bytes:
+        return pcm if self._target.encoding == "pcm16" else g711.encode(pcm, self._target.encoding)
+
+
+def convert(data: bytes, source: AudioFormat, target: AudioFormat) -> bytes:
+    """Converts a whole clip."""
+    if source == target:
+        return data
+    converter = Converter(source, target)
+    return converter.feed(data) + converter.flush()

@@ -1,0 +1,1 @@
+"""Streaming clause splitting, and making text fit to speak. Pure."""
