@@ -1,0 +1,202 @@
+"""The core's one entry point. It routes each input to the machine that it concerns."""
+
+from typing import assert_never
+
+from stayline.core import effects, inputs, prompting, records, tools
+from stayline.core.floor import Floor
+from stayline.core.lifecycle import LIMITS_MS, Lifecycle
+from stayline.core.state import State
+from stayline.core.step import Step
+from stayline.protocol import commands
+from stayline.protocol.errors import WrongState
+from stayline.protocol.views import ACTIVE
+
+
+class Conversation:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self._lifecycle = Lifecycle()
+        self._floor = Floor(state)
+        self._active_at_ms = 0
+        self._caller_hears = False
+        self._responder_open = False
+        self._last_words = False  # Apologising for the store; the session stops afterwards.
+
+    @property
+    def deadline_ms(self) -> int | None:
+        """When the core next needs a `Tick`."""
+        deadlines = [self._lifecycle.deadline_ms]
+        deadlines += [call.deadline_ms for call in tools.running(self.state)]
+        if self.state.status == "running":
+            deadlines += [*self._floor.deadlines(), *self._time_limits().values()]
+        return min((at_ms for at_ms in deadlines if at_ms is not None), default=None)
+
+    def handle(self, event: inputs.Input, now_ms: int) -> Step:
+        """Raises a `StaylineError`, having changed nothing, for a command that is not allowed."""
+        step = Step(self.state, now_ms)
+        self._route(step, event)
+        self._settle(step)
+        if step.records:
+            self._active_at_ms = now_ms
+        return step
+
+    def _route(self, step: Step, event: inputs.Input) -> None:
+        state, floor = self.state, self._floor
+        if isinstance(event, inputs.ReplyFact):
+            floor.learn(step, event)
+            return
+        if isinstance(event, inputs.SpeechFact):
+            if state.status == "running" and not self._last_words:
+                floor.hear(step, event)
+            return
+        if isinstance(event, inputs.Command):
+            if event.id not in state.commands:
+                self._obey(step, event)
+            return
+        match event:
+            case inputs.Tick():
+                self._check_deadlines(step)
+            case inputs.ToolReturned():
+                tools.finish(step, event.call_id, event.outcome, event.result)
+            case inputs.ReplyWithdrawn():
+                floor.withdraw(step, event.reply)
+            case inputs.CallerJoined():
+                self._caller_left(step)
+                self._caller_hears = event.hears
+                step.record(records.CallerJoined())
+            case inputs.CallerLeft():
+                self._caller_left(step)
+            case inputs.ResponderOpened():
+                if self._lifecycle.move(step, "opened", stages=event.stages):
+                    floor.listener.self_starting = event.self_starting
+            case inputs.ResponderFailed():
+                self._fail(step, event.message)
+            case inputs.ResponderClosed():
+                self._responder_open = False
+            case inputs.Updated():
+                self._update(step, event)
+            case inputs.Warned():
+                step.record(records.ProblemReported("warning", event.code, event.message))
+            case inputs.Recovered():
+                self._recover(step, resume=event.resume)
+            case inputs.StoreFailed():
+                self._say_last_words(step)
+            case _:
+                assert_never(event)
+
+    def _obey(self, step: Step, command: inputs.Command) -> None:
+        status = self.state.status
+        if isinstance(command, commands.Start):
+            if not self._lifecycle.move(step, "start", command=command.id):
+                raise WrongState(f"Cannot start session in {status} state")
+            self._open_responder(step)
+        elif isinstance(command, commands.Stop):
+            self._stop(step, "requested", command.id)
+        elif status not in ("starting", "running"):
+            raise WrongState(f"Cannot {command.type} in {status} state")
+        elif isinstance(command, commands.KeepAlive):
+            self._active_at_ms = step.now_ms
+        elif isinstance(command, commands.Interrupt):
+            step.record(records.InterruptRequested(command.id))
+            self._floor.interrupt(step, "interrupt")
+        else:
+            self._floor.request(step, command)
+
+    def _settle(self, step: Step) -> None:
+        state, floor = self.state, self._floor
+        if state.status == "running":
+            if state.agent.text_only or not state.had_caller:
+                floor.replies.outlet = "text"
+            elif state.caller_connected:
+                floor.replies.outlet = "audio" if self._caller_hears else "text"
+            else:
+                floor.replies.outlet = "nobody"
+            if not self._last_words:
+                floor.settle(step)
+                return
+            floor.advance(step)
+            if not floor.turn:
+                self._stop(step, "store_failed")
+        if state.status == "stopping" and not self._responder_open and not tools.running(state):
+            self._lifecycle.move(step, "closed", state.reason)
+
+    def _time_limits(self) -> dict[str, int]:
+        state, limits = self.state, {}
+        idle = not (state.caller_connected or self._floor.busy or tools.running(state))
+        if state.spec.idle_timeout and idle:
+            limits["idle_timeout"] = self._active_at_ms + round(state.spec.idle_timeout * 1000)
+        if state.spec.max_duration and state.started_at_ms is not None:
+            limits["max_duration"] = state.started_at_ms + round(state.spec.max_duration * 1000)
+        return limits
+
+    def _check_deadlines(self, step: Step) -> None:
+        state, deadline_ms = self.state, self._lifecycle.deadline_ms
+        if state.status == "running":
+            for reason, at_ms in self._time_limits().items():
+                if step.now_ms >= at_ms:
+                    self._stop(step, reason)
+            self._floor.check_deadlines(step)
+        elif deadline_ms is not None and step.now_ms >= deadline_ms:
+            if state.status == "starting":
+                self._fail(
+                    step, f"The providers took over {LIMITS_MS['starting'] // 1000} s to open."
+                )
+            else:
+                self._responder_open = False
+                tools.give_up(step, tools.running(state), "the session stopped before it answered")
+        overdue = [call for call in tools.running(state) if step.now_ms >= call.deadline_ms]
+        tools.give_up(step, overdue, "the tool timed out")
+
+    def _open_responder(self, step: Step) -> None:
+        self._responder_open, self._last_words = True, False
+        step.do(effects.OpenResponder())
+
+    def _caller_left(self, step: Step) -> None:
+        if self.state.caller_connected:
+            step.record(records.CallerLeft())
+            self._floor.listener.speech_ended(step)
+            self._settle(step)
+
+    def _stop(self, step: Step, reason: str, command: str | None = None) -> None:
+        self._floor.clear(step, "stop")
+        if self._lifecycle.move(step, "stop", reason, command=command) and self._responder_open:
+            step.do(effects.CloseResponder())
+
+    def _fail(self, step: Step, message: str) -> None:
+        if self.state.status in ("starting", "running"):
+            step.record(records.ProblemReported("error", "provider_failed", message))
+            self._floor.clear(step, "error")
+            tools.give_up(step, tools.running(self.state), "the session failed before it answered")
+            self._lifecycle.move(step, "failed", message)
+            step.do(effects.CloseResponder())
+
+    def _update(self, step: Step, event: inputs.Updated) -> None:
+        stages = event.opened.stages if event.opened else None
+        step.record(records.SessionUpdated(event.command, event.agent, stages, event.labels))
+        if event.opened:
+            self._floor.listener.self_starting = event.opened.self_starting
+
+    def _recover(self, step: Step, *, resume: bool) -> None:
+        state = self.state
+        if state.caller_connected:
+            step.record(records.CallerLeft())
+        if state.status not in ACTIVE:
+            return
+        self._floor.recover(step)
+        resume = resume and state.status != "stopping"
+        # A client outlives the worker, and may yet bring its tool's result.
+        lost = [call for call in tools.running(state) if call.executor == "worker" or not resume]
+        tools.give_up(step, lost, "the server restarted while it ran")
+        if resume:
+            self._lifecycle.move(step, "recovered", "recovered")
+            self._open_responder(step)
+        else:
+            self._stop(step, "abandoned")
+
+    def _say_last_words(self, step: Step) -> None:
+        if self.state.status == "running" and not self._last_words:
+            self._last_words = True
+            self._floor.clear(step, "error")
+            message = "The journal cannot be written, so the session has to stop."
+            step.record(records.ProblemReported("error", "store_failed", message))
+            self._floor.announce(step, prompting.cannot_go_on(self.state))

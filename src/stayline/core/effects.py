@@ -1,0 +1,103 @@
+"""What the core asks the engine to do."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from stayline.protocol.events import Event
+from stayline.protocol.prompt import ChatMessage, Prompt
+from stayline.protocol.specs import Executor
+
+
+@dataclass(frozen=True, slots=True)
+class OpenResponder:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class CloseResponder:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Transcribe:
+    """Recognise the utterance so far."""
+
+    attempt: int
+
+
+@dataclass(frozen=True, slots=True)
+class CancelTranscription:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ForgetSpeech:
+    """The utterance became a turn, or was noise."""
+
+
+@dataclass(frozen=True, slots=True)
+class StartReply:
+    """Generate a reply, and hold its audio until `Play`.
+
+    `source` is a prompt to answer, or text to say word for word. `news` is the part of the prompt
+    that a model which keeps its own context has not had.
+    """
+
+    reply: int
+    source: Prompt | str
+    voiced: bool
+    news: tuple[ChatMessage, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class AdoptReply:
+    """Like `StartReply`, for the reply that was just offered."""
+
+    reply: int
+    voiced: bool
+
+
+@dataclass(frozen=True, slots=True)
+class EndReply:
+    """Drop all that is left of the reply. If it was `cut`, only this much was delivered."""
+
+    reply: int
+    cut: bool
+    heard_ms: int = 0
+    heard_text: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Play:
+    reply: int
+    from_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    """Go quiet at once, and keep the audio."""
+
+    reply: int
+
+
+@dataclass(frozen=True, slots=True)
+class RunTool:
+    """To be carried out only once the records that came with it are stored."""
+
+    call_id: str
+    name: str
+    arguments: dict[str, Any]
+    executor: Executor
+
+
+@dataclass(frozen=True, slots=True)
+class Emit:
+    """Send a live event."""
+
+    event: Event
+
+
+ResponderEffect = (
+    Transcribe | CancelTranscription | ForgetSpeech | StartReply | AdoptReply | EndReply
+)
+Effect = ResponderEffect | OpenResponder | CloseResponder | Play | Pause | RunTool | Emit

@@ -1,0 +1,77 @@
+"""The history: what was said and done, in the order that a model should read it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stayline.protocol.prompt import ChatMessage, ToolCall
+from stayline.protocol.specs import Executor
+from stayline.protocol.views import Message, ToolOutcome, ToolUse
+
+STILL_RUNNING = "This call is still running. Do not repeat it; its result will follow."
+
+
+@dataclass(slots=True)
+class Call:
+    """A tool call, and what became of it."""
+
+    request: ToolCall
+    turn: int
+    executor: Executor
+    deadline_ms: int
+    status: Literal["running"] | ToolOutcome = "running"
+    result: str = ""
+
+    def answer(self) -> ChatMessage:
+        content = STILL_RUNNING if self.status == "running" else self.result
+        return ChatMessage("tool", content, answers=self.request)
+
+
+@dataclass(slots=True)
+class Entry:
+    """A `note` is for the model alone. An assistant's entry holds its reply's tool calls."""
+
+    role: Literal["user", "assistant", "note"]
+    content: str
+    turn: int
+    at_ms: int
+    interrupted: bool = False
+    calls: list[Call] = field(default_factory=list)
+
+    def for_model(self) -> list[ChatMessage]:
+        content = self.content.strip()
+        if self.role != "assistant":
+            # Not every model takes a system message in mid-conversation, so a note is the user's.
+            return [ChatMessage("user", content)]
+        if not content and not self.calls:
+            return []
+        requests = tuple(call.request for call in self.calls)
+        return [ChatMessage("assistant", content, requests), *(c.answer() for c in self.calls)]
+
+    def for_clients(self) -> list[Message]:
+        turn, at_ms, content = self.turn, self.at_ms, self.content.strip()
+        messages = []
+        if self.role != "note" and content:
+            cut = self.interrupted
+            messages.append(
+                Message(role=self.role, content=content, turn=turn, at_ms=at_ms, interrupted=cut)
+            )
+        for call in self.calls:
+            asked = call.request
+            use = ToolUse(
+                call_id=asked.id, name=asked.name, arguments=asked.arguments, status=call.status
+            )
+            messages.append(
+                Message(role="tool", content=call.result, turn=turn, at_ms=at_ms, tool=use)
+            )
+        return messages
+
+
+def recent(history: list[Entry], count: int, whole_turn: int | None) -> list[ChatMessage]:
+    """The last `count` entries, and at least all of `whole_turn`. A call keeps its result."""
+    kept: list[list[ChatMessage]] = []
+    for entry in reversed(history):
+        if len(kept) >= count and entry.turn != whole_turn:
+            break
+        if messages := entry.for_model():
+            kept.append(messages)
+    return [message for messages in reversed(kept) for message in messages]

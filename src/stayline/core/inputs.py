@@ -1,0 +1,182 @@
+"""What the core is told: facts in the past tense, and clients' commands."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from stayline.protocol import commands
+from stayline.protocol.prompt import ToolCall
+from stayline.protocol.views import ToolOutcome
+
+Milestone = Literal["token", "clause", "audio", "output"]
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """The core's deadline has come."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recovered:
+    """The state was folded from the journal, and the last owner is gone."""
+
+    resume: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class ResponderOpened:
+    stages: list[dict[str, Any]]
+    self_starting: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ResponderFailed:
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class ResponderClosed:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Updated:
+    """An `update` command, once its providers are open and its keys are put away."""
+
+    command: str
+    agent: dict[str, Any] | None = None
+    opened: ResponderOpened | None = None
+    labels: dict[str, str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Warned:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class StoreFailed:
+    """The journal has taken no write for too long."""
+
+
+@dataclass(frozen=True, slots=True)
+class CallerJoined:
+    hears: bool
+
+
+@dataclass(frozen=True, slots=True)
+class CallerLeft:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class SpeechStarted:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class SpeechPaused:
+    silent_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class SpeechEnded:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Transcribed:
+    """The answer to `Transcribe`: the whole utterance so far, or why there is none."""
+
+    attempt: int
+    text: str
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Overheard:
+    """Words from a self-starting responder. If `answered`, its reply to them has already begun."""
+
+    text: str
+    answered: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyOffered:
+    """A self-starting responder has begun a reply. The core gives it a number in `AdoptReply`."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyWithdrawn:
+    """A self-starting responder heard the user, and gave up its reply."""
+
+    reply: int
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyProgressed:
+    """The first token, the first whole clause, the first audio made, or the first audio sent."""
+
+    reply: int
+    milestone: Milestone
+
+
+@dataclass(frozen=True, slots=True)
+class ClauseReady:
+    """The next clause, whose audio ends at `end_ms` into the reply."""
+
+    reply: int
+    text: str
+    end_ms: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyGenerated:
+    """There is no more of this reply. It may have asked for tools, or broken off."""
+
+    reply: int
+    audio_ms: int = 0
+    calls: tuple[ToolCall, ...] = ()
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Played:
+    reply: int
+    played_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class ToolReturned:
+    call_id: str
+    outcome: ToolOutcome
+    result: str
+
+
+ReplyFact = ReplyProgressed | ClauseReady | ReplyGenerated | Played
+SpeechFact = SpeechStarted | SpeechPaused | SpeechEnded | Transcribed | Overheard | ReplyOffered
+Command = (
+    commands.Start
+    | commands.Stop
+    | commands.Say
+    | commands.Think
+    | commands.Interrupt
+    | commands.KeepAlive
+)
+Input = (
+    ReplyFact
+    | SpeechFact
+    | Command
+    | Tick
+    | Recovered
+    | ResponderOpened
+    | ResponderFailed
+    | ResponderClosed
+    | Updated
+    | Warned
+    | StoreFailed
+    | CallerJoined
+    | CallerLeft
+    | ReplyWithdrawn
+    | ToolReturned
+)

@@ -1,0 +1,180 @@
+"""What the journal holds: decisions, not inputs, so that new rules never rewrite old calls.
+
+This is a stored format. Fields hold plain JSON values. A field may be added with a default; any
+other change needs a new `VERSION`, and an upgrade from the old one in `decode`.
+"""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+from stayline.protocol.errors import Unavailable
+from stayline.protocol.specs import Executor
+from stayline.protocol.views import ReplyOutcome, Status, ToolOutcome, TurnCause, TurnOutcome
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class SessionCreated:
+    spec: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class StatusChanged:
+    status: Status
+    reason: str | None = None
+    stages: list[dict[str, Any]] = field(default_factory=list)
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class SessionUpdated:
+    command: str
+    agent: dict[str, Any] | None = None
+    stages: list[dict[str, Any]] | None = None
+    labels: dict[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class CallerJoined:
+    pass
+
+
+@dataclass(frozen=True)
+class CallerLeft:
+    pass
+
+
+@dataclass(frozen=True)
+class RequestQueued:
+    """An `urgent` request goes ahead of those that are not, and does not wait for the user."""
+
+    command: str
+    kind: Literal["say", "think", "inject"]
+    text: str
+    interruptable: bool
+    urgent: bool
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RequestDropped:
+    command: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class InterruptRequested:
+    command: str
+
+
+@dataclass(frozen=True)
+class TurnStarted:
+    """`script` is what the agent is to say word for word; with none, the model answers."""
+
+    turn: int
+    cause: TurnCause
+    commands: list[str] = field(default_factory=list)
+    script: str | None = None
+    interruptable: bool = True
+
+
+@dataclass(frozen=True)
+class TurnEnded:
+    turn: int
+    outcome: TurnOutcome
+    reason: str | None
+    text: str
+    commands: list[str]
+    latency_ms: int | None
+    stages_ms: dict[str, int]
+
+
+@dataclass(frozen=True)
+class UserSaid:
+    turn: int
+    text: str
+
+
+@dataclass(frozen=True)
+class ReplyStarted:
+    reply: int
+    turn: int
+    by_model: bool
+
+
+@dataclass(frozen=True)
+class AgentSaid:
+    reply: int
+    text: str
+
+
+@dataclass(frozen=True)
+class ReplyEnded:
+    reply: int
+    outcome: ReplyOutcome
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolStarted:
+    call_id: str
+    reply: int
+    name: str
+    arguments: str
+    ref: str
+    executor: Executor
+    timeout_ms: int
+
+
+@dataclass(frozen=True)
+class ToolFinished:
+    """A `late` result came after the conversation had moved on, and is also noted at its end."""
+
+    call_id: str
+    name: str
+    executor: Executor
+    outcome: ToolOutcome
+    result: str
+    late: bool
+
+
+@dataclass(frozen=True)
+class ProblemReported:
+    severity: Literal["warning", "error"]
+    code: str
+    message: str
+
+
+Record = (
+    SessionCreated
+    | StatusChanged
+    | SessionUpdated
+    | CallerJoined
+    | CallerLeft
+    | RequestQueued
+    | RequestDropped
+    | InterruptRequested
+    | TurnStarted
+    | TurnEnded
+    | UserSaid
+    | ReplyStarted
+    | AgentSaid
+    | ReplyEnded
+    | ToolStarted
+    | ToolFinished
+    | ProblemReported
+)
+_KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in get_args(Record)}
+
+
+def encode(record: Record) -> tuple[str, int, str]:
+    """The record's kind, version and data."""
+    return type(record).__name__, VERSION, json.dumps(vars(record), separators=(",", ":"))
+
+
+def decode(kind: str, version: int, data: str) -> Record:
+    if version > VERSION or kind not in _KINDS:
+        raise Unavailable("This session was written by a newer Stayline. Upgrade to open it.")
+    return _KINDS[kind](**json.loads(data))

@@ -1,0 +1,136 @@
+"""One reply: generated, held, played, and kept only as far as it was delivered."""
+
+import re
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stayline.core import effects, inputs, records
+from stayline.core.step import Step
+from stayline.protocol.events import ReplyText
+from stayline.protocol.prompt import ToolCall
+from stayline.protocol.views import ReplyOutcome
+
+# Providers have shorter deadlines of their own. This one also covers a caller who has left, or
+# whose playback reports have stopped.
+STALL_MS = 30_000
+
+_WORD = re.compile(r"\s*(?:[\u3040-\u9fff]|[^\s\u3040-\u9fff]+)")
+
+Outlet = Literal["audio", "text", "nobody"]
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    text: str
+    start_ms: int
+    end_ms: int
+
+    def heard_by(self, heard_ms: int) -> str:
+        """The whole words spoken by then, taking the pace as even."""
+        if heard_ms <= self.start_ms:
+            return ""
+        share = (heard_ms - self.start_ms) / max(1, self.end_ms - self.start_ms)
+        reach = share * len(self.text.rstrip())
+        return "".join(word[0] for word in _WORD.finditer(self.text) if word.end() <= reach)
+
+
+@dataclass(slots=True)
+class Reply:
+    """Until `commit`, a reply is a draft: it gathers facts, and makes no sound or record."""
+
+    id: int
+    by_model: bool
+    voiced: bool
+    started_at_ms: int
+    progress_at_ms: int
+    milestones: dict[inputs.Milestone, int] = field(default_factory=dict)
+    fresh: list[Clause] = field(default_factory=list)  # Not yet announced.
+    unheard: deque[Clause] = field(default_factory=deque)
+    said: str = ""
+    audio_ms: int = 0
+    heard_ms: int = 0
+    generated: bool = False
+    calls: tuple[ToolCall, ...] = ()
+    error: str | None = None
+    yielding: bool = False  # The user is making a sound that may turn out to be words.
+    playing: bool = False
+    committed: bool = False
+
+    @property
+    def deadline_ms(self) -> int | None:
+        return None if self.yielding else self.progress_at_ms + STALL_MS
+
+    @property
+    def delivered(self) -> bool:
+        waiting = self.fresh or self.unheard or (self.voiced and self.heard_ms < self.audio_ms)
+        return self.generated and not waiting
+
+    def learn(self, fact: inputs.ReplyFact, now_ms: int) -> None:
+        match fact:
+            case inputs.Played():
+                if not self.committed or fact.played_ms <= self.heard_ms:
+                    return
+                self.heard_ms = fact.played_ms
+            case inputs.ReplyProgressed():
+                self.milestones.setdefault(fact.milestone, now_ms)
+            case inputs.ClauseReady():
+                self.fresh.append(Clause(fact.text, self.audio_ms, fact.end_ms))
+                self.audio_ms = fact.end_ms
+            case inputs.ReplyGenerated():
+                self.generated, self.calls, self.error = True, fact.calls, fact.error
+                self.audio_ms = max(self.audio_ms, fact.audio_ms)
+        self.progress_at_ms = now_ms
+
+    def commit(self, step: Step, turn: int) -> None:
+        self.committed, self.progress_at_ms = True, step.now_ms
+        step.record(records.ReplyStarted(self.id, turn, self.by_model))
+
+    def deliver(self, step: Step, outlet: Outlet) -> None:
+        """Brings playback in line with who is listening, and records what has reached them."""
+        play = self.voiced and outlet == "audio" and not self.yielding
+        if play != self.playing:
+            self.playing, self.progress_at_ms = play, step.now_ms
+            step.do(effects.Play(self.id, self.heard_ms) if play else effects.Pause(self.id))
+        if outlet == "text":
+            self.voiced = False
+        flowing = play or not (self.voiced or self.yielding or outlet == "nobody")
+        if flowing and self.fresh:
+            for clause in self.fresh:
+                text = ReplyText(reply=self.id, text=clause.text, start_ms=clause.start_ms)
+                step.do(effects.Emit(text))
+            self.unheard.extend(self.fresh)
+            self.fresh.clear()
+        while self.unheard and (
+            self.unheard[0].end_ms <= self.heard_ms if self.voiced else flowing
+        ):
+            if not self.voiced:
+                self.milestones.setdefault("output", step.now_ms)
+            self._say(step, self.unheard.popleft().text)
+
+    def end(self, step: Step, outcome: ReplyOutcome) -> None:
+        if self.voiced:
+            for clause in (*self.unheard, *self.fresh):
+                self._say(step, clause.heard_by(self.heard_ms))
+        step.record(records.ReplyEnded(self.id, outcome, self.said.strip()))
+        step.do(effects.EndReply(self.id, outcome == "cut", self.heard_ms, self.said.strip()))
+
+    def discard(self, step: Step) -> None:
+        step.do(effects.EndReply(self.id, cut=True))
+
+    def _say(self, step: Step, text: str) -> None:
+        if text:
+            self.said += text
+            step.record(records.AgentSaid(self.id, text))
+
+
+@dataclass(slots=True)
+class Replies:
+    """Starts replies, and gives each a number of its own."""
+
+    last_id: int
+    outlet: Outlet = "text"
+
+    def new(self, step: Step, *, by_model: bool) -> Reply:
+        self.last_id += 1
+        return Reply(self.last_id, by_model, self.outlet != "text", step.now_ms, step.now_ms)

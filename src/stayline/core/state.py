@@ -1,0 +1,163 @@
+"""The durable state, and the fold that builds it from records. There is no policy here."""
+
+from dataclasses import dataclass, field
+from typing import Any, assert_never
+
+from stayline.core import records as r
+from stayline.core.history import Call, Entry
+from stayline.protocol.prompt import ChatMessage, ToolCall
+from stayline.protocol.specs import AgentSpec, SessionSpec
+from stayline.protocol.views import ReplyOutcome, Status, Turn
+
+_REMEMBERED_COMMANDS = 1024
+
+
+@dataclass(slots=True)
+class OpenTurn:
+    start: r.TurnStarted
+    replies: list[Entry] = field(default_factory=list)
+    open_reply: int | None = None
+    last_outcome: ReplyOutcome | None = None
+    error: str | None = None
+
+    @property
+    def said(self) -> str:
+        return " ".join(text for entry in self.replies if (text := entry.content.strip()))
+
+
+@dataclass(slots=True)
+class State:
+    id: str
+    seq: int = 0
+    spec: SessionSpec = field(default_factory=SessionSpec)
+    status: Status = "idle"
+    reason: str | None = None
+    stages: list[dict[str, Any]] = field(default_factory=list)
+    created_at_ms: int = 0
+    started_at_ms: int | None = None
+    stopped_at_ms: int | None = None
+    caller_connected: bool = False
+    had_caller: bool = False  # Since the last start.
+    history: list[Entry] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
+    turn: OpenTurn | None = None
+    last_reply: int = 0
+    requests: list[r.RequestQueued] = field(default_factory=list)
+    call_count: int = 0
+    unsettled: dict[str, Call] = field(default_factory=dict)  # Running, or of unknown outcome.
+    unreported: list[ChatMessage] = field(default_factory=list)  # Results that no reply has seen.
+    commands: dict[str, None] = field(default_factory=dict)  # The latest ids, oldest first.
+
+    @property
+    def agent(self) -> AgentSpec:
+        return self.spec.agent
+
+    @property
+    def open_turn(self) -> OpenTurn:
+        assert self.turn, "no turn is open"
+        return self.turn
+
+
+def apply(state: State, record: r.Record, at_ms: int) -> None:
+    state.seq += 1
+    if command := getattr(record, "command", None):
+        state.commands[command] = None
+        if len(state.commands) > _REMEMBERED_COMMANDS:
+            del state.commands[next(iter(state.commands))]
+
+    match record:
+        case r.AgentSaid():
+            state.open_turn.replies[-1].content += record.text
+        case r.ReplyStarted():
+            entry = Entry("assistant", "", record.turn, at_ms)
+            state.history.append(entry)
+            state.open_turn.replies.append(entry)
+            state.open_turn.open_reply = state.last_reply = record.reply
+            if record.by_model:
+                state.unreported.clear()
+        case r.ReplyEnded():
+            state.open_turn.replies[-1].interrupted = record.outcome != "complete"
+            state.open_turn.open_reply, state.open_turn.last_outcome = None, record.outcome
+        case r.UserSaid():
+            _add_user_words(state.history, record, at_ms)
+        case r.TurnStarted():
+            state.turn = OpenTurn(record)
+            state.turns.append(Turn(turn=record.turn, cause=record.cause, started_at_ms=at_ms))
+            state.requests = [q for q in state.requests if q.command not in record.commands]
+        case r.TurnEnded():
+            ending = {
+                k: getattr(record, k) for k in ("outcome", "reason", "latency_ms", "stages_ms")
+            }
+            state.turns[-1] = state.turns[-1].model_copy(update={"ended_at_ms": at_ms, **ending})
+            state.turn = None
+        case r.ToolStarted():
+            request = ToolCall(record.name, record.arguments, record.ref, record.call_id)
+            call = Call(request, len(state.turns), record.executor, at_ms + record.timeout_ms)
+            state.open_turn.replies[-1].calls.append(call)
+            state.unsettled[record.call_id] = call
+            state.call_count += 1
+        case r.ToolFinished():
+            _finish_call(state, record, at_ms)
+        case r.RequestQueued():
+            state.requests.append(record)
+        case r.RequestDropped():
+            state.requests = [q for q in state.requests if q.command != record.command]
+        case r.ProblemReported():
+            if state.turn and record.severity == "error":
+                state.turn.error = state.turn.error or record.code
+        case r.CallerJoined():
+            state.caller_connected = state.had_caller = True
+        case r.CallerLeft():
+            state.caller_connected = False
+        case r.StatusChanged():
+            _change_status(state, record, at_ms)
+        case r.SessionUpdated():
+            _update(state, record)
+        case r.SessionCreated():
+            state.spec, state.created_at_ms = SessionSpec.model_validate(record.spec), at_ms
+            state.history = [Entry(m.role, m.content, 0, at_ms) for m in state.spec.history]
+        case r.InterruptRequested():
+            pass
+        case _:
+            assert_never(record)
+
+
+def _add_user_words(history: list[Entry], record: r.UserSaid, at_ms: int) -> None:
+    """A turn's user entry comes first in it, however late the words arrive."""
+    index = len(history)
+    while index and history[index - 1].turn >= record.turn:
+        index -= 1
+    if index < len(history) and (history[index].role, history[index].turn) == ("user", record.turn):
+        history[index].content += record.text
+    else:
+        history.insert(index, Entry("user", record.text, record.turn, at_ms))
+
+
+def _finish_call(state: State, record: r.ToolFinished, at_ms: int) -> None:
+    call = state.unsettled[record.call_id]
+    call.status, call.result = record.outcome, record.result
+    if record.outcome != "unknown":
+        del state.unsettled[record.call_id]
+    if record.late:
+        note = f"[Result of the earlier {record.name} call: {record.result}]"
+        state.history.append(Entry("note", note, len(state.turns), at_ms))
+    state.unreported.append(call.answer())
+
+
+def _change_status(state: State, record: r.StatusChanged, at_ms: int) -> None:
+    if record.status == "starting" and state.status not in ("starting", "running"):
+        state.started_at_ms, state.stopped_at_ms = at_ms, None
+        state.had_caller = state.caller_connected
+    elif record.status in ("stopped", "error"):
+        state.stopped_at_ms = at_ms
+    state.status, state.reason = record.status, record.reason
+    state.stages = record.stages or state.stages
+
+
+def _update(state: State, record: r.SessionUpdated) -> None:
+    if record.agent is not None:
+        state.spec = state.spec.model_copy(update={"agent": AgentSpec.model_validate(record.agent)})
+    if record.labels is not None:
+        state.spec = state.spec.model_copy(update={"labels": record.labels})
+    if record.stages is not None:
+        state.stages = record.stages

@@ -1,0 +1,81 @@
+"""Tool calls: each starts at most once, and ends with its real outcome or with "unknown"."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from stayline.core import effects, records
+from stayline.core.history import Call
+from stayline.core.state import State
+from stayline.core.step import Step
+from stayline.protocol.base import did_you_mean
+from stayline.protocol.prompt import ToolCall
+from stayline.protocol.views import ToolOutcome
+
+MAX_CALLS_PER_REPLY = 16
+MAX_RESULT_CHARS = 32_000
+
+
+def running(state: State) -> list[Call]:
+    return [call for call in state.unsettled.values() if call.status == "running"]
+
+
+def start(step: Step, reply: int, asked: ToolCall) -> str:
+    """Starts the call and returns its id, or the id of the same call if that is still running."""
+    state, arguments = step.state, _parse(asked.arguments)
+    for call in running(state):
+        if call.request.name == asked.name and _parse(call.request.arguments) == arguments:
+            return call.request.id
+
+    call_id = f"call_{state.id.rpartition('_')[2]}_{state.call_count + 1}"
+    specs = {tool.name: tool for tool in state.agent.tools}
+    spec = specs.get(asked.name)
+    step.record(
+        records.ToolStarted(
+            call_id=call_id,
+            reply=reply,
+            name=asked.name,
+            # Some servers refuse a history that holds malformed arguments.
+            arguments=json.dumps(arguments or {}, ensure_ascii=False),
+            ref=asked.ref,
+            executor=spec.executor if spec else "worker",
+            timeout_ms=round(spec.timeout * 1000) if spec else 0,
+        )
+    )
+    if spec is None:
+        hint = did_you_mean(asked.name, specs)
+        finish(step, call_id, "error", f"There is no tool named '{asked.name}'. {hint}")
+    elif arguments is None:
+        problem = f"The arguments are not a JSON object: {asked.arguments[:500]}"
+        finish(step, call_id, "error", problem)
+    else:
+        step.do(effects.RunTool(call_id, asked.name, arguments, spec.executor))
+    return call_id
+
+
+def finish(step: Step, call_id: str, outcome: ToolOutcome, result: str) -> None:
+    """Records an outcome. A real one replaces "unknown"; any other repeat is ignored."""
+    call, turn = step.state.unsettled.get(call_id), step.state.turn
+    if call is None or call.status == outcome:
+        return
+    if len(result) > MAX_RESULT_CHARS:
+        result = f"{result[:MAX_RESULT_CHARS]} [cut: {len(result)} characters in all]"
+    if outcome == "error":
+        result = f"Error: {result}"
+    late = call.status != "running" or turn is None or turn.start.turn != call.turn
+    name = call.request.name
+    step.record(records.ToolFinished(call_id, name, call.executor, outcome, result, late))
+
+
+def give_up(step: Step, calls: Iterable[Call], why: str) -> None:
+    for call in calls:
+        result = f"The outcome is unknown: {why}. It may or may not have taken effect."
+        finish(step, call.request.id, "unknown", result)
+
+
+def _parse(arguments: str) -> dict[str, Any] | None:
+    try:
+        parsed = json.loads(arguments.strip() or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, dict) else None
