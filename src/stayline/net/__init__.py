@@ -1,0 +1,1 @@
+"""The only place that opens outbound connections, under the operator's policy."""

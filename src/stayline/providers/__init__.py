@@ -1,0 +1,17 @@
+"""One small adapter for each vendor and role. To write your own, subclass one of these."""
+
+from stayline.audio.pcm import Audio
+from stayline.protocol.errors import ProviderError
+from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
+from stayline.providers._roles import Listen, Speak, Think
+
+__all__ = [
+    "Audio",
+    "ChatMessage",
+    "Listen",
+    "Prompt",
+    "ProviderError",
+    "Speak",
+    "Think",
+    "ToolCall",
+]

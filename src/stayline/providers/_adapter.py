@@ -1,0 +1,46 @@
+"""What the adapters that ship with Stayline have in common."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+from stayline.net.outbound import Outbound
+from stayline.protocol.base import Input
+from stayline.providers._roles import Provider
+
+OptionsT = TypeVar("OptionsT", bound=Input)
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """Where an adapter connects. The address and the key have passed the operator's policy."""
+
+    outbound: Outbound
+    base_url: str = ""
+    api_key: str | None = field(default=None, repr=False)
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    """Model files that are not on this machine yet."""
+
+    name: str
+    size_bytes: int | None
+
+
+class Adapter(Provider, Generic[OptionsT]):
+    """Made for each session, so making one is cheap and does no I/O."""
+
+    Options: ClassVar[type[Input]]
+    operator_only: ClassVar[frozenset[str]] = frozenset()
+    """Options that name a file or a download. A client may only repeat the operator's values."""
+
+    def __init__(self, options: OptionsT, endpoint: Endpoint, language: str) -> None:
+        self.options, self.endpoint, self.language = options, endpoint, language
+
+    def missing(self) -> Download | None:
+        """What `fetch` would download. Blocks; uses the network only if something is missing."""
+        return None
+
+    def fetch(self) -> None:
+        """Downloads what is missing. Blocks. `open` never downloads."""
