@@ -1,0 +1,231 @@
+"""What adapters share when a vendor speaks HTTP: the request, its failures in words, events."""
+
+import asyncio
+import json
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any
+from urllib.parse import quote
+
+import httpx2
+
+from stayline.net.outbound import address
+from stayline.protocol.errors import InvalidRequest, ProviderError
+from stayline.providers._adapter import Endpoint
+
+MAX_EVENT_BYTES = 1 << 20
+_MAX_ERROR_BYTES = 16 << 10
+_MAX_QUOTE_CHARS = 300
+_ERROR_BODY_WAIT_S = 1.0
+_DRAIN_WAIT_S = 0.25
+
+_ADVICE = {
+    400: "Check the provider's options and extra.",
+    402: "Check the account's billing.",
+    403: "Check that api_key may use this model.",
+    404: "Check model and base_url.",
+    405: "Check base_url.",
+    413: "The request is too large for this server.",
+    422: "Check the provider's options and extra.",
+    429: "That is a rate limit or a spent quota. Raise the limit, or add a fallback provider.",
+}
+
+
+class ConnectionLost(ProviderError):
+    """The connection broke after the answer had begun."""
+
+
+class Route:
+    """One URL of one vendor. Every failure leaves it as a `ProviderError` without the key."""
+
+    def __init__(self, endpoint: Endpoint, url: str, headers: Mapping[str, str]) -> None:
+        host, port = address(url)
+        self._key = (endpoint.api_key or "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InvalidRequest("api_key holds a character that no key has. Copy it again.")
+        self.url, self._address, self._outbound = url, f"{host}:{port}", endpoint.outbound
+        # A server that compresses a stream holds its first words back.
+        self._headers = {"accept-encoding": "identity", **headers}
+
+    @asynccontextmanager
+    async def post(
+        self,
+        body: Mapping[str, Any],
+        files: Mapping[str, tuple[str, bytes, str]] | None = None,
+    ) -> AsyncIterator["Answer"]:
+        """Sends JSON, or a form if there are files. Leaving the block closes the response."""
+        http = self._outbound.http
+        if files:
+            request = http.build_request(
+                "POST", self.url, headers=self._headers, data=body, files=files
+            )
+        else:
+            headers = {**self._headers, "content-type": "application/json"}
+            # Escaped to ASCII, since UTF-8 cannot carry half of a surrogate pair.
+            content = json.dumps(body, separators=(",", ":"))
+            request = http.build_request("POST", self.url, headers=headers, content=content)
+        try:
+            response = await self._send(request)
+        except httpx2.RequestError as error:
+            raise self._unreachable(error) from None
+        answer = Answer(self, response)
+        try:
+            if not response.is_success:
+                raise self._refused(response.status_code, await answer.excerpt())
+            yield answer
+        finally:
+            await answer.close()
+
+    def error(self, what: str, said: object = "", advice: str = "") -> ProviderError:
+        """`what` goes on from the URL. `said` came from the server, so it may hold the key."""
+        words = self._quote(_message_in(said))
+        quoted = f' ("{words}")' if words else ""
+        return ProviderError(f"{self.url} {what}{quoted}. {advice}".rstrip())
+
+    async def _send(self, request: httpx2.Request) -> httpx2.Response:
+        reused = True
+
+        async def trace(step: str, _: object) -> None:
+            nonlocal reused
+            if step == "connection.connect_tcp.started":
+                reused = False
+
+        request.extensions["trace"] = trace
+        try:
+            return await self._outbound.http.send(request, stream=True)
+        except (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError) as error:
+            answered = isinstance(error, httpx2.RemoteProtocolError) and (
+                "without sending a response" not in str(error)
+            )
+            if answered or not reused:
+                raise
+        # A server may close a pooled connection just as we take it. llama-server often does.
+        return await self._outbound.http.send(request, stream=True)
+
+    def _unreachable(self, error: httpx2.RequestError) -> ProviderError:
+        reason = self._quote(str(error)) or type(error).__name__
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+            return ProviderError(
+                f"Cannot connect to {self._address} ({reason}). "
+                "Check base_url, and that the server is running."
+            )
+        return self.error(f"did not answer ({reason})", advice="Check base_url and the server.")
+
+    def _refused(self, status: int, body: str) -> ProviderError:
+        if status == 401:
+            # The body is left out: vendors quote both ends of a key that they reject.
+            if self._key:
+                return self.error("rejected the key with 401", advice="Check api_key.")
+            return self.error("answered 401, and no key was sent", advice="Set api_key.")
+        advice = _ADVICE.get(status, "")
+        if 300 <= status < 400:
+            advice = "Redirects are not followed. Set base_url to the final address."
+        elif status >= 500:
+            advice = "The fault is the server's. Try again later, or add a fallback provider."
+        return self.error(f"answered {status}", body, advice)
+
+    def _quote(self, text: str) -> str:
+        key = self._key
+        if len(key) >= 8:
+            for form in (key, quote(key, safe=""), key.replace("/", r"\/")):
+                text = text.replace(form, "[key]")
+        elif key:  # A placeholder such as "x" is also a part of ordinary words.
+            text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", text)
+        shown = "".join(c if c.isprintable() else " " for c in text[:_MAX_QUOTE_CHARS])
+        return " ".join(shown.split())
+
+
+class Answer:
+    """The body of a response, read once. Each way of reading it takes up where the last ended."""
+
+    def __init__(self, route: Route, response: httpx2.Response) -> None:
+        self._route, self._response = route, response
+        self._chunks = response.aiter_bytes()
+        self.media_type = response.headers.get("content-type", "").split(";")[0].strip().lower()
+
+    async def chunk(self) -> bytes:
+        """The next bytes to arrive, or none at the end."""
+        try:
+            return await anext(self._chunks, b"")
+        except httpx2.RequestError as error:
+            raise ConnectionLost(
+                f"{self._route.url} broke off its answer ({type(error).__name__}). "
+                "Check the server and the network."
+            ) from None
+
+    async def read(self, limit: int) -> bytes:
+        body = bytearray()
+        while chunk := await self.chunk():
+            body += chunk
+            if len(body) > limit:
+                raise self._route.error(f"sent an answer of more than {limit:,} bytes")
+        return bytes(body)
+
+    async def excerpt(self) -> str:
+        """The start of a body that explains a failure, or as much of it as comes promptly."""
+        body = b""
+        with suppress(TimeoutError, ConnectionLost):
+            async with asyncio.timeout(_ERROR_BODY_WAIT_S):
+                while len(body) < _MAX_ERROR_BYTES and (chunk := await self.chunk()):
+                    body += chunk
+        return body[:_MAX_ERROR_BYTES].decode(errors="replace")
+
+    async def events(self) -> AsyncGenerator[tuple[str, bytes], None]:
+        """Each server-sent event's name and data, whatever the stated media type."""
+        name, data = "message", bytearray()
+        async with aclosing(self._lines()) as lines:
+            async for line in lines:
+                field, _, value = line.partition(b":")
+                if not line:
+                    if payload := data.strip():
+                        yield name, bytes(payload)
+                    name, data = "message", bytearray()
+                elif field == b"event":
+                    name = value.strip().decode(errors="replace")
+                elif field == b"error":  # Older versions of llama-server use this field.
+                    yield "error", value.strip()
+                elif field == b"data":
+                    data += value.removeprefix(b" ") + b"\n"
+                    self._check_event_size(len(data))
+
+    async def drain(self) -> None:
+        """Waits a moment for the end of a finished answer, so that its connection is reused."""
+        with suppress(TimeoutError, ConnectionLost):
+            async with asyncio.timeout(_DRAIN_WAIT_S):
+                while await self.chunk():
+                    pass
+
+    async def close(self) -> None:
+        try:
+            await self._chunks.aclose()
+        finally:
+            await self._response.aclose()
+
+    async def _lines(self) -> AsyncGenerator[bytes, None]:
+        pending = b""
+        while chunk := await self.chunk():
+            *lines, pending = (pending + chunk).split(b"\n")
+            for line in lines:
+                yield line.removesuffix(b"\r")
+            self._check_event_size(len(pending))
+        yield pending
+        yield b""  # Not every server ends its last event with a blank line.
+
+    def _check_event_size(self, size: int) -> None:
+        if size > MAX_EVENT_BYTES:
+            raise self._route.error(f"sent an event of more than {MAX_EVENT_BYTES:,} bytes")
+
+
+def _message_in(said: object) -> str:
+    """The sentence inside an error body. Each server nests it in its own way."""
+    if isinstance(said, bytes):
+        said = said[:_MAX_ERROR_BYTES].decode(errors="replace")
+    text = str(said)
+    with suppress(ValueError, RecursionError):
+        found = json.loads(text)
+        while isinstance(found, dict):
+            found = found.get("error") or found.get("message") or found.get("detail")
+        if isinstance(found, str):
+            return found
+    return text

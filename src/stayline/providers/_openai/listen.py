@@ -1,0 +1,82 @@
+"""Speech to text, one finished utterance at a time."""
+
+import json
+import re
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from stayline.audio.files import wav_bytes
+from stayline.audio.pcm import Audio
+from stayline.protocol.base import Input, Output
+from stayline.protocol.specs import Language, Name
+from stayline.providers._adapter import Adapter, Endpoint
+from stayline.providers._openai.routes import CHECK_SERVER, TRANSCRIPTIONS, body_of, route_to
+from stayline.providers._roles import Listen
+
+_MAX_ANSWER_BYTES = 1 << 20
+
+
+class ListenOptions(Input):
+    model: Name = "gpt-transcribe"
+    language: Language | None = Field(default=None, description="In place of the agent's.")
+    prompt: str | None = Field(default=None, description="Names and terms to expect.")
+
+
+class _Transcription(Output):
+    text: str
+
+
+class OpenAIListen(Adapter[ListenOptions], Listen):
+    Options = ListenOptions
+
+    def __init__(self, options: ListenOptions, endpoint: Endpoint, language: str) -> None:
+        super().__init__(options, endpoint, language)
+        self.model = options.model
+        self._route = route_to(endpoint, TRANSCRIPTIONS)
+
+    async def transcribe(self, audio: Audio, language: str) -> str:
+        if not audio.pcm:
+            return ""
+        upload = {"file": ("speech.wav", wav_bytes(audio), "audio/wav")}
+        async with self._route.post(self._form(language), upload) as answer:
+            body = await answer.read(_MAX_ANSWER_BYTES)
+        try:
+            return _Transcription.model_validate_json(body).text.strip()
+        except ValidationError:
+            raise self._route.error("sent no transcript", body, CHECK_SERVER) from None
+
+    def _form(self, language: str) -> dict[str, str | list[str]]:
+        options = self.options
+        code = re.split("[-_]", options.language or language)[0].lower()
+        hint: dict[str, Any] = {}
+        if code and not {"language", "languages"} & self.endpoint.extra.keys():
+            # gpt-transcribe takes a list where other models take one language; never send both.
+            listed = options.model.startswith("gpt-transcribe")
+            hint = {"languages": [code]} if listed else {"language": code}
+        body = body_of(
+            self.endpoint,
+            model=options.model,
+            prompt=options.prompt,
+            response_format="json",
+            **hint,
+        )
+        return _as_form(body)
+
+
+def _as_form(body: dict[str, Any], parent: str = "") -> dict[str, str | list[str]]:
+    """Flattens JSON as the vendor's own client does: `list[]` and `object[key]`."""
+    form: dict[str, str | list[str]] = {}
+    for key, value in body.items():
+        name = f"{parent}[{key}]" if parent else key
+        if isinstance(value, dict):
+            form |= _as_form(value, name)
+        elif isinstance(value, list):
+            form[name.removesuffix("[]") + "[]"] = [_as_text(item) for item in value]
+        else:
+            form[name] = _as_text(value)
+    return form
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,91 @@
+"""Text to speech, one clause at a time."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator
+
+from pydantic import Field
+
+from stayline.audio.files import decode_audio
+from stayline.audio.pcm import Audio
+from stayline.protocol.base import Input
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.specs import Name
+from stayline.providers._adapter import Adapter, Endpoint
+from stayline.providers._openai.routes import CHECK_SERVER, SPEECH, body_of, route_to
+from stayline.providers._roles import Speak
+
+_MAX_FILE_BYTES = 16 << 20
+_SIGNATURE_BYTES = 12
+_FILE_SIGNATURE = re.compile(rb"RIFF|FORM|fLaC|OggS|ID3|\x1a\x45\xdf\xa3|....ftyp", re.DOTALL)
+_FILE_TYPES = {"audio/aac", "audio/mp3", "audio/mp4", "audio/mpeg", "audio/opus"}
+# An MP3 with no tag starts with a frame, but so, rarely, do raw samples.
+_MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
+
+
+class SpeakOptions(Input):
+    model: Name | None = Field(
+        default=None, description="tts-1 if left out, or gpt-4o-mini-tts if there are instructions."
+    )
+    voice: Name = "alloy"
+    speed: float | None = Field(default=None, ge=0.25, le=4)
+    instructions: str | None = Field(default=None, description="How to sound.")
+    sample_rate: int = Field(
+        default=24_000, ge=8_000, le=48_000, description="The rate of the server's raw samples."
+    )
+
+
+class OpenAISpeak(Adapter[SpeakOptions], Speak):
+    Options = SpeakOptions
+
+    def __init__(self, options: SpeakOptions, endpoint: Endpoint, language: str) -> None:
+        super().__init__(options, endpoint, language)
+        # OpenAI retires every model of this route on 2027-01-06. tts-1 is the name that
+        # compatible servers go on answering to, but it takes no instructions.
+        self.model = options.model or ("gpt-4o-mini-tts" if options.instructions else "tts-1")
+        self._route = route_to(endpoint, SPEECH)
+
+    async def speak(self, text: str, language: str) -> AsyncGenerator[Audio, None]:
+        if not text.strip():
+            return
+        body = body_of(
+            self.endpoint,
+            model=self.model,
+            input=text,
+            voice=self.options.voice,
+            speed=self.options.speed,
+            instructions=self.options.instructions,
+            response_format="pcm",
+        )
+        async with self._route.post(body) as answer:
+            if answer.media_type.startswith("text/") or answer.media_type.endswith("json"):
+                raise self._route.error("sent no audio", await answer.excerpt(), CHECK_SERVER)
+            data = b""
+            while len(data) < _SIGNATURE_BYTES and (chunk := await answer.chunk()):
+                data += chunk
+            if len(data) < 2:
+                raise self._route.error("sent no audio", advice="Check model and voice.")
+            is_file = answer.media_type in _FILE_TYPES or _FILE_SIGNATURE.match(data)
+            if is_file or _MP3_FRAME.match(data):
+                data += await answer.read(_MAX_FILE_BYTES)
+                if audio := await asyncio.to_thread(_decoded, data):
+                    yield audio
+                    return
+                if is_file:
+                    advice = "Have the server send pcm, WAV, MP3, FLAC or Ogg."
+                    raise self._route.error("sent audio that cannot be decoded", advice=advice)
+            while True:
+                # A chunk may end in the middle of a sample.
+                if whole := len(data) // 2 * 2:
+                    yield Audio(data[:whole], self.options.sample_rate)
+                if not (chunk := await answer.chunk()):
+                    return
+                data = data[whole:] + chunk
+
+
+def _decoded(file: bytes) -> Audio | None:
+    try:
+        audio = decode_audio(file, "The answer")
+    except InvalidRequest:
+        return None
+    return audio.resampled(min(max(audio.sample_rate, 8_000), 48_000))

@@ -1,0 +1,162 @@
+"""Chat completions: the request, and the reading of its streamed reply."""
+
+import json
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from stayline.net.outbound import address
+from stayline.protocol.base import Input
+from stayline.protocol.prompt import Prompt, ToolCall
+from stayline.protocol.specs import Name
+from stayline.providers._adapter import Adapter, Endpoint
+from stayline.providers._http import MAX_EVENT_BYTES, Answer, ConnectionLost
+from stayline.providers._openai.completion import Chunk, Completion
+from stayline.providers._openai.routes import CHAT, CHECK_SERVER, body_of, route_to
+from stayline.providers._roles import Think
+
+_MAX_CALL_CHARS = 4 << 20
+_OPENAI_REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
+
+
+class ThinkOptions(Input):
+    model: Name = "gpt-4o-mini"
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
+        None
+    )
+
+
+class OpenAIThink(Adapter[ThinkOptions], Think):
+    Options = ThinkOptions
+
+    def __init__(self, options: ThinkOptions, endpoint: Endpoint, language: str) -> None:
+        super().__init__(options, endpoint, language)
+        self.model = options.model
+        self._route = route_to(endpoint, CHAT)
+
+    async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
+        completion = Completion()
+        async with (
+            self._route.post(self._body(prompt)) as answer,
+            aclosing(self._payloads(answer)) as payloads,
+        ):
+            try:
+                async for payload in payloads:
+                    if payload == b"[DONE]":
+                        completion.finish_reason = completion.finish_reason or "stop"
+                        break
+                    if text := completion.add(self._parse(payload)):
+                        yield text
+                    if completion.call_chars > _MAX_CALL_CHARS:
+                        raise self._route.error("sent tool calls without end")
+            except ConnectionLost:
+                if not completion.finish_reason:
+                    raise
+            self._check_ending(completion)
+            for content in completion.rest():
+                yield content
+            await answer.drain()
+
+    def _body(self, prompt: Prompt) -> dict[str, Any]:
+        options = self.options
+        # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
+        at_openai = address(self._route.url)[0].endswith("api.openai.com")
+        newer = at_openai or _OPENAI_REASONING_MODEL.match(options.model)
+        tools = [
+            {
+                "type": "function",
+                "function": tool.model_dump(include={"name", "description", "parameters"}),
+            }
+            for tool in prompt.tools
+        ]
+        return body_of(
+            self.endpoint,
+            model=options.model,
+            messages=_messages(prompt),
+            tools=tools or None,
+            stream=True,
+            temperature=options.temperature,
+            top_p=options.top_p,
+            reasoning_effort=options.reasoning_effort,
+            **{"max_completion_tokens" if newer else "max_tokens": options.max_tokens},
+        )
+
+    async def _payloads(self, answer: Answer) -> AsyncGenerator[bytes, None]:
+        if answer.media_type == "application/json":  # The server does not stream.
+            yield await answer.read(MAX_EVENT_BYTES)
+            yield b"[DONE]"
+            return
+        async with aclosing(answer.events()) as events:
+            async for name, data in events:
+                if name == "error":
+                    raise self._route.error("reported an error", data)
+                if name != "ping":
+                    yield data
+
+    def _parse(self, payload: bytes) -> Chunk:
+        try:
+            chunk = Chunk.model_validate_json(payload)
+        except ValidationError:
+            chunk = Chunk()
+        if chunk.error or chunk.object == "error":
+            raise self._route.error("reported an error", payload)
+        if not chunk.model_fields_set:
+            raise self._route.error("sent something other than a reply", payload, CHECK_SERVER)
+        return chunk
+
+    def _check_ending(self, completion: Completion) -> None:
+        error = self._route.error
+        match completion.finish_reason:
+            case None:
+                raise error("ended its answer before the reply was whole", advice=CHECK_SERVER)
+            case "error" | "abort":
+                raise error("gave up on the reply", advice="See the server's log.")
+            case "length" if completion.calls or not completion.spoke:
+                raise error("ran out of tokens before it could reply", advice="Raise max_tokens.")
+            case "content_filter" if completion.calls or not completion.spoke:
+                raise error("withheld the reply under its content filter")
+        if not all(call.name for call in completion.calls):
+            raise error("sent a tool call with no name", advice="Check that the model has tools.")
+
+
+def _messages(prompt: Prompt) -> list[dict[str, Any]]:
+    """The history, with each call followed by exactly one result. Servers refuse any other."""
+    messages: list[dict[str, Any]] = []
+    unanswered: list[tuple[ToolCall, dict[str, Any]]] = []
+    for message in prompt.messages:
+        if message.role == "tool":
+            for at, (call, result) in enumerate(unanswered):
+                if message.answers and message.answers.id == call.id:
+                    result["content"] = message.content
+                    del unanswered[at]
+                    break
+        elif message.tool_calls:
+            calls: list[dict[str, Any]] = []
+            content = message.content or None
+            messages.append({"role": "assistant", "content": content, "tool_calls": calls})
+            for call in message.tool_calls:
+                call_id = call.id or f"call_{len(messages)}"
+                function = {"name": call.name, "arguments": _as_object(call.arguments)}
+                calls.append({"id": call_id, "type": "function", "function": function})
+                result = {"role": "tool", "tool_call_id": call_id, "content": "Outcome unknown."}
+                messages.append(result)
+                unanswered.append((call, result))
+        elif message.content:
+            messages.append({"role": message.role, "content": message.content})
+    if prompt.instructions or not messages:
+        messages.insert(0, {"role": "system", "content": prompt.instructions})
+    return messages
+
+
+def _as_object(arguments: str) -> str:
+    """Self-hosted servers parse past calls, so one bad call would fail every later request."""
+    try:
+        return arguments if isinstance(json.loads(arguments), dict) else "{}"
+    except (ValueError, RecursionError):
+        return "{}"
