@@ -1,0 +1,255 @@
+"""What every vendor's stand-in shares: a loopback server, a log of requests, and faults."""
+
+import asyncio
+import json
+import re
+import socket
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self, get_args
+
+import uvicorn
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as Incoming
+from starlette.types import Receive, Scope, Send
+
+from stayline.protocol.base import did_you_mean
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.specs import Role
+
+Fault = Literal["refuse", "rate_limit", "hang_up", "stall", "stall_midway", "drop", "garbage"]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One request, as it arrived. `body` is its JSON, or the text fields of its form."""
+
+    role: Role | None
+    path: str
+    headers: Mapping[str, str] = field(repr=False)
+    body: dict[str, Any]
+    files: Mapping[str, bytes] = field(repr=False)
+    client_port: int
+    abandoned: threading.Event = field(default_factory=threading.Event, repr=False)
+    """Set when the client closes a response that has stalled."""
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """Bytes to send, one write for each chunk, and what to do after the last."""
+
+    chunks: Sequence[bytes]
+    media_type: str = "application/json"
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+    then: Literal["end", "stall", "drop"] = "end"
+
+
+class Rejected(Exception):
+    """Raised by a stand-in to answer with the vendor's error format."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(slots=True)
+class _Rule:
+    fault: Fault | Response
+    role: Role | None
+    times: int | None
+
+
+class StandIn(ABC):
+    """Serves on its own thread while its `with` block lasts, to any loop or process."""
+
+    base_path: ClassVar[str] = ""
+    roles: ClassVar[Mapping[str, Role]]
+    """The role that each path serves."""
+
+    def __init__(self) -> None:
+        self.requests: list[Request] = []
+        self._rules: list[_Rule] = []
+        self._lock = threading.Lock()
+        self._port: int | None = None
+
+    @abstractmethod
+    def _answer(self, request: Request) -> Response:
+        """The healthy answer to a request. Raises `Rejected` as the vendor would refuse."""
+
+    @abstractmethod
+    def _error(self, status: int, message: str) -> object:
+        """The vendor's JSON for an error."""
+
+    @property
+    def base_url(self) -> str:
+        if self._port is None:
+            raise RuntimeError("A stand-in has no address until its `with` block is entered.")
+        return f"http://127.0.0.1:{self._port}{self.base_path}"
+
+    def fail(
+        self, fault: Fault | Response, *, role: Role | None = None, times: int | None = None
+    ) -> None:
+        """Spoils the next `times` requests for `role`: by default, all until `recover`.
+
+        `refuse` answers 503 and `rate_limit` 429. `hang_up` closes the connection unanswered.
+        `stall` sends only headers. `stall_midway` and `drop` send half of the answer, then wait
+        or disconnect. `garbage` answers 200 with a web page. A `Response` is sent as it is.
+        """
+        if not isinstance(fault, Response) and fault not in get_args(Fault):
+            raise InvalidRequest(f"Unknown fault. {did_you_mean(fault, get_args(Fault))}")
+        if role and role not in self.roles.values():
+            raise InvalidRequest(f"Unknown role. {did_you_mean(role, self.roles.values())}")
+        with self._lock:
+            self._rules.append(_Rule(fault, role, times))
+
+    def recover(self) -> None:
+        """Later requests are answered in full. Responses that have stalled stay so."""
+        with self._lock:
+            self._rules.clear()
+
+    def __enter__(self) -> Self:
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._port = listener.getsockname()[1]
+        self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
+        config = uvicorn.Config(
+            self._handle,
+            interface="asgi3",
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+        )
+        config.load()
+        self._server = uvicorn.Server(config)
+        self._server.lifespan = config.lifespan_class(config)
+        # The socket already listens, so a client that comes early waits in its backlog.
+        self._thread = threading.Thread(target=self._run, args=(listener,), daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._loop.call_soon_threadsafe(self._stopping.set)
+        self._thread.join(10)
+
+    def _run(self, listener: socket.socket) -> None:
+        with listener, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve(listener))
+
+    async def _serve(self, listener: socket.socket) -> None:
+        # uvicorn's own `serve` polls and lingers, which would add 0.2 s to every test.
+        await self._server.startup([listener])
+        await self._stopping.wait()
+        for server in self._server.servers:
+            server.close()
+        state = self._server.server_state
+        for connection in list(state.connections):
+            connection.transport.abort()
+        await asyncio.gather(*state.tasks, return_exceptions=True)
+
+    async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        incoming = Incoming(scope, receive)
+        try:
+            content = await incoming.body()
+        except ClientDisconnect:
+            return
+        body, files = _parse(content, incoming.headers.get("content-type", ""))
+        path, port = scope["path"], scope["client"][1]
+        role = self.roles.get(path.removeprefix(self.base_path))
+        if scope["method"] != "POST" or not path.startswith(self.base_path):
+            role = None
+        request = Request(role, path, dict(incoming.headers), body, files, port)
+        self.requests.append(request)
+
+        response = await self._respond(request)
+        if response:
+            headers = {"content-type": response.media_type, **response.headers}
+            raw = [(name.encode(), value.encode()) for name, value in headers.items()]
+            await send({"type": "http.response.start", "status": response.status, "headers": raw})
+            for chunk in response.chunks:
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                await asyncio.sleep(0)
+            if response.then == "end":
+                await send({"type": "http.response.body"})
+                return
+        stalled = response and response.then == "stall"
+        if not stalled:
+            for connection in list(self._server.server_state.connections):
+                if connection.transport.get_extra_info("peername") == scope["client"]:
+                    connection.transport.close()
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        if stalled and not self._stopping.is_set():
+            request.abandoned.set()
+
+    async def _respond(self, request: Request) -> Response | None:
+        fault = self._take_fault(request.role)
+        match fault:
+            case Response():
+                return fault
+            case "hang_up":
+                return None
+            case "refuse":
+                return self._refusal(503, "The server is overloaded.")
+            case "rate_limit":
+                return self._refusal(429, "Too many requests.")
+            case "garbage":
+                return Response([b"<html>\xff\xfe\x00 Welcome!</html>"], "text/html")
+        if request.role is None:
+            return self._refusal(404, f"Nothing is served at {request.path}.")
+        try:
+            # A script may block, to act as a slow model, without holding up other requests.
+            whole = await asyncio.to_thread(self._answer, request)
+        except Rejected as rejected:
+            return self._refusal(rejected.status, str(rejected))
+        except Exception as error:
+            return self._refusal(500, f"The stand-in's script raised {error!r}.")
+        if fault is None:
+            return whole
+        sent = [] if fault == "stall" else _first_half(whole.chunks)
+        return Response(sent, whole.media_type, then="drop" if fault == "drop" else "stall")
+
+    def _take_fault(self, role: Role | None) -> Fault | Response | None:
+        with self._lock:
+            for rule in self._rules:
+                if rule.role in (None, role) and rule.times != 0:
+                    if rule.times:
+                        rule.times -= 1
+                    return rule.fault
+        return None
+
+    def _refusal(self, status: int, message: str) -> Response:
+        return Response([json.dumps(self._error(status, message)).encode()], status=status)
+
+
+def _first_half(chunks: Sequence[bytes]) -> Sequence[bytes]:
+    if len(chunks) == 1:
+        return [chunks[0][: len(chunks[0]) // 2]]
+    return chunks[: len(chunks) // 2]
+
+
+def _parse(content: bytes, content_type: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """A body's fields and files. A form's `name[]` fields become a list under `name`."""
+    boundary = re.search(r'boundary="?([^";]+)', content_type)
+    if not boundary:
+        try:
+            body = json.loads(content)
+        except ValueError:
+            return {}, {}
+        return body if isinstance(body, dict) else {}, {}
+    fields: dict[str, Any] = {}
+    files = {}
+    for part in (b"\r\n" + content).split(b"\r\n--" + boundary[1].encode()):
+        head, _, value = part.partition(b"\r\n\r\n")
+        if found := re.search(r'\bname="([^"]*)"', head.decode(errors="replace")):
+            name = found[1]
+            if b"filename=" in head:
+                files[name] = value
+            elif name.endswith("[]"):
+                fields.setdefault(name[:-2], []).append(value.decode(errors="replace"))
+            else:
+                fields[name] = value.decode(errors="replace")
+    return fields, files
