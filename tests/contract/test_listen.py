@@ -1,0 +1,20 @@
+"""What every listen adapter does."""
+
+import pytest
+
+from stayline.providers import Audio
+from tests.contract.vendors import UTTERANCE, serving
+
+pytestmark = pytest.mark.parametrize("vendor", serving("listen"), ids=lambda vendor: vendor.name)
+
+
+@pytest.mark.parametrize("sample_rate", [8_000, 16_000])
+async def test_each_utterance_gets_its_words(serve, connect, sample_rate):
+    listen = connect("listen", serve(transcripts=[" ¿Qué tal?\n", " "]))
+    audio = UTTERANCE.resampled(sample_rate)
+    assert await listen.transcribe(audio, "es-MX") == "¿Qué tal?"
+    assert await listen.transcribe(audio, "es-MX") == ""
+
+
+async def test_no_audio_has_no_words(serve, connect):
+    assert await connect("listen", serve()).transcribe(Audio(b"", 16_000), "en") == ""

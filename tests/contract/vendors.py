@@ -1,0 +1,42 @@
+"""The vendors that every role's suite runs against. A new vendor adds one row."""
+
+from dataclasses import dataclass
+
+from stayline.providers import Audio, ChatMessage, Prompt
+from stayline.providers._openai import OpenAIListen, OpenAISpeak, OpenAIThink
+from stayline.testing._openai import OpenAIStandIn
+
+KEY = "sk-test/0123456789abcdef"
+ROLES = ("listen", "think", "speak")
+PROMPT = Prompt("Be brief.", (ChatMessage("user", "Hello?"),))
+UTTERANCE = Audio(bytes(range(256)) * 25, 16_000)
+
+
+@dataclass(frozen=True)
+class Vendor:
+    name: str
+    stand_in: type
+    adapters: dict
+
+
+OPENAI = Vendor(
+    "openai", OpenAIStandIn, {"listen": OpenAIListen, "think": OpenAIThink, "speak": OpenAISpeak}
+)
+VENDORS = [OPENAI]
+
+
+def serving(role):
+    return [vendor for vendor in VENDORS if role in vendor.adapters]
+
+
+async def collect(stream):
+    return [item async for item in stream]
+
+
+async def use(role, adapter):
+    """One ordinary request, read to its end."""
+    if role == "listen":
+        return await adapter.transcribe(UTTERANCE, "en")
+    if role == "think":
+        return await collect(adapter.think(PROMPT))
+    return await collect(adapter.speak("Good morning to you.", "en"))
