@@ -1,0 +1,79 @@
+"""llama.cpp in a child process.
+
+Inside this process it would hold the GIL for as long as a model takes to load, and could not be
+paused: its server writes on, whether or not the stream's callback has returned.
+"""
+
+import json
+import subprocess
+import sys
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from stayline.protocol.errors import ProviderError
+from stayline.providers._local import cores
+from stayline.providers._local.runtimes import import_failure
+
+_HOST = Path(__file__).with_name("llama_host.py")
+
+
+class LlamaProcess:
+    """Used from one thread, which must outlive it. It ends when it is freed."""
+
+    def __init__(self, path: Path, context_size: int, threads: int) -> None:
+        cores.limit_spinning()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", _HOST],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            process_group=0,  # Out of reach of the terminal's Ctrl-C.
+        )
+        weakref.finalize(self, _end, self._process)
+        self._send(
+            json.dumps({"path": str(path), "context_size": context_size, "threads": threads})
+        )
+        if (problem := self._receive()).startswith(("ImportError", "ModuleNotFoundError")):
+            raise import_failure("xllamacpp", problem)
+        if problem:
+            raise ProviderError(
+                f"llama.cpp cannot load {path}. The file is damaged, too big for this machine's "
+                "memory, or not a GGUF of a chat model that this version knows."
+            )
+        cores.give_way_to_speech(self._process, threads)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def chat(self, request: dict[str, object], take: Callable[[str], bool]) -> None:
+        """Hands each chunk of the response to `take`, which returns True to stop it."""
+        self._send(json.dumps(request, ensure_ascii=False))
+        while chunk := self._receive():
+            self._send("stop" if take(chunk) else "go")
+
+    def _send(self, line: str) -> None:
+        assert self._process.stdin
+        with suppress(OSError):  # If the process has ended, the next read says so.
+            # A lone surrogate is valid in a Python string, but not in UTF-8.
+            self._process.stdin.write(line.encode(errors="replace") + b"\n")
+            self._process.stdin.flush()
+
+    def _receive(self) -> str:
+        assert self._process.stdout
+        if not (line := self._process.stdout.readline()):
+            raise ProviderError(
+                f"llama.cpp ended with status {self._process.wait()}. If it ran out of memory, "
+                "choose a smaller model or `context_size`."
+            )
+        return line.decode().strip()
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    process.wait()
+    for pipe in filter(None, [process.stdin, process.stdout]):
+        with suppress(OSError):
+            pipe.close()

@@ -1,0 +1,86 @@
+"""Text to speech with Piper."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from pydantic import Field
+
+from stayline.audio.pcm import Audio
+from stayline.protocol.base import Input
+from stayline.protocol.errors import ProviderError
+from stayline.protocol.prompt import Prompt
+from stayline.providers._adapter import Adapter, Download, Endpoint
+from stayline.providers._local import cores
+from stayline.providers._local.language import base_language
+from stayline.providers._local.piper_voice import PiperFormat, Voice, hub_name
+from stayline.providers._local.store import ModelFiles, cache_folder
+from stayline.providers._local.worker import Job, Worker, shared_worker
+from stayline.providers._roles import Speak
+
+_FORMAT = PiperFormat()
+_DEFAULT_VOICES = {"en": "en_US-ljspeech-medium"}
+_SUGGESTED_VOICES = _DEFAULT_VOICES | {"es": "es_ES-davefx-medium"}
+
+
+class SpeakOptions(Input):
+    voice: str | None = Field(default=None, min_length=1)
+    speed: float = Field(default=1.0, ge=0.5, le=2.0)
+    threads: int | None = Field(default=None, ge=1, le=256)
+
+
+class LocalSpeak(Adapter[SpeakOptions], Speak):
+    Options = SpeakOptions
+    operator_only = frozenset({"voice", "threads"})
+    timeout = 15.0
+
+    def __init__(self, options: SpeakOptions, endpoint: Endpoint, language: str) -> None:
+        super().__init__(options, endpoint, language)
+        self.model = options.voice or _DEFAULT_VOICES.get(base_language(language))
+        self._cache = cache_folder()
+
+    def missing(self) -> Download | None:
+        download = self._files().missing()
+        return download and Download(self._name(), download.size_bytes)
+
+    def fetch(self) -> None:
+        self._files().fetch()
+
+    async def open(self, prompt: Prompt) -> None:
+        voice = await self._worker().loaded()
+        if voice.language != base_language(prompt.language):
+            raise ProviderError(
+                f"The voice '{self.model}' speaks '{voice.language}', not '{prompt.language}'. "
+                + _how_to_speak(prompt.language)
+            )
+
+    async def speak(self, text: str, language: str) -> AsyncGenerator[Audio, None]:
+        def work(voice: Voice, job: Job[Audio]) -> None:
+            with cores.for_speech():
+                voice.speak(text, self.options.speed, job)
+
+        async with aclosing(self._worker().stream(work)) as sentences:
+            async for audio in sentences:
+                yield audio
+
+    def _name(self) -> str:
+        if self.model is None:
+            raise ProviderError(
+                f"There is no default local voice for the language '{self.language}'. "
+                + _how_to_speak(self.language)
+            )
+        return self.model
+
+    def _files(self) -> ModelFiles:
+        return ModelFiles(hub_name(self._name()), _FORMAT, self._cache)
+
+    def _worker(self) -> Worker[Voice]:
+        files, threads = self._files(), self.options.threads or cores.speech_threads()
+        return shared_worker((files, threads), self._name(), lambda: Voice(files.path(), threads))
+
+
+def _how_to_speak(language: str) -> str:
+    voice = _SUGGESTED_VOICES.get(base_language(language), "...")
+    return (
+        f'Set speak = {{ provider = "local", voice = "{voice}" }} to a voice for it from '
+        "https://huggingface.co/rhasspy/piper-voices, or use a hosted provider."
+    )

@@ -1,0 +1,86 @@
+"""Replies from a language model on llama.cpp."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from pydantic import Field
+
+from stayline.protocol.base import Input
+from stayline.protocol.errors import ProviderError
+from stayline.protocol.prompt import Prompt, ToolCall
+from stayline.providers._adapter import Adapter, Download, Endpoint
+from stayline.providers._local import cores
+from stayline.providers._local.gguf_format import GgufFormat
+from stayline.providers._local.language import base_language
+from stayline.providers._local.llama import Llama
+from stayline.providers._local.store import ModelFiles, cache_folder
+from stayline.providers._local.worker import Job, Worker, shared_worker
+from stayline.providers._roles import Think
+
+_FORMAT = GgufFormat()
+_DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
+_DEFAULT_MODEL_LANGUAGES = ("ar", "cs", "de", "en", "es", "fr", "it", "ja", "ko", "nl", "pt", "zh")
+
+
+class ThinkOptions(Input):
+    model: str = Field(default=_DEFAULT_MODEL, min_length=1)
+    temperature: float = Field(default=0, ge=0, le=2)
+    top_p: float = Field(default=0.9, gt=0, le=1)
+    max_tokens: int = Field(default=200, ge=1, le=4_096)
+    context_size: int = Field(default=4_096, ge=512, le=1_048_576, multiple_of=256)
+    threads: int | None = Field(default=None, ge=1, le=256)
+
+
+class LocalThink(Adapter[ThinkOptions], Think):
+    Options = ThinkOptions
+    # Sessions take turns on one model, so a client must not choose how long its turn may be.
+    operator_only = frozenset({"model", "threads", "context_size", "max_tokens"})
+    timeout = 25.0
+
+    def __init__(self, options: ThinkOptions, endpoint: Endpoint, language: str) -> None:
+        super().__init__(options, endpoint, language)
+        self.model = options.model
+        self._files = ModelFiles(options.model, _FORMAT, cache_folder())
+        self._prefill: Job[str | ToolCall] | None = None
+
+    def missing(self) -> Download | None:
+        return self._files.missing()
+
+    def fetch(self) -> None:
+        self._files.fetch()
+
+    async def open(self, prompt: Prompt) -> None:
+        known = _DEFAULT_MODEL_LANGUAGES
+        if self.model == _DEFAULT_MODEL and base_language(prompt.language) not in known:
+            raise ProviderError(
+                f"'{self.model}' was trained for {', '.join(known)}, not '{prompt.language}'. "
+                "Set `model` to one that knows the language, or use a hosted provider."
+            )
+        worker = self._worker()
+        await worker.loaded()
+        await self.close()
+        # The server keeps the prompt that it last read, so the first reply skips this part.
+        self._prefill = worker.start(lambda llama, job: llama.reply(prompt, {"max_tokens": 1}, job))
+
+    async def close(self) -> None:
+        if self._prefill:
+            self._prefill.cancel()
+
+    async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
+        sampling = self.options.model_dump(include={"temperature", "top_p", "max_tokens"})
+
+        def work(llama: Llama, job: Job[str | ToolCall]) -> None:
+            llama.reply(prompt, sampling, job)
+
+        async with aclosing(self._worker().stream(work)) as reply:
+            async for piece in reply:
+                yield piece
+
+    def _worker(self) -> Worker[Llama]:
+        files, context_size = self._files, self.options.context_size
+        threads = self.options.threads or cores.think_threads()
+        return shared_worker(
+            (files, context_size, threads),
+            files.name,
+            lambda: Llama(files.name, files.path(), context_size, threads),
+        )

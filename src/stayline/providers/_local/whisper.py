@@ -1,0 +1,123 @@
+"""A loaded Whisper model."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stayline.audio.pcm import Audio
+from stayline.protocol.errors import ProviderError
+from stayline.providers._local.language import base_language
+from stayline.providers._local.mel import HOP, SAMPLE_RATE, log_mel
+from stayline.providers._local.runtimes import import_runtime
+from stayline.providers._local.worker import Job
+
+FULL_WINDOW_SECONDS = 30
+_TRAILING_SILENCE_SECONDS = 2  # With less, the model is unsure that the speech has ended.
+_NO_SPEECH = 0.6
+_SILENT_PEAK = 0.001
+_ALIASES = {"nb": "no", "fil": "tl", "jv": "jw", "cmn": "zh"}
+
+
+class Whisper:
+    def __init__(self, name: str, folder: Path, threads: int) -> None:
+        self._name = name
+        self._runtime = import_runtime("ctranslate2")
+        self._decoder = import_runtime("tokenizers.decoders").ByteLevel()
+        self._model = self._runtime.models.Whisper(
+            str(folder), compute_type="int8", intra_threads=threads
+        )
+        self._multilingual = self._model.is_multilingual
+        self._languages = _languages(folder) if self._multilingual else {"en"}
+        # The first run pays for allocations, so it must not be a caller's.
+        self._decode(np.zeros(HOP, np.float32), self.start_tokens("en"), 10, 1, Job.unheard())
+
+    def start_tokens(self, language: str) -> list[str]:
+        """What tells the decoder to transcribe this language. Raises if it cannot."""
+        code = _ALIASES.get(base_language(language), base_language(language))
+        if code not in self._languages:
+            fix = "Use a hosted provider" if self._multilingual else "Use 'openai/whisper-base'"
+            raise ProviderError(
+                f"'{self._name}' cannot recognise the language '{language}'. "
+                f"{fix} to listen, or change the agent's `language`."
+            )
+        task = [f"<|{code}|>", "<|transcribe|>"] if self._multilingual else []
+        return ["<|startoftranscript|>", *task, "<|notimestamps|>"]
+
+    def transcribe(self, audio: Audio, language: str, window_seconds: int, job: Job[str]) -> None:
+        """Emits the words of each piece of the audio that has any."""
+        start = self.start_tokens(language)
+        for piece in _pieces(audio.resampled(SAMPLE_RATE).floats()):
+            if np.abs(piece).max() < _SILENT_PEAK:
+                continue
+            seconds = len(piece) / SAMPLE_RATE
+            window = min(
+                max(window_seconds, seconds + _TRAILING_SILENCE_SECONDS), FULL_WINDOW_SECONDS
+            )
+            # Fast English runs to 6 tokens a second. Other scripts take several for each word.
+            cap = min(224, 12 + int(seconds * (8 if base_language(language) == "en" else 20)))
+            text, capped = self._decode(piece, start, window, cap, job)
+            # Whisper was trained on the full window, and sometimes loops on a shorter one.
+            if window < FULL_WINDOW_SECONDS and (capped or repeats(text)):
+                text, capped = self._decode(piece, start, FULL_WINDOW_SECONDS, cap, job)
+            if capped:
+                text = re.sub(r"(.{2,}?)\1{2,}.*", r"\1", text).strip()
+            if any(map(str.isalnum, text)):
+                job.emit(text)
+
+    def _decode(
+        self, samples: NDArray[np.float32], start: list[str], window: float, cap: int, job: Job[str]
+    ) -> tuple[str, bool]:
+        """The text, and whether the cap on tokens cut it short."""
+        if job.cancelled:
+            return "", False
+        features = log_mel(samples, self._model.n_mels, int(window * SAMPLE_RATE / HOP) // 2 * 2)
+        encoded = self._model.encode(self._runtime.StorageView.from_array(features))
+        if job.cancelled:
+            return "", False
+        [result] = self._model.generate(
+            encoded,
+            [start],
+            beam_size=1,
+            max_length=max(2 * cap, cap + len(start)),  # CTranslate2 writes half of this at most.
+            return_no_speech_prob=True,
+        )
+        if result.no_speech_prob > _NO_SPEECH:
+            return "", False
+        tokens = result.sequences[0]
+        words = [token for token in tokens if not token.startswith("<|")]
+        return self._decoder.decode(words).strip(), len(tokens) >= cap
+
+
+def repeats(text: str) -> bool:
+    """Whether the text is one phrase said twice, or has a longer loop. "Bye bye" is neither."""
+    words = "".join(f"{word} " for word in re.findall(r"\w+", text.lower()))
+    return bool(
+        re.fullmatch(r"((?:\w+ ){2,})\1+", words)
+        or re.search(r"\b((?:\w+ ){3,})\1|\b((?:\w+ ){1,2})\2{3}", words)
+    )
+
+
+def _pieces(samples: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
+    """Cuts audio that overflows the window, at its quietest tenth of a second."""
+    block = SAMPLE_RATE // 10
+    latest = (FULL_WINDOW_SECONDS - _TRAILING_SILENCE_SECONDS) * SAMPLE_RATE
+    earliest = latest - 10 * SAMPLE_RATE
+    while len(samples) > latest:
+        loudness = np.square(samples[earliest:latest]).reshape(-1, block).sum(axis=1)
+        cut = earliest + int(loudness.argmin()) * block + block // 2
+        yield samples[:cut]
+        samples = samples[cut:]
+    if len(samples):
+        yield samples
+
+
+def _languages(folder: Path) -> set[str]:
+    if (path := folder / "vocabulary.json").exists():
+        tokens = json.loads(path.read_bytes())
+    else:
+        tokens = (folder / "vocabulary.txt").read_text("utf-8").split("\n")
+    return {token[2:-2] for token in tokens if token.startswith("<|") and len(token) in (6, 7)}
