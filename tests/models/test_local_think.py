@@ -1,0 +1,162 @@
+import asyncio
+import os
+import signal
+import sys
+import urllib.error
+import urllib.request
+from dataclasses import replace
+from subprocess import PIPE, Popen
+
+import psutil
+import pytest
+
+from stayline.protocol.specs import ToolSpec
+from stayline.providers import ChatMessage, Prompt, ProviderError, ToolCall
+from stayline.providers._local import LocalListen, LocalSpeak, LocalThink, cores
+from stayline.providers._local.worker import Job
+from tests.models.local_stages import SMALL_LLAMA, answer, asking, fetched, make
+
+pytestmark = pytest.mark.models
+
+WEATHER = ToolSpec(
+    name="get_weather",
+    description="Get the current weather in a city.",
+    parameters={"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+)
+CAPITAL = asking("What is the capital of France?")
+
+
+@pytest.fixture
+async def small():
+    return await fetched(LocalThink, model=SMALL_LLAMA, context_size=512, max_tokens=24)
+
+
+async def child_of(think):
+    return psutil.Process((await think._worker().loaded())._process._process.pid)
+
+
+async def test_a_tool_is_called_and_its_result_is_said():
+    think, prompt = await fetched(LocalThink), asking("What is the weather in Paris?", WEATHER)
+    await think.open(replace(prompt, messages=()))
+    [call] = [piece async for piece in think.think(prompt)]
+    assert (call.name, call.arguments) == ("get_weather", '{"city": "Paris"}')
+    result = ChatMessage("tool", '{"temperature_c": 18, "sky": "sunny"}', answers=call)
+    messages = (*prompt.messages, ChatMessage("assistant", "", (call,)), result)
+    assert "18" in await answer(think, replace(prompt, messages=messages))
+
+
+async def test_a_converted_llama_streams_its_answer(small):
+    pieces = [piece async for piece in small.think(CAPITAL)]
+    assert len(pieces) > 1
+    assert "Paris" in "".join(pieces)
+
+
+async def test_an_untidy_history_is_accepted(small):
+    call = ToolCall("get_weather", '{"city": ', id="1")
+    messages = (
+        ChatMessage("assistant", "Hello!", (call,)),
+        ChatMessage("tool", "Bad arguments.", answers=call),
+        ChatMessage("user", "Never mind \ud83d."),
+        *CAPITAL.messages,
+    )
+    assert await answer(small, replace(CAPITAL, messages=messages))
+
+
+async def test_a_prompt_longer_than_the_context_loses_its_oldest_messages(small):
+    old = (ChatMessage("user", "Remember this. " * 60), ChatMessage("assistant", "I will.")) * 20
+    assert await answer(small, replace(CAPITAL, messages=(*old, *CAPITAL.messages)))
+    with pytest.raises(ProviderError, match="raise `context_size`"):
+        await answer(small, replace(CAPITAL, instructions="Be brief. " * 500))
+
+
+async def test_cancelling_stops_the_reply_and_leaves_the_model_usable(small):
+    pieces = []
+
+    def work(llama, outer):
+        job = Job(lambda piece: (pieces.append(piece), job.cancel()))
+        llama.reply(asking("Tell me a long story."), {"max_tokens": 200}, job)
+
+    await small._worker().run(work)
+    assert len(pieces) == 1
+    assert "Paris" in await answer(small, CAPITAL)
+
+
+async def test_the_model_is_paused_while_speech_needs_the_cores(small, monkeypatch):
+    process = (await small._worker().loaded())._process._process
+    monkeypatch.setattr(cores, "available", lambda: 1)
+    cores.give_way_to_speech(process, 1)
+    with cores.for_speech():
+        stop = await asyncio.to_thread(os.waitid, os.P_PID, process.pid, os.WSTOPPED)
+    assert stop.si_status == signal.SIGSTOP
+    assert "Paris" in await answer(small, CAPITAL)
+
+
+async def test_the_servers_port_is_loopback_and_needs_a_key(small):
+    [port] = [c.laddr for c in (await child_of(small)).net_connections() if c.status == "LISTEN"]
+    assert port.ip == "127.0.0.1"
+    with pytest.raises(urllib.error.HTTPError, match="401") as refusal:
+        await asyncio.to_thread(
+            urllib.request.urlopen, f"http://127.0.0.1:{port.port}/v1/chat/completions", b"{}"
+        )
+    refusal.value.close()
+
+
+async def test_a_crashed_model_is_started_again(small):
+    child = await child_of(small)
+    child.kill()
+    await asyncio.to_thread(os.waitid, os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+    assert "Paris" in await answer(small, CAPITAL)
+
+
+async def test_a_language_that_the_default_model_lacks_is_refused():
+    with pytest.raises(ProviderError, match="not 'fi'"):
+        await make(LocalThink, "fi").open(Prompt("", language="fi"))
+
+
+OFFLINE_AND_BUSY = f"""
+import asyncio, sys
+from stayline.providers._local import LocalListen, LocalSpeak, LocalThink
+from tests.models.local_stages import answer, asking, make, voiced
+
+def refuse_network(event, args):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        print("used the network", file=sys.stderr)
+        raise OSError("offline")
+
+async def main():
+    sys.addaudithook(refuse_network)
+    stages = make(LocalListen), make(LocalThink, model="{SMALL_LLAMA}"), make(LocalSpeak)
+    listen, think, speak = stages
+    for stage in stages:
+        assert stage.missing() is None
+        stage.fetch()
+    prompt = asking("Tell me a long story.")
+    await asyncio.gather(*(stage.open(prompt) for stage in stages))
+    audio = (await voiced(speak, "Good morning.")).resampled(16_000)
+    reply = think.think(prompt)
+    await anext(reply)
+    work = asyncio.gather(listen.transcribe(audio, "en"), voiced(speak, "And so on. " * 500))
+    await asyncio.sleep(0)
+    print("busy", flush=True)
+    await work
+
+try:
+    asyncio.run(main())
+except KeyboardInterrupt:
+    pass
+"""
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_an_offline_process_ended_in_mid_work_leaves_nothing_behind(ending, pytestconfig):
+    for adapter in make(LocalListen), make(LocalSpeak), make(LocalThink, model=SMALL_LLAMA):
+        adapter.fetch()
+    command = [sys.executable, "-c", OFFLINE_AND_BUSY]
+    with Popen(command, stdout=PIPE, stderr=PIPE, cwd=pytestconfig.rootpath) as process:
+        assert process.stdout.readline() == b"busy\n", process.stderr.read()
+        [child] = psutil.Process(process.pid).children()
+        process.send_signal(ending)
+        assert process.communicate() == (b"", b"")
+    assert process.returncode == (0 if ending == signal.SIGINT else -ending)
+    _, lingering = psutil.wait_procs([child], timeout=5)
+    assert all(orphan.status() == psutil.STATUS_ZOMBIE for orphan in lingering)
