@@ -55,6 +55,7 @@ class AdoptReply:
 
     reply: int
     voiced: bool
+    news: tuple[ChatMessage, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +98,14 @@ class Emit:
     event: Event
 
 
-ResponderEffect = (
-    Transcribe | CancelTranscription | ForgetSpeech | StartReply | AdoptReply | EndReply
+PipelineEffect = (
+    Transcribe
+    | CancelTranscription
+    | ForgetSpeech
+    | StartReply
+    | AdoptReply
+    | EndReply
+    | Play
+    | Pause
 )
-Effect = ResponderEffect | OpenResponder | CloseResponder | Play | Pause | RunTool | Emit
+Effect = PipelineEffect | OpenResponder | CloseResponder | RunTool | Emit

@@ -8,6 +8,7 @@ from stayline.core.turn import AgentTurn
 from stayline.core.utterance import Listener, Utterance
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.events import UserPartial
 from stayline.protocol.prompt import ChatMessage
 from stayline.protocol.views import TurnCause
 
@@ -156,6 +157,7 @@ class Floor:
             if broke_in and self._interruptable(step.state):
                 self.interrupt(step, "speech")
         elif heard.over:
+            step.do(effects.Emit(UserPartial(text="")))
             self.listener.forget(step)
             if reply:
                 reply.yielding, reply.progress_at_ms = False, step.now_ms

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from stayline.core import records
 from stayline.core.step import Step
-from stayline.protocol.views import Status
+from stayline.protocol.specs import Status
 
 Trigger = Literal["start", "opened", "recovered", "failed", "stop", "closed"]
 

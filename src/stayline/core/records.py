@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from stayline.protocol.errors import Unavailable
-from stayline.protocol.specs import Executor
-from stayline.protocol.views import ReplyOutcome, Status, ToolOutcome, TurnCause, TurnOutcome
+from stayline.protocol.specs import Executor, Status
+from stayline.protocol.views import ReplyOutcome, ToolOutcome, TurnCause, TurnOutcome
 
 VERSION = 1
 

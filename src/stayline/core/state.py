@@ -6,8 +6,8 @@ from typing import Any, assert_never
 from stayline.core import records as r
 from stayline.core.history import Call, Entry
 from stayline.protocol.prompt import ChatMessage, ToolCall
-from stayline.protocol.specs import AgentSpec, SessionSpec
-from stayline.protocol.views import ReplyOutcome, Status, Turn
+from stayline.protocol.specs import AgentSpec, SessionSpec, Status
+from stayline.protocol.views import ReplyOutcome, Turn
 
 _REMEMBERED_COMMANDS = 1024
 
@@ -56,6 +56,13 @@ class State:
     def open_turn(self) -> OpenTurn:
         assert self.turn, "no turn is open"
         return self.turn
+
+    def call_id(self, number: int) -> str:
+        """Unique across sessions, since it is the call's idempotency key."""
+        return f"call_{self.id.rpartition('_')[2]}_{number}"
+
+    def has_made(self, call_id: str) -> bool:
+        return any(call_id == self.call_id(n) for n in range(self.call_count, 0, -1))
 
 
 def apply(state: State, record: r.Record, at_ms: int) -> None:

@@ -27,7 +27,7 @@ def start(step: Step, reply: int, asked: ToolCall) -> str:
         if call.request.name == asked.name and _parse(call.request.arguments) == arguments:
             return call.request.id
 
-    call_id = f"call_{state.id.rpartition('_')[2]}_{state.call_count + 1}"
+    call_id = state.call_id(state.call_count + 1)
     specs = {tool.name: tool for tool in state.agent.tools}
     spec = specs.get(asked.name)
     step.record(

@@ -102,7 +102,7 @@ class Listener:
         heard = self._current(step)
         heard.drop_draft(step)
         heard.draft, heard.offered, heard.deadline_ms = reply, True, None
-        step.do(effects.AdoptReply(reply.id, reply.voiced))
+        step.do(effects.AdoptReply(reply.id, reply.voiced, tuple(step.state.unreported)))
 
     def check_deadline(self, step: Step) -> None:
         heard = self.utterance

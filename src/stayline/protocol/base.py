@@ -1,10 +1,10 @@
 """The two kinds of wire model, and how a mistake in one is put into words."""
 
 import difflib
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
 KeyPath = tuple[str | int, ...]
@@ -48,10 +48,14 @@ class Input(BaseModel):
         return data
 
 
-def problems(error: ValidationError) -> list[tuple[KeyPath, str]]:
+class _Invalid(Protocol):
+    def errors(self) -> Sequence[Any]: ...
+
+
+def problems(error: _Invalid) -> list[tuple[KeyPath, str]]:
     """Each mistake as the path of its key and a sentence. Values are never quoted."""
     found = []
-    for item in error.errors(include_url=False):
+    for item in error.errors():
         path, message = item["loc"], item["msg"].removeprefix("Value error, ")
         if item["type"] == "unknown_key":
             path = (*path, item["ctx"]["key"])
@@ -65,7 +69,7 @@ def dotted(path: KeyPath) -> str:
     return "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in path).lstrip(".")
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: _Invalid) -> str:
     """The first few mistakes, on one line."""
     return "; ".join(
         f"{dotted(path)}: {message}" if path else message for path, message in problems(error)[:5]

@@ -6,16 +6,15 @@ sent at once, and never again.
 
 import struct
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import Field, JsonValue
 
 from stayline.protocol.base import Output
-from stayline.protocol.specs import Executor
+from stayline.protocol.specs import Executor, Status
 from stayline.protocol.views import (
     ReplyOutcome,
     StageInfo,
-    Status,
     ToolOutcome,
     TurnCause,
     TurnOutcome,
@@ -261,3 +260,15 @@ class AudioChunk:
     def unpack(cls, frame: bytes) -> Self:
         epoch, reply, offset_ms = _HEADER.unpack_from(frame)
         return cls(epoch, reply, offset_ms, frame[_HEADER.size :])
+
+
+class Sink(Protocol):
+    """The client's end of a connection: a socket, or a queue in the same process.
+
+    Only `drain` may wait, and nothing may raise. A sink drops a client that falls too far behind.
+    """
+
+    def send_event(self, event: Event) -> None: ...
+    def send_audio(self, chunk: AudioChunk) -> None: ...
+    async def drain(self) -> None: ...
+    def close(self) -> None: ...

@@ -19,6 +19,7 @@ class Principal:
     kind: Literal["operator", "client", "guest", "caller"]
     project: str = DEFAULT_PROJECT
     session_id: str | None = None
+    expires_at_ms: int | None = None
 
     @property
     def controls(self) -> bool:

@@ -18,6 +18,7 @@ from stayline.protocol.base import Input
 
 Role = Literal["listen", "think", "speak", "model"]
 ROLES: tuple[Role, ...] = ("listen", "think", "speak", "model")
+Status = Literal["idle", "starting", "running", "stopping", "stopped", "error"]
 Executor = Literal["worker", "controller", "caller"]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=256)]
 Labels = Annotated[dict[Name, Name], Field(max_length=64)]
@@ -172,3 +173,14 @@ class SessionSpec(Input):
         default=300, description="Stop after this long with no caller and no activity. 0 is never."
     )
     max_duration: SecondsOrOff = Field(default=0, description="Stop after this long. 0 is never.")
+
+
+class SessionFilter(Input):
+    """Which sessions to list. They must have every label given, and any of the statuses."""
+
+    status: list[Status] = Field(default_factory=list, max_length=16)
+    labels: dict[Name, Name] = Field(default_factory=dict, max_length=16)
+    name: Name | None = None
+    channel: Name | None = None
+    limit: int = Field(default=50, ge=1, le=1000)
+    cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,18}$")

@@ -5,9 +5,8 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from stayline.protocol.base import Output
-from stayline.protocol.specs import Role
+from stayline.protocol.specs import Role, Status
 
-Status = Literal["idle", "starting", "running", "stopping", "stopped", "error"]
 ACTIVE: tuple[Status, ...] = ("starting", "running", "stopping")
 TurnCause = Literal["voice", "text", "greeting", "say", "tool_result", "model"]
 TurnOutcome = Literal["ok", "passed", "interrupted", "error"]
