@@ -1,0 +1,90 @@
+"""The data folder: the database, the master secret and the first API key."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from stayline.protocol.errors import InvalidRequest
+
+
+class DataFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.database = self.path / "stayline.db"
+        self._url = self.path / "server.url"
+
+    @classmethod
+    def default(cls, *, embedded: bool = False) -> "DataFolder":
+        path = Path(os.environ.get("STAYLINE_DATA") or platformdirs.user_data_dir("stayline"))
+        return cls(path / "embedded" if embedded else path)
+
+    def create(self) -> None:
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
+        except OSError as error:
+            raise InvalidRequest(
+                f"Cannot use {self.path} as the data folder: {error.strerror}. "
+                "Name another with --data or STAYLINE_DATA."
+            ) from None
+
+    def master_secret(self) -> bytes:
+        secret = os.environ.get("STAYLINE_SECRET") or self._kept("secret", secrets.token_hex(32))
+        if len(secret) < 16:
+            raise InvalidRequest("STAYLINE_SECRET is too short. Use at least 16 random characters.")
+        return secret.encode()
+
+    def api_key(self) -> str:
+        return os.environ.get("STAYLINE_API_KEY") or self._kept(
+            "api_key", f"slk_{secrets.token_hex(24)}"
+        )
+
+    @contextmanager
+    def served_at(self, url: str) -> Iterator[None]:
+        """Marks the folder as a running server's. The mark dies with the process."""
+        self.create()
+        lock = self._lock()
+        try:
+            lock.acquire(timeout=1)
+        except filelock.Timeout:
+            raise InvalidRequest(
+                f"The server at {self.server_url()} is using {self.path}. "
+                "Stop it, or give this one its own folder with --data."
+            ) from None
+        try:
+            self._url.write_text(url)
+            yield
+        finally:
+            lock.release()
+
+    def server_url(self) -> str | None:
+        """The address of the server that is running on this folder, if one is."""
+        if not self._url.exists():
+            return None
+        try:
+            with self._lock().acquire(timeout=0.2):
+                return None
+        except filelock.Timeout:
+            return self._url.read_text()
+
+    def _lock(self) -> filelock.BaseFileLock:
+        return filelock.FileLock(self.path / "server.lock")
+
+    def _kept(self, name: str, fresh: str) -> str:
+        """The contents of a private file, which the first process to ask creates."""
+        path = self.path / name
+        if not path.exists():
+            self.create()
+            with tempfile.NamedTemporaryFile("w", dir=self.path) as draft:
+                draft.write(fresh + "\n")
+                draft.flush()
+                os.fsync(draft.fileno())
+                with suppress(FileExistsError):
+                    os.link(draft.name, path)
+        return path.read_text().strip()

@@ -1,0 +1,85 @@
+"""What `stayline.toml` can say."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr, model_validator
+
+from stayline.protocol.base import Input, did_you_mean
+from stayline.protocol.errors import NotFound
+from stayline.protocol.specs import AgentSpec, Name
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https", "ws", "wss") or not parts.hostname:
+        raise ValueError("must be a whole URL, such as https://example.com")
+    return url.rstrip("/")
+
+
+def _origin(url: str) -> str:
+    if url != "*" and urlsplit(_web_address(url)).path:
+        raise ValueError("must be an origin with no path, such as https://example.com")
+    return url.rstrip("/").lower()
+
+
+def _host(entry: str) -> str:
+    if "/" in entry or "*" in entry:
+        raise ValueError("must be a host or host:port, such as 127.0.0.1:11434")
+    return entry.lower()
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+Host = Annotated[str, AfterValidator(_host)]
+
+
+class OutboundSettings(Input):
+    allow: list[Host] = Field(default_factory=list)
+
+
+class VendorSettings(Input):
+    api_key: SecretStr | None = None
+    base_url: WebAddress | None = None
+
+
+class Vendors(Input):
+    openai: VendorSettings = Field(default_factory=VendorSettings)
+
+
+class StoreSettings(Input):
+    survives: Literal["power_loss", "crash"] = "power_loss"
+
+
+class Config(Input):
+    public_url: WebAddress | None = None
+    allowed_origins: list[Annotated[str, AfterValidator(_origin)]] = Field(default_factory=list)
+    allowed_hosts: list[Host] = Field(default_factory=list)
+    outbound: OutboundSettings = Field(default_factory=OutboundSettings)
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    vendors: Vendors = Field(default_factory=Vendors)
+    agents: dict[Name, AgentSpec] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _agents_resolve(self) -> "Config":
+        for name, agent in self.agents.items():
+            try:
+                self.resolve(agent, (name,))
+            except NotFound as error:
+                raise ValueError(f"agents.{name}.extends: {error}") from None
+        return self
+
+    def resolve(self, agent: AgentSpec, seen: tuple[str, ...] = ()) -> AgentSpec:
+        """The agent, with what it leaves out filled in from those that it extends."""
+        name = agent.extends or "default"
+        if name == "default" and (name in seen or name not in self.agents):
+            return agent.over(AgentSpec())
+        if name in seen:
+            raise NotFound(f"Agents extend each other in a circle: {' > '.join((*seen, name))}.")
+        if name not in self.agents:
+            hint = did_you_mean(name, {"default", *self.agents})
+            raise NotFound(f"There is no agent named '{name}'. {hint}")
+        return agent.over(self.resolve(self.agents[name], (*seen, name)))
+
+    def offered(self) -> dict[str, AgentSpec]:
+        """Every named agent, resolved. The built-in default counts only if there is no other."""
+        return {name: self.resolve(AgentSpec(extends=name)) for name in self.agents or ["default"]}
