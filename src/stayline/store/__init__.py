@@ -1,0 +1,1 @@
+"""The journal, the session index, ownership and sealed keys."""

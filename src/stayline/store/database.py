@@ -1,0 +1,118 @@
+"""SQLite off the event loop: one thread that batches writes, and one that reads."""
+
+import asyncio
+import queue
+import sqlite3
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from stayline.protocol.errors import StaylineError, Unavailable
+from stayline.store.migrations import migrate
+
+T = TypeVar("T")
+Work = Callable[[sqlite3.Connection], T]
+_Job = tuple[Work[Any], asyncio.Future[Any]]
+
+
+class Database:
+    """With no path, the data is in memory and work is done at once, which suits virtual time."""
+
+    def __init__(self, path: Path | None, *, survive_power_loss: bool = True) -> None:
+        # Unbounded, but a session has one write in flight, and a request waits for its own.
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._closed = False
+        try:
+            self._writer = self._reader = _connect(path, survive_power_loss)
+            if isinstance(failure := _transact(self._writer, [migrate])[0], Exception):
+                raise failure
+            if path:
+                self._reader = _connect(path, survive_power_loss)
+        except sqlite3.Error as error:
+            raise Unavailable(f"Cannot open the database {path}: {error}.") from None
+        self._reads = ThreadPoolExecutor(1, "stayline-store-read")
+        if path:
+            self._thread = threading.Thread(target=self._serve, name="stayline-store", daemon=True)
+            self._thread.start()
+
+    def write(self, work: Work[T]) -> asyncio.Future[T]:
+        """Done once committed. If `work` raises, it alone is rolled back."""
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        if self._closed:
+            future.set_exception(Unavailable("The store is closed."))
+        elif self._thread:
+            self._jobs.put((work, future))
+        else:
+            _settle([(work, future)], _transact(self._writer, [work]))
+        return future
+
+    async def read(self, work: Work[T]) -> T:
+        try:
+            if not self._thread:
+                return work(self._reader)
+            return await asyncio.wrap_future(self._reads.submit(work, self._reader))
+        except sqlite3.Error as error:
+            raise Unavailable(f"The database cannot be read: {error}.") from None
+
+    def close(self) -> None:
+        """Blocks until the writes that were asked for are done."""
+        self._closed = True
+        if self._thread:
+            self._jobs.put(None)
+            self._thread.join()
+        self._reads.shutdown()
+        self._reader.close()
+        self._writer.close()
+
+    def _serve(self) -> None:
+        while True:
+            taken = [self._jobs.get()]
+            while not self._jobs.empty():
+                taken.append(self._jobs.get())
+            if jobs := [job for job in taken if job]:
+                results = _transact(self._writer, [work for work, _ in jobs])
+                with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
+                    jobs[0][1].get_loop().call_soon_threadsafe(_settle, jobs, results)
+            if None in taken:
+                return
+
+
+def _connect(path: Path | None, survive_power_loss: bool) -> sqlite3.Connection:
+    db = sqlite3.connect(path or ":memory:", 4, isolation_level=None, check_same_thread=False)
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute(f"PRAGMA synchronous = {'FULL' if survive_power_loss else 'NORMAL'}")
+    db.execute("PRAGMA foreign_keys = ON")
+    db.execute("PRAGMA secure_delete = ON")
+    return db
+
+
+def _transact(db: sqlite3.Connection, works: list[Work[Any]]) -> list[Any]:
+    """Runs a batch in one transaction. Returns each result, or the error that took its place."""
+    try:
+        db.execute("BEGIN IMMEDIATE")
+        results = [work(db) for work in works]
+        db.execute("COMMIT")
+    except Exception as error:
+        with suppress(sqlite3.Error):
+            db.execute("ROLLBACK")
+        if len(works) > 1 and not isinstance(error, sqlite3.OperationalError):
+            # One of them is at fault. That is rare, so pay for it here, not with savepoints.
+            return [_transact(db, [work])[0] for work in works]
+        if not isinstance(error, StaylineError):
+            return [Unavailable(f"The database cannot be written: {error}.")] * len(works)
+        return [error]
+    return results
+
+
+def _settle(jobs: list[_Job], results: list[Any]) -> None:
+    for (_, future), result in zip(jobs, results, strict=True):
+        if future.done():
+            continue
+        if isinstance(result, Exception):
+            future.set_exception(result)
+        else:
+            future.set_result(result)
