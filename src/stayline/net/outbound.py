@@ -1,7 +1,9 @@
 """Where Stayline may connect, and the client that it connects with."""
 
 import ipaddress
+import ssl
 from collections.abc import Sequence
+from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx2
@@ -31,6 +33,12 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+@cache
+def tls_context() -> ssl.SSLContext:
+    """Loading the root certificates blocks for a while, so call this once before any call."""
+    return httpx2.create_ssl_context()
+
+
 class Outbound:
     def __init__(self, allow: Sequence[str] = (), own_port: int | None = None) -> None:
         self._allow = {entry.lower().replace("[", "").replace("]", "") for entry in allow}
@@ -55,6 +63,7 @@ class Outbound:
             self._http = httpx2.AsyncClient(
                 follow_redirects=False,
                 trust_env=False,
+                verify=tls_context(),
                 cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
                 timeout=httpx2.Timeout(120, connect=5),
                 limits=httpx2.Limits(max_connections=None, max_keepalive_connections=256),

@@ -1,0 +1,132 @@
+"""One client's attachment to a session, whatever carries it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any, Protocol
+
+from stayline.engine import views
+from stayline.engine.tasks import Tasks
+from stayline.protocol import commands, events
+from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
+from stayline.protocol.events import AudioChunk, Event, Sink
+from stayline.protocol.principal import Principal
+
+_MAX_IN_FLIGHT = 64
+
+
+class Host(Protocol):
+    """The session, as a connection sees it."""
+
+    async def execute(self, principal: Principal, command: commands.Command) -> None: ...
+    def hear(self, data: bytes) -> None: ...
+    def played(self, reply: int, played_ms: int) -> None: ...
+    def detach(self, connection: "Connection") -> None: ...
+
+
+class Connection:
+    def __init__(
+        self, host: Host, principal: Principal, hello: commands.Hello, sink: Sink, tasks: Tasks
+    ) -> None:
+        self.principal, self.hello = principal, hello
+        self._host, self._sink, self._tasks = host, sink, tasks
+        self._held: list[Event] | None = None  # New durable events wait while old ones replay.
+        self._in_flight = 0
+        self._closing: events.Closed | None = None
+        self._gone = False
+
+    def receive(self, message: commands.Command | commands.Playback) -> None:
+        """Takes a client's message. A command is answered by `ack` or `rejected`."""
+        if self._closing or self._gone:
+            return
+        if isinstance(message, commands.Playback):
+            if self.hello.role != "caller":
+                raise Forbidden("Only the caller reports playback.")
+            self._host.played(message.reply, message.played_ms)
+        elif self._in_flight >= _MAX_IN_FLIGHT:
+            error = InvalidRequest("Too many commands are in flight. Wait for their acks.")
+            self.reject(error, message.id)
+        else:
+            self._begin(self._execute(message))
+
+    def receive_audio(self, data: bytes) -> None:
+        if not self.hello.audio_in:
+            raise InvalidRequest(
+                "This connection takes no audio. It needs a session that is not text-only, and "
+                "a hello with the role caller and an audio_in."
+            )
+        if not (self._closing or self._gone):
+            self._host.hear(data)
+
+    def disconnect(self) -> None:
+        """The client has gone."""
+        if not self._gone:
+            self._gone = True
+            self._host.detach(self)
+
+    def publish(self, event: Event) -> None:
+        """Sends one of the session's events, as far as this client may see it."""
+        if self._held is not None and isinstance(event, events.DurableEvent):
+            self._held.append(event)
+        else:
+            self._show(event)
+
+    def send(self, event: Event) -> None:
+        if not self._gone:
+            self._sink.send_event(event)
+
+    def send_audio(self, chunk: AudioChunk) -> None:
+        if not self._gone:
+            self._sink.send_audio(chunk)
+
+    def reject(self, error: StaylineError, command_id: str | None = None) -> None:
+        self.send(events.Rejected(id=command_id, code=error.code, message=str(error)))
+
+    def replay(self, pages: AsyncIterator[list[Event]]) -> None:
+        self._held = []
+        self._begin(self._replay(pages))
+
+    def close(self, closed: events.Closed) -> None:
+        """Says why and closes, once what is in flight has been answered."""
+        self._closing = self._closing or closed
+        if not self._in_flight and not self._gone:
+            self.send(self._closing)
+            self._gone = True
+            self._sink.close()
+
+    def _show(self, event: Event) -> None:
+        if shown := event if self.principal.controls else views.for_caller(event):
+            self.send(shown)
+
+    def _begin(self, work: Coroutine[Any, Any, None]) -> None:
+        self._in_flight += 1
+        self._tasks.spawn(work).add_done_callback(self._finished)
+
+    def _finished(self, _: asyncio.Task[None]) -> None:
+        self._in_flight -= 1
+        if self._closing:
+            self.close(self._closing)
+
+    async def _execute(self, command: commands.Command) -> None:
+        try:
+            if self.hello.role == "observer":
+                raise Forbidden("An observer sends no commands. Connect as a controller.")
+            await self._host.execute(self.principal, command)
+        except StaylineError as error:
+            self.reject(error, command.id)
+        else:
+            self.send(events.Ack(id=command.id))
+
+    async def _replay(self, pages: AsyncIterator[list[Event]]) -> None:
+        try:
+            async for page in pages:
+                for event in page:
+                    self._show(event)
+                await self._sink.drain()
+        except StaylineError as error:  # Going on would leave a gap.
+            self.reject(error)
+            self._held = []
+            self._closing = events.Closed(reason="moved")
+            self._host.detach(self)
+        held, self._held = self._held or [], None
+        for event in held:
+            self._show(event)

@@ -1,0 +1,152 @@
+"""Where clients' commands and connections reach a session. Who may do what is checked here."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from stayline.config.settings import Config
+from stayline.core import inputs, prompting
+from stayline.core.lifecycle import LIMITS_MS
+from stayline.engine import views
+from stayline.engine.connection import Connection
+from stayline.engine.session import Session
+from stayline.protocol import commands, events
+from stayline.protocol.errors import Forbidden, InvalidRequest, NotFound, ProviderError, WrongState
+from stayline.protocol.principal import Principal
+from stayline.protocol.specs import AgentSpec
+from stayline.protocol.views import ToolOutcome
+
+MAX_CONNECTIONS = 64
+_REPLAY_PAGE = 200
+
+
+class Desk:
+    def __init__(self, session: Session, config: Config) -> None:
+        self._session, self._config = session, config
+
+    async def execute(self, principal: Principal, command: commands.Command) -> None:
+        """Returns once the command has had its effect, and that is stored."""
+        session, state = self._session, self._session.state
+        if not principal.controls:
+            command = self._as_callers(command)
+        match command:
+            case commands.Update():
+                await self._update(principal, command)
+            case commands.ToolResult():
+                self._tool_result(command)
+            case commands.Start():
+                session.obey(command)
+                await session.stored(lambda: state.status != "starting")
+                if state.status == "error":
+                    raise ProviderError(state.reason or "The session could not start.")
+            case commands.Stop():
+                session.obey(command)
+                await session.stored(lambda: state.status != "stopping")
+            case _:
+                session.obey(command)
+        await session.stored()
+
+    def connect(self, principal: Principal, hello: commands.Hello, sink: events.Sink) -> Connection:
+        session, state = self._session, self._session.state
+        if hello.role != "caller":
+            if hello.audio_in or hello.audio_out:
+                raise InvalidRequest("Only a caller has audio. Leave out audio_in and audio_out.")
+            if len(session.audience) >= MAX_CONNECTIONS:
+                raise InvalidRequest(f"This session has {MAX_CONNECTIONS} connections. Close one.")
+        elif state.status in ("stopping", "stopped", "error"):
+            raise WrongState(f"Cannot join in {state.status} state. Start the session again first.")
+        if state.agent.text_only:
+            hello = hello.model_copy(update={"audio_in": None, "audio_out": None})
+
+        connection = Connection(self, principal, hello, sink, session.runtime.tasks)
+        last_seq = session.journal.stored_seq
+        connection.send(
+            events.Ready(
+                session_id=state.id,
+                status=state.status,
+                epoch=session.claim.epoch,
+                last_seq=last_seq,
+                text_only=state.agent.text_only,
+            )
+        )
+        if hello.after is not None and hello.after < last_seq:
+            connection.replay(self._stored_events(hello.after, last_seq))
+        session.audience.add(connection, state.agent)
+        if state.status == "running":
+            session.audience.run_media()
+        return connection
+
+    def hear(self, data: bytes) -> None:
+        if ear := self._session.pipeline.ear:
+            ear.hear(data)
+
+    def played(self, reply: int, played_ms: int) -> None:
+        self._session.pipeline.playout.reported(reply, played_ms)
+
+    def detach(self, connection: Connection) -> None:
+        self._session.audience.remove(connection)
+        self._session.release_if_unused()
+
+    def _as_callers(self, command: commands.Command) -> commands.Command:
+        """Refuses what a caller's token does not allow."""
+        match command:
+            case commands.KeepAlive():
+                return command
+            case commands.Think() if command.interruptable and not command.metadata:
+                return command
+            case commands.ToolResult():
+                call = self._session.state.unsettled.get(command.call_id)
+                if call is None or call.executor == "caller":
+                    return command
+        raise Forbidden("A caller may send audio, text, playback reports and its tools' results.")
+
+    def _tool_result(self, command: commands.ToolResult) -> None:
+        state, result = self._session.state, command.result
+        if not state.has_made(command.call_id):
+            raise NotFound(f"There is no tool call '{command.call_id}' in this session.")
+        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+        outcome: ToolOutcome = "error" if command.is_error else "ok"
+        self._session.obey(inputs.ToolReturned(command.call_id, outcome, text))
+
+    async def _update(self, principal: Principal, command: commands.Update) -> None:
+        session, state = self._session, self._session.state
+        async with session.changing:
+            if command.id in state.commands:
+                return
+            agent, opened = None, None
+            if command.agent:
+                agent = self._merged(principal, command.agent)
+                if state.status == "running":
+                    prompt = prompting.prompt(
+                        replace(state, spec=state.spec.model_copy(update={"agent": agent}))
+                    )
+                    try:
+                        async with asyncio.timeout(LIMITS_MS["starting"] / 1000):
+                            opened = await session.pipeline.open(
+                                session.vault.unseal(agent), prompt
+                            )
+                    except TimeoutError:
+                        raise ProviderError("The new providers did not open in time.") from None
+            stored = agent.model_dump(mode="json", context="reveal") if agent else None
+            session.obey(inputs.Updated(command.id, stored, opened, command.labels))
+
+    def _merged(self, principal: Principal, change: AgentSpec) -> AgentSpec:
+        """The session's agent with the change made. One that `extends` replaces it whole."""
+        session, current = self._session, self._session.state.agent
+        session.runtime.catalog.check(change, by_operator=principal.kind == "operator")
+        if change.extends:
+            kept = {"text_only": current.text_only}
+            return session.vault.seal(self._config.resolve(change)).model_copy(update=kept)
+        agent = session.vault.seal(change).over(current)
+        if agent.text_only != current.text_only:
+            raise InvalidRequest("text_only cannot change in a session. Create another one.")
+        return agent
+
+    async def _stored_events(self, after: int, upto: int) -> AsyncIterator[list[events.Event]]:
+        claim, store = self._session.claim, self._session.runtime.store
+        while after < upto:
+            count = min(_REPLAY_PAGE, upto - after)
+            rows = await store.rows(claim.project, claim.session_id, after, count)
+            yield [views.stored_event(row) for row in rows]
+            after += count

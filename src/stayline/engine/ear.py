@@ -1,0 +1,71 @@
+"""The caller's audio on its way in. A frame only lands in a buffer; the tick does the rest."""
+
+from collections.abc import Callable
+
+from stayline.audio.convert import Converter
+from stayline.audio.endpointer import PAUSE_WINDOWS, Edge, Endpointer
+from stayline.audio.pcm import Audio
+from stayline.audio.silero import WINDOW_MS, VoiceStream
+from stayline.core import inputs
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.specs import AudioFormat, TurnSettings
+
+MAX_WAITING_MS = 60_000
+_PATIENCE_MS = 500  # A microphone that sends nothing for this long in mid-turn has gone quiet.
+
+_FACTS: dict[Edge, inputs.Input] = {
+    Edge.STARTED: inputs.SpeechStarted(),
+    Edge.PAUSED: inputs.SpeechPaused(PAUSE_WINDOWS * WINDOW_MS),
+    Edge.ENDED: inputs.SpeechEnded(),
+}
+
+
+class Ear:
+    def __init__(
+        self,
+        source: AudioFormat,
+        settings: TurnSettings,
+        feed: Callable[[inputs.Input], None],
+        on_speech: Callable[[Audio], None],
+    ) -> None:
+        # Telephone audio is judged as it is: resampling would add delay and no information.
+        self._format = AudioFormat(sample_rate=8_000 if source.sample_rate == 8_000 else 16_000)
+        self.stream = VoiceStream(self._format.sample_rate)
+        self.endpointer = Endpointer(settings)
+        self.tap: Callable[[Audio], None] | None = None
+        self._converter = Converter(source, self._format)
+        self._feed, self._on_speech = feed, on_speech
+        self._limit = self._format.bytes_in(MAX_WAITING_MS)
+        self._last_size = self._starved_ms = 0
+
+    def hear(self, data: bytes) -> None:
+        pcm, buffer = self._converter.feed(data), self.stream.buffer
+        if len(buffer) + len(pcm) > self._limit:
+            raise InvalidRequest(
+                f"Over {MAX_WAITING_MS // 1000} s of audio is waiting, so this chunk was dropped. "
+                "Send audio at the pace at which it is spoken."
+            )
+        buffer += pcm
+        self._last_size, self._starved_ms = len(pcm), 0
+        if self.tap:
+            self.tap(Audio(pcm, self._format.sample_rate))
+
+    def step(self, score: float) -> None:
+        """Takes the detector's verdict on the next window."""
+        if edge := self.endpointer.step(self.stream.pop_window(), score):
+            if edge is Edge.PAUSED:
+                self._hand_over()
+            self._feed(_FACTS[edge])
+
+    def starve(self, elapsed_ms: int) -> None:
+        """Time passed in mid-turn. If no audio came with it, silence stands in, to end the turn."""
+        self._starved_ms += elapsed_ms
+        if self._starved_ms > _PATIENCE_MS + min(2_000, self._format.ms_in(self._last_size)):
+            self.stream.buffer += bytes(self.stream.window * 2)
+
+    def close(self) -> None:
+        if self.endpointer.edge is Edge.STARTED:
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        self._on_speech(Audio(self.endpointer.take(), self._format.sample_rate))

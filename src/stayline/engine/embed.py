@@ -1,0 +1,29 @@
+"""An engine in the user's own process, where the user is the operator."""
+
+from pathlib import Path
+
+from stayline.config import file
+from stayline.config.folder import DataFolder
+from stayline.config.settings import Config
+from stayline.engine.engine import Engine
+from stayline.protocol.errors import InvalidRequest
+from stayline.providers._catalog import mistakes_in
+from stayline.store.database import Database
+
+
+def load_config(path: str | Path | None) -> Config:
+    return file.load(file.find(path), mistakes_in)
+
+
+def open_database(config: Config, folder: DataFolder) -> Database:
+    folder.create()
+    return Database(folder.database, survive_power_loss=config.store.survives == "power_loss")
+
+
+def embedded_engine(config: Config, data: str | Path | None) -> Engine:
+    folder = DataFolder(data) if data else DataFolder.default(embedded=True)
+    if url := folder.server_url():
+        raise InvalidRequest(
+            f"The server at {url} is using {folder.path}. Connect to it, or name another folder."
+        )
+    return Engine(config, open_database(config, folder), folder.master_secret())

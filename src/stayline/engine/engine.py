@@ -1,0 +1,205 @@
+"""The narrow waist: commands in, events out. Every call carries the principal that makes it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from stayline.config.settings import Config
+from stayline.core import records
+from stayline.core.state import State
+from stayline.engine import views
+from stayline.engine.clock import Clock
+from stayline.engine.connection import Connection
+from stayline.engine.desk import Desk
+from stayline.engine.keys import Credentials
+from stayline.engine.ownership import Ownership
+from stayline.engine.runtime import Runtime
+from stayline.engine.session import Session
+from stayline.engine.ticker import Ticker
+from stayline.net.outbound import Outbound
+from stayline.protocol import commands, events
+from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError, Unavailable
+from stayline.protocol.principal import Principal
+from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
+from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
+from stayline.providers._catalog import Catalog
+from stayline.store.database import Database
+from stayline.store.sessions import SessionStore
+from stayline.text.template import unfilled
+
+T = TypeVar("T")
+MAX_TOKEN_TTL_S = 30 * 86_400
+_GUEST_TOKEN_TTL_S = 3_600
+
+
+class Engine:
+    """Make and use it on one event loop. It closes the database that it is given."""
+
+    def __init__(
+        self,
+        config: Config,
+        database: Database,
+        master_secret: bytes,
+        *,
+        api_key: str | None = None,
+        local_stands_in: bool = True,
+        own_port: int | None = None,
+    ) -> None:
+        self.config = config
+        self.clock = Clock()
+        self._outbound = Outbound(config.outbound.allow, own_port)
+        self.catalog = Catalog(config, self._outbound, local_stands_in=local_stands_in)
+        self._store = SessionStore(database)
+        self._runtime = Runtime(self.clock, Ticker(self.clock), self._store, self.catalog)
+        self._credentials = Credentials(master_secret, api_key)
+        self._owned = Ownership(self._runtime, master_secret)
+        self._leases: asyncio.Task[None] | None = None
+
+    def keep_leases(self, *, resume: bool) -> None:
+        """From now on, sessions left by a dead process are resumed, or else stopped."""
+        self._leases = self._runtime.tasks.spawn(self._owned.keep_leases(resume=resume))
+
+    async def let_go(self, *, stop_sessions: bool) -> None:
+        """Takes no more sessions. One that is not stopped goes on in the next engine to open it."""
+        self._owned.closing = True
+        if self._leases:
+            self._leases.cancel()
+        await asyncio.gather(*(self._let_go(session, stop_sessions) for session in self._owned))
+
+    async def close(self, *, stop_sessions: bool) -> None:
+        await self.let_go(stop_sessions=stop_sessions)
+        await self._runtime.tasks.close(grace=2)
+        await self._outbound.close()
+        self._store.database.close()
+
+    async def check_ready(self) -> None:
+        if self._owned.closing:
+            raise Unavailable("Stayline is shutting down.")
+        await self._store.database.write(lambda _: None)
+
+    def authenticate(self, credential: str | None) -> Principal:
+        return self._credentials.authenticate(credential, self.clock.now_ms())
+
+    def guest_token(self, principal: Principal, ttl: float) -> str:
+        """Lets a page start sessions with the named agents, and talk in them."""
+        _require_control(principal)
+        return self._credentials.mint(
+            Principal("guest", principal.project, None, self._expiry(ttl))
+        )
+
+    async def caller_token(self, principal: Principal, session_id: str, ttl: float) -> CallerToken:
+        _require_control(principal)
+        await self._store.rows(principal.project, session_id, limit=0)
+        caller = Principal("caller", principal.project, session_id, self._expiry(ttl))
+        return self._caller_token(caller)
+
+    async def join(self, principal: Principal, agent: str | None, text_only: bool) -> CallerToken:
+        """Starts a session for someone who is to be its caller. A caller has one already."""
+        if principal.session_id:
+            return self._caller_token(principal)
+        client = Principal("client", principal.project)
+        chosen = {"extends": agent, "text_only": True} if text_only else {"extends": agent}
+        info = await self.create(client, SessionSpec(agent=AgentSpec.model_validate(chosen)))
+        await self.execute(client, info.id, commands.Start())
+        return await self.caller_token(client, info.id, _GUEST_TOKEN_TTL_S)
+
+    async def create(self, principal: Principal, spec: SessionSpec) -> SessionInfo:
+        """Stores a new session, which is idle until it is started."""
+        _require_control(principal)
+        self.catalog.check(spec.agent, by_operator=principal.kind == "operator")
+        agent = self.config.resolve(spec.agent)
+        warnings: list[records.Record] = []
+        texts = f"{agent.instructions} {agent.greeting} {agent.failure_message}"
+        if names := unfilled(texts, spec.variables):
+            message = f"These variables have no value, and are left as written: {', '.join(names)}."
+            warnings.append(records.ProblemReported("warning", "unfilled_variable", message))
+        spec = spec.model_copy(update={"agent": agent})
+        state = await self._owned.create(principal.project, spec, warnings)
+        return views.info(state, principal.project)
+
+    async def execute(
+        self, principal: Principal, session_id: str, command: commands.Command
+    ) -> None:
+        _require_entry(principal, session_id)
+        resume = not (isinstance(command, commands.Stop) and principal.controls)
+        async with self._owned.use(principal.project, session_id, resume=resume) as session:
+            await Desk(session, self.config).execute(principal, command)
+
+    async def connect(
+        self, principal: Principal, session_id: str, hello: commands.Hello, sink: events.Sink
+    ) -> Connection:
+        _require_entry(principal, session_id)
+        if hello.role != "caller":
+            _require_control(principal)
+        async with self._owned.use(principal.project, session_id) as session:
+            return Desk(session, self.config).connect(principal, hello, sink)
+
+    async def info(self, principal: Principal, session_id: str) -> SessionInfo:
+        return await self._read(principal, session_id, lambda s: views.info(s, principal.project))
+
+    async def history(self, principal: Principal, session_id: str) -> list[Message]:
+        return await self._read(principal, session_id, views.history)
+
+    async def turns(self, principal: Principal, session_id: str) -> list[Turn]:
+        return await self._read(principal, session_id, lambda state: list(state.turns))
+
+    async def events(
+        self, principal: Principal, session_id: str, after: int, limit: int
+    ) -> list[events.Event]:
+        _require_control(principal)
+        rows = await self._store.rows(principal.project, session_id, after, limit)
+        return [views.stored_event(row) for row in rows]
+
+    async def find(self, principal: Principal, wanted: SessionFilter) -> SessionPage:
+        _require_control(principal)
+        return await self._store.find(principal.project, wanted)
+
+    async def delete(self, principal: Principal, session_id: str) -> None:
+        _require_control(principal)
+        await self._store.delete(principal.project, session_id)
+        if session := self._owned.get(principal.project, session_id):
+            session.abandon(
+                Unavailable("The session was deleted."), events.Closed(reason="deleted")
+            )
+
+    async def _read(self, principal: Principal, session_id: str, view: Callable[[State], T]) -> T:
+        """Shows only what is stored. Reading never takes a session from its owner."""
+        _require_control(principal)
+        if session := self._owned.get(principal.project, session_id):
+            seen = view(session.state)
+            with suppress(Unavailable):
+                await session.stored()
+                return seen
+        return view(views.fold(session_id, await self._store.rows(principal.project, session_id)))
+
+    async def _let_go(self, session: Session, stop: bool) -> None:
+        with suppress(StaylineError, TimeoutError):
+            async with asyncio.timeout(5):
+                if stop:
+                    await Desk(session, self.config).execute(Principal("operator"), commands.Stop())
+                await session.stored()
+        session.abandon(Unavailable("Stayline is shutting down. Try again shortly."))
+
+    def _caller_token(self, caller: Principal) -> CallerToken:
+        assert caller.session_id and caller.expires_at_ms
+        return CallerToken(
+            session_id=caller.session_id,
+            token=self._credentials.mint(caller),
+            expires_at_ms=caller.expires_at_ms,
+        )
+
+    def _expiry(self, ttl: float) -> int:
+        if not 0 < ttl <= MAX_TOKEN_TTL_S:
+            raise InvalidRequest(f"ttl is in seconds, above 0 and at most {MAX_TOKEN_TTL_S}.")
+        return self.clock.now_ms() + round(ttl * 1000)
+
+
+def _require_control(principal: Principal) -> None:
+    if not principal.controls:
+        raise Forbidden(f"This needs an API key. A {principal.kind}'s token only allows talking.")
+
+
+def _require_entry(principal: Principal, session_id: str) -> None:
+    if not principal.controls and principal.session_id != session_id:
+        raise Forbidden("This token is not for this session.")

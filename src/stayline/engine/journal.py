@@ -1,0 +1,90 @@
+"""One session's writes: in order, one batch in flight, with work that waits for the commit."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+from stayline.core.records import Record, encode
+from stayline.protocol.errors import Unavailable
+from stayline.store.sessions import Change, Claim, Fenced, Row, SessionStore
+
+RETRY_S = 0.25
+FAILING_AFTER_S = 5  # Then the session apologises and stops.
+LOST_AFTER_S = 25  # Then it is let go, and whoever opens it next sees what was stored.
+
+
+class Writer(Protocol):
+    def store_is_failing(self) -> None: ...
+    def abandon(self, error: Unavailable) -> None: ...
+
+
+def rows_for(records: list[Record], last_seq: int, at_ms: int) -> list[Row]:
+    first = last_seq - len(records) + 1
+    return [Row(seq, at_ms, *encode(record)) for seq, record in enumerate(records, first)]
+
+
+class Journal:
+    def __init__(self, store: SessionStore, claim: Claim, seq: int, writer: Writer) -> None:
+        self.claim = claim
+        self.stored_seq = self._last_seq = seq
+        self._store, self._writer = store, writer
+        self._loop = asyncio.get_running_loop()
+        self._waiting = Change()
+        self._callbacks: deque[tuple[int, Callable[[], object]]] = deque()
+        self._watchdog: asyncio.TimerHandle | None = None  # Set while a batch is in flight.
+        self._closed = False
+
+    def append(self, change: Change) -> None:
+        self._waiting.rows += change.rows
+        self._waiting.sealed_keys |= change.sealed_keys
+        self._waiting.summary = change.summary or self._waiting.summary
+        self._last_seq = change.rows[-1].seq
+        if not self._watchdog:
+            self._send_waiting()
+
+    def when_stored(self, callback: Callable[[], object]) -> None:
+        """Calls back, in order, once all that was appended so far is committed."""
+        if self._callbacks or self.stored_seq < self._last_seq:
+            self._callbacks.append((self._last_seq, callback))
+        else:
+            callback()
+
+    def close(self) -> None:
+        self._closed = True
+        self._callbacks.clear()
+        if self._watchdog:
+            self._watchdog.cancel()
+
+    def _send_waiting(self) -> None:
+        self._watchdog = self._loop.call_later(FAILING_AFTER_S, self._failing)
+        change, self._waiting = self._waiting, Change()
+        self._send(change)
+
+    def _send(self, change: Change) -> None:
+        if not self._closed:
+            written = self._store.append(self.claim, change)
+            written.add_done_callback(lambda _: self._written(change, written.exception()))
+
+    def _written(self, change: Change, error: BaseException | None) -> None:
+        if self._closed:
+            return
+        if isinstance(error, Fenced):
+            self._writer.abandon(error)
+        elif error:
+            self._loop.call_later(RETRY_S, self._send, change)
+        else:
+            assert self._watchdog
+            self._watchdog.cancel()
+            self._watchdog, self.stored_seq = None, change.rows[-1].seq
+            if self._waiting.rows:
+                self._send_waiting()
+            while self._callbacks and self._callbacks[0][0] <= self.stored_seq:
+                self._callbacks.popleft()[1]()
+
+    def _failing(self) -> None:
+        lost = Unavailable("The journal cannot be written. Check the disk, then try again.")
+        self._watchdog = self._loop.call_later(
+            LOST_AFTER_S - FAILING_AFTER_S, self._writer.abandon, lost
+        )
+        self._writer.store_is_failing()

@@ -1,0 +1,105 @@
+"""What the master secret is for: signing tokens, and sealing vendors' keys."""
+
+import base64
+import hmac
+import json
+import secrets
+from collections.abc import Callable
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from pydantic import SecretStr
+
+from stayline.protocol.errors import ProviderError, Unauthorized
+from stayline.protocol.principal import Principal
+from stayline.protocol.specs import ROLES, AgentSpec, ProviderSpec
+
+_TOKEN_PREFIX = "slt1"
+
+
+def _derive(master: bytes, purpose: str) -> bytes:
+    return hmac.digest(master, f"stayline {purpose} v1".encode(), "sha256")
+
+
+def _b64(data: bytes) -> str:
+    """With no padding, so that a token is a legal WebSocket subprotocol."""
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+class Credentials:
+    """Turns a key or token into the principal that it stands for."""
+
+    def __init__(self, master: bytes, api_key: str | None) -> None:
+        self._signing_key, self._api_key = _derive(master, "tokens"), api_key
+
+    def mint(self, principal: Principal) -> str:
+        claims = [principal.kind, principal.project, principal.session_id, principal.expires_at_ms]
+        return self._signed(f"{_TOKEN_PREFIX}.{_b64(json.dumps(claims).encode())}")
+
+    def authenticate(self, credential: str | None, now_ms: int) -> Principal:
+        if not credential:
+            raise Unauthorized("Send an API key or a token: Authorization: Bearer <key>")
+        given = credential.encode(errors="replace")
+        if self._api_key and hmac.compare_digest(given, self._api_key.encode()):
+            return Principal("client")
+        body = given.decode().rpartition(".")[0]
+        if not hmac.compare_digest(given, self._signed(body).encode()):
+            raise Unauthorized(
+                "This key or token is not one of this server's. The key is STAYLINE_API_KEY, or "
+                "else the file api_key in the server's data folder."
+            )
+        claims = base64.urlsafe_b64decode(body.partition(".")[2] + "==")
+        kind, project, session_id, expires_at_ms = json.loads(claims)
+        if now_ms >= expires_at_ms:
+            raise Unauthorized("This token has expired. Ask for a new one.")
+        return Principal(kind, project, session_id, expires_at_ms)
+
+    def _signed(self, body: str) -> str:
+        return f"{body}.{_b64(hmac.digest(self._signing_key, body.encode(), 'sha256'))}"
+
+
+class Vault:
+    """One session's vendor keys. The journal holds only references to them."""
+
+    def __init__(self, master: bytes, sealed: dict[str, bytes] | None = None) -> None:
+        self._key = _derive(master, "vendor keys")
+        self._sealed = sealed or {}
+        self._unsaved: dict[str, bytes] = {}
+
+    def seal(self, agent: AgentSpec) -> AgentSpec:
+        """The agent, with a reference in place of each key."""
+        return _map_keys(agent, self._seal)
+
+    def unseal(self, agent: AgentSpec) -> AgentSpec:
+        return _map_keys(agent, self._unseal)
+
+    def take_unsaved(self) -> dict[str, bytes]:
+        unsaved, self._unsaved = self._unsaved, {}
+        return unsaved
+
+    def _seal(self, key: str) -> str:
+        ref, nonce = f"sealed:{secrets.token_hex(8)}", secrets.token_bytes(12)
+        sealed = nonce + AESGCM(self._key).encrypt(nonce, key.encode(), ref.encode())
+        self._sealed[ref] = self._unsaved[ref] = sealed
+        return ref
+
+    def _unseal(self, ref: str) -> str:
+        sealed = self._sealed[ref]
+        try:
+            return AESGCM(self._key).decrypt(sealed[:12], sealed[12:], ref.encode()).decode()
+        except InvalidTag:
+            raise ProviderError(
+                "This session's vendor keys were sealed under another master secret. Restore "
+                "STAYLINE_SECRET, or update the session with its providers again."
+            ) from None
+
+
+def _map_keys(agent: AgentSpec, change: Callable[[str], str]) -> AgentSpec:
+    def changed(spec: ProviderSpec) -> ProviderSpec:
+        if not spec.api_key:
+            return spec
+        key = SecretStr(change(spec.api_key.get_secret_value()))
+        return spec.model_copy(update={"api_key": key})
+
+    stages = {role: [changed(spec) for spec in getattr(agent, role)] for role in ROLES}
+    return agent.with_stages({role: specs for role, specs in stages.items() if specs})

@@ -1,0 +1,116 @@
+"""One session's media and models: carries out the effects that concern them."""
+
+import asyncio
+from collections.abc import Callable
+from typing import assert_never
+
+from stayline.audio import silero
+from stayline.core import effects, inputs
+from stayline.engine.cascade import Cascade
+from stayline.engine.connection import Connection
+from stayline.engine.ear import Ear
+from stayline.engine.playout import Playout
+from stayline.engine.responder import Responder
+from stayline.engine.runtime import Runtime
+from stayline.engine.speech_to_speech import SpeechToSpeech
+from stayline.engine.tasks import Tasks
+from stayline.engine.transcriber import Transcriber
+from stayline.protocol.prompt import Prompt
+from stayline.protocol.specs import AgentSpec
+
+
+class Pipeline:
+    def __init__(self, runtime: Runtime, epoch: int, feed: Callable[[inputs.Input], None]) -> None:
+        self.playout = Playout(runtime.clock, epoch, feed)
+        self.ear: Ear | None = None
+        self._runtime, self._feed = runtime, feed
+        self._tasks = Tasks()
+        self._transcriber = Transcriber(self._tasks, feed)
+        self._responder: Responder | None = None
+        self._retired: list[Responder] = []  # Replaced, but still finishing a reply.
+
+    async def open(self, agent: AgentSpec, prompt: Prompt) -> inputs.ResponderOpened:
+        """Opens the agent's providers. Only once that has worked do they replace the old ones."""
+        choices = self._runtime.catalog.choose(agent)
+        responder = (SpeechToSpeech if agent.model else Cascade)(choices, self.playout, self._feed)
+        try:
+            opened = await responder.open(prompt)
+            if not agent.text_only and not silero.load.cache_info().currsize:
+                await asyncio.to_thread(silero.load)
+        except BaseException:
+            self._runtime.tasks.spawn(responder.close())
+            raise
+        if self._responder:
+            self._retired.append(self._responder)
+        self._responder = responder
+        self._close_retired()
+        if self.ear:
+            self.ear.endpointer.configure(agent.turn)
+        self._tap()
+        return opened
+
+    async def close(self) -> None:
+        responders, self._retired = [*self._retired, self._responder], []
+        self._responder = None
+        self._tap()
+        await self._tasks.close()
+        for responder in filter(None, responders):
+            await responder.close()
+
+    def attach(self, caller: Connection, agent: AgentSpec) -> None:
+        self.playout.attach(caller)
+        if source := caller.hello.audio_in:
+            self.ear = Ear(source, agent.turn, self._feed, self._transcriber.add)
+            self._tap()
+
+    def detach(self) -> None:
+        self._runtime.ticker.remove(self.playout)
+        self.playout.attach(None)
+        if self.ear:
+            self.ear.close()
+            self.ear = None
+
+    def run_media(self, caller: Connection) -> None:
+        """Until now the caller's audio only gathered, so what was said early is still answered."""
+        if caller.hello.audio_in or caller.hello.audio_out:
+            self._runtime.ticker.add(self.playout, self.ear)
+
+    def perform(self, effect: effects.PipelineEffect) -> None:
+        responder = self._responder
+        match effect:
+            case effects.Play():
+                self.playout.play(effect.reply, effect.from_ms)
+            case effects.Pause():
+                self.playout.pause(effect.reply)
+            case effects.StartReply():
+                assert responder
+                self.playout.open(effect.reply)
+                responder.start_reply(effect)
+            case effects.AdoptReply():
+                assert responder
+                self.playout.open(effect.reply)
+                responder.adopt_reply(effect)
+            case effects.EndReply():
+                self.playout.close(effect.reply, cut=effect.cut)
+                for each in filter(None, (responder, *self._retired)):
+                    each.end_reply(effect)
+                self._close_retired()
+            case effects.Transcribe():
+                assert responder
+                self._transcriber.transcribe(effect.attempt, responder.transcribe)
+            case effects.CancelTranscription():
+                self._transcriber.cancel()
+            case effects.ForgetSpeech():
+                self._transcriber.forget()
+            case _:
+                assert_never(effect)
+
+    def _tap(self) -> None:
+        if self.ear:
+            responder = self._responder
+            self.ear.tap = responder.hear if responder and responder.self_starting else None
+
+    def _close_retired(self) -> None:
+        for responder in [each for each in self._retired if not each.busy]:
+            self._retired.remove(responder)
+            self._runtime.tasks.spawn(responder.close())

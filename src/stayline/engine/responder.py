@@ -1,0 +1,68 @@
+"""What the core drives to get replies. A cascade is one kind; a speech-to-speech model another."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
+
+from stayline.audio.pcm import Audio
+from stayline.core import effects, inputs
+from stayline.engine.playout import Playout
+from stayline.engine.stage import Stage
+from stayline.engine.tasks import Tasks
+from stayline.protocol.prompt import Prompt
+from stayline.protocol.specs import Role
+from stayline.providers._catalog import Choice
+
+
+class Responder(ABC):
+    """Audio goes straight to the playout. The core is told only facts about it."""
+
+    self_starting: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        choices: dict[Role, list[Choice]],
+        playout: Playout,
+        feed: Callable[[inputs.Input], None],
+    ) -> None:
+        self._playout, self._feed = playout, feed
+        self._stages = {role: Stage(found, self._warn) for role, found in choices.items()}
+        self._tasks = Tasks()
+        self._language = ""
+
+    async def open(self, prompt: Prompt) -> inputs.ResponderOpened:
+        self._language = prompt.language
+        for stage in self._stages.values():
+            await stage.open(prompt)
+        serving = [c.info.model_dump() for stage in self._stages.values() for c in stage.choices]
+        return inputs.ResponderOpened(serving, self.self_starting)
+
+    async def close(self) -> None:
+        await self._tasks.close()
+        for stage in self._stages.values():
+            await stage.close()
+
+    def hear(self, audio: Audio) -> None:  # noqa: B027
+        """Takes all of the caller's audio, as it comes. Only if `self_starting`."""
+
+    def adopt_reply(self, effect: effects.AdoptReply) -> None:  # noqa: B027
+        """Learns the number of the reply that it has just offered. Only if `self_starting`."""
+
+    async def transcribe(self, audio: Audio) -> str:
+        """The words in an utterance. Only if not `self_starting`."""
+        return ""
+
+    @property
+    @abstractmethod
+    def busy(self) -> bool:
+        """Whether a reply of its own has yet to end."""
+
+    @abstractmethod
+    def start_reply(self, effect: effects.StartReply) -> None: ...
+
+    @abstractmethod
+    def end_reply(self, effect: effects.EndReply) -> None:
+        """Ignores a reply that is not its own."""
+
+    def _warn(self, code: str, message: str) -> None:
+        self._feed(inputs.Warned(code, message))

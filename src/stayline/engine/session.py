@@ -1,0 +1,194 @@
+"""A session that this worker owns: feeds its core, stores the records, carries out the effects."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from stayline.config.log import log
+from stayline.core import effects, inputs, prompting, records
+from stayline.core.conversation import Conversation
+from stayline.core.state import State
+from stayline.core.step import Step
+from stayline.engine import views
+from stayline.engine.audience import Audience
+from stayline.engine.journal import Journal, rows_for
+from stayline.engine.keys import Vault
+from stayline.engine.pipeline import Pipeline
+from stayline.engine.runtime import Runtime
+from stayline.protocol import events
+from stayline.protocol.errors import StaylineError, Unavailable
+from stayline.protocol.views import ACTIVE
+from stayline.store.sessions import Change, Claim
+
+
+class Session:
+    def __init__(
+        self,
+        runtime: Runtime,
+        claim: Claim,
+        state: State,
+        vault: Vault,
+        on_release: Callable[["Session"], None],
+    ) -> None:
+        self.runtime, self.claim, self.state, self.vault = runtime, claim, state, vault
+        self.journal = Journal(runtime.store, claim, state.seq, self)
+        self.pipeline = Pipeline(runtime, claim.epoch, self.feed)
+        self.audience = Audience(self.pipeline, self.feed)
+        self.changing = asyncio.Lock()  # Held while providers are opened or closed.
+        self.users = 0  # Requests that are working on the session just now.
+        self._core = Conversation(state)
+        self._on_release = on_release
+        self._inbox: deque[inputs.Input] | None = None  # Set while an input is being handled.
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_ms = 0
+        self._opening: asyncio.Task[None] | None = None
+        self._waiters: list[tuple[Callable[[], bool], asyncio.Future[None]]] = []
+        self._lost: StaylineError | None = None
+
+    def feed(self, fact: inputs.Input) -> None:
+        """Tells the core. A fact that an effect gives rise to waits until that step is done."""
+        if self._inbox is not None:
+            self._inbox.append(fact)
+        elif not self._lost:
+            self._run(fact)
+
+    def obey(self, command: inputs.Input) -> None:
+        """Like `feed`, but raises if the command is refused."""
+        if self._lost:
+            raise self._lost
+        self._run(command)
+
+    async def stored(self, until: Callable[[], bool] = lambda: True) -> None:
+        """Waits until the condition holds, and all that led to it is committed."""
+        if self._lost:
+            raise self._lost
+        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._waiters.append((until, done))
+        self._wake()
+        try:
+            await done
+        finally:
+            self._waiters.remove((until, done))
+
+    def store_is_failing(self) -> None:
+        self.feed(inputs.StoreFailed())
+
+    def abandon(self, error: StaylineError, closed: events.Closed | None = None) -> None:
+        """Lets the session go as it is. The journal has all that its next owner needs."""
+        if self._lost:
+            return
+        self._lost = error
+        self.journal.close()
+        for handle in (self._timer, self._opening):
+            if handle:
+                handle.cancel()
+        for _, done in self._waiters:
+            if not done.done():
+                done.set_exception(error)
+        self.audience.dismiss(closed or events.Closed(reason="moved"))
+        self.runtime.tasks.spawn(self.pipeline.close())
+        self._on_release(self)
+
+    def release_if_unused(self) -> None:
+        def release() -> None:
+            settled = self.journal.stored_seq == self.state.seq
+            if settled and not (self.state.status in ACTIVE or self.audience or self.users):
+                self.abandon(Unavailable("The session has just stopped. Try again."))
+
+        if self.state.status not in ACTIVE:
+            self.journal.when_stored(release)
+
+    def _run(self, first: inputs.Input) -> None:
+        clock, self._inbox = self.runtime.clock, deque()
+        try:
+            self._carry_out(self._core.handle(first, clock.now_ms()))
+            while self._inbox and not self._lost:
+                self._carry_out(self._core.handle(self._inbox.popleft(), clock.now_ms()))
+        except Exception as error:
+            if isinstance(error, StaylineError) and isinstance(first, inputs.Command):
+                raise
+            log.exception("A session broke, and will be recovered", session=self.state.id)
+            self.abandon(Unavailable("The session broke, and will be recovered. Try again."))
+        else:
+            self._set_timer()
+            self._wake()
+        finally:
+            self._inbox = None
+
+    def _carry_out(self, step: Step) -> None:
+        if step.records:
+            self._store(step)
+        for effect in step.effects:
+            match effect:
+                case effects.Emit():
+                    self.audience.publish(effect.event)
+                case effects.RunTool():
+                    self.journal.when_stored(partial(self.audience.run_tool, effect))
+                case effects.OpenResponder():
+                    self._opening = self.runtime.tasks.spawn(self._open())
+                case effects.CloseResponder():
+                    if self._opening:
+                        self._opening.cancel()
+                    self.runtime.tasks.spawn(self._close())
+                case _:
+                    self.pipeline.perform(effect)
+
+    def _store(self, step: Step) -> None:
+        rows = rows_for(step.records, self.state.seq, step.now_ms)
+        change = Change(rows, self.vault.take_unsaved())
+        for record in step.records:
+            if isinstance(record, records.StatusChanged | records.SessionUpdated):
+                change.summary = views.summary(self.state, self.claim.project)
+            elif isinstance(record, records.ProblemReported):
+                report = log.error if record.severity == "error" else log.warning
+                report(record.message, code=record.code, session=self.state.id)
+        self.journal.append(change)
+        self.journal.when_stored(partial(self._publish, step, rows[0].seq))
+
+    def _publish(self, step: Step, first_seq: int) -> None:
+        for seq, record in enumerate(step.records, first_seq):
+            self.audience.publish_record(record, seq, step.now_ms)
+            if isinstance(record, records.StatusChanged) and record.status not in ACTIVE:
+                self.audience.dismiss(events.Closed(reason="stopped"))
+                self.release_if_unused()
+
+    async def _open(self) -> None:
+        async with self.changing:
+            try:
+                agent = self.vault.unseal(self.state.agent)
+                opened = await self.pipeline.open(agent, prompting.prompt(self.state))
+            except Exception as error:
+                if not isinstance(error, StaylineError):
+                    log.exception("A provider could not be made", session=self.state.id)
+                self.feed(inputs.ResponderFailed(str(error) or type(error).__name__))
+            else:
+                self.feed(opened)
+                self.audience.run_media()
+
+    async def _close(self) -> None:
+        async with self.changing:
+            await self.pipeline.close()
+        self.feed(inputs.ResponderClosed())
+
+    def _wake(self) -> None:
+        def finish(done: asyncio.Future[None]) -> None:
+            if not done.done():
+                done.set_result(None)
+
+        for until, done in self._waiters:
+            if until():
+                self.journal.when_stored(partial(finish, done))
+
+    def _set_timer(self) -> None:
+        """Deadlines mostly move later, so an early timer is left to fire and find nothing due."""
+        at_ms = self._core.deadline_ms
+        if self._lost or at_ms is None or (self._timer and self._timer_ms <= at_ms):
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._timer_ms = self.runtime.clock.call_at(at_ms, self._tick), at_ms
+
+    def _tick(self) -> None:
+        self._timer = None
+        self.feed(inputs.Tick())

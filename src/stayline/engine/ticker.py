@@ -1,0 +1,53 @@
+"""The one media tick of a worker: voice detection for every call in a batch, then paced output."""
+
+import asyncio
+
+from stayline.audio import silero
+from stayline.audio.endpointer import Edge
+from stayline.engine.clock import Clock
+from stayline.engine.ear import Ear
+from stayline.engine.playout import Playout
+
+TICK_MS = 20
+_MAX_ROUNDS = 4  # A backlog is worked off at six times real time, so it cannot stall other calls.
+
+
+class Ticker:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._calls: dict[Playout, Ear | None] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._due_ms = 0
+
+    def add(self, playout: Playout, ear: Ear | None) -> None:
+        self._calls[playout] = ear
+        if not self._timer:
+            self._due_ms = self._clock.now_ms()
+            self._schedule()
+
+    def remove(self, playout: Playout) -> None:
+        self._calls.pop(playout, None)
+        if self._timer and not self._calls:
+            self._timer.cancel()
+            self._timer = None
+
+    def _schedule(self) -> None:
+        self._due_ms = max(self._due_ms + TICK_MS, self._clock.now_ms())
+        self._timer = self._clock.call_at(self._due_ms, self._tick)
+
+    def _tick(self) -> None:
+        self._schedule()
+        ears = [ear for ear in self._calls.values() if ear]
+        for ear in ears:
+            if ear.endpointer.edge is not Edge.ENDED:
+                ear.starve(TICK_MS)
+        for _ in range(_MAX_ROUNDS):
+            if not (ears := [ear for ear in ears if len(ear.stream.buffer) >= ear.stream.needed]):
+                break
+            for rate in {ear.stream.sample_rate for ear in ears}:
+                batch = [ear for ear in ears if ear.stream.sample_rate == rate]
+                for ear, score in zip(batch, silero.score([e.stream for e in batch]), strict=True):
+                    ear.step(score)
+        now_ms = self._clock.now_ms()
+        for playout in [playout for playout in self._calls if playout.playing is not None]:
+            playout.pump(now_ms)

@@ -1,0 +1,92 @@
+"""Stored records and folded state, as clients are shown them."""
+
+from collections.abc import Iterable
+
+from stayline.core import records
+from stayline.core.state import State, apply
+from stayline.protocol import events
+from stayline.protocol.events import Event
+from stayline.protocol.views import Message, SessionInfo, SessionSummary, StageInfo
+from stayline.store.sessions import Row
+
+_CALLER_SEES = (
+    events.TurnStarted,
+    events.TurnEnded,
+    events.UserSaid,
+    events.ReplyStarted,
+    events.AgentSaid,
+    events.ReplyEnded,
+    events.UserSpeaking,
+    events.UserPartial,
+    events.ReplyText,
+)
+
+
+def fold(session_id: str, rows: Iterable[Row]) -> State:
+    state = State(session_id)
+    for row in rows:
+        apply(state, records.decode(row.kind, row.version, row.data), row.at_ms)
+    return state
+
+
+def event_for(record: records.Record, seq: int, at_ms: int) -> Event:
+    """Each record has one event, which shows those of its fields that the event declares."""
+    fields = {**vars(record), "seq": seq, "at_ms": at_ms}
+    if isinstance(record, records.ProblemReported):
+        return events.Problem(type=record.severity, **fields)
+    event: Event = getattr(events, type(record).__name__)(**fields)
+    return event
+
+
+def stored_event(row: Row) -> Event:
+    return event_for(records.decode(row.kind, row.version, row.data), row.seq, row.at_ms)
+
+
+def for_caller(event: Event) -> Event | None:
+    """A caller is shown the conversation, and nothing of how the agent is set up."""
+    if isinstance(event, _CALLER_SEES):
+        return event
+    match event:
+        case events.ToolStarted(executor="caller") | events.ToolFinished(executor="caller"):
+            return event
+        case events.StatusChanged():
+            reason = None if event.status == "error" else event.reason
+            return event.model_copy(update={"reason": reason, "stages": []})
+        case events.Problem(type="error"):
+            message = "The agent had a problem. The server's log has the details."
+            return event.model_copy(update={"message": message})
+    return None
+
+
+def summary(state: State, project: str) -> SessionSummary:
+    return SessionSummary(
+        id=state.id,
+        project=project,
+        name=state.spec.name,
+        channel=state.spec.channel,
+        labels=state.spec.labels,
+        status=state.status,
+        created_at_ms=state.created_at_ms,
+        started_at_ms=state.started_at_ms,
+        stopped_at_ms=state.stopped_at_ms,
+    )
+
+
+def info(state: State, project: str) -> SessionInfo:
+    return SessionInfo(
+        **dict(summary(state, project)),
+        reason=state.reason,
+        agent=state.agent.model_dump(mode="json", exclude_none=True),
+        stages=[StageInfo(**stage) for stage in state.stages],
+        variables=state.spec.variables,
+        metadata=state.spec.metadata,
+        idle_timeout=state.spec.idle_timeout,
+        max_duration=state.spec.max_duration,
+        caller_connected=state.caller_connected,
+        turn_count=len(state.turns),
+        last_seq=state.seq,
+    )
+
+
+def history(state: State) -> list[Message]:
+    return [message for entry in state.history for message in entry.for_clients()]

@@ -1,0 +1,214 @@
+"""From a provider's spec to the provider: who may name what, and whose key goes where."""
+
+import os
+import pkgutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from stayline.config.settings import Config, VendorSettings
+from stayline.net.outbound import Outbound, address
+from stayline.protocol.base import KeyPath, did_you_mean, dotted, problems
+from stayline.protocol.errors import Forbidden, InvalidRequest, ProviderError
+from stayline.protocol.specs import ROLES, AgentSpec, ProviderSpec, Role
+from stayline.protocol.views import StageInfo
+from stayline.providers._adapter import Adapter, Endpoint
+from stayline.providers._realtime import Realtime
+from stayline.providers._roles import Listen, Provider, Speak, Think
+
+
+@dataclass(frozen=True, slots=True)
+class Vendor:
+    """`adapters` are named, not imported, so that only those in use are loaded."""
+
+    adapters: Mapping[Role, str]
+    base_url: str = ""
+    key_variable: str = ""
+
+
+VENDORS = {
+    "local": Vendor(
+        {"listen": "_local:LocalListen", "think": "_local:LocalThink", "speak": "_local:LocalSpeak"}
+    ),
+    "openai": Vendor(
+        {
+            "listen": "_openai:OpenAIListen",
+            "think": "_openai:OpenAIThink",
+            "speak": "_openai:OpenAISpeak",
+        },
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+    ),
+}
+_BASES: dict[Role, type[Provider]] = {
+    "listen": Listen,
+    "think": Think,
+    "speak": Speak,
+    "model": Realtime,
+}
+_NEVER_EXTRA = {"url", "base_url", "endpoint", "headers", "api_key", "key", "authorization"}
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    provider: Provider
+    info: StageInfo
+    timeout: float
+
+
+def mistakes_in(config: Config) -> Iterator[tuple[KeyPath, str]]:
+    for name, agent in config.agents.items():
+        for path, message in _mistakes(agent):
+            yield ("agents", name, *path), message
+
+
+class Catalog:
+    def __init__(self, config: Config, outbound: Outbound, *, local_stands_in: bool) -> None:
+        self._config, self._outbound, self._local_stands_in = config, outbound, local_stands_in
+
+    def check(self, agent: AgentSpec, *, by_operator: bool) -> None:
+        """Refuses what is misspelt, and what only the operator may name."""
+        if not by_operator:
+            for role in ROLES:
+                for spec in getattr(agent, role):
+                    self._check_offered(role, spec)
+        for path, message in _mistakes(agent):
+            raise InvalidRequest(f"{dotted(path)}: {message}")
+
+    def choose(self, agent: AgentSpec) -> dict[Role, list[Choice]]:
+        """A new provider for each entry of each stage. None is open yet."""
+        return {
+            role: [self._choose(role, spec, agent.language) for spec in specs]
+            for role, specs in agent.stages().items()
+        }
+
+    def _check_offered(self, role: Role, spec: ProviderSpec) -> None:
+        offered = [s for agent in self._config.agents.values() for s in getattr(agent, role)]
+        if spec in offered:
+            return
+        if ":" in spec.provider:
+            raise Forbidden(
+                f"{role}: a provider class can be named only in the config file, or by Python "
+                "code that the server loads."
+            )
+        if spec.base_url and spec.provider in VENDORS and not self._is_vendors_own(spec):
+            self._outbound.check(spec.base_url)
+        if adapter := _adapter(role, spec.provider):
+            for name in adapter.operator_only & spec.options.keys():
+                allowed = [s.options.get(name) for s in offered if s.provider == spec.provider]
+                if spec.options[name] not in (adapter.Options.model_fields[name].default, *allowed):
+                    raise Forbidden(
+                        f"{role}.{name}: the {spec.provider} provider takes only a value that an "
+                        "agent in the server's config file uses."
+                    )
+
+    def _is_vendors_own(self, spec: ProviderSpec) -> bool:
+        assert spec.base_url
+        homes = {VENDORS[spec.provider].base_url, self._home(spec.provider)} - {""}
+        return address(spec.base_url) in map(address, homes)
+
+    def _settings(self, vendor: str) -> VendorSettings:
+        return getattr(self._config.vendors, vendor, None) or VendorSettings()
+
+    def _home(self, vendor: str) -> str:
+        return self._settings(vendor).base_url or VENDORS[vendor].base_url
+
+    def _choose(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
+        if ":" in spec.provider:
+            return _choice(role, spec, _custom(role, spec))
+        vendor, home = VENDORS[spec.provider], self._home(spec.provider)
+        url, key = spec.base_url or home, spec.api_key and spec.api_key.get_secret_value()
+        at_home = url.startswith(home.rstrip("/") + "/") and ".." not in url
+        if vendor.key_variable and not key and (at_home or url == home):
+            # The operator's key goes only to the address that the operator set for the vendor.
+            configured = self._settings(spec.provider).api_key
+            key = configured.get_secret_value() if configured else os.getenv(vendor.key_variable)
+        if vendor.key_variable and not key and address(url) == address(vendor.base_url):
+            return self._stand_in(role, spec, language)
+        adapter = _adapter(role, spec.provider)
+        assert adapter
+        endpoint = Endpoint(self._outbound, url, key or None, spec.extra)
+        options = adapter.Options.model_validate(spec.options)
+        return _choice(role, spec, adapter(options, endpoint, language))
+
+    def _stand_in(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
+        if not self._local_stands_in:
+            raise ProviderError(
+                f"{role}: there is no key for {spec.provider}. Give the provider an api_key, or "
+                f"set {VENDORS[spec.provider].key_variable} or [vendors.{spec.provider}] api_key "
+                "on the server."
+            )
+        local = self._choose(role, ProviderSpec(provider="local"), language)
+        info = local.info.model_copy(update={"stands_in_for": spec.provider})
+        return Choice(local.provider, info, local.timeout)
+
+
+def _choice(role: Role, spec: ProviderSpec, provider: Provider) -> Choice:
+    name = type(provider).__name__ if ":" in spec.provider else spec.provider
+    info = StageInfo(role=role, provider=name, model=provider.model)
+    return Choice(provider, info, spec.timeout or provider.timeout)
+
+
+def _adapter(role: Role, vendor: str) -> type[Adapter[Any]] | None:
+    name = VENDORS[vendor].adapters.get(role) if vendor in VENDORS else None
+    return pkgutil.resolve_name(f"stayline.providers.{name}") if name else None
+
+
+def _custom(role: Role, spec: ProviderSpec) -> Provider:
+    """An instance of the operator's own class, made from the spec's keys."""
+    try:
+        make = pkgutil.resolve_name(spec.provider)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InvalidRequest(f"cannot import {spec.provider}: {error}") from None
+    key = spec.api_key and spec.api_key.get_secret_value()
+    common = {"api_key": key, "base_url": spec.base_url, "extra": spec.extra}
+    try:
+        provider = make(**spec.options, **{name: value for name, value in common.items() if value})
+    except TypeError as error:
+        raise InvalidRequest(f"{spec.provider} does not take these options: {error}") from None
+    if not isinstance(provider, _BASES[role]):
+        raise InvalidRequest(f"{spec.provider} must be a subclass of {_BASES[role].__name__}")
+    return provider
+
+
+def _mistakes(agent: AgentSpec) -> Iterator[tuple[KeyPath, str]]:
+    for role in ROLES:
+        specs = getattr(agent, role)
+        for index, spec in enumerate(specs):
+            for path, message in _spec_mistakes(role, spec):
+                yield ((role, index, *path) if len(specs) > 1 else (role, *path)), message
+    if len(agent.model) > 1:
+        yield ("model",), "takes one provider, not a list"
+
+
+def _spec_mistakes(role: Role, spec: ProviderSpec) -> Iterator[tuple[KeyPath, str]]:
+    try:
+        if ":" in spec.provider:
+            _custom(role, spec)
+            return
+        if not (adapter := _adapter(role, spec.provider)):
+            hint = did_you_mean(
+                spec.provider, (n for n, v in VENDORS.items() if role in v.adapters)
+            )
+            yield ("provider",), f"there is no {role} provider named '{spec.provider}'. {hint}"
+            return
+        for name in _NEVER_EXTRA & {key.lower() for key in spec.extra}:
+            yield ("extra", name), "extra cannot set a URL, a header or a credential"
+        if not VENDORS[spec.provider].base_url:
+            for name in ("base_url", "api_key", "extra"):
+                if getattr(spec, name):
+                    hint = 'For a model behind a URL, use provider = "openai".'
+                    yield (name,), f"the {spec.provider} provider takes none. {hint}"
+        elif spec.base_url is not None:
+            address(spec.base_url)
+        for name in spec.options.keys() - adapter.Options.model_fields.keys():
+            hint = did_you_mean(name, {*adapter.Options.model_fields, *ProviderSpec.model_fields})
+            yield (name,), f"unknown key. {hint}"
+            return
+        adapter.Options.model_validate(spec.options)
+    except ValidationError as error:
+        yield from problems(error)
+    except InvalidRequest as error:
+        yield (), str(error)
