@@ -1,0 +1,100 @@
+"""Every route and socket of the server, on one port."""
+
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from websockets.http11 import Request as SocketRequest
+
+from stayline.engine.engine import Engine
+from stayline.engine.tasks import Tasks
+from stayline.protocol.base import explain
+from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
+from stayline.server import native_api
+from stayline.server.guard import Guard, GuardMiddleware, error_response
+from stayline.server.native_socket import NativeSocket
+from stayline.server.requests import principal
+from stayline.server.sockets import Handler, Router, Socket, credential
+
+PAGE = Path(__file__).with_name("page")
+_SESSION_SOCKET = re.compile(r"/api/v1/sessions/([\w-]+)/socket(?:\?.*)?")
+_PAGE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; script-src 'self' blob:; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-cache",
+    "Referrer-Policy": "no-referrer",
+}
+
+
+def http_app(engine: Engine) -> FastAPI:
+    app = FastAPI(title="Stayline", version=version("stayline"), openapi_url=None)
+    app.state.engine = engine
+    guard = Guard(engine.config)
+    app.add_middleware(
+        CORSMiddleware, allow_origins=list(guard.origins), allow_methods=["*"], allow_headers=["*"]
+    )
+    app.add_middleware(GuardMiddleware, guard=guard)
+    for kind in (StaylineError, RequestValidationError, ValidationError, HTTPException):
+        app.add_exception_handler(kind, _answer_error)
+    app.include_router(native_api.router)
+    app.mount("/static", StaticFiles(directory=PAGE))
+
+    @app.get("/healthz")
+    async def healthz() -> dict[str, str]:
+        """The process is alive."""
+        return {"status": "ok"}
+
+    @app.get("/readyz")
+    async def readyz() -> dict[str, str]:
+        """The server takes calls, and its store takes writes."""
+        await engine.check_ready()
+        return {"status": "ready"}
+
+    @app.get("/openapi.json", include_in_schema=False, dependencies=[Depends(principal)])
+    async def openapi() -> dict[str, Any]:
+        return app.openapi()
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(PAGE / "index.html", headers=_PAGE_HEADERS)
+
+    @app.get("/stayline.js", include_in_schema=False)
+    async def browser_client() -> FileResponse:
+        return FileResponse(PAGE / "stayline.js", headers={"Cache-Control": "no-cache"})
+
+    return app
+
+
+def socket_router(engine: Engine, tasks: Tasks) -> Router:
+    guard = Guard(engine.config)
+
+    def route(request: SocketRequest, socket: Socket) -> Handler:
+        host, origin = (",".join(request.headers.get_all(name)) for name in ("Host", "Origin"))
+        guard.check(host, origin)
+        if found := _SESSION_SOCKET.fullmatch(request.path):
+            who = engine.authenticate(credential(request))
+            return NativeSocket(engine, who, found[1], socket, tasks)
+        raise NotFound("There is no socket here. A session's is /api/v1/sessions/{id}/socket.")
+
+    return route
+
+
+async def _answer_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        code = "not_found" if error.status_code == 404 else "invalid_request"
+        message = f"{request.method} {request.url.path}: {error.detail}. See /openapi.json."
+        body = {"error": {"code": code, "message": message}}
+        return JSONResponse(body, error.status_code, error.headers)
+    if isinstance(error, RequestValidationError | ValidationError):
+        error = InvalidRequest(explain(error).replace("body.", ""))
+    assert isinstance(error, StaylineError)
+    return error_response(error)

@@ -1,0 +1,94 @@
+"""What every request passes first: where it claims to come from, and how large it is."""
+
+import ipaddress
+import socket
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from stayline.config.settings import Config
+from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
+
+MAX_MESSAGE_BYTES = 4 * 2**20
+_PROBES = ("/healthz", "/readyz")
+
+
+def error_body(error: StaylineError) -> dict[str, dict[str, str]]:
+    return {"error": {"code": error.code, "message": str(error)}}
+
+
+def error_response(error: StaylineError) -> JSONResponse:
+    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
+    return JSONResponse(error_body(error), error.status, headers)
+
+
+def _hostname(authority: str) -> str:
+    try:
+        return urlsplit(f"//{authority}").hostname or ""
+    except ValueError:
+        return ""
+
+
+class Guard:
+    """Keeps other people's web pages out, whether they call across origins or rebind a name."""
+
+    def __init__(self, config: Config) -> None:
+        self.origins = set(config.allowed_origins)
+        self._hosts = {"localhost", socket.gethostname().lower()}
+        self._hosts.update(_hostname(host) for host in config.allowed_hosts)
+        if config.public_url:
+            public = urlsplit(config.public_url.lower())
+            self.origins.add(f"{public.scheme}://{public.netloc}")
+            self._hosts.add(_hostname(public.netloc))
+
+    def check(self, host: str, origin: str | None) -> None:
+        name = _hostname(host)
+        if name not in self._hosts:
+            try:
+                ipaddress.ip_address(name)  # An address cannot be rebound.
+            except ValueError:
+                raise Forbidden(
+                    f"This server does not answer to the name '{name}'. "
+                    "Set public_url, or add the name to allowed_hosts, in the config file."
+                ) from None
+        own = (f"http://{host}".lower(), f"https://{host}".lower())
+        if origin and "*" not in self.origins and origin.lower() not in (*own, *self.origins):
+            raise Forbidden(
+                f"Pages at {origin} may not use this server. "
+                "Add that origin to allowed_origins in the config file."
+            )
+
+
+class GuardMiddleware:
+    def __init__(self, app: ASGIApp, guard: Guard) -> None:
+        self._app, self._guard = app, guard
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in _PROBES:
+            await self._app(scope, receive, send)
+            return
+        headers = Headers(scope=scope)
+        try:
+            self._guard.check(headers.get("host", ""), headers.get("origin"))
+            unread = [await _whole_body(receive)]
+        except StaylineError as error:
+            await error_response(error)(scope, receive, send)
+            return
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, again, send)
+
+
+async def _whole_body(receive: Receive) -> Message:
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > MAX_MESSAGE_BYTES:
+            raise InvalidRequest(f"The request is over {MAX_MESSAGE_BYTES >> 20} MiB. Send less.")
+        if not message.get("more_body"):
+            return {"type": "http.request", "body": bytes(body)}
+    return message

@@ -1,0 +1,93 @@
+"""Starts the server, and stops it without ending its calls."""
+
+import socket
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+import uvicorn
+
+from stayline.config.folder import DataFolder
+from stayline.config.settings import Config
+from stayline.engine import models
+from stayline.engine.embed import open_database
+from stayline.engine.engine import Engine
+from stayline.engine.tasks import Tasks
+from stayline.net.outbound import is_loopback, tls_context
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.principal import Principal
+from stayline.server.app import http_app, socket_router
+from stayline.server.sockets import Socket
+
+PAGE_TOKEN_TTL_S = 7 * 86_400
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Taken before anything slow is done, so that a port in use is reported at once."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+        raise InvalidRequest(
+            f"Cannot listen on {host}:{port}: {cause.partition(' (')[0]}. "
+            "Choose another --host or --port."
+        ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class Server(uvicorn.Server):
+    def __init__(self, config: Config, folder: DataFolder, listener: socket.socket) -> None:
+        """Call on the loop that is to serve."""
+        host, port = listener.getsockname()[:2]
+        self.on_ready: Callable[[], None] = lambda: None
+        self._listener, self._tasks = listener, Tasks()
+        self.engine = Engine(
+            config,
+            open_database(config, folder),
+            folder.master_secret(),
+            api_key=folder.api_key(),
+            local_stands_in=is_loopback(host),
+            own_port=port,
+        )
+        sockets = partial(Socket, socket_router(self.engine, self._tasks))
+        super().__init__(
+            uvicorn.Config(
+                http_app(self.engine),
+                ws=cast(Any, sockets),
+                lifespan="off",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                timeout_graceful_shutdown=3,
+            )
+        )
+
+    def page_url(self) -> str:
+        """The token is in the fragment, which a browser sends to no server and no log."""
+        token = self.engine.guest_token(Principal("operator"), PAGE_TOKEN_TTL_S)
+        return f"{self.engine.config.public_url or url_of(self._listener)}/#token={token}"
+
+    async def load_and_serve(self) -> None:
+        try:
+            await models.load(self.engine.catalog, self.engine.config.offered().values())
+            tls_context()
+            self.engine.keep_leases(resume=True)
+            await self.serve([self._listener])
+        finally:
+            await self.engine.close(stop_sessions=False)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self.on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # uvicorn would close the sockets first, and their callers would seem to have hung up.
+        await self.engine.let_go(stop_sessions=False)
+        await self._tasks.close()
+        await super().shutdown(sockets)

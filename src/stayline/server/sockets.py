@@ -1,0 +1,174 @@
+"""WebSockets as plain callbacks.
+
+uvicorn hands us each upgraded connection. ASGI would put a queue and a task switch behind every
+audio frame; here a frame goes from the transport to its handler in one call.
+"""
+
+import asyncio
+import json
+from collections.abc import Callable
+from typing import Any, Protocol, cast
+
+from uvicorn.server import ServerState
+from websockets.frames import CloseCode, Frame, Opcode
+from websockets.http11 import Request
+from websockets.protocol import State
+from websockets.server import ServerProtocol
+from websockets.typing import Subprotocol
+
+from stayline.config.log import log
+from stayline.protocol.errors import StaylineError
+from stayline.server.guard import MAX_MESSAGE_BYTES, error_body
+
+_MAX_UNSENT_BYTES = 8 * 2**20
+_PING_S = 20  # A client that sends nothing between two pings, not even the pong, is gone.
+_CLOSE_S = 2
+_DRAIN_S = 20
+_SCHEME = Subprotocol("bearer")
+
+
+class Handler(Protocol):
+    def on_text(self, data: bytes) -> None: ...
+    def on_binary(self, data: bytes) -> None: ...
+    def on_close(self) -> None: ...
+
+
+Router = Callable[[Request, "Socket"], Handler]
+"""Makes the handler for a request, or raises a `StaylineError` to refuse it."""
+
+
+def credential(request: Request) -> str | None:
+    """From the Authorization header, or, as a browser has to send it, the subprotocols."""
+    for header in request.headers.get_all("Authorization"):
+        scheme, _, value = header.partition(" ")
+        if scheme.lower() == _SCHEME:
+            return value.strip()
+    offered = ",".join(request.headers.get_all("Sec-WebSocket-Protocol"))
+    names = [name.strip() for name in offered.split(",")]
+    return names[names.index(_SCHEME) + 1] if _SCHEME in names[:-1] else None
+
+
+class Socket(asyncio.Protocol):
+    def __init__(self, route: Router, *, server_state: ServerState, **_: Any) -> None:
+        self._route = route
+        self._connections = cast(set[object], server_state.connections)
+        self._wire = ServerProtocol(
+            max_size=MAX_MESSAGE_BYTES,
+            select_subprotocol=lambda _, offered: _SCHEME if _SCHEME in offered else None,
+        )
+        self._handler: Handler | None = None
+        self._fragments: list[Frame] = []
+        self._heard = True
+        self._writable = asyncio.Event()
+        self._writable.set()
+
+    def send_text(self, data: bytes) -> None:
+        if self._wire.state is State.OPEN:
+            self._wire.send_text(data)
+            self._flush()
+
+    def send_binary(self, data: bytes) -> None:
+        if self._wire.state is State.OPEN:
+            self._wire.send_binary(data)
+            self._flush()
+
+    async def drain(self) -> None:
+        try:
+            async with asyncio.timeout(_DRAIN_S):
+                await self._writable.wait()
+        except TimeoutError:
+            self._transport.abort()
+
+    def close(self, code: int = CloseCode.NORMAL_CLOSURE) -> None:
+        if self._wire.state is State.OPEN:
+            self._wire.send_close(code)
+            self._flush()
+        self._after(_CLOSE_S, self._transport.abort)
+
+    def shutdown(self) -> None:
+        """Called by uvicorn as it stops."""
+        self.close(CloseCode.SERVICE_RESTART)
+
+    def retire(self, within: float) -> None:
+        """Called by uvicorn before it stops. A WebSocket has no way to pass that on."""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._timer = asyncio.get_running_loop().call_later(_PING_S, self._ping)
+        self._connections.add(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        self._connections.discard(self)
+        self._wire.receive_eof()
+        self._writable.set()
+        handler, self._handler = self._handler, None
+        if handler:
+            handler.on_close()
+
+    def pause_writing(self) -> None:
+        self._writable.clear()
+
+    def resume_writing(self) -> None:
+        self._writable.set()
+
+    def data_received(self, data: bytes) -> None:
+        self._heard = True
+        self._wire.receive_data(data)
+        try:
+            for event in self._wire.events_received():
+                if isinstance(event, Frame):
+                    self._receive(event)
+                elif isinstance(event, Request):
+                    self._handshake(event)
+        except Exception:
+            log.exception("A socket's handler failed")
+            self._wire.fail(CloseCode.INTERNAL_ERROR)
+        self._flush()
+
+    def _handshake(self, request: Request) -> None:
+        response = self._wire.accept(request)
+        if response.status_code == 101:
+            try:
+                self._handler = self._route(request, self)
+            except StaylineError as error:
+                response = self._wire.reject(error.status, json.dumps(error_body(error)))
+        self._wire.send_response(response)
+
+    def _receive(self, frame: Frame) -> None:
+        opcode, data = frame.opcode, frame.data
+        if opcode is Opcode.CONT or not frame.fin:
+            self._fragments.append(frame)
+            if not frame.fin:
+                return
+            opcode, data = self._fragments[0].opcode, b"".join(f.data for f in self._fragments)
+            self._fragments = []
+        if self._handler and opcode is Opcode.BINARY:
+            self._handler.on_binary(bytes(data))
+        elif self._handler and opcode is Opcode.TEXT:
+            self._handler.on_text(bytes(data))
+
+    def _flush(self) -> None:
+        for data in self._wire.data_to_send():
+            if self._transport.is_closing():
+                return
+            if not data:
+                self._transport.close()
+                self._after(_CLOSE_S, self._transport.abort)
+            elif self._transport.get_write_buffer_size() > _MAX_UNSENT_BYTES:
+                self._transport.abort()
+            else:
+                self._transport.write(data)
+
+    def _ping(self) -> None:
+        if not self._heard or self._wire.state is not State.OPEN:
+            self._transport.abort()
+            return
+        self._heard = False
+        self._after(_PING_S, self._ping)
+        self._wire.send_ping(b"")
+        self._flush()
+
+    def _after(self, seconds: float, callback: Callable[[], None]) -> None:
+        self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(seconds, callback)

@@ -1,0 +1,99 @@
+"""A real `stayline serve` process on loopback."""
+
+import os
+import subprocess
+import sys
+
+import httpx2
+
+KEY = "test-key"
+SCRIPTED = """
+[agents.default]
+listen = { provider = "stayline.testing:ScriptedListen", lines = ["First question.", "Second question."] }
+think = { provider = "stayline.testing:ScriptedThink" }
+speak = { provider = "stayline.testing:ScriptedSpeak", word_ms = 60 }
+turn = { silence_ms = 200 }
+"""  # noqa: E501
+
+
+def clean_environment(**more):
+    """No vendor's key and none of the developer's settings reach a process under test."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.endswith("_API_KEY")
+        and (not name.startswith("STAYLINE_") or name == "STAYLINE_MODELS")
+    }
+    return kept | more
+
+
+class Server:
+    """`config` is the text of stayline.toml. A restart keeps the data folder and the port."""
+
+    def __init__(self, folder, config=SCRIPTED, *options, **environment):
+        self.folder, self.data, self.port = folder, folder / "data", 0
+        self._options = options
+        self._environment = clean_environment(STAYLINE_API_KEY=KEY, **environment)
+        (folder / "stayline.toml").write_text(config, encoding="utf-8")
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    @property
+    def log(self):
+        return (self.folder / "server.log").read_text()
+
+    def start(self):
+        command = ["serve", "--port", str(self.port), "--data", str(self.data), *self._options]
+        with (self.folder / "server.log").open("a") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "stayline", *command],
+                cwd=self.folder,
+                env=self._environment,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        self.printed = ""
+        for line in self.process.stdout:
+            self.printed += line
+            if line.startswith("Talk at "):
+                self.page_url = line.split()[-1]
+                self.url = (self.folder / "data" / "server.url").read_text()
+                self.port = int(self.url.rpartition(":")[2])
+                headers = {"Authorization": f"Bearer {KEY}"}
+                self.api = httpx2.Client(
+                    base_url=f"{self.url}/api/v1/", headers=headers, trust_env=False, timeout=60
+                )
+                return
+        raise AssertionError(f"The server did not start:\n{self.log}")
+
+    def kill(self):
+        self.process.kill()
+        self.stop()
+
+    def stop(self):
+        self.api.close()
+        self.process.terminate()
+        try:
+            self.process.wait(15)
+        finally:
+            self.process.kill()
+            self.process.stdout.close()
+
+    def create(self, **spec):
+        """Starts a session, and returns its id."""
+        response = self.api.post("sessions", json=spec)
+        assert response.status_code == 201, response.text
+        return response.json()["id"]
+
+    def token(self, session_id, ttl=60):
+        return self.api.post(f"sessions/{session_id}/tokens", json={"ttl": ttl}).json()["token"]
+
+    def history(self, session_id):
+        messages = self.api.get(f"sessions/{session_id}/history").json()
+        return [(message["role"], message["content"]) for message in messages]
