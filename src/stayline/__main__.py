@@ -1,0 +1,3 @@
+from stayline.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""The `stayline` command."""
+
+import logging
+import sys
+
+import typer
+from pydantic import ValidationError
+
+from stayline.cli import _call, _doctor, _serve, _sessions
+from stayline.protocol.base import explain
+from stayline.protocol.errors import StaylineError
+
+_app = typer.Typer(
+    help="Live voice agents whose conversations outlive every connection and process.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+_app.command()(_serve.serve)
+_app.command()(_call.call)
+_app.add_typer(_sessions.app, name="sessions")
+_app.command()(_doctor.doctor)
+_app.command()(_serve.download)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
+    try:
+        _app(prog_name="stayline")
+    except StaylineError as error:
+        sys.exit(f"Error: {error}")
+    except ValidationError as error:
+        sys.exit(f"Error: {explain(error)}")

@@ -1,0 +1,97 @@
+"""`stayline doctor`: checks what a conversation needs, and says how to mend what is missing."""
+
+import asyncio
+import platform
+import sqlite3
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from stayline.audio import silero
+from stayline.cli._common import ConfigOption, DataOption, server_folder
+from stayline.config import file
+from stayline.config.folder import DataFolder
+from stayline.config.settings import Config
+from stayline.engine import models
+from stayline.engine.embed import load_config, open_database
+from stayline.net.outbound import Outbound
+from stayline.protocol.errors import StaylineError, Unavailable
+from stayline.protocol.specs import AgentSpec
+from stayline.providers._catalog import Catalog
+
+
+def doctor(
+    config: ConfigOption = None,
+    data: DataOption = None,
+    port: Annotated[int, typer.Option(help="The port that the server is to use.")] = 8470,
+) -> None:
+    """Check this machine and the configuration."""
+    print(
+        f"Stayline {version('stayline')}, Python {platform.python_version()}, {platform.system()}"
+    )
+    folder, settings = server_folder(data), Config()
+
+    def check_config() -> str:
+        nonlocal settings
+        settings = load_config(config)
+        return str(file.find(config) or "no file, so the defaults apply")
+
+    config_is_good = _check("config", check_config)
+    results = [
+        config_is_good,
+        _check("data", partial(_data, folder)),
+        _check("port", partial(_port, folder, port)),
+        _check("voice detection", _voice_detection),
+    ]
+    catalog = Catalog(settings, Outbound(), local_stands_in=True)
+    for name, agent in settings.offered().items() if config_is_good else ():
+        results.append(_check(f"agent {name}", partial(_agent, catalog, agent)))
+    if not all(results):
+        raise typer.Exit(1)
+
+
+def _check(subject: str, look: Callable[[], str]) -> bool:
+    try:
+        print(f"ok    {subject}: {look()}")
+    except StaylineError as error:
+        print(f"FAIL  {subject}: {error}")
+        return False
+    return True
+
+
+def _data(folder: DataFolder) -> str:
+    if sqlite3.sqlite_version_info < (3, 35):
+        raise Unavailable(f"SQLite is {sqlite3.sqlite_version}. Use a Python with 3.35 or later.")
+    if not folder.server_url():
+        open_database(Config(), folder).close()
+    folder.master_secret()
+    return str(folder.path)
+
+
+def _port(folder: DataFolder, port: int) -> str:
+    from stayline.server.serve import listen
+
+    if url := folder.server_url():
+        return f"the server is running at {url}"
+    listen("127.0.0.1", port).close()
+    return f"{port} is free"
+
+
+def _voice_detection() -> str:
+    silero.load()
+    return "Silero loads"
+
+
+def _agent(catalog: Catalog, agent: AgentSpec) -> str:
+    stages = [choice.info for stage in catalog.choose(agent).values() for choice in stage]
+    lines = [f"\n        {stage.role:<7}{models.describe(stage)}" for stage in stages]
+    if downloads := models.missing(catalog, [agent]):
+        lines.append(
+            f"\n        `stayline download` or the first use fetches {models.sizes(downloads)}"
+        )
+    else:
+        asyncio.run(models.load(catalog, [agent]))
+    return "".join(lines)

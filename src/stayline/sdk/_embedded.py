@@ -1,0 +1,87 @@
+"""The channel to an engine in this process."""
+
+import asyncio
+import sys
+from contextlib import suppress
+
+from stayline.engine import models
+from stayline.engine.connection import Connection
+from stayline.engine.engine import Engine
+from stayline.protocol import commands
+from stayline.protocol.errors import StaylineError
+from stayline.protocol.events import Event, Sink
+from stayline.protocol.principal import Principal
+from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
+from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
+
+_OPERATOR = Principal("operator")
+
+
+class EmbeddedChannel:
+    def __init__(self, engine: Engine, principal: Principal = _OPERATOR) -> None:
+        self.engine, self._who = engine, principal
+
+    async def create(self, spec: SessionSpec) -> SessionInfo:
+        self.engine.catalog.check(spec.agent, by_operator=self._who.kind == "operator")
+        await self._fetch_models(self.engine.config.resolve(spec.agent))
+        return await self.engine.create(self._who, spec)
+
+    async def execute(self, session_id: str, command: commands.Command) -> None:
+        await self.engine.execute(self._who, session_id, command)
+
+    async def info(self, session_id: str) -> SessionInfo:
+        return await self.engine.info(self._who, session_id)
+
+    async def history(self, session_id: str) -> list[Message]:
+        return await self.engine.history(self._who, session_id)
+
+    async def turns(self, session_id: str) -> list[Turn]:
+        return await self.engine.turns(self._who, session_id)
+
+    async def events(self, session_id: str, after: int) -> list[Event]:
+        return await self.engine.events(self._who, session_id, after, 1000)
+
+    async def find(self, wanted: SessionFilter) -> SessionPage:
+        return await self.engine.find(self._who, wanted)
+
+    async def delete(self, session_id: str) -> None:
+        await self.engine.delete(self._who, session_id)
+
+    async def caller_token(self, session_id: str, ttl: float) -> CallerToken:
+        return await self.engine.caller_token(self._who, session_id, ttl)
+
+    async def connect(self, session_id: str, hello: commands.Hello, sink: Sink) -> "_Link":
+        return _Link(await self.engine.connect(self._who, session_id, hello, sink), sink)
+
+    async def close(self) -> None:
+        await self.engine.close(stop_sessions=True)
+
+    async def _fetch_models(self, agent: AgentSpec) -> None:
+        """A server does this as it starts. Here the first session that needs a model does."""
+        if models.local_adapters(self.engine.catalog, agent):
+            await models.fetch_aside(
+                self.engine.catalog, [agent], lambda line: print(line, file=sys.stderr)
+            )
+
+
+class _Link:
+    def __init__(self, connection: Connection, sink: Sink) -> None:
+        self._connection, self._sink, self._loop = connection, sink, asyncio.get_running_loop()
+
+    def send(self, message: commands.Command | commands.Playback | bytes) -> None:
+        with suppress(RuntimeError):  # The engine's loop has closed.
+            self._loop.call_soon_threadsafe(self._deliver, message)
+
+    def close(self) -> None:
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._connection.disconnect)
+        self._sink.close()
+
+    def _deliver(self, message: commands.Command | commands.Playback | bytes) -> None:
+        try:
+            if isinstance(message, bytes):
+                self._connection.receive_audio(message)
+            else:
+                self._connection.receive(message)
+        except StaylineError as error:
+            self._connection.reject(error)

@@ -1,0 +1,18 @@
+"""For your tests and ours: scripted providers, a simulated caller, and stand-ins for vendors."""
+
+from stayline.testing._caller import SimulatedCaller
+from stayline.testing._openai import OpenAIStandIn
+from stayline.testing._scripted import ScriptedListen, ScriptedSpeak, ScriptedThink
+from stayline.testing._scripted_realtime import ScriptedRealtime
+from stayline.testing._sounds import babble, tone
+
+__all__ = [
+    "OpenAIStandIn",
+    "ScriptedListen",
+    "ScriptedRealtime",
+    "ScriptedSpeak",
+    "ScriptedThink",
+    "SimulatedCaller",
+    "babble",
+    "tone",
+]
