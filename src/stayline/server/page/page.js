@@ -46,8 +46,8 @@ function readAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
   history.replaceState(null, "", location.pathname + location.search);
   showProblem("");
-  if (given.has("token")) setAccess(given);
-  else setAccess({ ...Object.fromEntries(new URLSearchParams(storedAccess())), ...Object.fromEntries(given) });
+  const kept = given.has("token") ? [] : new URLSearchParams(storedAccess());
+  setAccess(Object.fromEntries([...kept, ...given]));
 }
 
 async function dial(microphone) {

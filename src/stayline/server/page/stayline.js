@@ -82,7 +82,7 @@ class Call {
     link.onClose = (reason) => this.#end(reason);
     if (devices) {
       devices.microphone.onFrame = (frame) => link.sendAudio(frame);
-      devices.microphone.onLost = ({ code, message }) => this.#emit({ type: "error", code, message });
+      devices.microphone.onLost = (problem) => this.#emit({ type: "error", ...problem });
       devices.speaker.onProgress = (position) => this.#played(position);
     }
   }
@@ -516,7 +516,7 @@ class Microphone {
     stream.getAudioTracks()[0].onended = () => {
       this.close();
       const message = "The microphone was unplugged or withdrawn. Check it, and turn it on again.";
-      this.onLost(new StaylineError("no_microphone", message));
+      this.onLost({ code: "no_microphone", message });
     };
   }
 

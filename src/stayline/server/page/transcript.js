@@ -87,7 +87,8 @@ export class Transcript {
 
   #toolFinished({ call_id, name, outcome, result }) {
     const note = this.#tools.get(call_id) ?? this.#note("tool");
-    note.textContent = `${TOOL_OUTCOMES[outcome]} ${name}${outcome === "error" ? `: ${result}` : ""}`;
+    const why = outcome === "error" ? `: ${result}` : "";
+    note.textContent = `${TOOL_OUTCOMES[outcome]} ${name}${why}`;
   }
 
   #callEnded() {
@@ -110,5 +111,6 @@ export class Transcript {
 }
 
 function row(kind, text = "") {
-  return Object.assign(document.createElement("p"), { className: kind, dir: "auto", textContent: text });
+  const element = document.createElement("p");
+  return Object.assign(element, { className: kind, dir: "auto", textContent: text });
 }
