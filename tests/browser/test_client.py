@@ -1,0 +1,167 @@
+"""stayline.js in someone's own page, on another origin."""
+
+import json
+import re
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+import pytest_asyncio
+from playwright.async_api import Error, expect
+
+from stayline.server.app import PAGE
+from tests.browser.pages import TALKING, button, site
+from tests.servers import KEY, SCRIPTED, Server
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "browser.md").read_text(encoding="utf-8")
+SHOP = """
+[agents.shop.think]
+provider = "stayline.testing:ScriptedThink"
+replies = { first = { tool = "add_to_cart", arguments = { item = "tea" } }, items = "Added." }
+"""
+
+
+def example(language):
+    return re.search(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with site() as shop:
+        yield shop
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, shop):
+    config = example("toml").replace("http://localhost:3000", shop[0]) + SHOP + SCRIPTED
+    with Server(tmp_path_factory.mktemp("server"), config) as server:
+        yield server
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def run(server, shop, visit):
+    """Runs the body of an async function in a page of the shop, and returns its result."""
+    page = await visit(f"{shop[0]}/blank")
+    return lambda body: page.evaluate(
+        f"""async (token) => {{
+            const {{ connect }} = await import("{server.url}/stayline.js");
+            const next = (call, type) => new Promise((resolve) => call.on(type, resolve));
+            {body}
+        }}""",
+        KEY,
+    )
+
+
+async def test_the_manuals_example_runs_a_tool_in_the_page(server, shop, visit):
+    origin, routes = shop
+    session = server.create(agent="shop")
+    routes["/"] = "text/html", lambda: example("html").replace("http://localhost:8470", server.url)
+    routes["/token"] = "application/json", lambda: json.dumps({"token": server.token(session)})
+    page = await visit(origin, TALKING)
+    await button(page, "Talk").click()
+
+    await expect(page.locator("#cart li")).to_have_text(["tea"])
+    await expect(page.locator("#captions")).to_contain_text("Added.")
+    assert ("tool", '{"items": 1}') in server.history(session)
+
+
+async def test_a_tool_that_fails_gives_the_model_an_error(run):
+    thrown, circular = await run("""
+        const loop = {};
+        loop.loop = loop;
+        const outcomes = [];
+        for (const add_to_cart of [async () => { throw new Error("Sold out."); }, () => loop]) {
+            const tools = { add_to_cart };
+            const call = await connect({ token, agent: "shop", textOnly: true, tools });
+            call.sendText("First, tea.");
+            outcomes.push(await next(call, "tool.finished"));
+        }
+        return outcomes;
+    """)
+    assert (thrown["outcome"], circular["outcome"]) == ("error", "error")
+    assert "Sold out." in thrown["result"]
+
+
+async def test_a_call_goes_through_its_states_and_releases_the_microphone(run):
+    seen = await run("""
+        const devices = navigator.mediaDevices, ask = devices.getUserMedia.bind(devices);
+        let stream;
+        devices.getUserMedia = async (wanted) => (stream = await ask(wanted));
+        const call = await connect({ token }), states = [];
+        call.on("state", ({ state }) => states.push(state));
+        const blank = await call.sendText(" ").catch((error) => error.code);
+        call.sendText("Half an emoji: \\ud83d");
+        const { outcome } = await next(call, "turn.ended");
+        const ended = next(call, "ended");
+        call.hangUp();
+        const late = await call.sendText("Hello?").catch((error) => error.code);
+        const track = stream.getTracks()[0].readyState;
+        return { states, blank, outcome, reason: (await ended).reason, late, track };
+    """)
+    states = seen.pop("states")
+    assert "speaking" in states and states[-2:] == ["listening", "ended"]
+    assert seen == {
+        "blank": "invalid_request",
+        "outcome": "ok",
+        "reason": "hung_up",
+        "late": "ended",
+        "track": "ended",
+    }
+
+
+async def test_a_reply_is_played_whole_and_reported_to_its_end(run):
+    played = await run("""
+        const { start } = AudioBufferSourceNode.prototype, { send } = WebSocket.prototype;
+        const chunks = [], reports = [];
+        AudioBufferSourceNode.prototype.start = function (at) {
+            const { length, sampleRate } = this.buffer;
+            const begins = Math.round(at * sampleRate), now = this.context.currentTime * sampleRate;
+            chunks.push({ begins, ends: begins + length, now, ms: (length * 1000) / sampleRate });
+            start.call(this, at);
+        };
+        WebSocket.prototype.send = function (message) {
+            if (message.includes("playback")) reports.push(JSON.parse(message).played_ms);
+            send.call(this, message);
+        };
+        const call = await connect({ token, microphone: false });
+        call.sendText("one two three four five six seven eight");
+        await next(call, "turn.ended");
+        return { chunks, reports };
+    """)
+    chunks = played["chunks"]
+    assert played["reports"][-1] == round(sum(chunk["ms"] for chunk in chunks)) == 10 * 60
+    for before, chunk in pairwise(chunks):
+        came_late = chunk["now"] >= before["ends"] - 1
+        assert chunk["begins"] == before["ends"] or came_late
+
+
+async def test_hardware_faster_than_the_wire_allows_still_talks(server, shop, visit):
+    page = await visit(f"{shop[0]}/blank", TALKING)
+    outcome = await page.evaluate(
+        """async ([module, token]) => {
+            window.AudioContext = class extends AudioContext {
+                constructor() { super({ sampleRate: 96000 }); }
+            };
+            const call = await (await import(module)).connect({ token });
+            call.on("user.said", () => (call.muted = true));
+            return (await new Promise((resolve) => call.on("turn.ended", resolve))).outcome;
+        }""",
+        [f"{server.url}/stayline.js", KEY],
+    )
+    assert outcome == "ok"
+
+
+async def test_an_origin_that_is_not_listed_is_refused(server, visit):
+    connecting = "async ([module, options]) => (await import(module)).connect(options)"
+    options = {"token": KEY, "url": server.url}
+    sessions = len(server.api.get("sessions").json()["sessions"])
+    with site() as (origin, routes):
+        routes["/copy.js"] = "text/javascript", (PAGE / "stayline.js").read_text
+        page = await visit(f"{origin}/blank")
+        with pytest.raises(Error):
+            await page.evaluate(connecting, [f"{server.url}/stayline.js", options])
+        with pytest.raises(Error, match=f"Pages at {origin} may not use .* allowed_origins"):
+            await page.evaluate(connecting, ["/copy.js", options])
+    assert len(server.api.get("sessions").json()["sessions"]) == sessions
