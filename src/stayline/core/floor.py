@@ -195,13 +195,13 @@ class Floor:
         state = step.state
         injected = [q for q in state.requests if q.kind == "inject" and not heard.offered]
         typed = [request.text for request in injected]
-        words = " ".join([*typed, heard.text]).strip()
+        words = " ".join([*typed, heard.text]).lstrip()  # More may be joined to its end.
 
         if heard.draft and not heard.offered and heard.draft_seq != state.seq:
             heard.drop_draft(step)
         if not heard.draft and not heard.error:
             heard.draft, heard.draft_seq = self.replies.new(step, by_model=True), state.seq
-            prompt = prompting.prompt(state, [ChatMessage("user", words)])
+            prompt = prompting.prompt(state, [ChatMessage("user", words.strip())])
             news = (*state.unreported, *(ChatMessage("user", text) for text in typed))
             step.do(effects.StartReply(heard.draft.id, prompt, heard.draft.voiced, news))
         if not heard.over:

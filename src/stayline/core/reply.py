@@ -109,9 +109,8 @@ class Reply:
             self._say(step, self.unheard.popleft().text)
 
     def end(self, step: Step, outcome: ReplyOutcome) -> None:
-        if self.voiced:
-            for clause in (*self.unheard, *self.fresh):
-                self._say(step, clause.heard_by(self.heard_ms))
+        for clause in (*self.unheard, *self.fresh):
+            self._say(step, clause.heard_by(self.heard_ms))
         step.record(records.ReplyEnded(self.id, outcome, self.said.strip()))
         step.do(effects.EndReply(self.id, outcome == "cut", self.heard_ms, self.said.strip()))
 

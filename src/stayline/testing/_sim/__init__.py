@@ -1,0 +1,1 @@
+"""Runs the real core through seeded interleavings of speech, tools and faults."""
