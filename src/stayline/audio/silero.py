@@ -24,6 +24,10 @@ class VoiceStream:
         self.window = sample_rate * WINDOW_MS // 1000 * 2
         self.needed = self.window + self.window // 8  # The model also reads the 4 ms before.
         self.buffer = bytearray(self.needed - self.window)
+        self.forget()
+
+    def forget(self) -> None:
+        """Left alone, the model learns to ignore a voice that keeps saying much the same thing."""
         self.state = np.zeros((2, 128), np.float32)
 
     def pop_window(self) -> bytearray:

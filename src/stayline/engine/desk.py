@@ -27,9 +27,13 @@ class Desk:
 
     async def execute(self, principal: Principal, command: commands.Command) -> None:
         """Returns once the command has had its effect, and that is stored."""
-        session, state = self._session, self._session.state
         if not principal.controls:
-            command = self._as_callers(command)
+            self._check_callers(command)
+        with self._session.held():
+            await self._execute(principal, command)
+
+    async def _execute(self, principal: Principal, command: commands.Command) -> None:
+        session, state = self._session, self._session.state
         match command:
             case commands.Update():
                 await self._update(principal, command)
@@ -88,17 +92,17 @@ class Desk:
         self._session.audience.remove(connection)
         self._session.release_if_unused()
 
-    def _as_callers(self, command: commands.Command) -> commands.Command:
+    def _check_callers(self, command: commands.Command) -> None:
         """Refuses what a caller's token does not allow."""
         match command:
             case commands.KeepAlive():
-                return command
+                return
             case commands.Think() if command.interruptable and not command.metadata:
-                return command
+                return
             case commands.ToolResult():
                 call = self._session.state.unsettled.get(command.call_id)
                 if call is None or call.executor == "caller":
-                    return command
+                    return
         raise Forbidden("A caller may send audio, text, playback reports and its tools' results.")
 
     def _tool_result(self, command: commands.ToolResult) -> None:

@@ -55,6 +55,8 @@ class Ear:
         if edge := self.endpointer.step(self.stream.pop_window(), score):
             if edge is Edge.PAUSED:
                 self._hand_over()
+            elif edge is Edge.ENDED:
+                self.stream.forget()
             self._feed(_FACTS[edge])
 
     def starve(self, elapsed_ms: int) -> None:

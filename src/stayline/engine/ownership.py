@@ -56,12 +56,8 @@ class Ownership:
         while loading := self._loading.get(key):
             await loading.wait()
         session = self._live.get(key) or await self._take_over(key, resume)
-        session.users += 1
-        try:
+        with session.held():
             yield session
-        finally:
-            session.users -= 1
-            session.release_if_unused()
 
     async def keep_leases(self, *, resume: bool) -> None:
         """Renews ours, and takes up the sessions of dead workers that nobody came back for."""

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from stayline.config.log import log
@@ -36,7 +37,7 @@ class Session:
         self.pipeline = Pipeline(runtime, claim.epoch, self.feed)
         self.audience = Audience(self.pipeline, self.feed)
         self.changing = asyncio.Lock()  # Held while providers are opened or closed.
-        self.users = 0  # Requests that are working on the session just now.
+        self._holds = 0
         self._core = Conversation(state)
         self._on_release = on_release
         self._inbox: deque[inputs.Input] | None = None  # Set while an input is being handled.
@@ -90,10 +91,20 @@ class Session:
         self.runtime.tasks.spawn(self.pipeline.close())
         self._on_release(self)
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keeps the session loaded while a request works on it, even if it stops."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+            self.release_if_unused()
+
     def release_if_unused(self) -> None:
         def release() -> None:
             settled = self.journal.stored_seq == self.state.seq
-            if settled and not (self.state.status in ACTIVE or self.audience or self.users):
+            if settled and not (self.state.status in ACTIVE or self.audience or self._holds):
                 self.abandon(Unavailable("The session has just stopped. Try again."))
 
         if self.state.status not in ACTIVE:

@@ -14,6 +14,7 @@ _CANDIDATE = re.compile(
     re.VERBOSE,
 )
 _LIST_NUMBER = re.compile(r"\s*\d+\.\s+")
+_BRACKET = re.compile(r"[()\[\]]")
 _LONGEST = 240
 
 
@@ -55,5 +56,6 @@ class ClauseSplitter:
         return 0
 
     def _starts_sentence(self, text: str, mark_at: int) -> bool:
-        sentences = segment(self._language, text)
+        # The library never splits inside or just after brackets, so they are hidden from it.
+        sentences = segment(self._language, _BRACKET.sub(" ", text[:-1]) + text[-1])
         return len(sentences) > 1 and len(sentences[-1]) < len(text) - mark_at

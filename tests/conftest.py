@@ -1,0 +1,17 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.servers import clean_environment
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch, tmp_path):
+    """No test can reach a vendor with the developer's keys, or touch the developer's sessions."""
+    for name in os.environ.keys() - clean_environment().keys():
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("STAYLINE_DATA", str(tmp_path / "default-data"))
