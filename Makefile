@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: run test lint bench constraints
+
+# Serve on the local models. Pass options with, say, ARGS="--port 9000".
+run: .venv/for-run
+	@$(BIN)/stayline serve $(ARGS)
+
+test: .venv/for-test lint
+	$(BIN)/stayline download --config tests/models/stayline.toml
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/for-test
+	$(BIN)/ruff format --check --quiet
+	$(BIN)/ruff check --quiet
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/for-test
+	$(BIN)/python -m bench.density
+	$(BIN)/python -m bench.local
+
+# Pin the versions that are tested, after a change to the dependencies.
+constraints: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
+		--python-version 3.11 --no-header --no-annotate --output-file constraints.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Stayline needs Python 3.11 or later. Name one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/for-run: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing Stayline and the local models' runtimes into .venv (about 500 MB)"
+	@$(INSTALL) --constraints constraints.txt --editable ".[local]"
+	@touch $@
+
+.venv/for-test: .venv/for-run
+	$(INSTALL) --constraints constraints.txt --group dev
+	@touch $@
