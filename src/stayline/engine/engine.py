@@ -100,7 +100,9 @@ class Engine:
             return self._caller_token(principal)
         client = Principal("client", principal.project)
         chosen = {"extends": agent, "text_only": True} if text_only else {"extends": agent}
-        info = await self.create(client, SessionSpec(agent=AgentSpec.model_validate(chosen)))
+        info = await self.create(
+            client, SessionSpec(agent=AgentSpec.model_validate(chosen), idle_timeout=60)
+        )
         await self.execute(client, info.id, commands.Start())
         return await self.caller_token(client, info.id, _GUEST_TOKEN_TTL_S)
 

@@ -9,7 +9,6 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from websockets.http11 import Request as SocketRequest
@@ -46,7 +45,7 @@ def http_app(engine: Engine) -> FastAPI:
     for kind in (StaylineError, RequestValidationError, ValidationError, HTTPException):
         app.add_exception_handler(kind, _answer_error)
     app.include_router(native_api.router)
-    app.mount("/static", StaticFiles(directory=PAGE))
+    page_files = {path.name for path in PAGE.iterdir()}
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:
@@ -69,7 +68,14 @@ def http_app(engine: Engine) -> FastAPI:
 
     @app.get("/stayline.js", include_in_schema=False)
     async def browser_client() -> FileResponse:
-        return FileResponse(PAGE / "stayline.js", headers={"Cache-Control": "no-cache"})
+        headers = {"Cache-Control": "no-cache", "Access-Control-Allow-Origin": "*"}
+        return FileResponse(PAGE / "stayline.js", headers=headers)
+
+    @app.get("/static/{name}", include_in_schema=False)
+    async def page_file(name: str) -> FileResponse:
+        if name not in page_files:
+            raise NotFound(f"The page has no file named '{name}'.")
+        return FileResponse(PAGE / name, headers=_PAGE_HEADERS)
 
     return app
 

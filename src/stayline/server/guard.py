@@ -12,7 +12,8 @@ from stayline.config.settings import Config
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
 
 MAX_MESSAGE_BYTES = 4 * 2**20
-_PROBES = ("/healthz", "/readyz")
+# Any page may load the module, which can then tell its author why the API refuses it.
+_OPEN_TO_ALL = ("/healthz", "/readyz", "/stayline.js")
 
 
 def error_body(error: StaylineError) -> dict[str, dict[str, str]]:
@@ -66,7 +67,7 @@ class GuardMiddleware:
         self._app, self._guard = app, guard
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] in _PROBES:
+        if scope["type"] != "http" or scope["path"] in _OPEN_TO_ALL:
             await self._app(scope, receive, send)
             return
         headers = Headers(scope=scope)
