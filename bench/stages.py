@@ -1,4 +1,4 @@
-"""Times each default model, as a turn uses it: `python -m tests.models.local_timings`."""
+"""Times each default model, as a turn uses it: `python -m bench.stages`."""
 
 import asyncio
 import statistics
