@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
 .PHONY: run test lint bench constraints
 
@@ -38,5 +38,5 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/for-test: .venv/for-run
-	$(INSTALL) --constraints constraints.txt --group dev
+	$(INSTALL) --constraints constraints.txt --editable ".[local,mic]" --group dev
 	@touch $@

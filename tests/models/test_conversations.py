@@ -56,7 +56,11 @@ async def test_a_spoken_request_calls_a_tool_and_its_result_is_spoken(tmp_path):
     tool = {
         "name": "get_weather",
         "description": "Get the current weather in a city.",
-        "parameters": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+        "parameters": {
+            "type": "object",
+            "properties": {"city": {"type": "string"}},
+            "required": ["city"],
+        },
         "executor": "caller",
     }
 

@@ -12,14 +12,14 @@ from stayline.audio.files import read_audio, wav_bytes
 from stayline.audio.pauses import with_short_pauses
 from stayline.audio.pcm import Audio
 from stayline.cli import _common as common
-from stayline.cli._common import note, printable
-from stayline.engine.embed import embedded_engine, load_config
-from stayline.protocol import commands, events
+from stayline.cli._common import note
+from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.specs import AgentSpec, SessionSpec
+from stayline.sdk._activity import Activity
 from stayline.sdk._channel import Channel
-from stayline.sdk._embedded import EmbeddedChannel
 from stayline.testing._caller import SimulatedCaller
+from stayline.text.terminal import printable
 
 _TURN_S = 900  # The server ends a stuck turn much sooner. This is for a server that has frozen.
 
@@ -29,6 +29,7 @@ def call(
     text: Annotated[list[str] | None, typer.Option(help="A typed turn. May be repeated.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     config: common.ConfigOption = None,
+    app: common.AppOption = None,
     url: common.UrlOption = None,
     api_key: common.KeyOption = None,
     data: common.DataOption = None,
@@ -40,8 +41,7 @@ def call(
     turns += [(commands.Think(text=line).text, None) for line in text or ()]
     if not turns:
         raise InvalidRequest('Give an audio file or some text: stayline call --text "Hello"')
-    if url and config:
-        raise InvalidRequest("--config has no effect with --url: the server uses its own.")
+    open_channel = common.channel_opener(url, api_key, data, config, app)
     if out and (out.is_dir() or not out.absolute().parent.is_dir()):
         raise InvalidRequest(f"--out: {out} must be a file in a folder that exists.")
     if out and out.suffix.lower() not in (".wav", ""):
@@ -53,11 +53,7 @@ def call(
     )
 
     async def run() -> bool:
-        channel: Channel = (
-            common.remote(url, api_key, data)
-            if url
-            else EmbeddedChannel(embedded_engine(load_config(config), data))
-        )
+        channel = open_channel()
         async with AsyncExitStack() as exits:
             exits.push_async_callback(channel.close)
             return await _Call(channel, quiet=as_json).hold(spec, turns, out)
@@ -94,6 +90,13 @@ class _Call:
                     await self._print_news()
                 for name, audio in turns:
                     await self._turn(caller, name, audio)
+        except StaylineError:
+            if not any(closed.reason == "stopped" for closed in caller.seen("closed")):
+                raise
+            if (await channel.info(info.id)).status == "error":
+                raise
+            await self._print_news()
+            note("The agent ended the call.")
         finally:
             with suppress(StaylineError):
                 await channel.execute(info.id, commands.Stop())
@@ -102,28 +105,21 @@ class _Call:
         return await self._report(caller)
 
     async def _turn(self, caller: SimulatedCaller, name: str, audio: Audio | None) -> None:
-        before = len(caller.events)
+        activity, unread = Activity(), len(caller.events)
 
-        def settled() -> bool:
-            """The latest speech, if any, has been answered or found to be noise."""
-            waiting = False
-            for event in caller.events[before:]:
-                if isinstance(
-                    event, events.UserSpeaking | events.TurnStarted | events.RequestQueued
-                ):
-                    waiting = True
-                elif isinstance(event, events.TurnEnded):
-                    waiting = waiting and event.outcome == "interrupted"
-                elif isinstance(event, events.UserPartial):
-                    waiting = bool(event.text)
-            return not waiting
+        def at_rest() -> bool:
+            nonlocal unread
+            for event in caller.events[unread:]:
+                activity.notice(event)
+            unread = len(caller.events)
+            return activity.at_rest
 
         if audio:
             await caller.say(Audio(audio.pcm + bytes(16_000), audio.sample_rate))
         else:
             await caller.type(name)
-        await caller.until(settled, _TURN_S)
-        if not any(isinstance(event, events.TurnStarted) for event in caller.events[before:]):
+        await caller.until(at_rest, _TURN_S)
+        if not activity.turns_started:
             note(f"No speech was heard in {name}.")
         await self._print_news()
 

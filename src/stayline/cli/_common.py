@@ -1,14 +1,21 @@
 """Options that several commands take, and how a command reaches sessions."""
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from stayline.config.folder import DataFolder
+from stayline.engine.app import App
+from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.views import Message
-from stayline.sdk._remote import RemoteChannel, check_url
+from stayline.sdk._channel import Channel, check_url
+from stayline.sdk._embedded import embed
+from stayline.sdk._remote import RemoteChannel
+from stayline.text.terminal import printable
 
 ConfigOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Default: ./stayline.toml, if there is one.")
@@ -18,17 +25,16 @@ UrlOption = Annotated[str | None, typer.Option("--url", metavar="URL", help="A r
 KeyOption = Annotated[
     str | None, typer.Option(envvar="STAYLINE_API_KEY", metavar="KEY", help="The key for --url.")
 ]
+AppOption = Annotated[
+    str | None,
+    typer.Option(metavar="MODULE:NAME", help="Python agents, with their tools and hooks."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def note(line: str) -> None:
     """For people, so it stays out of what a program reads."""
     print(line, file=sys.stderr, flush=True)
-
-
-def printable(text: str) -> str:
-    """What callers and models say must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
 def server_folder(data: Path | None) -> DataFolder:
@@ -50,3 +56,23 @@ def transcript_line(message: Message) -> str:
         )
     speaker = "agent" if message.role == "assistant" else " user"
     return printable(f"{speaker}: {message.content}{' [cut]' if message.interrupted else ''}")
+
+
+def load_app(target: str | None) -> App | None:
+    if target is None:
+        return None
+    from stayline.sdk._app import load_app
+
+    return load_app(target)
+
+
+def channel_opener(
+    url: str | None, api_key: str | None, data: Path | None, config: Path | None, app: str | None
+) -> Callable[[], Channel]:
+    """To the server at `url`, or else to an engine in this process."""
+    if url and (config or app):
+        flag = "--config" if config else "--app"
+        raise InvalidRequest(f"{flag} has no effect with --url. Give it to `stayline serve`.")
+    return (
+        partial(remote, url, api_key, data) if url else partial(embed, config, data, load_app(app))
+    )

@@ -9,10 +9,11 @@ from typing import Annotated
 
 import typer
 
-from stayline.cli._common import ConfigOption, DataOption, note, server_folder
+from stayline.cli._common import AppOption, ConfigOption, DataOption, load_app, note, server_folder
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
 from stayline.engine import models
+from stayline.engine.app import App, with_app
 from stayline.engine.embed import load_config
 from stayline.net.outbound import Outbound, is_loopback
 from stayline.protocol.errors import InvalidRequest
@@ -24,6 +25,7 @@ def serve(
     port: Annotated[int, typer.Option(help="0 picks a free one.")] = 8470,
     data: DataOption = None,
     config: ConfigOption = None,
+    app: AppOption = None,
     database: Annotated[str | None, typer.Option(metavar="URL", help="sqlite:///PATH")] = None,
     workers: Annotated[int, typer.Option(help="Only 1 is supported.")] = 1,
 ) -> None:
@@ -32,30 +34,31 @@ def serve(
 
     if workers != 1:
         raise InvalidRequest("--workers: this release runs one worker. Leave the option out.")
-    settings, folder = load_config(config), server_folder(data)
+    settings, folder, agents = load_config(config), server_folder(data), load_app(app)
     if database:
         if not database.startswith("sqlite:///"):
             raise InvalidRequest("--database: this release supports only sqlite:///PATH.")
         folder.database = Path(database.removeprefix("sqlite:///")).absolute()
     with listen(host, port) as listener, folder.served_at(url_of(listener)):
-        _prepare(settings, local_stands_in=is_loopback(listener.getsockname()[0]))
+        _prepare(with_app(settings, agents), local_stands_in=is_loopback(listener.getsockname()[0]))
         if sys.platform == "win32":
-            asyncio.run(_serve(settings, folder, listener))
+            asyncio.run(_serve(settings, folder, listener, agents))
         else:
             import uvloop
 
-            uvloop.run(_serve(settings, folder, listener))
+            uvloop.run(_serve(settings, folder, listener, agents))
 
 
-def download(config: ConfigOption = None) -> None:
+def download(config: ConfigOption = None, app: AppOption = None) -> None:
     """Fetch the local models that the configuration needs, so that it runs offline."""
-    _prepare(load_config(config), local_stands_in=True)
+    _prepare(with_app(load_config(config), load_app(app)), local_stands_in=True)
     print("Every model is in place.")
 
 
 def _prepare(config: Config, *, local_stands_in: bool) -> None:
     catalog, agents = Catalog(config, Outbound(), local_stands_in=local_stands_in), config.offered()
     for name, agent in agents.items():
+        catalog.check(agent, by_operator=True)
         print(f"Agent {name}")
         for role, choices in catalog.choose(agent).items():
             print(f"  {role:<7}{', then '.join(models.describe(c.info) for c in choices)}")
@@ -63,10 +66,12 @@ def _prepare(config: Config, *, local_stands_in: bool) -> None:
     models.fetch(catalog, agents.values(), note)
 
 
-async def _serve(config: Config, folder: DataFolder, listener: socket.socket) -> None:
+async def _serve(
+    config: Config, folder: DataFolder, listener: socket.socket, app: App | None
+) -> None:
     from stayline.server.serve import Server
 
-    server = Server(config, folder, listener)
+    server = Server(config, folder, listener, app)
     key = "$STAYLINE_API_KEY" if os.getenv("STAYLINE_API_KEY") else f"in {folder.path / 'api_key'}"
     server.on_ready = lambda: print(
         f"\nThe API key is {key}\nTalk at {server.page_url()}", flush=True

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from stayline.cli import _common as common
-from stayline.cli._common import DataOption, JsonOption, KeyOption, UrlOption, note, printable
+from stayline.cli._common import DataOption, JsonOption, KeyOption, UrlOption, note
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
 from stayline.engine import models
@@ -21,6 +21,7 @@ from stayline.protocol.events import DurableEvent
 from stayline.protocol.specs import SessionFilter
 from stayline.sdk._channel import Channel
 from stayline.sdk._embedded import EmbeddedChannel
+from stayline.text.terminal import printable
 
 T = TypeVar("T")
 SessionId = Annotated[str, typer.Argument(metavar="SESSION_ID")]

@@ -44,6 +44,28 @@ class VendorSettings(Input):
 
 class Vendors(Input):
     openai: VendorSettings = Field(default_factory=VendorSettings)
+    deepgram: VendorSettings = Field(default_factory=VendorSettings)
+    elevenlabs: VendorSettings = Field(default_factory=VendorSettings)
+    cartesia: VendorSettings = Field(default_factory=VendorSettings)
+    anthropic: VendorSettings = Field(default_factory=VendorSettings)
+    gemini: VendorSettings = Field(default_factory=VendorSettings)
+
+
+class AgoraProject(Input):
+    app_id: str = Field(min_length=32, max_length=32)
+    app_certificate: SecretStr = Field(min_length=32, max_length=32)
+    customer_id: Name | None = None
+    customer_secret: Annotated[SecretStr, Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> "AgoraProject":
+        if (self.customer_id is None) != (self.customer_secret is None):
+            raise ValueError("customer_id and customer_secret go together. Give both or neither")
+        return self
+
+
+class AgoraSettings(Input):
+    projects: list[AgoraProject] = Field(default_factory=list)
 
 
 class StoreSettings(Input):
@@ -57,6 +79,7 @@ class Config(Input):
     outbound: OutboundSettings = Field(default_factory=OutboundSettings)
     store: StoreSettings = Field(default_factory=StoreSettings)
     vendors: Vendors = Field(default_factory=Vendors)
+    agora: AgoraSettings = Field(default_factory=AgoraSettings)
     agents: dict[Name, AgentSpec] = Field(default_factory=dict)
 
     @model_validator(mode="after")

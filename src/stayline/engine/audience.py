@@ -59,7 +59,7 @@ class Audience:
     def run_tool(self, call: effects.RunTool) -> None:
         """Hands the call to the latest connection that offered to run this tool."""
         for connection in reversed(self._connections):
-            if connection.hello.role == call.executor and call.name in connection.hello.tools:
+            if connection.runs(call.name, call.executor):
                 connection.send(
                     events.ToolCallRequested(
                         call_id=call.call_id, name=call.name, arguments=call.arguments

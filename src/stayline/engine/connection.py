@@ -10,6 +10,7 @@ from stayline.protocol import commands, events
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
 from stayline.protocol.events import AudioChunk, Event, Sink
 from stayline.protocol.principal import Principal
+from stayline.protocol.specs import Executor
 
 _MAX_IN_FLIGHT = 64
 
@@ -30,11 +31,18 @@ class Connection:
         self.principal, self.hello = principal, hello
         self._host, self._sink, self._tasks = host, sink, tasks
         self._held: list[Event] | None = None  # New durable events wait while old ones replay.
+        self._tools = set(hello.tools)
         self._in_flight = 0
         self._closing: events.Closed | None = None
         self._gone = False
 
-    def receive(self, message: commands.Command | commands.Playback) -> None:
+    def runs(self, tool: str, executor: Executor) -> bool:
+        """Only a controller in our own process can be the worker."""
+        if executor == "worker" and self.principal.kind == "operator":
+            executor = "controller"
+        return self.hello.role == executor and tool in self._tools
+
+    def receive(self, message: commands.Command | commands.Playback | commands.Offer) -> None:
         """Takes a client's message. A command is answered by `ack` or `rejected`."""
         if self._closing or self._gone:
             return
@@ -42,6 +50,8 @@ class Connection:
             if self.hello.role != "caller":
                 raise Forbidden("Only the caller reports playback.")
             self._host.played(message.reply, message.played_ms)
+        elif isinstance(message, commands.Offer):
+            self._tools = set(message.tools)
         elif self._in_flight >= _MAX_IN_FLIGHT:
             error = InvalidRequest("Too many commands are in flight. Wait for their acks.")
             self.reject(error, message.id)

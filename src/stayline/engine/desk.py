@@ -5,6 +5,8 @@ import json
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
+from pydantic import ValidationError
+
 from stayline.config.settings import Config
 from stayline.core import inputs, prompting
 from stayline.core.lifecycle import LIMITS_MS
@@ -12,10 +14,11 @@ from stayline.engine import views
 from stayline.engine.connection import Connection
 from stayline.engine.session import Session
 from stayline.protocol import commands, events
+from stayline.protocol.base import explain
 from stayline.protocol.errors import Forbidden, InvalidRequest, NotFound, ProviderError, WrongState
 from stayline.protocol.principal import Principal
-from stayline.protocol.specs import AgentSpec
-from stayline.protocol.views import ToolOutcome
+from stayline.protocol.specs import AgentSpec, ProviderSpec
+from stayline.protocol.views import ACTIVE, ToolOutcome
 
 MAX_CONNECTIONS = 64
 _REPLAY_PAGE = 200
@@ -40,6 +43,7 @@ class Desk:
             case commands.ToolResult():
                 self._tool_result(command)
             case commands.Start():
+                await session.runtime.prepare(state.agent)
                 session.obey(command)
                 await session.stored(lambda: state.status != "starting")
                 if state.status == "error":
@@ -119,9 +123,10 @@ class Desk:
             if command.id in state.commands:
                 return
             agent, opened = None, None
-            if command.agent:
-                agent = self._merged(principal, command.agent)
-                if state.status == "running":
+            if command.agent or command.options:
+                agent = self._changed(principal, command)
+                await session.runtime.prepare(agent)
+                if state.status in ("starting", "running"):
                     prompt = prompting.prompt(
                         replace(state, spec=state.spec.model_copy(update={"agent": agent}))
                     )
@@ -135,16 +140,31 @@ class Desk:
             stored = agent.model_dump(mode="json", context="reveal") if agent else None
             session.obey(inputs.Updated(command.id, stored, opened, command.labels))
 
-    def _merged(self, principal: Principal, change: AgentSpec) -> AgentSpec:
-        """The session's agent with the change made. One that `extends` replaces it whole."""
+    def _changed(self, principal: Principal, command: commands.Update) -> AgentSpec:
+        """The session's agent with the changes made. One that `extends` replaces it whole."""
         session, current = self._session, self._session.state.agent
-        session.runtime.catalog.check(change, by_operator=principal.kind == "operator")
+        catalog, change = session.runtime.catalog, command.agent or AgentSpec()
+        catalog.check(change, by_operator=principal.kind == "operator")
         if change.extends:
-            kept = {"text_only": current.text_only}
-            return session.vault.seal(self._config.resolve(change)).model_copy(update=kept)
-        agent = session.vault.seal(change).over(current)
-        if agent.text_only != current.text_only:
-            raise InvalidRequest("text_only cannot change in a session. Create another one.")
+            agent = session.vault.seal(self._config.resolve(change))
+            if agent.app != current.app:
+                raise InvalidRequest("A session cannot move to or from another Python agent.")
+            agent = agent.model_copy(update={"text_only": current.text_only})
+        else:
+            agent = session.vault.seal(change).over(current)
+        if agent.text_only != current.text_only and session.state.status in ACTIVE:
+            raise InvalidRequest("text_only cannot change while a session runs. Stop it first.")
+        try:
+            agent = agent.with_options(command.options)
+            given = {
+                role: [
+                    ProviderSpec(provider=getattr(agent, role)[0].provider).with_options(options)
+                ]
+                for role, options in command.options.items()
+            }
+        except ValidationError as error:
+            raise InvalidRequest(f"options: {explain(error)}") from None
+        catalog.check(AgentSpec().with_stages(given), by_operator=principal.kind == "operator")
         return agent
 
     async def _stored_events(self, after: int, upto: int) -> AsyncIterator[list[events.Event]]:

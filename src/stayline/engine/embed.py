@@ -5,6 +5,7 @@ from pathlib import Path
 from stayline.config import file
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
+from stayline.engine.app import App
 from stayline.engine.engine import Engine
 from stayline.protocol.errors import InvalidRequest
 from stayline.providers._catalog import mistakes_in
@@ -20,10 +21,11 @@ def open_database(config: Config, folder: DataFolder) -> Database:
     return Database(folder.database, survive_power_loss=config.store.survives == "power_loss")
 
 
-def embedded_engine(config: Config, data: str | Path | None) -> Engine:
+def embedded_engine(config: Config, data: str | Path | None, app: App | None = None) -> Engine:
     folder = DataFolder(data) if data else DataFolder.default(embedded=True)
     if url := folder.server_url():
         raise InvalidRequest(
             f"The server at {url} is using {folder.path}. Connect to it, or name another folder."
         )
-    return Engine(config, open_database(config, folder), folder.master_secret())
+    database = open_database(config, folder)
+    return Engine(config, database, folder.master_secret(), fetches_models=True, app=app)

@@ -1,7 +1,7 @@
 """The narrow waist: commands in, events out. Every call carries the principal that makes it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from stayline.config.settings import Config
 from stayline.core import records
 from stayline.core.state import State
 from stayline.engine import views
+from stayline.engine.app import App, with_app
 from stayline.engine.clock import Clock
 from stayline.engine.connection import Connection
 from stayline.engine.desk import Desk
@@ -20,12 +21,13 @@ from stayline.engine.ticker import Ticker
 from stayline.net.outbound import Outbound
 from stayline.protocol import commands, events
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError, Unavailable
+from stayline.protocol.presets import with_presets
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
 from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
 from stayline.providers._catalog import Catalog
 from stayline.store.database import Database
-from stayline.store.sessions import SessionStore
+from stayline.store.sessions import Claim, SessionStore
 from stayline.text.template import unfilled
 
 T = TypeVar("T")
@@ -45,13 +47,18 @@ class Engine:
         api_key: str | None = None,
         local_stands_in: bool = True,
         own_port: int | None = None,
+        fetches_models: bool = False,
+        app: App | None = None,
     ) -> None:
-        self.config = config
+        self.config = config = with_app(config, app)
+        self._app = app
         self.clock = Clock()
         self._outbound = Outbound(config.outbound.allow, own_port)
         self.catalog = Catalog(config, self._outbound, local_stands_in=local_stands_in)
         self._store = SessionStore(database)
-        self._runtime = Runtime(self.clock, Ticker(self.clock), self._store, self.catalog)
+        self._runtime = Runtime(
+            self.clock, Ticker(self.clock), self._store, self.catalog, self._attend, fetches_models
+        )
         self._credentials = Credentials(master_secret, api_key)
         self._owned = Ownership(self._runtime, master_secret)
         self._leases: asyncio.Task[None] | None = None
@@ -106,12 +113,19 @@ class Engine:
         await self.execute(client, info.id, commands.Start())
         return await self.caller_token(client, info.id, _GUEST_TOKEN_TTL_S)
 
-    async def create(self, principal: Principal, spec: SessionSpec) -> SessionInfo:
-        """Stores a new session, which is idle until it is started."""
+    async def create(
+        self, principal: Principal, spec: SessionSpec, notes: Sequence[tuple[str, str]] = ()
+    ) -> SessionInfo:
+        """Stores a new, idle session. Each note is the code and message of a warning."""
         _require_control(principal)
+        spec = spec.model_copy(update={"agent": with_presets(spec.agent, spec.preset)})
         self.catalog.check(spec.agent, by_operator=principal.kind == "operator")
-        agent = self.config.resolve(spec.agent)
-        warnings: list[records.Record] = []
+        agent, asked = self.config.resolve(spec.agent), set()
+        while self._app and agent.app and agent.app not in asked:
+            asked.add(agent.app)  # A hook may choose another agent, which has hooks of its own.
+            spec = await self._app.admit(agent.app, spec)
+            agent = self.config.resolve(spec.agent)
+        warnings: list[records.Record] = [records.ProblemReported("warning", *n) for n in notes]
         texts = f"{agent.instructions} {agent.greeting} {agent.failure_message}"
         if names := unfilled(texts, spec.variables):
             message = f"These variables have no value, and are left as written: {', '.join(names)}."
@@ -164,6 +178,12 @@ class Engine:
             session.abandon(
                 Unavailable("The session was deleted."), events.Closed(reason="deleted")
             )
+
+    async def _attend(self, name: str, claim: Claim) -> None:
+        if not self._app:
+            raise InvalidRequest(f"This session needs the Python agent {name}. Load it with --app.")
+        info = await self.info(Principal("operator", claim.project), claim.session_id)
+        await self._app.attend(name, info, self)
 
     async def _read(self, principal: Principal, session_id: str, view: Callable[[State], T]) -> T:
         """Shows only what is stored. Reading never takes a session from its owner."""

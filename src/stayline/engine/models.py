@@ -1,9 +1,6 @@
 """Gets the local models that some agents need, before any call needs them."""
 
-import asyncio
-import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
 from typing import Any
 
 from stayline.protocol.prompt import Prompt
@@ -37,24 +34,6 @@ def fetch(catalog: Catalog, agents: Iterable[AgentSpec], tell: Callable[[str], N
         tell(f"Downloading, once only, {sizes(downloads)}")
         for adapter in downloads.values():
             adapter.fetch()
-
-
-async def fetch_aside(
-    catalog: Catalog, agents: Iterable[AgentSpec], tell: Callable[[str], None]
-) -> None:
-    """`fetch`, on a thread that does not keep the process alive after Ctrl-C."""
-    outcome: Future[None] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            fetch(catalog, agents, tell)
-            outcome.set_result(None)
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="stayline-download", daemon=True).start()
-    await asyncio.wrap_future(outcome)
 
 
 async def load(catalog: Catalog, agents: Iterable[AgentSpec]) -> None:

@@ -62,6 +62,7 @@ class Ownership:
     async def keep_leases(self, *, resume: bool) -> None:
         """Renews ours, and takes up the sessions of dead workers that nobody came back for."""
         while True:
+            await asyncio.sleep(LEASE_MS / 3000)
             held = [session.claim for session in self]
             try:
                 lapsed = await self._runtime.store.renew(held, self._runtime.clock.now_ms())
@@ -75,7 +76,6 @@ class Ownership:
                             pass
                 except Exception:
                     log.exception("A session could not be recovered", session=session_id)
-            await asyncio.sleep(LEASE_MS / 3000)
 
     async def _take_over(self, key: tuple[str, str], resume: bool) -> Session:
         if self.closing:

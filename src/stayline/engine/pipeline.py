@@ -32,7 +32,9 @@ class Pipeline:
     async def open(self, agent: AgentSpec, prompt: Prompt) -> inputs.ResponderOpened:
         """Opens the agent's providers. Only once that has worked do they replace the old ones."""
         choices = self._runtime.catalog.choose(agent)
-        responder = (SpeechToSpeech if agent.model else Cascade)(choices, self.playout, self._feed)
+        responder = (SpeechToSpeech if "model" in choices else Cascade)(
+            choices, self.playout, self._feed
+        )
         try:
             opened = await responder.open(prompt)
             if not agent.text_only and not silero.load.cache_info().currsize:

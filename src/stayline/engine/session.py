@@ -168,6 +168,8 @@ class Session:
         async with self.changing:
             try:
                 agent = self.vault.unseal(self.state.agent)
+                if agent.app:
+                    await self.runtime.attend(agent.app, self.claim)
                 opened = await self.pipeline.open(agent, prompting.prompt(self.state))
             except Exception as error:
                 if not isinstance(error, StaylineError):

@@ -1,6 +1,7 @@
 """One stage's providers, under deadlines, each falling back to the next."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from stayline.protocol.prompt import Prompt
 from stayline.providers._catalog import Choice
 
 T = TypeVar("T")
+_users: Counter[int] = Counter()  # A user's provider object may serve several sessions at once.
 
 
 def well_formed(text: str) -> str:
@@ -33,6 +35,8 @@ class Stage:
     def __init__(self, choices: list[Choice], warn: Callable[[str, str], None]) -> None:
         self.choices = choices
         self._warn = warn
+        self._providers = [choice.provider for choice in choices]
+        _users.update(map(id, self._providers))
 
     async def open(self, prompt: Prompt) -> None:
         """Leaves out a provider that will not open, unless it is the last one."""
@@ -49,7 +53,11 @@ class Stage:
                 self._warn("provider_failed", blame(choice, error))
 
     async def close(self) -> None:
-        for choice in self.choices:
+        _users.subtract(map(id, self._providers))
+        unused = {id(provider) for provider in self._providers if not _users[id(provider)]}
+        for key in unused:
+            del _users[key]
+        for choice in [choice for choice in self.choices if id(choice.provider) in unused]:
             try:
                 async with asyncio.timeout(2):
                     await choice.provider.close()

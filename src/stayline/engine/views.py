@@ -80,6 +80,8 @@ def info(state: State, project: str) -> SessionInfo:
         stages=[StageInfo(**stage) for stage in state.stages],
         variables=state.spec.variables,
         metadata=state.spec.metadata,
+        agent_uid=state.spec.agent_uid,
+        remote_uids=state.spec.remote_uids,
         idle_timeout=state.spec.idle_timeout,
         max_duration=state.spec.max_duration,
         caller_connected=state.caller_connected,

@@ -26,6 +26,15 @@ def address(url: str) -> tuple[str, int]:
     return parsed.host, parsed.port or _DEFAULT_PORTS[parsed.scheme]
 
 
+def is_under(url: str, base: str) -> bool:
+    """Whether the URL is on the base's host and port, as secure, and at or below its path."""
+    if not base or address(url) != address(base):
+        return False
+    inner, outer = httpx2.URL(url), httpx2.URL(base)
+    below = f"{inner.path}/".startswith(outer.path.rstrip("/") + "/") and ".." not in inner.path
+    return below and _DEFAULT_PORTS[inner.scheme] == _DEFAULT_PORTS[outer.scheme]
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

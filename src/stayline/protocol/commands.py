@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, JsonValue
 
 from stayline.protocol.base import Input
-from stayline.protocol.specs import AgentSpec, AudioFormat, Labels
+from stayline.protocol.specs import AgentSpec, AudioFormat, Labels, Role
 
 
 def _not_blank(text: str) -> str:
@@ -72,6 +72,10 @@ class Update(_Command):
 
     type: Literal["update"] = "update"
     agent: AgentSpec | None = None
+    options: dict[Role, dict[str, JsonValue]] = Field(
+        default_factory=dict,
+        description="For a stage's first provider, which keeps its address and key.",
+    )
     labels: Labels | None = None
 
 
@@ -91,6 +95,14 @@ class ToolResult(_Command):
 
 
 Command = Start | Stop | Say | Think | Interrupt | Update | KeepAlive | ToolResult
+AnyCommand = Annotated[Command, Field(discriminator="type")]
+
+
+class Offer(Input):
+    """Replaces the tools that this connection named in its hello. It is not acknowledged."""
+
+    type: Literal["offer"] = "offer"
+    tools: list[str]
 
 
 class Playback(Input):
@@ -117,4 +129,4 @@ class Hello(Input):
     tools: list[str] = Field(default_factory=list, description="The tools that this client runs.")
 
 
-ClientMessage = Annotated[Command | Playback | Hello, Field(discriminator="type")]
+ClientMessage = Annotated[Command | Playback | Offer | Hello, Field(discriminator="type")]

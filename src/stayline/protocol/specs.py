@@ -1,5 +1,6 @@
 """What an agent and a session are made from."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,6 +16,7 @@ from pydantic import (
 )
 
 from stayline.protocol.base import Input
+from stayline.protocol.errors import InvalidRequest
 
 Role = Literal["listen", "think", "speak", "model"]
 ROLES: tuple[Role, ...] = ("listen", "think", "speak", "model")
@@ -63,6 +65,13 @@ class ProviderSpec(Input):
     def options(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
+    def with_options(self, options: Mapping[str, Any]) -> "ProviderSpec":
+        """The same provider, address and key. None removes an option."""
+        if fixed := options.keys() & {"provider", "base_url", "api_key"}:
+            raise InvalidRequest(f"{min(fixed)} is not an option. Give the whole provider again.")
+        merged = {**dict(self), **options}
+        return ProviderSpec(**{name: value for name, value in merged.items() if value is not None})
+
     @field_serializer("api_key", when_used="json-unless-none")
     def _mask(self, key: SecretStr, info: SerializationInfo) -> str:
         return key.get_secret_value() if info.context == "reveal" else str(key)
@@ -101,6 +110,9 @@ class AgentSpec(Input):
     """An agent. What is left out comes from the agent that it extends, then from `default`."""
 
     extends: Name | None = None
+    app: Name | None = Field(
+        default=None, description="Set by the server: the Python agent whose code serves this one."
+    )
     instructions: str = (
         "You are a helpful voice assistant. Answer in one or two short, plain sentences."
     )
@@ -142,12 +154,30 @@ class AgentSpec(Input):
         roles: tuple[Role, ...] = ("think",) if self.text_only else ("listen", "think", "speak")
         return {role: getattr(self, role) or [ProviderSpec(provider="local")] for role in roles}
 
+    def with_options(self, options: Mapping[Role, Mapping[str, Any]]) -> Self:
+        """Changes the options of each stage's first provider."""
+        stages = {role: getattr(self, role) or [ProviderSpec(provider="local")] for role in options}
+        return self.with_stages(
+            {
+                role: [first.with_options(options[role]), *rest]
+                for role, (first, *rest) in stages.items()
+            }
+        )
+
     def with_stages(self, stages: dict[Role, list[ProviderSpec]]) -> Self:
         return self.model_copy(update={str(role): specs for role, specs in stages.items()})
 
 
 def _as_agent(value: Any) -> Any:
     return {"extends": value} if isinstance(value, str) else value
+
+
+def _as_names(value: Any) -> Any:
+    return (
+        [name.strip() for name in value.split(",") if name.strip()]
+        if isinstance(value, str)
+        else value
+    )
 
 
 class PastMessage(Input):
@@ -162,6 +192,9 @@ class SessionSpec(Input):
     name: Name | None = None
     labels: Labels = Field(default_factory=dict)
     channel: Name | None = Field(default=None, description="A name by which callers can find it.")
+    agent_uid: Name | None = Field(default=None, description="Kept for clients that use uids.")
+    remote_uids: list[Name] = Field(default_factory=list, max_length=64)
+    preset: Annotated[list[Name], BeforeValidator(_as_names)] = Field(default_factory=list)
     history: list[PastMessage] = Field(default_factory=list)
     variables: dict[str, str | int | float] = Field(
         default_factory=dict, description="Filled into {{name}} in the prompt and the greeting."

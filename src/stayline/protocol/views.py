@@ -31,6 +31,10 @@ class Message(Output):
     interrupted: bool = False
     tool: ToolUse | None = None
 
+    def as_data(self) -> dict[str, JsonValue]:
+        """`role` and `content`, with `interrupted` and `tool` only where they apply."""
+        return self.model_dump(exclude={"turn", "at_ms"}, exclude_defaults=True)
+
 
 class Turn(Output):
     """One exchange: what started it, how it ended, and where the time went."""
@@ -74,6 +78,8 @@ class SessionInfo(SessionSummary):
     stages: list[StageInfo]
     variables: dict[str, str | int | float]
     metadata: dict[str, JsonValue]
+    agent_uid: str | None
+    remote_uids: list[str]
     idle_timeout: float
     max_duration: float
     caller_connected: bool

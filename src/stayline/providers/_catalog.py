@@ -2,14 +2,14 @@
 
 import os
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
 
 from stayline.config.settings import Config, VendorSettings
-from stayline.net.outbound import Outbound, address
+from stayline.net.outbound import Outbound, address, is_under
 from stayline.protocol.base import KeyPath, did_you_mean, dotted, problems
 from stayline.protocol.errors import Forbidden, InvalidRequest, ProviderError
 from stayline.protocol.specs import ROLES, AgentSpec, ProviderSpec, Role
@@ -17,31 +17,8 @@ from stayline.protocol.views import StageInfo
 from stayline.providers._adapter import Adapter, Endpoint
 from stayline.providers._realtime import Realtime
 from stayline.providers._roles import Listen, Provider, Speak, Think
+from stayline.providers._vendors import VENDORS
 
-
-@dataclass(frozen=True, slots=True)
-class Vendor:
-    """`adapters` are named, not imported, so that only those in use are loaded."""
-
-    adapters: Mapping[Role, str]
-    base_url: str = ""
-    key_variable: str = ""
-
-
-VENDORS = {
-    "local": Vendor(
-        {"listen": "_local:LocalListen", "think": "_local:LocalThink", "speak": "_local:LocalSpeak"}
-    ),
-    "openai": Vendor(
-        {
-            "listen": "_openai:OpenAIListen",
-            "think": "_openai:OpenAIThink",
-            "speak": "_openai:OpenAISpeak",
-        },
-        "https://api.openai.com/v1",
-        "OPENAI_API_KEY",
-    ),
-}
 _BASES: dict[Role, type[Provider]] = {
     "listen": Listen,
     "think": Think,
@@ -71,6 +48,8 @@ class Catalog:
     def check(self, agent: AgentSpec, *, by_operator: bool) -> None:
         """Refuses what is misspelt, and what only the operator may name."""
         if not by_operator:
+            if agent.app or any(tool.executor == "worker" for tool in agent.tools):
+                raise Forbidden("Python tools are loaded with --app. Name their agent to use them.")
             for role in ROLES:
                 for spec in getattr(agent, role):
                     self._check_offered(role, spec)
@@ -79,6 +58,11 @@ class Catalog:
 
     def choose(self, agent: AgentSpec) -> dict[Role, list[Choice]]:
         """A new provider for each entry of each stage. None is open yet."""
+        if agent.model and self._lacks_key(agent.model[0]):
+            cascade = agent.model_copy(update={role: [] for role in ROLES}).stages()
+            return {
+                role: [self._stand_in(role, agent.model[0], agent.language)] for role in cascade
+            }
         return {
             role: [self._choose(role, spec, agent.language) for spec in specs]
             for role, specs in agent.stages().items()
@@ -115,21 +99,38 @@ class Catalog:
     def _home(self, vendor: str) -> str:
         return self._settings(vendor).base_url or VENDORS[vendor].base_url
 
+    def _key(self, spec: ProviderSpec) -> str | None:
+        """The operator's key goes only to the address that the operator has for the vendor."""
+        variable, home = VENDORS[spec.provider].key_variable, self._home(spec.provider)
+        if spec.api_key:
+            return spec.api_key.get_secret_value()
+        if not variable or not is_under(self._url(spec), home):
+            return None
+        configured = self._settings(spec.provider).api_key
+        return configured.get_secret_value() if configured else os.getenv(variable) or None
+
+    def _lacks_key(self, spec: ProviderSpec) -> bool:
+        """A vendor's own service needs a key. Another server at another address may not."""
+        vendor = VENDORS.get(spec.provider)
+        if not vendor or not vendor.key_variable or self._key(spec):
+            return False
+        return address(self._url(spec)) == address(vendor.base_url)
+
+    def _url(self, spec: ProviderSpec) -> str:
+        """Where the operator has moved a vendor, a spec that names the vendor's own URL follows."""
+        own, home = VENDORS[spec.provider].base_url, self._home(spec.provider)
+        return home if not spec.base_url or is_under(spec.base_url, own) else spec.base_url
+
     def _choose(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
         if ":" in spec.provider:
             return _choice(role, spec, _custom(role, spec))
-        vendor, home = VENDORS[spec.provider], self._home(spec.provider)
-        url, key = spec.base_url or home, spec.api_key and spec.api_key.get_secret_value()
-        at_home = url.startswith(home.rstrip("/") + "/") and ".." not in url
-        if vendor.key_variable and not key and (at_home or url == home):
-            # The operator's key goes only to the address that the operator set for the vendor.
-            configured = self._settings(spec.provider).api_key
-            key = configured.get_secret_value() if configured else os.getenv(vendor.key_variable)
-        if vendor.key_variable and not key and address(url) == address(vendor.base_url):
+        if self._lacks_key(spec):
             return self._stand_in(role, spec, language)
-        adapter = _adapter(role, spec.provider)
-        assert adapter
-        endpoint = Endpoint(self._outbound, url, key or None, spec.extra)
+        if not (adapter := _adapter(role, spec.provider)):
+            raise ProviderError(
+                f"{role}: this release has no adapter for {spec.provider}. Choose another provider."
+            )
+        endpoint = Endpoint(self._outbound, self._url(spec), self._key(spec), spec.extra)
         options = adapter.Options.model_validate(spec.options)
         return _choice(role, spec, adapter(options, endpoint, language))
 
@@ -152,7 +153,8 @@ def _choice(role: Role, spec: ProviderSpec, provider: Provider) -> Choice:
 
 
 def _adapter(role: Role, vendor: str) -> type[Adapter[Any]] | None:
-    name = VENDORS[vendor].adapters.get(role) if vendor in VENDORS else None
+    served = VENDORS[vendor].roles.get(role) if vendor in VENDORS else None
+    name = served and served.adapter
     return pkgutil.resolve_name(f"stayline.providers.{name}") if name else None
 
 
@@ -166,8 +168,8 @@ def _custom(role: Role, spec: ProviderSpec) -> Provider:
     common = {"api_key": key, "base_url": spec.base_url, "extra": spec.extra}
     try:
         provider = make(**spec.options, **{name: value for name, value in common.items() if value})
-    except TypeError as error:
-        raise InvalidRequest(f"{spec.provider} does not take these options: {error}") from None
+    except Exception as error:
+        raise InvalidRequest(f"{spec.provider} could not be made: {error!r}") from None
     if not isinstance(provider, _BASES[role]):
         raise InvalidRequest(f"{spec.provider} must be a subclass of {_BASES[role].__name__}")
     return provider
@@ -188,10 +190,8 @@ def _spec_mistakes(role: Role, spec: ProviderSpec) -> Iterator[tuple[KeyPath, st
         if ":" in spec.provider:
             _custom(role, spec)
             return
-        if not (adapter := _adapter(role, spec.provider)):
-            hint = did_you_mean(
-                spec.provider, (n for n, v in VENDORS.items() if role in v.adapters)
-            )
+        if spec.provider not in VENDORS or role not in VENDORS[spec.provider].roles:
+            hint = did_you_mean(spec.provider, (n for n, v in VENDORS.items() if role in v.roles))
             yield ("provider",), f"there is no {role} provider named '{spec.provider}'. {hint}"
             return
         for name in _NEVER_EXTRA & {key.lower() for key in spec.extra}:
@@ -203,11 +203,12 @@ def _spec_mistakes(role: Role, spec: ProviderSpec) -> Iterator[tuple[KeyPath, st
                     yield (name,), f"the {spec.provider} provider takes none. {hint}"
         elif spec.base_url is not None:
             address(spec.base_url)
-        for name in spec.options.keys() - adapter.Options.model_fields.keys():
-            hint = did_you_mean(name, {*adapter.Options.model_fields, *ProviderSpec.model_fields})
+        options = VENDORS[spec.provider].roles[role].options
+        for name in spec.options.keys() - options.model_fields.keys():
+            hint = did_you_mean(name, {*options.model_fields, *ProviderSpec.model_fields})
             yield (name,), f"unknown key. {hint}"
             return
-        adapter.Options.model_validate(spec.options)
+        options.model_validate(spec.options)
     except ValidationError as error:
         yield from problems(error)
     except InvalidRequest as error:

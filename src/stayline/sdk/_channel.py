@@ -4,20 +4,30 @@ import asyncio
 from collections import deque
 from contextlib import suppress
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from stayline.protocol import commands
-from stayline.protocol.errors import Unavailable, error_from
+from stayline.protocol.errors import InvalidRequest, Unavailable, error_from
 from stayline.protocol.events import AudioChunk, Event, Ready, Rejected, Sink
 from stayline.protocol.specs import SessionFilter, SessionSpec
 from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
 
+Outgoing = commands.Command | commands.Playback | commands.Offer | bytes
 _MAX_UNREAD = 50_000
+
+
+def check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https", "ws", "wss") or not parts.hostname:
+        raise InvalidRequest(f"'{url}' is not a server's URL, such as http://127.0.0.1:8470")
+    scheme = parts.scheme.replace("ws", "http")
+    return parts._replace(scheme=scheme, query="", fragment="").geturl().rstrip("/")
 
 
 class Link(Protocol):
     """A connection to a session. Its methods never wait, and may be called from any thread."""
 
-    def send(self, message: commands.Command | commands.Playback | bytes) -> None: ...
+    def send(self, message: Outgoing) -> None: ...
     def close(self) -> None: ...
 
 

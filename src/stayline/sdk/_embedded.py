@@ -1,20 +1,30 @@
 """The channel to an engine in this process."""
 
 import asyncio
-import sys
 from contextlib import suppress
+from pathlib import Path
 
-from stayline.engine import models
+from stayline.engine.app import App
 from stayline.engine.connection import Connection
+from stayline.engine.embed import embedded_engine, load_config
 from stayline.engine.engine import Engine
 from stayline.protocol import commands
 from stayline.protocol.errors import StaylineError
 from stayline.protocol.events import Event, Sink
 from stayline.protocol.principal import Principal
-from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
+from stayline.protocol.specs import SessionFilter, SessionSpec
 from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
+from stayline.sdk._channel import Outgoing
 
 _OPERATOR = Principal("operator")
+
+
+def embed(
+    config: str | Path | None, data: str | Path | None, app: App | None = None
+) -> "EmbeddedChannel":
+    engine = embedded_engine(load_config(config), data, app)
+    engine.keep_leases(resume=False)
+    return EmbeddedChannel(engine)
 
 
 class EmbeddedChannel:
@@ -22,8 +32,6 @@ class EmbeddedChannel:
         self.engine, self._who = engine, principal
 
     async def create(self, spec: SessionSpec) -> SessionInfo:
-        self.engine.catalog.check(spec.agent, by_operator=self._who.kind == "operator")
-        await self._fetch_models(self.engine.config.resolve(spec.agent))
         return await self.engine.create(self._who, spec)
 
     async def execute(self, session_id: str, command: commands.Command) -> None:
@@ -56,19 +64,12 @@ class EmbeddedChannel:
     async def close(self) -> None:
         await self.engine.close(stop_sessions=True)
 
-    async def _fetch_models(self, agent: AgentSpec) -> None:
-        """A server does this as it starts. Here the first session that needs a model does."""
-        if models.local_adapters(self.engine.catalog, agent):
-            await models.fetch_aside(
-                self.engine.catalog, [agent], lambda line: print(line, file=sys.stderr)
-            )
-
 
 class _Link:
     def __init__(self, connection: Connection, sink: Sink) -> None:
         self._connection, self._sink, self._loop = connection, sink, asyncio.get_running_loop()
 
-    def send(self, message: commands.Command | commands.Playback | bytes) -> None:
+    def send(self, message: Outgoing) -> None:
         with suppress(RuntimeError):  # The engine's loop has closed.
             self._loop.call_soon_threadsafe(self._deliver, message)
 
@@ -77,7 +78,7 @@ class _Link:
             self._loop.call_soon_threadsafe(self._connection.disconnect)
         self._sink.close()
 
-    def _deliver(self, message: commands.Command | commands.Playback | bytes) -> None:
+    def _deliver(self, message: Outgoing) -> None:
         try:
             if isinstance(message, bytes):
                 self._connection.receive_audio(message)

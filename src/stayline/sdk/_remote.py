@@ -6,7 +6,7 @@ import ssl
 from contextlib import suppress
 from functools import cache
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx2
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -18,18 +18,12 @@ from stayline.protocol.errors import InvalidRequest, StaylineError, Unavailable,
 from stayline.protocol.events import AudioChunk, Event, ServerMessage, Sink
 from stayline.protocol.specs import SessionFilter, SessionSpec
 from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
+from stayline.sdk._channel import Outgoing, check_url
+from stayline.sdk._objects import PREFIX
 
-_Outgoing = commands.Command | commands.Playback | commands.Hello | bytes
+_Outgoing = Outgoing | commands.Hello
 _TIMEOUT = httpx2.Timeout(150, connect=10)  # Starting a session may take two minutes.
 _MAX_UNSENT = 3_000  # A minute of microphone frames.
-
-
-def check_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https", "ws", "wss") or not parts.hostname:
-        raise InvalidRequest(f"'{url}' is not a server's URL, such as http://127.0.0.1:8470")
-    scheme = parts.scheme.replace("ws", "http")
-    return parts._replace(scheme=scheme, query="", fragment="").geturl().rstrip("/")
 
 
 @cache
@@ -46,7 +40,12 @@ def _dump(model: BaseModel) -> str:
     """Only what was set is sent, so the server can tell that from a default."""
     data = model.model_dump(mode="json", exclude_unset=True, context="reveal")
     always = {name: getattr(model, name) for name in ("type", "id") if hasattr(model, name)}
-    return json.dumps(data | always)
+    if f'"provider": "{PREFIX}' in (text := json.dumps(data | always)):
+        raise InvalidRequest(
+            "Your own provider runs in this process, so a server cannot use it. Use an embedded "
+            "Stayline(), or load the agent into the server with: stayline serve --app"
+        )
+    return text
 
 
 def _parse_event(data: Any) -> Event | None:
@@ -158,13 +157,14 @@ def _path(session_id: str) -> str:
 class _Link:
     def __init__(self, socket: ClientConnection, sink: Sink) -> None:
         self._socket, self._sink, self._loop = socket, sink, asyncio.get_running_loop()
-        self._outbox: asyncio.Queue[_Outgoing | None] = asyncio.Queue()
+        self._outbox: asyncio.Queue[str | bytes | None] = asyncio.Queue()
 
     def send(self, message: _Outgoing | None) -> None:
         if self._outbox.qsize() > _MAX_UNSENT and isinstance(message, bytes):
             return  # The network has stalled, and the socket's pings will soon say so.
+        frame = _dump(message) if isinstance(message, BaseModel) else message
         with suppress(RuntimeError):  # The channel's loop has closed.
-            self._loop.call_soon_threadsafe(self._outbox.put_nowait, message)
+            self._loop.call_soon_threadsafe(self._outbox.put_nowait, frame)
 
     def close(self) -> None:
         self.send(None)
@@ -186,5 +186,5 @@ class _Link:
     async def _write(self) -> None:
         with suppress(ConnectionClosed):
             while (message := await self._outbox.get()) is not None:
-                await self._socket.send(message if isinstance(message, bytes) else _dump(message))
+                await self._socket.send(message)
             await self._socket.close()

@@ -20,7 +20,7 @@ from stayline.server.sockets import Socket
 _HELLO_S = 10
 _POLICY_VIOLATION = 1008
 
-_Message = commands.Command | commands.Playback | commands.Hello
+_Message = commands.Command | commands.Playback | commands.Offer | commands.Hello
 
 
 @cache

@@ -1,5 +1,6 @@
 """Starts the server, and stops it without ending its calls."""
 
+import gc
 import socket
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +11,7 @@ import uvicorn
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
 from stayline.engine import models
+from stayline.engine.app import App
 from stayline.engine.embed import open_database
 from stayline.engine.engine import Engine
 from stayline.engine.tasks import Tasks
@@ -42,7 +44,9 @@ def url_of(listener: socket.socket) -> str:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, config: Config, folder: DataFolder, listener: socket.socket) -> None:
+    def __init__(
+        self, config: Config, folder: DataFolder, listener: socket.socket, app: App | None
+    ) -> None:
         """Call on the loop that is to serve."""
         host, port = listener.getsockname()[:2]
         self.on_ready: Callable[[], None] = lambda: None
@@ -54,6 +58,7 @@ class Server(uvicorn.Server):
             api_key=folder.api_key(),
             local_stands_in=is_loopback(host),
             own_port=port,
+            app=app,
         )
         sockets = partial(Socket, socket_router(self.engine, self._tasks))
         super().__init__(
@@ -77,6 +82,7 @@ class Server(uvicorn.Server):
         try:
             await models.load(self.engine.catalog, self.engine.config.offered().values())
             tls_context()
+            gc.freeze()  # Or each full collection walks every module, while all calls wait.
             self.engine.keep_leases(resume=True)
             await self.serve([self._listener])
         finally:

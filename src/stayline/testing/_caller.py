@@ -11,10 +11,13 @@ from typing import Any, Self, TypeVar
 from stayline.audio.convert import convert
 from stayline.audio.pcm import Audio
 from stayline.protocol import commands, events
-from stayline.protocol.errors import Unavailable, error_from
+from stayline.protocol.errors import InvalidRequest, Unavailable, error_from
 from stayline.protocol.specs import AudioFormat
+from stayline.sdk._backend import Backend, SameLoop
 from stayline.sdk._channel import Channel, Inbox
 from stayline.sdk._remote import RemoteChannel
+from stayline.sdk._session import AsyncAgentSession
+from stayline.sdk._sync import AgentSession
 from stayline.testing._sounds import babble
 
 T = TypeVar("T")
@@ -23,7 +26,7 @@ _REPORT_MS = 100
 
 
 class SimulatedCaller:
-    """Joins a session as its caller. Use it with `async with`.
+    """Joins a session as its caller: an SDK session, or a URL, id and token. Use `async with`.
 
     `events` holds all that the server sent. `heard` is the audio that has played so far: what was
     cleared before its time is not in it. With `audio=None` the caller talks by text.
@@ -31,8 +34,8 @@ class SimulatedCaller:
 
     def __init__(
         self,
-        server: str | Channel,
-        session_id: str,
+        server: str | AgentSession | AsyncAgentSession | Channel,
+        session_id: str | None = None,
         token: str | None = None,
         *,
         audio: AudioFormat | None = AudioFormat(),  # noqa: B008 (it is immutable)
@@ -62,12 +65,11 @@ class SimulatedCaller:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as exits:
-            channel = self._server
-            if isinstance(channel, str):
-                channel = RemoteChannel(channel, self._token)
-                exits.push_async_callback(channel.close)
+            backend, session_id = await self._reach(exits)
+            if not session_id:
+                raise InvalidRequest("Start the session first, or give its id.")
             inbox = Inbox()
-            self._link = await channel.connect(self._session_id, self._hello, inbox)
+            self._link = await backend.call(lambda c: c.connect(session_id, self._hello, inbox))
             exits.callback(self._link.close)
             ready = await inbox.ready()
             self.events.append(ready)
@@ -126,6 +128,16 @@ class SimulatedCaller:
                 self._changed.clear()
                 await self._changed.wait()
         return value
+
+    async def _reach(self, exits: AsyncExitStack) -> tuple[Backend, str | None]:
+        server = self._server._twin if isinstance(self._server, AgentSession) else self._server
+        if isinstance(server, AsyncAgentSession):
+            await exits.enter_async_context(server._backend.held())
+            return server._backend, server.id
+        if isinstance(server, str):
+            server = RemoteChannel(server, self._token)
+            exits.push_async_callback(server.close)
+        return SameLoop(server), self._session_id
 
     async def _read(self, inbox: Inbox) -> None:
         try:

@@ -1,14 +1,12 @@
 """Speech to text with Whisper."""
 
-from pydantic import Field
-
 from stayline.audio.pcm import Audio
-from stayline.protocol.base import Input
+from stayline.protocol.options import LocalListenOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._adapter import Adapter, Download, Endpoint
 from stayline.providers._local import cores
 from stayline.providers._local.store import ModelFiles, cache_folder
-from stayline.providers._local.whisper import FULL_WINDOW_SECONDS, Whisper
+from stayline.providers._local.whisper import Whisper
 from stayline.providers._local.whisper_format import WhisperFormat
 from stayline.providers._local.worker import Job, Worker, shared_worker
 from stayline.providers._roles import Listen
@@ -16,23 +14,12 @@ from stayline.providers._roles import Listen
 _FORMAT = WhisperFormat()
 
 
-class ListenOptions(Input):
-    model: str = Field(default="openai/whisper-base", min_length=1)
-    threads: int | None = Field(default=None, ge=1, le=256)
-    window_seconds: int = Field(
-        default=10,
-        ge=10,
-        le=FULL_WINDOW_SECONDS,
-        description="The least audio that the encoder reads. Shorter is faster.",
-    )
-
-
-class LocalListen(Adapter[ListenOptions], Listen):
-    Options = ListenOptions
+class LocalListen(Adapter[LocalListenOptions], Listen):
+    Options = LocalListenOptions
     operator_only = frozenset({"model", "threads", "window_seconds"})
     timeout = 25.0
 
-    def __init__(self, options: ListenOptions, endpoint: Endpoint, language: str) -> None:
+    def __init__(self, options: LocalListenOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
         self.model = options.model
         self._files = ModelFiles(options.model, _FORMAT, cache_folder())

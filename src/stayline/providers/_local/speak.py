@@ -3,11 +3,9 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from pydantic import Field
-
 from stayline.audio.pcm import Audio
-from stayline.protocol.base import Input
 from stayline.protocol.errors import ProviderError
+from stayline.protocol.options import LocalSpeakOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._adapter import Adapter, Download, Endpoint
 from stayline.providers._local import cores
@@ -22,18 +20,12 @@ _DEFAULT_VOICES = {"en": "en_US-ljspeech-medium"}
 _SUGGESTED_VOICES = _DEFAULT_VOICES | {"es": "es_ES-davefx-medium"}
 
 
-class SpeakOptions(Input):
-    voice: str | None = Field(default=None, min_length=1)
-    speed: float = Field(default=1.0, ge=0.5, le=2.0)
-    threads: int | None = Field(default=None, ge=1, le=256)
-
-
-class LocalSpeak(Adapter[SpeakOptions], Speak):
-    Options = SpeakOptions
+class LocalSpeak(Adapter[LocalSpeakOptions], Speak):
+    Options = LocalSpeakOptions
     operator_only = frozenset({"voice", "threads"})
     timeout = 15.0
 
-    def __init__(self, options: SpeakOptions, endpoint: Endpoint, language: str) -> None:
+    def __init__(self, options: LocalSpeakOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
         self.model = options.voice or _DEFAULT_VOICES.get(base_language(language))
         self._cache = cache_folder()

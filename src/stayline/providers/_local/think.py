@@ -3,10 +3,8 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from pydantic import Field
-
-from stayline.protocol.base import Input
 from stayline.protocol.errors import ProviderError
+from stayline.protocol.options import LocalThinkOptions
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._adapter import Adapter, Download, Endpoint
 from stayline.providers._local import cores
@@ -18,26 +16,17 @@ from stayline.providers._local.worker import Job, Worker, shared_worker
 from stayline.providers._roles import Think
 
 _FORMAT = GgufFormat()
-_DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
+_DEFAULT_MODEL = LocalThinkOptions.model_fields["model"].default
 _DEFAULT_MODEL_LANGUAGES = ("ar", "cs", "de", "en", "es", "fr", "it", "ja", "ko", "nl", "pt", "zh")
 
 
-class ThinkOptions(Input):
-    model: str = Field(default=_DEFAULT_MODEL, min_length=1)
-    temperature: float = Field(default=0, ge=0, le=2)
-    top_p: float = Field(default=0.9, gt=0, le=1)
-    max_tokens: int = Field(default=200, ge=1, le=4_096)
-    context_size: int = Field(default=4_096, ge=512, le=1_048_576, multiple_of=256)
-    threads: int | None = Field(default=None, ge=1, le=256)
-
-
-class LocalThink(Adapter[ThinkOptions], Think):
-    Options = ThinkOptions
+class LocalThink(Adapter[LocalThinkOptions], Think):
+    Options = LocalThinkOptions
     # Sessions take turns on one model, so a client must not choose how long its turn may be.
     operator_only = frozenset({"model", "threads", "context_size", "max_tokens"})
     timeout = 25.0
 
-    def __init__(self, options: ThinkOptions, endpoint: Endpoint, language: str) -> None:
+    def __init__(self, options: LocalThinkOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
         self.model = options.model
         self._files = ModelFiles(options.model, _FORMAT, cache_folder())

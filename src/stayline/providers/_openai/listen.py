@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from stayline.audio.files import wav_bytes
 from stayline.audio.pcm import Audio
-from stayline.protocol.base import Input, Output
-from stayline.protocol.specs import Language, Name
+from stayline.protocol.base import Output
+from stayline.protocol.options import OpenAIListenOptions
 from stayline.providers._adapter import Adapter, Endpoint
 from stayline.providers._openai.routes import CHECK_SERVER, TRANSCRIPTIONS, body_of, route_to
 from stayline.providers._roles import Listen
@@ -17,20 +17,14 @@ from stayline.providers._roles import Listen
 _MAX_ANSWER_BYTES = 1 << 20
 
 
-class ListenOptions(Input):
-    model: Name = "gpt-transcribe"
-    language: Language | None = Field(default=None, description="In place of the agent's.")
-    prompt: str | None = Field(default=None, description="Names and terms to expect.")
-
-
 class _Transcription(Output):
     text: str
 
 
-class OpenAIListen(Adapter[ListenOptions], Listen):
-    Options = ListenOptions
+class OpenAIListen(Adapter[OpenAIListenOptions], Listen):
+    Options = OpenAIListenOptions
 
-    def __init__(self, options: ListenOptions, endpoint: Endpoint, language: str) -> None:
+    def __init__(self, options: OpenAIListenOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
         self.model = options.model
         self._route = route_to(endpoint, TRANSCRIPTIONS)

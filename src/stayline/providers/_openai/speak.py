@@ -4,13 +4,10 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator
 
-from pydantic import Field
-
 from stayline.audio.files import decode_audio
 from stayline.audio.pcm import Audio
-from stayline.protocol.base import Input
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.specs import Name
+from stayline.protocol.options import OpenAISpeakOptions
 from stayline.providers._adapter import Adapter, Endpoint
 from stayline.providers._openai.routes import CHECK_SERVER, SPEECH, body_of, route_to
 from stayline.providers._roles import Speak
@@ -23,22 +20,10 @@ _FILE_TYPES = {"audio/aac", "audio/mp3", "audio/mp4", "audio/mpeg", "audio/opus"
 _MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
 
 
-class SpeakOptions(Input):
-    model: Name | None = Field(
-        default=None, description="tts-1 if left out, or gpt-4o-mini-tts if there are instructions."
-    )
-    voice: Name = "alloy"
-    speed: float | None = Field(default=None, ge=0.25, le=4)
-    instructions: str | None = Field(default=None, description="How to sound.")
-    sample_rate: int = Field(
-        default=24_000, ge=8_000, le=48_000, description="The rate of the server's raw samples."
-    )
+class OpenAISpeak(Adapter[OpenAISpeakOptions], Speak):
+    Options = OpenAISpeakOptions
 
-
-class OpenAISpeak(Adapter[SpeakOptions], Speak):
-    Options = SpeakOptions
-
-    def __init__(self, options: SpeakOptions, endpoint: Endpoint, language: str) -> None:
+    def __init__(self, options: OpenAISpeakOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
         # OpenAI retires every model of this route on 2027-01-06. tts-1 is the name that
         # compatible servers go on answering to, but it takes no instructions.

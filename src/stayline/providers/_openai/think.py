@@ -4,14 +4,13 @@ import json
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from stayline.net.outbound import address
-from stayline.protocol.base import Input
+from stayline.protocol.options import OpenAIThinkOptions
 from stayline.protocol.prompt import Prompt, ToolCall
-from stayline.protocol.specs import Name
 from stayline.providers._adapter import Adapter, Endpoint
 from stayline.providers._http import MAX_EVENT_BYTES, Answer, ConnectionLost
 from stayline.providers._openai.completion import Chunk, Completion
@@ -22,20 +21,10 @@ _MAX_CALL_CHARS = 4 << 20
 _OPENAI_REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
 
 
-class ThinkOptions(Input):
-    model: Name = "gpt-4o-mini"
-    temperature: float | None = Field(default=None, ge=0, le=2)
-    top_p: float | None = Field(default=None, ge=0, le=1)
-    max_tokens: int | None = Field(default=None, ge=1)
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
-        None
-    )
+class OpenAIThink(Adapter[OpenAIThinkOptions], Think):
+    Options = OpenAIThinkOptions
 
-
-class OpenAIThink(Adapter[ThinkOptions], Think):
-    Options = ThinkOptions
-
-    def __init__(self, options: ThinkOptions, endpoint: Endpoint, language: str) -> None:
+    def __init__(self, options: OpenAIThinkOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
         self.model = options.model
         self._route = route_to(endpoint, CHAT)

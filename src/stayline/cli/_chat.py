@@ -1,0 +1,41 @@
+"""`stayline chat`: a conversation in the terminal."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from stayline.cli import _common as common
+
+
+def chat(
+    agent: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    voice: Annotated[bool, typer.Option("--voice", help="Use the microphone and speaker.")] = False,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Go on with this one.")] = None,
+    config: common.ConfigOption = None,
+    app: common.AppOption = None,
+    url: common.UrlOption = None,
+    api_key: common.KeyOption = None,
+    data: common.DataOption = None,
+) -> None:
+    """Talk to an agent by typing, or aloud. End with Ctrl-D or Ctrl-C."""
+    from stayline import Agent, Stayline
+    from stayline.io import Console, Microphone, Speaker
+    from stayline.sdk._backend import Backend
+
+    client, console = Stayline(), Console()
+    client._backend = Backend(common.channel_opener(url, api_key, data, config, app))
+    talker = Agent(client, extends=agent) if agent else Agent(client)
+    if voice:
+        run = talker.run([Microphone()], [Speaker(), console], session_id=session, text_only=False)
+    else:
+        run = talker.run([console], [console], session_id=session)
+    if console.live:
+        common.note(
+            f"{'Speak' if voice else 'Type, and press Enter'}. Ctrl-C ends the conversation."
+        )
+    with suppress(KeyboardInterrupt):
+        asyncio.run(run)
+    if talker.session_id:
+        common.note(f"\nTo go on later, add: --session {talker.session_id}")

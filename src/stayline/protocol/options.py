@@ -1,0 +1,88 @@
+"""Each provider's own options: checked by the server, and offered as classes by the SDK."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from stayline.protocol.base import Input
+from stayline.protocol.specs import Language, Name
+
+
+class LocalListenOptions(Input):
+    model: str = Field(default="openai/whisper-base", min_length=1)
+    threads: int | None = Field(default=None, ge=1, le=256)
+    window_seconds: int = Field(
+        default=10, ge=10, le=30, description="The least audio that the encoder reads."
+    )
+
+
+class LocalThinkOptions(Input):
+    model: str = Field(default="ibm-granite/granite-4.0-350m", min_length=1)
+    temperature: float = Field(default=0, ge=0, le=2)
+    top_p: float = Field(default=0.9, gt=0, le=1)
+    max_tokens: int = Field(default=200, ge=1, le=4_096)
+    context_size: int = Field(default=4_096, ge=512, le=1_048_576, multiple_of=256)
+    threads: int | None = Field(default=None, ge=1, le=256)
+
+
+class LocalSpeakOptions(Input):
+    voice: str | None = Field(default=None, min_length=1)
+    speed: float = Field(default=1.0, ge=0.5, le=2.0)
+    threads: int | None = Field(default=None, ge=1, le=256)
+
+
+class OpenAIListenOptions(Input):
+    model: Name = "gpt-transcribe"
+    language: Language | None = Field(default=None, description="In place of the agent's.")
+    prompt: str | None = Field(default=None, description="Names and terms to expect.")
+
+
+class OpenAIThinkOptions(Input):
+    model: Name = "gpt-4o-mini"
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
+        None
+    )
+
+
+class OpenAISpeakOptions(Input):
+    model: Name | None = Field(
+        default=None, description="tts-1 if left out, or gpt-4o-mini-tts if there are instructions."
+    )
+    voice: Name = "alloy"
+    speed: float | None = Field(default=None, ge=0.25, le=4)
+    instructions: str | None = Field(default=None, description="How to sound.")
+    sample_rate: int = Field(
+        default=24_000, ge=8_000, le=48_000, description="The rate of the server's raw samples."
+    )
+
+
+class DeepgramListenOptions(Input):
+    model: Name = "nova-3"
+    language: Language | Literal["multi"] | None = Field(
+        default=None, description="In place of the agent's."
+    )
+    smart_format: bool | None = None
+    punctuate: bool = True
+
+
+class ElevenLabsSpeakOptions(Input):
+    voice_id: Name = "21m00Tcm4TlvDq8ikWAM"
+    model_id: Name = "eleven_flash_v2_5"
+    sample_rate: Literal[8_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000] = 24_000
+    stability: float | None = Field(default=None, ge=0, le=1)
+    similarity_boost: float | None = Field(default=None, ge=0, le=1)
+    style: float | None = Field(default=None, ge=0, le=1)
+    use_speaker_boost: bool | None = None
+    speed: float | None = Field(default=None, ge=0.7, le=1.2)
+
+
+class GeminiLiveOptions(Input):
+    model: Name | None = None
+    voice: Name | None = None
+
+
+class ModelOnlyOptions(Input):
+    model: Name | None = None

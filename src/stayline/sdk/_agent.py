@@ -1,0 +1,184 @@
+"""An agent's configuration."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.specs import AgentSpec, SessionSpec, ToolSpec, TurnSettings
+from stayline.protocol.views import Message
+from stayline.sdk._checked import checked
+from stayline.sdk._client import Stayline
+from stayline.sdk._hooks import HookProvider, HookRegistry
+from stayline.sdk._session import AsyncAgentSession
+from stayline.sdk._settings import (
+    STAGES,
+    SessionOptions,
+    Settings,
+    Stage,
+    refuse_unknown,
+    stage_settings,
+    stage_specs,
+)
+from stayline.sdk._sync import AgentSession
+from stayline.tools.function import Tool
+
+if TYPE_CHECKING:
+    from stayline.sdk._run import Input, Output
+
+
+class Agent:
+    """Immutable: each `with_` method returns a new agent. What is left out is the server's default.
+
+    With no `client`, sessions run embedded. `name` is what the agent answers to under `--app`.
+    """
+
+    __slots__ = ("_client", "_functions", "_hooks", "_last_run", "_name", "_settings", "_spec")
+
+    def __init__(
+        self,
+        client: Stayline | None = None,
+        *,
+        name: str | None = None,
+        **settings: Unpack[Settings],
+    ) -> None:
+        refuse_unknown("Agent", settings, Settings)
+        if not isinstance(client, Stayline | None):
+            raise InvalidRequest("Agent's client must be a Stayline(). Pass the rest by keyword.")
+        given: dict[str, Any] = {k: v for k, v in settings.items() if v is not None}
+        for key in given.keys() & {"tools", "hooks"}:
+            if not isinstance(given[key], list | tuple):
+                raise InvalidRequest(f"Agent's {key} must be a list.")
+            given[key] = tuple(given[key])
+        self._client, self._name, self._settings = client or Stayline(), name, given
+        self._hooks = HookRegistry(given.get("hooks", ()))
+        self._last_run: tuple[str | None, list[Message]] = (None, [])
+
+        tools = [_as_tool(each) for each in given.get("tools", ())]
+        self._functions = {each.spec.name: each for each in tools if isinstance(each, Tool)}
+        fields = {key: value for key, value in given.items() if key not in (*STAGES, "hooks")}
+        if "tools" in given:
+            fields["tools"] = [each.spec if isinstance(each, Tool) else each for each in tools]
+        with checked("Agent"):
+            fields |= {role: stage_specs(k, given[k]) for k, role in STAGES.items() if k in given}
+            self._spec = AgentSpec.model_validate(fields | stage_settings(given.get("llm")))
+
+    def __repr__(self) -> str:
+        shown = {"name": self._name, **self._spec.model_dump(exclude_unset=True)}
+        return f"Agent({', '.join(f'{k}={v!r}' for k, v in shown.items() if v is not None)})"
+
+    @property
+    def name(self) -> str | None:
+        return self._name
+
+    @property
+    def instructions(self) -> str | None:
+        """None if it is left to the server's default."""
+        return self._spec.instructions if "instructions" in self._spec.model_fields_set else None
+
+    @property
+    def tools(self) -> tuple[ToolSpec, ...]:
+        return tuple(self._spec.tools)
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """The history of the latest `run`, as plain JSON data, however that run ended."""
+        return [message.as_data() for message in self._last_run[1]]
+
+    @property
+    def session_id(self) -> str | None:
+        """The session of the latest `run`. Pass it to another to go on with the conversation."""
+        return self._last_run[0]
+
+    def with_stt(self, provider: Stage, *fallbacks: Stage) -> "Agent":
+        return self._with({"stt": [provider, *fallbacks] if fallbacks else provider})
+
+    def with_llm(self, provider: Stage, *fallbacks: Stage) -> "Agent":
+        return self._with({"llm": [provider, *fallbacks] if fallbacks else provider})
+
+    def with_tts(self, provider: Stage, *fallbacks: Stage) -> "Agent":
+        return self._with({"tts": [provider, *fallbacks] if fallbacks else provider})
+
+    def with_model(self, model: Stage) -> "Agent":
+        """A speech-to-speech model, in place of the three stages."""
+        return self._with({"model": model})
+
+    def with_instructions(self, instructions: str) -> "Agent":
+        return self._with({"instructions": instructions})
+
+    def with_greeting(self, greeting: str) -> "Agent":
+        return self._with({"greeting": greeting})
+
+    def with_failure_message(self, message: str) -> "Agent":
+        return self._with({"failure_message": message})
+
+    def with_language(self, language: str) -> "Agent":
+        return self._with({"language": language})
+
+    def with_max_history(self, messages: int) -> "Agent":
+        return self._with({"max_history": messages})
+
+    def with_turn(self, turn: TurnSettings | Mapping[str, float]) -> "Agent":
+        return self._with({"turn": turn})
+
+    def with_tools(self, tools: Sequence[Any]) -> "Agent":
+        """Replaces the tools."""
+        return self._with({"tools": tools})
+
+    def with_hooks(self, hooks: Sequence[HookProvider]) -> "Agent":
+        """Replaces the hooks."""
+        return self._with({"hooks": hooks})
+
+    def create_session(self, **options: Unpack[SessionOptions]) -> AgentSession:
+        """Nothing is stored or started until `start`."""
+        spec = self._session_spec(options)
+        return AgentSession(AsyncAgentSession(self._client._backend, self, spec, threaded=True))
+
+    def create_async_session(self, **options: Unpack[SessionOptions]) -> AsyncAgentSession:
+        return AsyncAgentSession(self._client._backend, self, self._session_spec(options))
+
+    async def run(
+        self,
+        inputs: Sequence["Input"] = (),
+        outputs: Sequence["Output"] = (),
+        *,
+        session_id: str | None = None,
+        **options: Unpack[SessionOptions],
+    ) -> None:
+        """Holds a conversation until the inputs end, the session stops, or this is cancelled."""
+        from stayline.sdk._run import run
+
+        await run(self, inputs, outputs, session_id, options)
+
+    def _with(self, changes: Mapping[str, Any]) -> "Agent":
+        settings: Any = {**self._settings, **changes}
+        if changes.keys() & {"stt", "llm", "tts"} and "model" not in changes:
+            settings.pop("model", None)
+        return Agent(self._client, name=self._name, **settings)
+
+    def _session_spec(self, options: SessionOptions) -> SessionSpec:
+        refuse_unknown("create_session", options, SessionOptions)
+        fields: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
+        own = {key: fields.pop(key) for key in ("language", "text_only") if key in fields}
+        if "history" in fields:
+            fields["history"] = [past for each in fields["history"] if (past := _as_past(each))]
+        with checked("create_session"):
+            agent = AgentSpec.model_validate(own).over(self._spec)
+            return SessionSpec.model_validate({**fields, "agent": agent})
+
+
+def _as_tool(given: Any) -> Tool[..., Any] | ToolSpec:
+    if isinstance(given, Tool | ToolSpec):
+        return given
+    if not callable(given):
+        raise InvalidRequest(f"{given!r} is not a tool. Give a function, or a ToolSpec.")
+    return Tool(given)
+
+
+def _as_past(message: Any) -> Any:
+    """Takes what `get_history` and `messages` give. Tool calls are not carried over."""
+    data = message.as_data() if isinstance(message, Message) else message
+    if not isinstance(data, Mapping):
+        return data
+    if data.get("role") == "tool":
+        return None
+    return {key: value for key, value in data.items() if key != "interrupted"}

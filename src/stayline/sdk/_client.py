@@ -1,0 +1,75 @@
+"""Where sessions run."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from stayline.protocol.errors import InvalidRequest
+from stayline.sdk._backend import Backend
+from stayline.sdk._channel import Channel, check_url
+from stayline.sdk._directory import AsyncSessions
+from stayline.sdk._sync import Sessions
+
+
+class Stayline:
+    """With a `url`, a server. With none, an engine in this process, where you are the operator.
+
+    `api_key` defaults to $STAYLINE_API_KEY. `config` and `data` are the embedded engine's config
+    file and data folder. A client holds no thread or socket while no session is using it.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        config: str | Path | None = None,
+        data: str | Path | None = None,
+    ) -> None:
+        if url and (config or data):
+            raise InvalidRequest(
+                "config and data are for an embedded client: a server has its own."
+            )
+        if api_key and not url:
+            raise InvalidRequest(
+                'api_key is for a server: Stayline("http://HOST:8470", api_key=...)'
+            )
+        self._url = check_url(url) if url else None
+        key = api_key or os.environ.get("STAYLINE_API_KEY")
+        self._backend = Backend(
+            partial(_remote, self._url, key) if self._url else partial(_embedded, config, data)
+        )
+
+    def __repr__(self) -> str:
+        return f"Stayline({self._url!r})" if self._url else "Stayline()"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def sessions(self) -> Sessions:
+        return Sessions(self.async_sessions)
+
+    @property
+    def async_sessions(self) -> AsyncSessions:
+        return AsyncSessions(self._backend)
+
+    def close(self) -> None:
+        """Stops embedded sessions, and lets go of a server's. This also happens at exit."""
+        self._backend.close()
+
+
+def _remote(url: str, api_key: str | None) -> Channel:
+    from stayline.sdk._remote import RemoteChannel
+
+    return RemoteChannel(url, api_key)
+
+
+def _embedded(config: str | Path | None, data: str | Path | None) -> Channel:
+    from stayline.sdk._embedded import embed
+
+    return embed(config, data)

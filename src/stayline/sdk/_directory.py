@@ -1,0 +1,99 @@
+"""A project's sessions, by id rather than through a session object."""
+
+import builtins
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter
+
+from stayline.protocol import commands
+from stayline.protocol.events import Event
+from stayline.protocol.specs import SessionFilter, SessionSpec, Status
+from stayline.protocol.views import SessionInfo
+from stayline.sdk._backend import Backend
+from stayline.sdk._checked import checked
+from stayline.sdk._results import SessionList
+
+if TYPE_CHECKING:
+    from stayline.sdk._agent import Agent
+    from stayline.sdk._session import AsyncAgentSession
+
+
+class AsyncSessions:
+    """The project's sessions, whoever made them."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    async def get(self, session_id: str) -> SessionInfo:
+        return await self._backend.call(lambda channel: channel.info(session_id))
+
+    async def list(
+        self,
+        *,
+        labels: Mapping[str, str] | None = None,
+        status: Status | Sequence[Status] = (),
+        name: str | None = None,
+        channel: str | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> SessionList:
+        """Those with every label given and any of the statuses, newest first."""
+        with checked("list"):
+            wanted = SessionFilter(
+                labels=dict(labels or {}),
+                status=[status] if isinstance(status, str) else [*status],
+                name=name,
+                channel=channel,
+                limit=limit,
+                cursor=cursor,
+            )
+        page = await self._backend.call(lambda channel: channel.find(wanted))
+        return SessionList(page.sessions, page.next_cursor)
+
+    async def delete(self, session_id: str) -> None:
+        """Ends the session and erases it."""
+        await self._backend.call(lambda channel: channel.delete(session_id))
+
+    async def attach(self, session_id: str, agent: "Agent | None" = None) -> "AsyncAgentSession":
+        """An object for a session that exists. Give `agent` to run its tools and hooks here."""
+        return await self._attach(session_id, agent, threaded=False)
+
+    async def _attach(
+        self, session_id: str, agent: "Agent | None", *, threaded: bool
+    ) -> "AsyncAgentSession":
+        from stayline.sdk._agent import Agent
+        from stayline.sdk._session import AsyncAgentSession
+
+        async with self._backend.held():
+            info = await self.get(session_id)
+            agent = agent or Agent(instructions=str(info.agent["instructions"]))
+            session = AsyncAgentSession(self._backend, agent, SessionSpec(), threaded=threaded)
+            await session._resume(info)
+        return session
+
+
+class AsyncRaw:
+    """The native API, call for call. A key belongs to one project, so `app_id` selects nothing."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    async def list(self, /, app_id: str | None = None, **filters: Any) -> SessionList:
+        return await AsyncSessions(self._backend).list(**filters)
+
+    async def get(self, app_id: str | None, session_id: str) -> SessionInfo:
+        return await AsyncSessions(self._backend).get(session_id)
+
+    async def events(
+        self, app_id: str | None, session_id: str, after: int = 0
+    ) -> builtins.list[Event]:
+        """Up to 1,000 durable events."""
+        return await self._backend.call(lambda channel: channel.events(session_id, after))
+
+    async def command(
+        self, app_id: str | None, session_id: str, command: Mapping[str, Any]
+    ) -> None:
+        with checked("command"):
+            parsed: commands.Command = TypeAdapter(commands.AnyCommand).validate_python(command)
+        await self._backend.call(lambda channel: channel.execute(session_id, parsed))

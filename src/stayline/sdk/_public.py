@@ -1,0 +1,73 @@
+"""What `stayline` exports."""
+
+from stayline.protocol.errors import (
+    Forbidden,
+    InvalidRequest,
+    NotFound,
+    ProviderError,
+    StaylineError,
+    Unauthorized,
+    Unavailable,
+    WrongState,
+)
+from stayline.protocol.specs import AudioFormat, ToolSpec, TurnSettings
+from stayline.protocol.views import Message, SessionInfo, SessionSummary, Turn
+from stayline.sdk._agent import Agent
+from stayline.sdk._client import Stayline
+from stayline.sdk._hooks import HookProvider, HookRegistry
+from stayline.sdk._results import AsyncReplyHandle, Reply, SessionList, TurnPage
+from stayline.sdk._session import AsyncAgentSession
+from stayline.sdk._sync import AgentSession, ReplyHandle
+from stayline.sdk._vendors import (
+    DeepgramSTT,
+    ElevenLabsTTS,
+    GeminiLive,
+    LocalLLM,
+    LocalSTT,
+    LocalTTS,
+    OpenAI,
+    OpenAISTT,
+    OpenAITTS,
+)
+from stayline.tools.function import Tool, ToolContext, tool
+
+__all__ = [
+    "Agent",
+    "AgentSession",
+    "AsyncAgentSession",
+    "AsyncReplyHandle",
+    "AudioFormat",
+    "DeepgramSTT",
+    "ElevenLabsTTS",
+    "Forbidden",
+    "GeminiLive",
+    "HookProvider",
+    "HookRegistry",
+    "InvalidRequest",
+    "LocalLLM",
+    "LocalSTT",
+    "LocalTTS",
+    "Message",
+    "NotFound",
+    "OpenAI",
+    "OpenAISTT",
+    "OpenAITTS",
+    "ProviderError",
+    "Reply",
+    "ReplyHandle",
+    "SessionInfo",
+    "SessionList",
+    "SessionSummary",
+    "Stayline",
+    "StaylineError",
+    "Tool",
+    "ToolContext",
+    "ToolSpec",
+    "Turn",
+    "TurnPage",
+    "TurnSettings",
+    "Unauthorized",
+    "Unavailable",
+    "WrongState",
+    "tool",
+]

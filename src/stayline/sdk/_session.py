@@ -1,0 +1,308 @@
+"""The one implementation of a session object. The sync API is a thin layer over it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
+
+from stayline.protocol import commands
+from stayline.protocol.errors import NotFound, StaylineError, WrongState
+from stayline.protocol.events import DurableEvent, Event, Ready, StatusChanged, ToolCallRequested
+from stayline.protocol.principal import DEFAULT_PROJECT
+from stayline.protocol.specs import SessionSpec, Status
+from stayline.protocol.views import ACTIVE, Message, SessionInfo, Turn
+from stayline.sdk._attachment import Attachment
+from stayline.sdk._backend import Backend
+from stayline.sdk._channel import Channel
+from stayline.sdk._checked import checked
+from stayline.sdk._directory import AsyncRaw
+from stayline.sdk._hooks import admit
+from stayline.sdk._listeners import Handler, Listeners, inside
+from stayline.sdk._results import AsyncReplyHandle, TurnPage
+from stayline.sdk._settings import Changes, ThinkOptions, update_for
+from stayline.tools.function import ToolContext
+
+if TYPE_CHECKING:
+    from stayline.sdk._agent import Agent
+
+T = TypeVar("T")
+Priority = Literal["INTERRUPT", "APPEND", "IGNORE"]
+
+
+class AsyncAgentSession:
+    """Made by `Agent.create_async_session`. `async with` starts it, and stops it at the end."""
+
+    def __init__(
+        self, backend: Backend, agent: "Agent", spec: SessionSpec, *, threaded: bool = False
+    ) -> None:
+        self._backend, self._agent, self._spec = backend, agent, spec
+        self._id: str | None = None
+        self._status: Status = "idle"
+        self._project = DEFAULT_PROJECT
+        self._metadata: Mapping[str, Any] = {}
+        self._listeners = Listeners(threaded=threaded)
+        self._threaded = threaded
+        self._attachment: Attachment | None = None
+        self._last_seq = 0
+        self._announced = False  # `started` has fired, and `stopped` has not.
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(id={self._id!r}, status={self._status!r})"
+
+    async def __aenter__(self) -> Self:
+        if not self._attachment:
+            await self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
+
+    def __aiter__(self) -> AsyncIterator[Event]:
+        return self.events()
+
+    @property
+    def id(self) -> str | None:
+        """None until the first start. It stays the same after that."""
+        return self._id
+
+    @property
+    def status(self) -> Status:
+        """Follows the server."""
+        return self._status
+
+    @property
+    def agent(self) -> "Agent":
+        """The configuration, with any updates made through this object."""
+        return self._agent
+
+    @property
+    def app_id(self) -> str:
+        """The project that the session belongs to."""
+        return self._project
+
+    @property
+    def raw(self) -> AsyncRaw:
+        return AsyncRaw(self._backend)
+
+    def on(self, event: str | type, handler: Handler) -> None:
+        """`event` is "started", "stopped", "error", an event's `type`, or its class."""
+        self._listeners.add(event, handler)
+
+    def off(self, event: str | type, handler: Handler) -> None:
+        self._listeners.remove(event, handler)
+
+    def events(self) -> AsyncIterator[Event]:
+        """The events from now until the session stops."""
+        return self._listeners.iterate(ended=self._ended)
+
+    async def start(self) -> str:
+        """Starts the session, or starts it again with its history. Returns its id."""
+        if self._status in ACTIVE:
+            raise WrongState(f"Cannot start session in {self._status} state")
+        self._status = "starting"
+        async with self._backend.held():
+            try:
+                session_id = await self._start()
+            except BaseException as error:
+                await self._abandon_start(error)
+                raise
+        self._announced = True
+        await self._listeners.fire("started", {"agent_id": session_id})
+        return session_id
+
+    async def stop(self) -> None:
+        """Ends the session and keeps its history. Allowed in every state."""
+        attachment = self._attachment
+        if attachment and inside.get() is self._listeners:
+            # A tool or handler is asking, and stopping waits for those.
+            self._status = "stopping"
+            attachment.control.link.send(commands.Stop())
+            return
+        announced, self._announced = self._announced, False
+        if self._id and self._status != "stopped":
+            self._status = "stopping"
+            try:
+                with suppress(NotFound):
+                    await self._ask(lambda channel, at: channel.execute(at, commands.Stop()))
+            except StaylineError:
+                self._status, self._announced = "error", announced
+                await self.detach()
+                raise
+        if attachment:
+            await attachment.wait_closed()
+        self._status = "stopped"
+        self._listeners.end_iterators()
+        if announced:
+            await self._listeners.fire("stopped", {"agent_id": self._id})
+
+    async def detach(self) -> None:
+        """Lets go of a session on a server, which goes on without this object or its tools."""
+        if self._attachment:
+            await self._attachment.close()
+
+    async def say(
+        self, text: str, priority: Priority = "INTERRUPT", interruptable: bool = True
+    ) -> AsyncReplyHandle:
+        """Has the agent speak this text. Returns once that is stored; the handle waits for more."""
+        async with self._running("say") as attachment:
+            command = commands.Say(text=text, priority=priority, interruptable=interruptable)
+            return await attachment.control.request(command)
+
+    async def think(
+        self, /, text: str | Mapping[str, Any], **options: Unpack[ThinkOptions]
+    ) -> AsyncReplyHandle:
+        """Text in, as if the user had said it. It queues behind speech that cannot be cut."""
+        async with self._running("think") as attachment:
+            given = {**(text if isinstance(text, Mapping) else {"text": text}), **options}
+            fields = {name.removesuffix("_action"): value for name, value in given.items()}
+            return await attachment.control.request(commands.Think.model_validate(fields))
+
+    async def interrupt(self) -> None:
+        async with self._running("interrupt") as attachment:
+            await attachment.control.send(commands.Interrupt())
+
+    async def keep_alive(self) -> None:
+        """Restarts the idle timer."""
+        async with self._running("keep_alive") as attachment:
+            await attachment.control.send(commands.KeepAlive())
+
+    async def update(
+        self, properties: Mapping[str, Any] | None = None, /, **changes: Unpack[Changes]
+    ) -> None:
+        """Changes the prompt, tools, providers or labels, from the next reply on."""
+        async with self._running("update") as attachment:
+            command, agent = update_for(self._agent, {**(properties or {}), **changes})
+            before = self._agent
+            self._offer(agent, attachment)
+            try:
+                await attachment.control.send(command)
+            except BaseException:
+                self._offer(before, attachment)
+                raise
+
+    async def caller_token(self, ttl: float = 300) -> str:
+        """Lets its holder be this session's caller, and no more, if they join within `ttl` s."""
+        return (await self._ask(lambda channel, at: channel.caller_token(at, ttl))).token
+
+    async def get_history(self) -> list[Message]:
+        return await self._ask(lambda channel, at: channel.history(at))
+
+    async def get_info(self) -> SessionInfo:
+        return await self._ask(lambda channel, at: channel.info(at))
+
+    async def get_turns(
+        self, options: Mapping[str, int] | None = None, *, page_index: int = 1, page_size: int = 50
+    ) -> TurnPage:
+        paging = {"page_index": page_index, "page_size": page_size, **(options or {})}
+        return TurnPage(await self.get_all_turns(), **paging)
+
+    async def get_all_turns(
+        self, options: Mapping[str, int] | None = None, *, page_size: int | None = None
+    ) -> list[Turn]:
+        """Every turn, whatever the page size."""
+        return await self._ask(lambda channel, at: channel.turns(at))
+
+    @property
+    def _ended(self) -> bool:
+        return self._status in ("stopped", "error")
+
+    async def _ask(self, ask: Callable[[Channel, str], Awaitable[T]]) -> T:
+        if not (session_id := self._id):
+            raise WrongState("No agent ID available: start the session first")
+        try:
+            return await self._backend.call(lambda channel: ask(channel, session_id))
+        except StaylineError as error:
+            if not (isinstance(error, NotFound) and self._status == "stopping"):
+                await self._listeners.fire("error", error)
+            raise
+
+    @asynccontextmanager
+    async def _running(self, operation: str) -> AsyncIterator[Attachment]:
+        if self._status not in ("starting", "running") or not self._attachment:
+            status = "detached" if self._status == "running" else self._status
+            raise WrongState(f"Cannot {operation} in {status} state")
+        try:
+            with checked(operation):
+                yield self._attachment
+        except StaylineError as error:
+            await self._listeners.fire("error", error)
+            raise
+
+    def _offer(self, agent: "Agent", attachment: Attachment) -> None:
+        self._agent = agent
+        attachment.control.link.send(commands.Offer(tools=list(agent._functions)))
+
+    def _adopt(self, info: SessionInfo) -> None:
+        self._id, self._project, self._metadata = info.id, info.project, info.metadata
+
+    async def _start(self) -> str:
+        if not self._id:
+            spec = await admit(self._agent._hooks, self._spec, threaded=self._threaded)
+            self._adopt(await self._backend.call(lambda channel: channel.create(spec)))
+        ready = await self._attach()
+        assert self._attachment
+        if ready.status not in ("starting", "running"):
+            await self._attachment.control.send(commands.Start())
+        elif self._status == "starting":  # It was being recovered, and takes commands meanwhile.
+            self._status = "running"
+        return ready.session_id
+
+    async def _resume(self, info: SessionInfo) -> None:
+        """Becomes the object for a session that exists, following it if it is active."""
+        self._adopt(info)
+        self._status, self._last_seq = info.status, info.last_seq
+        if info.status in ACTIVE:
+            self._announced = True
+            await self._attach()
+
+    async def _attach(self) -> Ready:
+        assert self._id
+        tools = list(self._agent._functions)
+        hello = commands.Hello(role="controller", after=self._last_seq, tools=tools)
+        attachment = Attachment(self._backend, self._id, self, self._listeners)
+        return await attachment.open(hello)
+
+    def _attached(self, attachment: Attachment, ready: Ready) -> None:
+        self._attachment = attachment
+        if ready.status in ACTIVE or self._status != "starting":
+            self._status = ready.status
+
+    async def _abandon_start(self, error: BaseException) -> None:
+        if isinstance(error, asyncio.CancelledError):
+            with suppress(StaylineError):
+                await self.stop()
+            return
+        reported = self._status == "error"  # The session's own error event told the handlers.
+        await self.detach()
+        self._status = "error"
+        self._listeners.end_iterators()
+        if not reported:
+            await self._listeners.fire("error", error)
+
+    def _saw(self, event: Event, *, replayed: bool) -> None:
+        if isinstance(event, DurableEvent):
+            self._last_seq = event.seq
+        if isinstance(event, StatusChanged) and not replayed:
+            self._status = event.status
+        self._listeners.publish(event, self._agent._hooks)
+
+    def _detached(self, lost: StaylineError | None, *, ended: bool) -> None:
+        self._attachment = None
+        if lost:
+            self._status = "error"
+            self._listeners.fire_later("error", lost)
+        elif ended and self._status != "error":
+            self._status = "stopped"
+            if self._announced:
+                self._announced = False
+                self._listeners.fire_later("stopped", {"agent_id": self._id})
+
+    async def _run_tool(self, call: ToolCallRequested) -> commands.ToolResult:
+        from stayline.sdk._sync import AgentSession
+
+        text, failed = f"{call.name} has been removed.", True
+        if function := self._agent._functions.get(call.name):
+            session = self if function.is_async else AgentSession(self, asyncio.get_running_loop())
+            context = ToolContext(session, self._metadata, call.call_id)
+            text, failed = await function.run(call.arguments, context)
+        return commands.ToolResult(call_id=call.call_id, result=text, is_error=failed)

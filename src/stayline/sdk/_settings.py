@@ -1,0 +1,126 @@
+"""The keywords that agents and sessions take, and how they become specs and commands."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from stayline.protocol import commands
+from stayline.protocol.base import did_you_mean
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.llm_settings import instructions_from, options_from
+from stayline.protocol.specs import ProviderSpec, Role, TurnSettings
+from stayline.sdk import _objects
+from stayline.sdk._vendors import VendorSettings
+
+if TYPE_CHECKING:
+    from stayline.sdk._agent import Agent
+    from stayline.sdk._hooks import HookProvider
+
+STAGES: dict[str, Role] = {"stt": "listen", "llm": "think", "tts": "speak", "model": "model"}
+_METHODS: dict[Role, str] = {
+    "listen": "transcribe",
+    "think": "think",
+    "speak": "speak",
+    "model": "respond",
+}
+_LLM_PROPERTIES = {"system_messages", "params"}
+
+Stage = Any
+"""One of the SDK's provider classes, a provider of your own, a dict, or a list of those."""
+
+
+class Settings(TypedDict, total=False):
+    extends: str
+    instructions: str
+    greeting: str
+    failure_message: str
+    language: str
+    text_only: bool
+    max_history: int
+    turn: TurnSettings | Mapping[str, float]
+    tools: Sequence[Any]
+    hooks: Sequence["HookProvider"]
+    stt: Stage
+    llm: Stage
+    tts: Stage
+    model: Stage
+
+
+class Changes(Settings, total=False):
+    labels: Mapping[str, str]
+
+
+class SessionOptions(TypedDict, total=False):
+    name: str | None
+    channel: str | None
+    agent_uid: str | None
+    remote_uids: Sequence[str]
+    labels: Mapping[str, str]
+    idle_timeout: float | None
+    max_duration: float | None
+    preset: str | Sequence[str] | None
+    language: str | None
+    text_only: bool | None
+    history: Sequence[Any]
+    variables: Mapping[str, str | int | float]
+    metadata: Mapping[str, Any]
+
+
+class ThinkOptions(TypedDict, total=False):
+    interruptable: bool
+    on_listening: commands.WhenBusy | Literal["inject"]
+    on_thinking: commands.WhenBusy
+    on_speaking: commands.WhenBusy
+    metadata: Mapping[str, Any]
+
+
+def refuse_unknown(subject: str, given: Mapping[str, Any], known: type) -> None:
+    for name in given:
+        if name not in known.__annotations__:
+            hint = did_you_mean(name, known.__annotations__)
+            raise InvalidRequest(f"{subject} has no option '{name}'. {hint}")
+
+
+def stage_specs(keyword: str, stage: Stage) -> list[ProviderSpec]:
+    role, specs = STAGES[keyword], []
+    for provider in stage if isinstance(stage, list | tuple) else [stage]:
+        if isinstance(provider, VendorSettings) and provider.role == role:
+            specs.append(provider._spec())
+        elif isinstance(provider, str | Mapping):
+            given = {"provider": provider} if isinstance(provider, str) else dict(provider)
+            specs.append(ProviderSpec.model_validate(given))
+        elif hasattr(provider, _METHODS[role]) and hasattr(provider, "open"):
+            specs.append(ProviderSpec(provider=_objects.name_for(provider)))
+        else:
+            name = provider.__name__ if isinstance(provider, type) else type(provider).__name__
+            raise InvalidRequest(
+                f"{name} cannot be an agent's {keyword}. Give an instance of one of Stayline's "
+                f"{keyword.upper()} classes, or your own subclass from stayline.providers."
+            )
+    return specs
+
+
+def stage_settings(stage: Stage) -> dict[str, Any]:
+    """The agent's settings that were given on its language model."""
+    first = stage[0] if stage and isinstance(stage, list | tuple) else stage
+    return first._agent_settings() if isinstance(first, VendorSettings) else {}
+
+
+def update_for(agent: "Agent", changes: dict[str, Any]) -> tuple[commands.Update, "Agent"]:
+    """The command that makes these changes, and the agent as it will then be."""
+    refuse_unknown("update", changes, Changes)
+    labels, options = changes.pop("labels", None), {}
+    if isinstance(llm := changes.get("llm"), Mapping) and "provider" not in llm:
+        del changes["llm"]
+        for name in llm.keys() - _LLM_PROPERTIES:
+            raise InvalidRequest(
+                f"llm has no option '{name}'. {did_you_mean(name, _LLM_PROPERTIES)}"
+            )
+        if llm.get("system_messages") is not None:
+            changes["instructions"] = instructions_from(llm["system_messages"])
+        if llm.get("params") is not None:
+            options["think"] = options_from(llm["params"])
+    change = type(agent)(**changes)._spec if changes else None
+    command = commands.Update.model_validate(
+        {"agent": change, "options": options, "labels": labels}
+    )
+    return command, agent._with(changes)

@@ -1,0 +1,1 @@
+"""Tool schemas and executors."""

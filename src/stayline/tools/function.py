@@ -1,0 +1,163 @@
+"""Python functions as tools."""
+
+import inspect
+import logging
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial, update_wrapper
+from typing import Annotated, Any, Generic, ParamSpec, TypeVar, overload
+
+import docstring_parser
+from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_json
+
+from stayline.protocol.base import did_you_mean, explain
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.specs import ToolSpec
+from stayline.tools.threads import in_thread
+
+P = ParamSpec("P")
+R = TypeVar("R")
+log = logging.getLogger("stayline")
+
+
+@dataclass(frozen=True, slots=True)
+class ToolContext:
+    """Given to a tool that has a parameter of this type. The model never sees it."""
+
+    session: Any
+    """An `AsyncAgentSession` in an async tool, and an `AgentSession` in a sync one."""
+    metadata: Mapping[str, Any]
+    idempotency_key: str
+    """Unique to this call. Pass it to the service that the tool changes."""
+    workspace: Any = None
+    """None: no session has a workspace in this release."""
+
+
+class _Untitled(GenerateJsonSchema):
+    """Titles only repeat the names, and cost the model tokens."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+class Tool(Generic[P, R]):
+    """A function with a schema. Calling it calls the function."""
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        name: str | None = None,
+        description: str | None = None,
+        timeout: float = 30,
+    ) -> None:
+        update_wrapper(self, function)
+        self._function, self._given = function, (name, description, timeout)
+        self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        name = name or getattr(function, "__name__", "")
+        doc = docstring_parser.parse(inspect.getdoc(function) or "")
+        try:
+            parameters = self._read_signature({p.arg_name: p.description for p in doc.params})
+            summary = (doc.description or "").strip() if description is None else description
+            self.spec = ToolSpec(
+                name=name, description=summary, parameters=parameters, timeout=timeout
+            )
+        except ValidationError as error:
+            raise InvalidRequest(f"The tool '{name}' is not usable: {explain(error)}") from None
+        except (PydanticUserError, NameError, TypeError) as error:
+            cause = str(error).partition("\n")[0].partition(". ")[0]
+            raise InvalidRequest(
+                f"The tool '{name}' has a parameter that a model cannot fill: {cause}. "
+                "Use named parameters of JSON types, dataclasses or pydantic models."
+            ) from None
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
+        """As a method, it is bound to its object."""
+        return self if instance is None else Tool(self._function.__get__(instance), *self._given)
+
+    def __repr__(self) -> str:
+        return f"Tool({self.spec.name})"
+
+    async def run(self, arguments: Mapping[str, Any], context: ToolContext) -> tuple[str, bool]:
+        """The text for the model, and whether it tells of an error. This never raises."""
+        known = self._names.values()
+        if unknown := [name for name in arguments if name not in known]:
+            return f"There is no argument '{unknown[0]}'. {did_you_mean(unknown[0], known)}", True
+        try:
+            checked = self._arguments.model_validate(arguments)
+            given = {self._names[field]: getattr(checked, field) for field in self._names}
+        except ValidationError as error:
+            return f"Bad arguments: {explain(error)}", True
+        try:
+            function: Callable[..., Any] = self._function
+            call = partial(function, **given, **dict.fromkeys(self._contexts, context))
+            result: Any = call() if self.is_async else await in_thread(call)
+            if inspect.isawaitable(result):
+                result = await result
+        except (Exception, SystemExit) as error:
+            log.warning("The tool %s raised", self.spec.name, exc_info=error)
+            return _well_formed(f"{type(error).__name__}: {error}"), True
+        return _as_text(result), False
+
+    def _read_signature(self, described: Mapping[str, str | None]) -> dict[str, Any]:
+        self._contexts: list[str] = []
+        self._names: dict[str, str] = {}  # Pydantic reserves some names, so fields are numbered.
+        fields: dict[str, Any] = {}
+        for name, parameter in inspect.signature(self._function, eval_str=True).parameters.items():
+            hint = Any if parameter.annotation is parameter.empty else parameter.annotation
+            if ToolContext in (hint, *typing.get_args(hint)):
+                self._contexts.append(name)
+            elif parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise TypeError(f"{parameter} cannot be passed by name")
+            elif name != "self":
+                about: dict[str, Any] = (
+                    {"description": described[name]} if described.get(name) else {}
+                )
+                default = ... if parameter.default is parameter.empty else parameter.default
+                self._names[field := f"field_{len(fields)}"] = name
+                fields[field] = (Annotated[hint, Field(alias=name, **about)], default)
+        config = ConfigDict(coerce_numbers_to_str=True)
+        self._arguments = create_model("arguments", __config__=config, **fields)
+        schema = self._arguments.model_json_schema(schema_generator=_Untitled)
+        return {key: value for key, value in schema.items() if key != "title"}
+
+
+def _as_text(result: object) -> str:
+    if isinstance(result, str):
+        return _well_formed(result)
+    try:
+        return _well_formed(to_json(result, fallback=str, inf_nan_mode="strings").decode())
+    except ValueError:
+        return _well_formed(str(result))
+
+
+def _well_formed(text: str) -> str:
+    """Short enough for one message, since the server keeps far less than this anyway."""
+    return text[:200_000].encode(errors="replace").decode()
+
+
+@overload
+def tool(function: Callable[P, R], /) -> Tool[P, R]: ...
+@overload
+def tool(
+    *, name: str | None = None, description: str | None = None, timeout: float = 30
+) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(
+    function: Callable[P, R] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    timeout: float = 30,
+) -> Tool[P, R] | Callable[[Callable[P, R]], Tool[P, R]]:
+    """Makes a sync or async function a tool, with its schema from its signature and docstring."""
+
+    def decorate(function: Callable[P, R]) -> Tool[P, R]:
+        return Tool(function, name, description, timeout)
+
+    return decorate(function) if function else decorate
