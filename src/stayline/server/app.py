@@ -18,6 +18,7 @@ from stayline.engine.tasks import Tasks
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
 from stayline.server import native_api
+from stayline.server.dialects import agora
 from stayline.server.guard import Guard, GuardMiddleware, error_response
 from stayline.server.native_socket import NativeSocket
 from stayline.server.requests import principal
@@ -45,6 +46,7 @@ def http_app(engine: Engine) -> FastAPI:
     for kind in (StaylineError, RequestValidationError, ValidationError, HTTPException):
         app.add_exception_handler(kind, _answer_error)
     app.include_router(native_api.router)
+    agora.mount(app)
     page_files = {path.name for path in PAGE.iterdir()}
 
     @app.get("/healthz")

@@ -1,0 +1,1 @@
+"""Other vendors' APIs, translated onto the engine. They keep no state of their own."""

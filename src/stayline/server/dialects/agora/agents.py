@@ -1,0 +1,99 @@
+"""One Agora app's agents: the sessions that carry its label."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from stayline.engine.engine import Engine
+from stayline.protocol import commands
+from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
+from stayline.protocol.principal import Principal
+from stayline.protocol.specs import SessionFilter, SessionSpec
+from stayline.protocol.views import ACTIVE, SessionInfo, SessionSummary
+from stayline.server.dialects.agora.errors import Refusal
+
+CLIENT = Principal("client")
+APP_LABEL = "agora.app_id"
+_IGNORED = "agora.ignored"
+# A session is idle between its creation and its start. One idle for longer was left by a crash.
+_JOINING_MS = 120_000
+
+
+def ignored_in(info: SessionInfo) -> object:
+    return info.metadata.get(_IGNORED, [])
+
+
+@dataclass(frozen=True, slots=True)
+class Agents:
+    engine: Engine
+    app_id: str
+
+    async def join(self, spec: SessionSpec, ignored: list[str]) -> SessionInfo:
+        assert spec.name
+        await self._check_name(spec.name)
+        agent_id = await self._create(spec, ignored)
+        try:
+            # The store orders joins that passed the first check together, on any worker.
+            await self._check_name(spec.name, agent_id)
+            await self.engine.execute(CLIENT, agent_id, commands.Start())
+        except Refusal:
+            await self.engine.delete(CLIENT, agent_id)
+            raise
+        except Exception:
+            with suppress(StaylineError):
+                if (await self.engine.info(CLIENT, agent_id)).status != "error":
+                    await self.engine.execute(CLIENT, agent_id, commands.Stop())
+            raise
+        return await self.engine.info(CLIENT, agent_id)
+
+    async def get(self, agent_id: str) -> SessionInfo:
+        with suppress(NotFound):
+            info = await self.engine.info(CLIENT, agent_id)
+            if info.labels.get(APP_LABEL) == self.app_id:
+                return info
+        raise NotFound(f"This app has no agent '{agent_id}'.")
+
+    async def command(self, agent_id: str, command: commands.Command) -> SessionInfo:
+        """Returns the agent as it was before the command."""
+        info = await self.get(agent_id)
+        if info.status in ("stopped", "error"):
+            raise NotFound(f"The agent '{agent_id}' has ended. Join again for a new one.")
+        await self.engine.execute(CLIENT, agent_id, command)
+        return info
+
+    async def since(self, from_ms: float, channel: str | None) -> list[SessionSummary]:
+        """Those created at that time or later, newest first."""
+        found: list[SessionSummary] = []
+        wanted = SessionFilter(labels={APP_LABEL: self.app_id}, channel=channel, limit=1000)
+        while True:
+            page = await self.engine.find(CLIENT, wanted)
+            found += (each for each in page.sessions if each.created_at_ms >= from_ms)
+            if not page.next_cursor or page.sessions[-1].created_at_ms < from_ms:
+                return found
+            wanted = wanted.model_copy(update={"cursor": page.next_cursor})
+
+    async def _create(self, spec: SessionSpec, ignored: list[str]) -> str:
+        if APP_LABEL in spec.labels:
+            raise InvalidRequest(f"labels: {APP_LABEL} is set by the server. Leave it out.")
+        marks = {
+            "labels": {**spec.labels, APP_LABEL: self.app_id},
+            "metadata": {_IGNORED: ignored} if ignored else {},
+        }
+        spec = SessionSpec.model_validate({**dict(spec), **marks})
+        note = ("ignored_settings", f"These settings have no effect here: {', '.join(ignored)}.")
+        try:
+            return (await self.engine.create(CLIENT, spec, [note] if ignored else [])).id
+        except NotFound as error:
+            raise InvalidRequest(f"pipeline_id: {error}") from None
+
+    async def _check_name(self, name: str, own_id: str | None = None) -> None:
+        """A name belongs to the oldest agent that has it and has not ended."""
+        wanted = SessionFilter(
+            labels={APP_LABEL: self.app_id}, name=name, status=["idle", *ACTIVE], limit=1000
+        )
+        for holder in reversed((await self.engine.find(CLIENT, wanted)).sessions):
+            if holder.id == own_id:
+                return
+            age_ms = self.engine.clock.now_ms() - holder.created_at_ms
+            if holder.status != "idle" or age_ms < _JOINING_MS:
+                detail = f"The agent {holder.id} has this name. Stop it, or choose another name."
+                raise Refusal(409, "TaskConflict", detail, agent_id=holder.id)

@@ -1,0 +1,167 @@
+"""The routes, below either prefix."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request
+
+from stayline.config.log import log
+from stayline.protocol import commands
+from stayline.protocol.errors import InvalidRequest, NotFound
+from stayline.protocol.views import ACTIVE
+from stayline.server.dialects.agora import replies, translate
+from stayline.server.dialects.agora.agents import CLIENT, Agents, ignored_in
+from stayline.server.dialects.agora.auth import authenticate
+from stayline.server.dialects.agora.errors import Refusal
+from stayline.server.dialects.agora.fields import Fields
+from stayline.server.dialects.agora.replies import Json
+from stayline.server.requests import TheEngine
+
+_CALLER_TOKEN_TTL_S = 3_600
+_LISTED_BY_DEFAULT_MS = 2 * 3_600_000
+
+
+async def _agents(engine: TheEngine, request: Request, app_id: str) -> Agents:
+    header = request.headers.get("authorization", "")
+    authenticate(engine.config.agora.projects, app_id, header, engine.clock.now_ms())
+    return Agents(engine, app_id)
+
+
+async def _body(request: Request) -> Fields:
+    return Fields.parse(await request.body())
+
+
+TheAgents = Annotated[Agents, Depends(_agents)]
+Body = Annotated[Fields, Depends(_body)]
+UnixTime = Annotated[float | None, Query(allow_inf_nan=False)]
+
+router = APIRouter(prefix="/v2/projects/{app_id}", dependencies=[Depends(_agents)])
+telephony = APIRouter(prefix="/v2")
+
+
+@router.post("/join")
+async def join(agents: TheAgents, body: Body) -> Json:
+    spec = translate.session(body)
+    ignored = translate.ignored(body)
+    return replies.created(await agents.join(spec, ignored)) | {"ignored": ignored}
+
+
+@router.post("/agents/{agent_id}/leave")
+async def leave(agents: TheAgents, agent_id: str) -> Json:
+    await agents.command(agent_id, commands.Stop())
+    return {}
+
+
+@router.post("/agents/{agent_id}/speak")
+async def speak(agents: TheAgents, agent_id: str, body: Body) -> Json:
+    info = await agents.command(agent_id, translate.say(body))
+    return replies.accepted(info) | _report_ignored(agent_id, body)
+
+
+@router.post("/agents/{agent_id}/interrupt")
+async def interrupt(agents: TheAgents, agent_id: str) -> Json:
+    return replies.accepted(await agents.command(agent_id, commands.Interrupt()))
+
+
+@router.post("/agents/{agent_id}/think")
+async def think(agents: TheAgents, agent_id: str, body: Body) -> Json:
+    info = await agents.command(agent_id, translate.think(body))
+    return replies.accepted(info) | _report_ignored(agent_id, body)
+
+
+@router.post("/agents/{agent_id}/update")
+async def update(agents: TheAgents, agent_id: str, body: Body) -> Json:
+    info = await agents.command(agent_id, translate.update(body))
+    return replies.created(info) | _report_ignored(agent_id, body)
+
+
+@router.get("/agents/{agent_id}")
+async def get(agents: TheAgents, request: Request, agent_id: str) -> Json:
+    """With the way into the channel, since this API carries no audio."""
+    info, engine = await agents.get(agent_id), agents.engine
+    reply = replies.agent(info) | {"ignored": ignored_in(info)}
+    if info.status in ACTIVE:
+        base = engine.config.public_url or f"{request.url.scheme}://{request.url.netloc}"
+        caller = await engine.caller_token(CLIENT, agent_id, _CALLER_TOKEN_TTL_S)
+        reply["caller"] = {
+            "token": caller.token,
+            "expire_ts": caller.expires_at_ms // 1000,
+            "socket_url": f"{re.sub('^http', 'ws', base)}/api/v1/sessions/{agent_id}/socket",
+            "page_url": f"{base}/#token={caller.token}",
+        }
+    return reply
+
+
+@router.get("/agents/{agent_id}/history")
+async def history(agents: TheAgents, agent_id: str) -> Json:
+    info = await agents.get(agent_id)
+    return replies.history(info, await agents.engine.history(CLIENT, agent_id))
+
+
+@router.get("/agents/{agent_id}/turns")
+async def turns(
+    agents: TheAgents,
+    agent_id: str,
+    page_index: Annotated[int, Query(ge=1)] = 1,
+    page_size: Annotated[int, Query(ge=1)] = 50,
+) -> Json:
+    info = await agents.get(agent_id)
+    return replies.turns(info, await agents.engine.turns(CLIENT, agent_id), page_index, page_size)
+
+
+@router.get("/agents")
+async def list_agents(
+    agents: TheAgents,
+    channel: str = "",
+    from_time: UnixTime = None,
+    to_time: UnixTime = None,
+    state: Annotated[str, Query(pattern=r"^([0-6](, ?[0-6])*)?$")] = "",
+    limit: Annotated[int, Query(ge=1)] = 20,
+    cursor: str = "",
+) -> Json:
+    """The cursor is the id of the page's first agent, which may since have left the filter."""
+    now_ms = agents.engine.clock.now_ms()
+    from_ms = now_ms - _LISTED_BY_DEFAULT_MS if from_time is None else from_time * 1000
+    recent = await agents.since(from_ms, channel or None)
+    states = {int(number) for number in state.split(",") if number}
+    matches = [
+        (position, session)
+        for position, session in enumerate(recent)
+        if (not states or replies.STATUSES[session.status][1] in states)
+        and (to_time is None or session.created_at_ms // 1000 <= to_time)
+    ]
+    first = 0
+    if cursor:
+        try:
+            await agents.get(cursor)
+        except NotFound:
+            raise InvalidRequest("cursor: it names no agent. List again without it.") from None
+        first = next((at for at, each in enumerate(recent) if each.id == cursor), len(recent))
+    rest = [session for position, session in matches if position >= first]
+    page = [replies.listed(session) for session in rest[:limit]]
+    return {
+        "data": {"count": len(page), "list": page},
+        "meta": {"cursor": rest[limit].id if len(rest) > limit else "", "total": len(matches)},
+        "status": "ok",
+    }
+
+
+def _report_ignored(agent_id: str, body: Fields) -> Json:
+    """Logged too, since the official client drops the reply to most commands."""
+    if ignored := translate.ignored(body):
+        log.warning("These settings have no effect here", session=agent_id, ignored=ignored)
+    return {"ignored": ignored}
+
+
+async def _no_telephony() -> None:
+    detail = "Agora's telephony routes (call, calls and phone-numbers) are not served here."
+    raise Refusal(501, "NotImplemented", detail)
+
+
+for _path in (
+    "/projects/{app_id}/call",
+    "/projects/{app_id}/calls/{rest:path}",
+    "/phone-numbers",
+    "/phone-numbers/{number}",
+):
+    telephony.add_api_route(_path, _no_telephony, methods=["GET", "POST", "PATCH", "DELETE"])

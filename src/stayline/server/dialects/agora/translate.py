@@ -1,0 +1,154 @@
+"""Request bodies as the engine's specs and commands."""
+
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from stayline.protocol import commands
+from stayline.protocol.base import problems
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.llm_settings import instructions_from, options_from
+from stayline.protocol.presets import PRESETS
+from stayline.protocol.specs import AgentSpec, SessionSpec, TurnSettings
+from stayline.server.dialects.agora.errors import Refusal
+from stayline.server.dialects.agora.fields import Fields, given
+from stayline.server.dialects.agora.vendors import speech_provider, think_provider
+
+_MAX_DURATION_S = 72 * 3_600
+_UNASKED_LANGUAGE = "en-US"
+# What the official client sends unasked, and what describes how Stayline works anyway.
+_NO_NEWS = {
+    "parameters.audio_scenario": "default",
+    "advanced_features.enable_mllm": False,
+    "llm.input_modalities": ["text"],
+    "llm.output_modalities": ["text"],
+    "turn_detection.mode": "default",
+    "turn_detection.config.start_of_speech.mode": "vad",
+    "turn_detection.config.end_of_speech.mode": "vad",
+}
+# Under `turn_detection`: the current name, then the deprecated one.
+_TURN_NUMBERS = {
+    "threshold": ("config.speech_threshold", "threshold"),
+    "min_speech_ms": (
+        "config.start_of_speech.vad_config.interrupt_duration_ms",
+        "interrupt_duration_ms",
+    ),
+    "silence_ms": ("config.end_of_speech.vad_config.silence_duration_ms", "silence_duration_ms"),
+}
+
+
+def session(body: Fields) -> SessionSpec:
+    name, properties = body.require("name", str), _properties(body)
+    for field, value in _NO_NEWS.items():
+        properties.allow(field, value)
+    presets = SessionSpec.model_validate({"preset": body.take("preset", str) or ""}).preset
+    return SessionSpec(
+        name=name,
+        channel=properties.require("channel", str),
+        agent=_agent(properties, body.take("pipeline_id", str) or None, presets),
+        preset=presets,
+        max_duration=_MAX_DURATION_S,
+        **given(
+            agent_uid=properties.take("agent_rtc_uid", str),
+            remote_uids=properties.take("remote_rtc_uids", list[str]),
+            labels=properties.take("labels", dict[str, str]),
+            idle_timeout=properties.take("idle_timeout", float),
+            variables=properties.take("llm.template_variables", dict[str, str]),
+        ),
+    )
+
+
+def say(body: Fields) -> commands.Say:
+    return commands.Say(
+        text=body.require("text", str),
+        **given(
+            priority=body.take("priority", str), interruptable=body.take("interruptable", bool)
+        ),
+    )
+
+
+def think(body: Fields) -> commands.Think:
+    def action(state: str, kind: Any) -> Any:
+        return body.take(f"on_{state}_action", kind)
+
+    return commands.Think(
+        text=body.require("text", str),
+        on_listening=action("listening", Literal[commands.WhenBusy, "inject"]) or "interrupt",
+        on_thinking=action("thinking", commands.WhenBusy) or "interrupt",
+        on_speaking=action("speaking", commands.WhenBusy) or "ignore",
+        **given(
+            interruptable=body.take("interruptable", bool),
+            metadata=body.take("metadata", dict[str, Any]),
+        ),
+    )
+
+
+def update(body: Fields) -> commands.Update:
+    llm = _properties(body).block("llm")
+    instructions, params = _instructions(llm), llm.take("params", dict[str, Any])
+    return commands.Update(
+        agent=None if instructions is None else AgentSpec(instructions=instructions),
+        options={} if params is None else {"think": options_from(params)},
+    )
+
+
+def ignored(body: Fields) -> list[str]:
+    """Call once the body has been translated."""
+    return sorted(name.removeprefix("properties.") for name in body.unread())
+
+
+def _properties(body: Fields) -> Fields:
+    properties = body.block("properties")
+    properties.take("token", str)  # It admits the agent to Agora's network, and is always sent.
+    mllm = properties.block("mllm")
+    enabled = mllm.take("enable", bool)
+    if enabled or (enabled is None and any(mllm.unread())):
+        detail = "mllm: speech-to-speech models are not served here. Use asr, llm and tts."
+        raise Refusal(400, "NotImplemented", detail)
+    return properties
+
+
+def _agent(properties: Fields, pipeline: str | None, presets: list[str]) -> AgentSpec:
+    vendors = {role: vendor for role, vendor, _ in (PRESETS[p] for p in presets if p in PRESETS)}
+    llm = properties.block("llm")
+    return AgentSpec(
+        **given(
+            extends=pipeline,
+            instructions=_instructions(llm),
+            greeting=llm.take("greeting_message", str),
+            failure_message=llm.take("failure_message", str),
+            max_history=llm.take("max_history", int),
+            language=_language(properties, pipeline),
+            turn=_turn(properties.block("turn_detection")),
+            listen=speech_provider("listen", properties.block("asr"), vendors.get("listen")),
+            think=think_provider(llm, inherits=bool(pipeline) and "think" not in vendors),
+            speak=speech_provider("speak", properties.block("tts"), vendors.get("speak")),
+        )
+    )
+
+
+def _instructions(llm: Fields) -> str | None:
+    messages = llm.take("system_messages", list[dict[str, Any]])
+    return None if messages is None else instructions_from(messages)
+
+
+def _language(properties: Fields, pipeline: str | None) -> str | None:
+    """The client's default cannot be told from a choice, so a named agent's language beats it."""
+    named = [properties.take(f"{block}.language", str) for block in ("asr", "turn_detection")]
+    chosen = next((name for name in named if name and name != _UNASKED_LANGUAGE), None)
+    return chosen or (_UNASKED_LANGUAGE if any(named) and not pipeline else None)
+
+
+def _turn(detection: Fields) -> TurnSettings | None:
+    numbers: dict[str, Any] = {}
+    sources = {}
+    for ours, names in _TURN_NUMBERS.items():
+        for name in names:
+            if (number := detection.take(name, float)) is not None:
+                numbers[ours], sources[ours] = number, detection.name(name)
+                break
+    try:
+        return TurnSettings(**numbers) if numbers else None
+    except ValidationError as error:
+        path, message = problems(error)[0]
+        raise InvalidRequest(f"{sources[str(path[0])]}: {message}") from None
