@@ -1,8 +1,5 @@
-import ssl
 from contextlib import ExitStack
-from functools import partial
 
-import httpx2
 import pytest
 
 from stayline.net.outbound import Outbound
@@ -23,10 +20,7 @@ def serve(vendor):
 
 
 @pytest.fixture
-async def connect(vendor, monkeypatch):
-    # Loading the root certificates takes 0.1 s for each test, and none of these uses TLS.
-    no_roots = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    monkeypatch.setattr(httpx2, "AsyncClient", partial(httpx2.AsyncClient, verify=no_roots))
+async def connect(vendor):
     outbound = Outbound()
 
     def connect(role, server, *, base_url=None, api_key=KEY, extra=None, **options):

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.testing._stand_in import Response
-from tests.contract.vendors import KEY, VENDORS, use
+from tests.contract.vendors import KEY, every_vendor, use
 
 pytestmark = pytest.mark.parametrize(
     ("vendor", "role"),
-    [pytest.param(v, role, id=f"{v.name}-{role}") for v in VENDORS for role in v.adapters],
+    [pytest.param(v, role, id=f"{v.name}-{role}") for v in every_vendor() for role in v.adapters],
 )
 
 

@@ -1,6 +1,8 @@
-"""The vendors that every role's suite runs against. A new vendor adds one row."""
+"""The vendors that every role's suite runs against. A new vendor adds a module to `rows`."""
 
 from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
 
 from stayline.providers import Audio, ChatMessage, Prompt
 from stayline.providers._openai import OpenAIListen, OpenAISpeak, OpenAIThink
@@ -22,11 +24,18 @@ class Vendor:
 OPENAI = Vendor(
     "openai", OpenAIStandIn, {"listen": OpenAIListen, "think": OpenAIThink, "speak": OpenAISpeak}
 )
-VENDORS = [OPENAI]
+
+
+def every_vendor():
+    modules = sorted(path.stem for path in Path(__file__).with_name("rows").glob("*.py"))
+    return [
+        OPENAI,
+        *(v for name in modules for v in import_module(f"tests.contract.rows.{name}").ROWS),
+    ]
 
 
 def serving(role):
-    return [vendor for vendor in VENDORS if role in vendor.adapters]
+    return [vendor for vendor in every_vendor() if role in vendor.adapters]
 
 
 async def collect(stream):

@@ -48,6 +48,7 @@ class Vendors(Input):
     elevenlabs: VendorSettings = Field(default_factory=VendorSettings)
     cartesia: VendorSettings = Field(default_factory=VendorSettings)
     anthropic: VendorSettings = Field(default_factory=VendorSettings)
+    groq: VendorSettings = Field(default_factory=VendorSettings)
     gemini: VendorSettings = Field(default_factory=VendorSettings)
 
 

@@ -66,17 +66,21 @@ class Conversation:
                 step.record(records.CallerJoined())
             case inputs.CallerLeft():
                 self._caller_left(step)
+                if state.spec.stop_on_hang_up and state.status in ACTIVE:
+                    self._stop(step, "hang_up")
             case inputs.ResponderOpened():
                 if self._lifecycle.move(step, "opened", stages=event.stages):
-                    floor.listener.self_starting = event.self_starting
+                    self._opened(step, event)
             case inputs.ResponderFailed():
-                self._fail(step, event.message)
+                self._fail(step, event.error)
             case inputs.ResponderClosed():
                 self._responder_open = False
             case inputs.Updated():
                 self._update(step, event)
             case inputs.Warned():
-                step.record(records.ProblemReported("warning", event.code, event.message))
+                step.record(
+                    records.ProblemReported("warning", event.code, event.message, event.stage)
+                )
             case inputs.Recovered():
                 self._recover(step, resume=event.resume)
             case inputs.StoreFailed():
@@ -138,9 +142,8 @@ class Conversation:
             self._floor.check_deadlines(step)
         elif deadline_ms is not None and step.now_ms >= deadline_ms:
             if state.status == "starting":
-                self._fail(
-                    step, f"The providers took over {LIMITS_MS['starting'] // 1000} s to open."
-                )
+                slow = f"The providers took over {LIMITS_MS['starting'] // 1000} s to open."
+                self._fail(step, inputs.Failure(slow))
             else:
                 self._responder_open = False
                 tools.give_up(step, tools.running(state), "the session stopped before it answered")
@@ -162,19 +165,26 @@ class Conversation:
         if self._lifecycle.move(step, "stop", reason, command=command) and self._responder_open:
             step.do(effects.CloseResponder())
 
-    def _fail(self, step: Step, message: str) -> None:
+    def _fail(self, step: Step, failure: inputs.Failure) -> None:
         if self.state.status in ("starting", "running"):
-            step.record(records.ProblemReported("error", "provider_failed", message))
+            step.record(
+                records.ProblemReported("error", "provider_failed", failure.message, failure.stage)
+            )
             self._floor.clear(step, "error")
             tools.give_up(step, tools.running(self.state), "the session failed before it answered")
-            self._lifecycle.move(step, "failed", message)
+            self._lifecycle.move(step, "failed", failure.message)
             step.do(effects.CloseResponder())
 
     def _update(self, step: Step, event: inputs.Updated) -> None:
         stages = event.opened.stages if event.opened else None
         step.record(records.SessionUpdated(event.command, event.agent, stages, event.labels))
         if event.opened:
-            self._floor.listener.self_starting = event.opened.self_starting
+            self._opened(step, event.opened)
+
+    def _opened(self, step: Step, opened: inputs.ResponderOpened) -> None:
+        self._floor.listener.self_starting = opened.self_starting
+        if opened.found_tools or self.state.found_tools:
+            step.record(records.ToolsFound(opened.found_tools))
 
     def _recover(self, step: Step, *, resume: bool) -> None:
         state = self.state

@@ -99,6 +99,13 @@ class Floor:
         else:
             action = command.on_thinking
 
+        if (
+            isinstance(command, commands.Say)
+            and command.unless_user_speaking
+            and self.listener.utterance
+        ):
+            step.record(records.RequestDropped(command.id, "user_speaking"))
+            return
         if action == "ignore" and (self.busy or state.requests):
             step.record(records.RequestDropped(command.id, "busy"))
             return
@@ -218,8 +225,8 @@ class Floor:
         self.listener.forget(step)
         if draft:
             turn.take(step, draft)
-        else:
-            turn.fail(step, "provider_failed", heard.error or "")
+        elif heard.error:
+            turn.fail(step, heard.error)
         return True
 
     def _open(

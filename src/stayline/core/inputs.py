@@ -1,13 +1,20 @@
 """What the core is told: facts in the past tense, and clients' commands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from stayline.protocol import commands
 from stayline.protocol.prompt import ToolCall
+from stayline.protocol.specs import Role
 from stayline.protocol.views import ToolOutcome
 
 Milestone = Literal["token", "clause", "audio", "output"]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    message: str
+    stage: Role | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +33,12 @@ class Recovered:
 class ResponderOpened:
     stages: list[dict[str, Any]]
     self_starting: bool = False
+    found_tools: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
 class ResponderFailed:
-    message: str
+    error: Failure
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +60,7 @@ class Updated:
 class Warned:
     code: str
     message: str
+    stage: Role | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +99,7 @@ class Transcribed:
 
     attempt: int
     text: str
-    error: str | None = None
+    error: Failure | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,11 +132,12 @@ class ReplyProgressed:
 
 @dataclass(frozen=True, slots=True)
 class ClauseReady:
-    """The next clause, whose audio ends at `end_ms` into the reply."""
+    """The next clause, whose audio ends at `end_ms` into the reply. So may its words."""
 
     reply: int
     text: str
     end_ms: int = 0
+    word_ends_ms: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +147,7 @@ class ReplyGenerated:
     reply: int
     audio_ms: int = 0
     calls: tuple[ToolCall, ...] = ()
-    error: str | None = None
+    error: Failure | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,11 +11,11 @@ _APOLOGY = {
     "en": "Sorry, something went wrong on my side. Could you say that again?",
     "es": "Lo siento, algo ha fallado por mi parte. ¿Puede repetirlo?",
 }
-_CANNOT_GO_ON = {
+_CANNOTGO_ON = {
     "en": "Sorry, I have a technical problem and have to end this call.",
     "es": "Lo siento, tengo un problema técnico y debo terminar esta llamada.",
 }
-_GO_ON = ChatMessage("user", "[Your reply was cut off there. Go on from that point.]")
+GO_ON = ChatMessage("user", "[Your reply was cut off there. Go on from that point.]")
 
 
 def prompt(state: State, pending: Sequence[ChatMessage] = (), *, tools: bool = True) -> Prompt:
@@ -26,15 +26,16 @@ def prompt(state: State, pending: Sequence[ChatMessage] = (), *, tools: bool = T
     return Prompt(
         instructions=fill(agent.instructions, state.spec.variables),
         messages=(*messages, *pending),
-        tools=tuple(agent.tools) if tools else (),
+        tools=state.tools if tools else (),
         language=agent.language,
+        keyterms=tuple(agent.keyterms),
     )
 
 
 def nudge(state: State) -> tuple[ChatMessage, ...]:
     """Gives the model something to answer when the last word was its own."""
     last = history.recent(state.history, 1, None)
-    return (_GO_ON,) if last and last[-1].role == "assistant" else ()
+    return (GO_ON,) if last and last[-1].role == "assistant" else ()
 
 
 def greeting(state: State) -> str:
@@ -46,7 +47,7 @@ def apology(state: State) -> str:
 
 
 def cannot_go_on(state: State) -> str:
-    return _phrase(_CANNOT_GO_ON, state)
+    return _phrase(_CANNOTGO_ON, state)
 
 
 def _phrase(translations: dict[str, str], state: State) -> str:

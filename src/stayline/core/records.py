@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from stayline.protocol.errors import Unavailable
-from stayline.protocol.specs import Executor, Status
+from stayline.protocol.specs import Executor, Role, Status
 from stayline.protocol.views import ReplyOutcome, ToolOutcome, TurnCause, TurnOutcome
 
 VERSION = 1
@@ -145,6 +145,12 @@ class ProblemReported:
     severity: Literal["warning", "error"]
     code: str
     message: str
+    stage: Role | None = None
+
+
+@dataclass(frozen=True)
+class ToolsFound:
+    tools: list[dict[str, Any]]
 
 
 Record = (
@@ -165,6 +171,7 @@ Record = (
     | ToolStarted
     | ToolFinished
     | ProblemReported
+    | ToolsFound
 )
 _KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in get_args(Record)}
 

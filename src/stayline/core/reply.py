@@ -1,6 +1,7 @@
 """One reply: generated, held, played, and kept only as far as it was delivered."""
 
 import re
+from bisect import bisect_right
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Literal
@@ -25,11 +26,16 @@ class Clause:
     text: str
     start_ms: int
     end_ms: int
+    word_ends_ms: tuple[int, ...] = ()
 
     def heard_by(self, heard_ms: int) -> str:
-        """The whole words spoken by then, taking the pace as even."""
+        """The whole words spoken by then: by the voice's timings, or else at an even pace."""
         if heard_ms <= self.start_ms:
             return ""
+        if ends := self.word_ends_ms:
+            # The voice may count words differently, as when it spells out a price.
+            words = _WORD.findall(self.text)
+            return "".join(words[: len(words) * bisect_right(ends, heard_ms) // len(ends)])
         share = (heard_ms - self.start_ms) / max(1, self.end_ms - self.start_ms)
         reach = share * len(self.text.rstrip())
         return "".join(word[0] for word in _WORD.finditer(self.text) if word.end() <= reach)
@@ -52,7 +58,7 @@ class Reply:
     heard_ms: int = 0
     generated: bool = False
     calls: tuple[ToolCall, ...] = ()
-    error: str | None = None
+    error: inputs.Failure | None = None
     yielding: bool = False  # The user is making a sound that may turn out to be words.
     playing: bool = False
     committed: bool = False
@@ -75,7 +81,7 @@ class Reply:
             case inputs.ReplyProgressed():
                 self.milestones.setdefault(fact.milestone, now_ms)
             case inputs.ClauseReady():
-                self.fresh.append(Clause(fact.text, self.audio_ms, fact.end_ms))
+                self.fresh.append(Clause(fact.text, self.audio_ms, fact.end_ms, fact.word_ends_ms))
                 self.audio_ms = fact.end_ms
             case inputs.ReplyGenerated():
                 self.generated, self.calls, self.error = True, fact.calls, fact.error

@@ -6,7 +6,7 @@ from typing import Any, assert_never
 from stayline.core import records as r
 from stayline.core.history import Call, Entry
 from stayline.protocol.prompt import ChatMessage, ToolCall
-from stayline.protocol.specs import AgentSpec, SessionSpec, Status
+from stayline.protocol.specs import AgentSpec, PastMessage, SessionSpec, Status, ToolSpec
 from stayline.protocol.views import ReplyOutcome, Turn
 
 _REMEMBERED_COMMANDS = 1024
@@ -43,6 +43,7 @@ class State:
     turn: OpenTurn | None = None
     last_reply: int = 0
     requests: list[r.RequestQueued] = field(default_factory=list)
+    found_tools: list[ToolSpec] = field(default_factory=list)
     call_count: int = 0
     unsettled: dict[str, Call] = field(default_factory=dict)  # Running, or of unknown outcome.
     unreported: list[ChatMessage] = field(default_factory=list)  # Results that no reply has seen.
@@ -51,6 +52,10 @@ class State:
     @property
     def agent(self) -> AgentSpec:
         return self.spec.agent
+
+    @property
+    def tools(self) -> tuple[ToolSpec, ...]:
+        return (*self.agent.tools, *self.found_tools)
 
     @property
     def open_turn(self) -> OpenTurn:
@@ -122,11 +127,22 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
             _update(state, record)
         case r.SessionCreated():
             state.spec, state.created_at_ms = SessionSpec.model_validate(record.spec), at_ms
-            state.history = [Entry(m.role, m.content, 0, at_ms) for m in state.spec.history]
+            state.history = [_past(n, m, at_ms) for n, m in enumerate(state.spec.history)]
+        case r.ToolsFound():
+            state.found_tools = [ToolSpec.model_validate(tool) for tool in record.tools]
         case r.InterruptRequested():
             pass
         case _:
             assert_never(record)
+
+
+def _past(number: int, message: PastMessage, at_ms: int) -> Entry:
+    if message.role != "tool":
+        return Entry(message.role, message.content, 0, at_ms)
+    request = ToolCall(message.name or "", message.arguments, message.ref, f"call_past_{number}")
+    return Entry(
+        "assistant", "", 0, at_ms, calls=[Call(request, 0, "worker", 0, "ok", message.content)]
+    )
 
 
 def _add_user_words(history: list[Entry], record: r.UserSaid, at_ms: int) -> None:

@@ -28,7 +28,7 @@ def start(step: Step, reply: int, asked: ToolCall) -> str:
             return call.request.id
 
     call_id = state.call_id(state.call_count + 1)
-    specs = {tool.name: tool for tool in state.agent.tools}
+    specs = {tool.name: tool for tool in state.tools}
     spec = specs.get(asked.name)
     step.record(
         records.ToolStarted(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from stayline.core import effects, prompting, records, tools
-from stayline.core.inputs import Milestone
+from stayline.core.inputs import Failure, Milestone
 from stayline.core.reply import STALL_MS, Replies, Reply
 from stayline.core.step import Step
 from stayline.protocol.prompt import ChatMessage
@@ -52,10 +52,10 @@ class AgentTurn:
             self.end(step, "interrupted", "playback_stalled")
         else:
             reply.generated, reply.audio_ms = True, reply.heard_ms
-            reply.error = f"The reply made no progress for {STALL_MS // 1000} s."
+            reply.error = Failure(f"The reply made no progress for {STALL_MS // 1000} s.", "think")
 
-    def fail(self, step: Step, code: str, message: str) -> None:
-        step.record(records.ProblemReported("error", code, message))
+    def fail(self, step: Step, failure: Failure, code: str = "provider_failed") -> None:
+        step.record(records.ProblemReported("error", code, failure.message, failure.stage))
 
     def end(self, step: Step, outcome: TurnOutcome, reason: str | None = None) -> None:
         if self.reply:
@@ -89,7 +89,7 @@ class AgentTurn:
         reply.end(step, "failed" if reply.error else "complete")
         self.reply = None
         if reply.error:
-            self.fail(step, "provider_failed", reply.error)
+            self.fail(step, reply.error)
         return True
 
     def _next_reply(self, step: Step, user_has_floor: bool) -> bool:
@@ -123,7 +123,7 @@ class AgentTurn:
         elif turn.said or turn.start.cause in ("tool_result", "model"):
             self.end(step, "passed")
         else:
-            self.fail(step, "empty_reply", "The model's reply had no words.")
+            self.fail(step, Failure("The model's reply had no words.", "think"), "empty_reply")
         return True
 
     def _start(self, step: Step, script: str | None = None) -> None:

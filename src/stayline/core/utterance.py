@@ -19,7 +19,7 @@ class Utterance:
     phase: Literal["speaking", "paused", "ended"]
     spoke_until_ms: int
     text: str = ""
-    error: str | None = None
+    error: inputs.Failure | None = None
     judged_at_ms: int | None = None  # When `text` became the last word on what has been said.
     deadline_ms: int | None = None
     draft: Reply | None = None
@@ -109,7 +109,8 @@ class Listener:
         if heard and heard.deadline_ms is not None and step.now_ms >= heard.deadline_ms:
             heard.judged_at_ms, heard.deadline_ms = step.now_ms, None
             if not self.self_starting:
-                heard.error = f"No transcript came within {TRANSCRIPT_MS // 1000} s."
+                message = f"No transcript came within {TRANSCRIPT_MS // 1000} s."
+                heard.error = inputs.Failure(message, "listen")
 
     def forget(self, step: Step) -> None:
         if heard := self.utterance:

@@ -40,6 +40,9 @@ class Desk:
         match command:
             case commands.Update():
                 await self._update(principal, command)
+            case commands.EndTurn():
+                if ear := session.pipeline.ear:
+                    ear.end_turn()
             case commands.ToolResult():
                 self._tool_result(command)
             case commands.Start():
@@ -99,7 +102,7 @@ class Desk:
     def _check_callers(self, command: commands.Command) -> None:
         """Refuses what a caller's token does not allow."""
         match command:
-            case commands.KeepAlive():
+            case commands.KeepAlive() | commands.EndTurn():
                 return
             case commands.Think() if command.interruptable and not command.metadata:
                 return

@@ -11,6 +11,7 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import AudioFormat, TurnSettings
 
 MAX_WAITING_MS = 60_000
+_HAND_OVER_MS = 96
 _PATIENCE_MS = 500  # A microphone that sends nothing for this long in mid-turn has gone quiet.
 
 _FACTS: dict[Edge, inputs.Input] = {
@@ -37,6 +38,7 @@ class Ear:
         self._feed, self._on_speech = feed, on_speech
         self._limit = self._format.bytes_in(MAX_WAITING_MS)
         self._last_size = self._starved_ms = 0
+        self._ends_in = 0  # Windows until a turn that the client has ended is over.
 
     def hear(self, data: bytes) -> None:
         pcm, buffer = self._converter.feed(data), self.stream.buffer
@@ -58,6 +60,19 @@ class Ear:
             elif edge is Edge.ENDED:
                 self.stream.forget()
             self._feed(_FACTS[edge])
+        if self.endpointer.edge is Edge.STARTED and self.endpointer.waiting_ms >= _HAND_OVER_MS:
+            self._hand_over()
+        if self._ends_in:
+            self._ends_in -= 1
+            if not self._ends_in:
+                self._end()
+
+    def end_turn(self) -> None:
+        """Ends the utterance with the audio that has come so far, judged or not."""
+        stream = self.stream
+        self._ends_in = (len(stream.buffer) - stream.needed) // stream.window + 1
+        if not self._ends_in:
+            self._end()
 
     def starve(self, elapsed_ms: int) -> None:
         """Time passed in mid-turn. If no audio came with it, silence stands in, to end the turn."""
@@ -68,6 +83,12 @@ class Ear:
     def close(self) -> None:
         if self.endpointer.edge is Edge.STARTED:
             self._hand_over()
+
+    def _end(self) -> None:
+        if self.endpointer.edge is not Edge.ENDED:
+            self.close()
+            self.endpointer.end()
+            self._feed(_FACTS[Edge.ENDED])
 
     def _hand_over(self) -> None:
         self._on_speech(Audio(self.endpointer.take(), self._format.sample_rate))

@@ -20,7 +20,13 @@ from stayline.engine.session import Session
 from stayline.engine.ticker import Ticker
 from stayline.net.outbound import Outbound
 from stayline.protocol import commands, events
-from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError, Unavailable
+from stayline.protocol.errors import (
+    Forbidden,
+    InvalidRequest,
+    ProviderError,
+    StaylineError,
+    Unavailable,
+)
 from stayline.protocol.presets import with_presets
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
@@ -95,6 +101,52 @@ class Engine:
             Principal("guest", principal.project, None, self._expiry(ttl))
         )
 
+    def grant(self, principal: Principal, ttl: float, agent: str | None = None) -> str:
+        """A token for `open_call`. If pinned to a named agent, its holder is only a caller."""
+        _require_control(principal)
+        self.config.resolve(AgentSpec(extends=agent))
+        holder = Principal(
+            "guest" if agent else "grant", principal.project, None, self._expiry(ttl), agent
+        )
+        return self._credentials.mint(holder)
+
+    async def open_call(
+        self, principal: Principal, spec: SessionSpec, notes: Sequence[tuple[str, str]] = ()
+    ) -> tuple[str, Principal]:
+        """Makes and starts a session for one connection. Returns its id, and who to connect as.
+
+        A guest gets a named agent as it is: all else in `spec.agent` is refused.
+        """
+        if principal.kind == "caller":
+            raise Forbidden("A caller's token is for one session, and cannot start another.")
+        if principal.kind == "guest":
+            name = spec.agent.extends or principal.agent
+            if (
+                spec.agent.model_fields_set - {"extends", "text_only"}
+                or spec.history
+                or spec.preset
+            ):
+                raise Forbidden(
+                    "This token allows a named agent only, with no settings of its own."
+                )
+            if principal.agent and name != principal.agent:
+                raise Forbidden(f"This token is for the agent {principal.agent}.")
+            spec = spec.model_copy(
+                update={"agent": spec.agent.model_copy(update={"extends": name})}
+            )
+        client = principal if principal.controls else Principal("client", principal.project)
+        session_id = (await self.create(client, spec, notes)).id
+        try:
+            await self.execute(client, session_id, commands.Start())
+        except ProviderError:
+            if principal.kind != "guest":
+                raise
+            raise ProviderError("The agent could not start. The server's log says why.") from None
+        caller = Principal(
+            "caller", principal.project, session_id, self._expiry(_GUEST_TOKEN_TTL_S)
+        )
+        return session_id, caller if principal.kind == "guest" else client
+
     async def caller_token(self, principal: Principal, session_id: str, ttl: float) -> CallerToken:
         _require_control(principal)
         await self._store.rows(principal.project, session_id, limit=0)
@@ -105,13 +157,11 @@ class Engine:
         """Starts a session for someone who is to be its caller. A caller has one already."""
         if principal.session_id:
             return self._caller_token(principal)
-        client = Principal("client", principal.project)
         chosen = {"extends": agent, "text_only": True} if text_only else {"extends": agent}
-        info = await self.create(
-            client, SessionSpec(agent=AgentSpec.model_validate(chosen), idle_timeout=60)
-        )
-        await self.execute(client, info.id, commands.Start())
-        return await self.caller_token(client, info.id, _GUEST_TOKEN_TTL_S)
+        spec = SessionSpec(agent=AgentSpec.model_validate(chosen), idle_timeout=60)
+        session_id, _ = await self.open_call(principal, spec)
+        expires_at_ms = self._expiry(_GUEST_TOKEN_TTL_S)
+        return self._caller_token(Principal("caller", principal.project, session_id, expires_at_ms))
 
     async def create(
         self, principal: Principal, spec: SessionSpec, notes: Sequence[tuple[str, str]] = ()

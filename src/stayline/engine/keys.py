@@ -5,15 +5,18 @@ import hmac
 import json
 import secrets
 from collections.abc import Callable
+from dataclasses import astuple
+from typing import Any, TypeVar, cast
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 
 from stayline.protocol.errors import ProviderError, Unauthorized
 from stayline.protocol.principal import Principal
-from stayline.protocol.specs import ROLES, AgentSpec, ProviderSpec
+from stayline.protocol.specs import AgentSpec
 
+T = TypeVar("T")
 _TOKEN_PREFIX = "slt1"
 
 
@@ -33,7 +36,7 @@ class Credentials:
         self._signing_key, self._api_key = _derive(master, "tokens"), api_key
 
     def mint(self, principal: Principal) -> str:
-        claims = [principal.kind, principal.project, principal.session_id, principal.expires_at_ms]
+        claims = astuple(principal)
         return self._signed(f"{_TOKEN_PREFIX}.{_b64(json.dumps(claims).encode())}")
 
     def authenticate(self, credential: str | None, now_ms: int) -> Principal:
@@ -49,10 +52,10 @@ class Credentials:
                 "else the file api_key in the server's data folder."
             )
         claims = base64.urlsafe_b64decode(body.partition(".")[2] + "==")
-        kind, project, session_id, expires_at_ms = json.loads(claims)
-        if now_ms >= expires_at_ms:
+        principal = Principal(*json.loads(claims))
+        if now_ms >= (principal.expires_at_ms or 0):
             raise Unauthorized("This token has expired. Ask for a new one.")
-        return Principal(kind, project, session_id, expires_at_ms)
+        return principal
 
     def _signed(self, body: str) -> str:
         return f"{body}.{_b64(hmac.digest(self._signing_key, body.encode(), 'sha256'))}"
@@ -94,12 +97,16 @@ class Vault:
             ) from None
 
 
-def _map_keys(agent: AgentSpec, change: Callable[[str], str]) -> AgentSpec:
-    def changed(spec: ProviderSpec) -> ProviderSpec:
-        if not spec.api_key:
-            return spec
-        key = SecretStr(change(spec.api_key.get_secret_value()))
-        return spec.model_copy(update={"api_key": key})
-
-    stages = {role: [changed(spec) for spec in getattr(agent, role)] for role in ROLES}
-    return agent.with_stages({role: specs for role, specs in stages.items() if specs})
+def _map_keys(value: T, change: Callable[[str], str]) -> T:
+    """A copy with every secret changed, wherever it is. Which fields were set stays the same."""
+    mapped: Any = value
+    if isinstance(value, SecretStr) and value:
+        mapped = SecretStr(change(value.get_secret_value()))
+    elif isinstance(value, list):
+        mapped = [_map_keys(item, change) for item in value]
+    elif isinstance(value, dict):
+        mapped = {key: _map_keys(item, change) for key, item in value.items()}
+    elif isinstance(value, BaseModel):
+        given = {name: getattr(value, name) for name in value.model_fields_set & vars(value).keys()}
+        mapped = value.model_copy(update=_map_keys(given, change))
+    return cast(T, mapped)

@@ -45,6 +45,8 @@ class Pipeline:
         if self._responder:
             self._retired.append(self._responder)
         self._responder = responder
+        self._transcriber.stage = responder.stages.get("listen")
+        self._transcriber.language = agent.language
         self._close_retired()
         if self.ear:
             self.ear.endpointer.configure(agent.turn)
@@ -53,7 +55,7 @@ class Pipeline:
 
     async def close(self) -> None:
         responders, self._retired = [*self._retired, self._responder], []
-        self._responder = None
+        self._responder = self._transcriber.stage = None
         self._tap()
         await self._tasks.close()
         for responder in filter(None, responders):
@@ -98,8 +100,7 @@ class Pipeline:
                     each.end_reply(effect)
                 self._close_retired()
             case effects.Transcribe():
-                assert responder
-                self._transcriber.transcribe(effect.attempt, responder.transcribe)
+                self._transcriber.transcribe(effect.attempt)
             case effects.CancelTranscription():
                 self._transcriber.cancel()
             case effects.ForgetSpeech():

@@ -1,5 +1,6 @@
 """What the core drives to get replies. A cascade is one kind; a speech-to-speech model another."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar
@@ -26,20 +27,22 @@ class Responder(ABC):
         feed: Callable[[inputs.Input], None],
     ) -> None:
         self._playout, self._feed = playout, feed
-        self._stages = {role: Stage(found, self._warn) for role, found in choices.items()}
         self._tasks = Tasks()
+        self.stages = {role: Stage(found, feed, self._tasks) for role, found in choices.items()}
         self._language = ""
 
     async def open(self, prompt: Prompt) -> inputs.ResponderOpened:
         self._language = prompt.language
-        for stage in self._stages.values():
-            await stage.open(prompt)
-        serving = [c.info.model_dump() for stage in self._stages.values() for c in stage.choices]
+        opening = [stage.open(prompt) for stage in self.stages.values()]
+        for error in await asyncio.gather(*opening, return_exceptions=True):
+            if error:
+                raise error
+        serving = [c.info.model_dump() for stage in self.stages.values() for c in stage.choices]
         return inputs.ResponderOpened(serving, self.self_starting)
 
     async def close(self) -> None:
         await self._tasks.close()
-        for stage in self._stages.values():
+        for stage in self.stages.values():
             await stage.close()
 
     def hear(self, audio: Audio) -> None:  # noqa: B027
@@ -47,10 +50,6 @@ class Responder(ABC):
 
     def adopt_reply(self, effect: effects.AdoptReply) -> None:  # noqa: B027
         """Learns the number of the reply that it has just offered. Only if `self_starting`."""
-
-    async def transcribe(self, audio: Audio) -> str:
-        """The words in an utterance. Only if not `self_starting`."""
-        return ""
 
     @property
     @abstractmethod
@@ -63,6 +62,3 @@ class Responder(ABC):
     @abstractmethod
     def end_reply(self, effect: effects.EndReply) -> None:
         """Ignores a reply that is not its own."""
-
-    def _warn(self, code: str, message: str) -> None:
-        self._feed(inputs.Warned(code, message))

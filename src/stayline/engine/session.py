@@ -174,7 +174,8 @@ class Session:
             except Exception as error:
                 if not isinstance(error, StaylineError):
                     log.exception("A provider could not be made", session=self.state.id)
-                self.feed(inputs.ResponderFailed(str(error) or type(error).__name__))
+                failure = inputs.Failure(str(error) or type(error).__name__)
+                self.feed(inputs.ResponderFailed(getattr(error, "failure", failure)))
             else:
                 self.feed(opened)
                 self.audience.run_media()

@@ -82,7 +82,7 @@ class SpeechToSpeech(Responder):
                     self._translate(event)
             raise ProviderError("it closed the connection")
         except Exception as error:
-            self._feed(inputs.ResponderFailed(blame(self._choice, error)))
+            self._feed(inputs.ResponderFailed(inputs.Failure(blame(self._choice, error), "model")))
 
     def _translate(self, event: model.RealtimeEvent) -> None:
         if isinstance(event, model.UserWords):
@@ -100,7 +100,8 @@ class SpeechToSpeech(Responder):
             response.audio_ms = self._playout.end_clause(response.reply)
             self._place_words(response)
             calls = tuple(response.calls)
-            self._feed(inputs.ReplyGenerated(response.reply, response.audio_ms, calls, event.error))
+            failure = inputs.Failure(event.error, "model") if event.error else None
+            self._feed(inputs.ReplyGenerated(response.reply, response.audio_ms, calls, failure))
 
     def _add(self, response: _Response, part: Audio | str | ToolCall) -> None:
         if isinstance(part, ToolCall):

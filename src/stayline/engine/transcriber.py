@@ -1,38 +1,50 @@
 """Recognises an utterance at each pause in it, on the bet that the pause is its end."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
 
 from stayline.audio.pcm import Audio
 from stayline.core import inputs
+from stayline.engine.stage import Stage, StageFailed, well_formed
 from stayline.engine.tasks import Tasks
 from stayline.protocol.errors import ProviderError
+from stayline.providers._roles import Listen, StreamingListen
 
 # A lost bet means recognising the same audio again. Past this length a part is recognised for
 # good, so the cost of a long turn grows only in line with it.
 PART_MS = 8_000
-
-Recognise = Callable[[Audio], Awaitable[str]]
+# A stream cannot take a flush back, and one in mid-phrase costs accuracy, so it waits for longer.
+_STREAM_PAUSE_S = 0.12
 
 
 class Transcriber:
+    """It keeps the audio until it has words for it, so a failed stream loses none."""
+
     def __init__(self, tasks: Tasks, feed: Callable[[inputs.Input], None]) -> None:
+        self.stage: Stage | None = None
+        self.language = ""
         self._tasks, self._feed = tasks, feed
-        self._parts: list[asyncio.Task[str | ProviderError]] = []
+        self._parts: list[asyncio.Task[str | inputs.Failure]] = []
         self._tail: Audio | None = None
+        self._stream: StreamingListen | None = None  # The provider that has heard all of the tail.
         self._attempt: asyncio.Task[None] | None = None
 
     def add(self, audio: Audio) -> None:
+        if not self._tail:
+            provider = self.stage.preferred.provider if self.stage else None
+            self._stream = provider if isinstance(provider, StreamingListen) else None
+        if self._stream:
+            self._stream.hear(audio)
         if self._tail:
             earlier = self._tail.resampled(audio.sample_rate)
             audio = Audio(earlier.pcm + audio.pcm, audio.sample_rate)
         self._tail = audio
 
-    def transcribe(self, attempt: int, recognise: Recognise) -> None:
+    def transcribe(self, attempt: int) -> None:
         if self._tail and self._tail.duration_ms >= PART_MS:
-            self._parts.append(self._tasks.spawn(_outcome(recognise, self._tail)))
-            self._tail = None
-        self._attempt = self._tasks.spawn(self._join(attempt, recognise, self._tail))
+            self._seal()
+        self._attempt = self._tasks.spawn(self._join(attempt))
 
     def cancel(self) -> None:
         if self._attempt:
@@ -43,20 +55,50 @@ class Transcriber:
         self.cancel()
         for part in self._parts:
             part.cancel()
-        self._parts, self._tail = [], None
+        if self._stream:
+            self._stream.flush().cancel()
+        self._parts, self._tail, self._stream = [], None, None
 
-    async def _join(self, attempt: int, recognise: Recognise, tail: Audio | None) -> None:
+    def _seal(self) -> None:
+        if self._tail:
+            flushed = (self._stream, self._stream.flush()) if self._stream else None
+            self._parts.append(self._tasks.spawn(self._recognise(self._tail, flushed)))
+        self._tail = self._stream = None
+
+    async def _join(self, attempt: int) -> None:
+        if self._stream:
+            await asyncio.sleep(_STREAM_PAUSE_S)
+            self._seal()
+        tail = self._tail
         outcomes = [await asyncio.shield(part) for part in self._parts]
         if tail and tail.pcm:
-            outcomes.append(await _outcome(recognise, tail))
+            outcomes.append(await self._recognise(tail))
         text = " ".join(words.strip() for words in outcomes if isinstance(words, str) and words)
-        errors = [str(error) for error in outcomes if isinstance(error, ProviderError)]
+        failure = next((each for each in outcomes if isinstance(each, inputs.Failure)), None)
         self._attempt = None
-        self._feed(inputs.Transcribed(attempt, text, errors[0] if errors else None))
+        self._feed(inputs.Transcribed(attempt, text, failure))
 
+    async def _recognise(
+        self, audio: Audio, flushed: tuple[StreamingListen, asyncio.Future[str]] | None = None
+    ) -> str | inputs.Failure:
+        async def ask(provider: Listen) -> AsyncGenerator[str, None]:
+            nonlocal flushed
+            text = None
+            if flushed and flushed[0] is provider:
+                words, flushed = flushed[1], None
+                with suppress(ProviderError):  # The stream broke. The audio is still here.
+                    text = await words
+            if text is None:
+                text = await provider.transcribe(audio, self.language)
+            if not isinstance(text, str):
+                raise ProviderError(f"transcribe returned {type(text).__name__}, not text")
+            yield text
 
-async def _outcome(recognise: Recognise, audio: Audio) -> str | ProviderError:
-    try:
-        return await recognise(audio)
-    except ProviderError as error:
-        return error
+        try:
+            parts = [text async for text in self.stage.stream(ask)] if self.stage else []
+        except StageFailed as error:
+            return error.failure
+        finally:
+            if flushed:
+                flushed[1].cancel()
+        return well_formed("".join(parts))

@@ -47,6 +47,7 @@ class Say(_Command):
     text: Text
     priority: Literal["INTERRUPT", "APPEND", "IGNORE"] = "INTERRUPT"
     interruptable: bool = True
+    unless_user_speaking: bool = Field(default=False, description="Drop it in the user's turn.")
 
 
 class Think(_Command):
@@ -65,6 +66,12 @@ class Interrupt(_Command):
     """Ends the agent's turn, even one that the caller may not interrupt."""
 
     type: Literal["interrupt"] = "interrupt"
+
+
+class EndTurn(_Command):
+    """Ends the user's turn now, without waiting for silence. Does nothing outside one."""
+
+    type: Literal["end_turn"] = "end_turn"
 
 
 class Update(_Command):
@@ -94,7 +101,7 @@ class ToolResult(_Command):
     is_error: bool = False
 
 
-Command = Start | Stop | Say | Think | Interrupt | Update | KeepAlive | ToolResult
+Command = Start | Stop | Say | Think | Interrupt | EndTurn | Update | KeepAlive | ToolResult
 AnyCommand = Annotated[Command, Field(discriminator="type")]
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Literal, Protocol, Self
 from pydantic import Field, JsonValue
 
 from stayline.protocol.base import Output
-from stayline.protocol.specs import Executor, Status
+from stayline.protocol.specs import Executor, Role, Status
 from stayline.protocol.views import (
     ReplyOutcome,
     StageInfo,
@@ -138,6 +138,14 @@ class Problem(DurableEvent):
     type: Literal["warning", "error"]
     code: str
     message: str
+    stage: Role | None = None
+
+
+class ToolsFound(DurableEvent):
+    """The tools that the agent's MCP servers offer."""
+
+    type: Literal["tools.found"] = "tools.found"
+    tools: list[dict[str, JsonValue]]
 
 
 class Ready(Output):
@@ -229,6 +237,7 @@ Event = (
     | ToolStarted
     | ToolFinished
     | Problem
+    | ToolsFound
     | Ready
     | Ack
     | Rejected

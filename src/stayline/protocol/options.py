@@ -65,7 +65,13 @@ class DeepgramListenOptions(Input):
         default=None, description="In place of the agent's."
     )
     smart_format: bool | None = None
-    punctuate: bool = True
+    punctuate: bool | None = Field(default=None, description="On unless set. Nova only.")
+    language_hints: list[Language] | None = Field(default=None, description="Flux only.")
+    eot_threshold: float | None = Field(default=None, ge=0.5, le=1, description="Flux only.")
+    eager_eot_threshold: float | None = Field(
+        default=None, ge=0.3, le=0.9, description="Flux only."
+    )
+    eot_timeout_ms: int | None = Field(default=None, ge=1, description="Flux only.")
 
 
 class ElevenLabsSpeakOptions(Input):
@@ -86,3 +92,38 @@ class GeminiLiveOptions(Input):
 
 class ModelOnlyOptions(Input):
     model: Name | None = None
+
+
+class DeepgramSpeakOptions(Input):
+    model: Name = Field(default="aura-2-thalia-en", description="An Aura or a Flux voice.")
+    sample_rate: Literal[8_000, 16_000, 24_000, 32_000, 48_000] = 24_000
+    speed: float | None = Field(default=None, gt=0, le=3)
+
+
+class CartesiaSpeakOptions(Input):
+    voice_id: Name = "f786b574-daa5-4673-aa0c-cbe3e8534c02"
+    model_id: Name = "sonic-3"
+    language: Language | None = Field(default=None, description="In place of the agent's.")
+    sample_rate: Literal[8_000, 16_000, 22_050, 24_000, 44_100, 48_000] = 24_000
+    speed: float | None = Field(default=None, gt=0, le=3)
+    volume: float | None = Field(default=None, gt=0, le=3)
+    emotion: Name | None = None
+
+
+class GroqThinkOptions(OpenAIThinkOptions):
+    model: Name = "llama-3.3-70b-versatile"
+
+
+class AnthropicThinkOptions(Input):
+    model: Name = "claude-haiku-4-5"
+    temperature: float | None = Field(default=None, ge=0, le=1)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    max_tokens: int = Field(default=1_024, ge=1)
+
+
+class GeminiThinkOptions(Input):
+    model: Name = "gemini-flash-latest"
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = None

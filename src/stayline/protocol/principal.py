@@ -12,14 +12,16 @@ class Principal:
 
     - An `operator` is code in our own process, and may name files, classes and any address.
     - A `client` holds an API key: every session of its project, with what the operator offers.
-    - A `guest` may start a session with a named agent, and become its caller.
+    - A `grant` may start a session with settings of its own, and control it from that connection.
+    - A `guest` may start a session with a named agent (only `agent`, if set), and be its caller.
     - A `caller` may talk in one session.
     """
 
-    kind: Literal["operator", "client", "guest", "caller"]
+    kind: Literal["operator", "client", "grant", "guest", "caller"]
     project: str = DEFAULT_PROJECT
     session_id: str | None = None
     expires_at_ms: int | None = None
+    agent: str | None = None
 
     @property
     def controls(self) -> bool:

@@ -36,3 +36,4 @@ class Prompt:
     messages: tuple[ChatMessage, ...] = ()
     tools: tuple[ToolSpec, ...] = ()
     language: str = "en"
+    keyterms: tuple[str, ...] = ()

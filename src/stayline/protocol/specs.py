@@ -8,15 +8,18 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PlainSerializer,
     SecretStr,
     SerializationInfo,
     StringConstraints,
-    field_serializer,
     field_validator,
+    model_validator,
 )
 
 from stayline.protocol.base import Input
 from stayline.protocol.errors import InvalidRequest
+
+_SAMPLE_BYTES = {"pcm16": 2, "float32": 4, "mulaw": 1, "alaw": 1}
 
 Role = Literal["listen", "think", "speak", "model"]
 ROLES: tuple[Role, ...] = ("listen", "think", "speak", "model")
@@ -29,15 +32,24 @@ Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
 SecondsOrOff = Annotated[float, Field(ge=0, le=30 * 86_400)]
 
 
-class AudioFormat(Input):
-    """Mono audio with no container. `pcm16` is signed and little-endian."""
+def _masked(secret: SecretStr, info: SerializationInfo) -> str:
+    return secret.get_secret_value() if info.context == "reveal" else str(secret)
 
-    encoding: Literal["pcm16", "mulaw", "alaw"] = "pcm16"
+
+Secret = Annotated[SecretStr, PlainSerializer(_masked, when_used="json")]
+HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,128}$", to_lower=True)]
+Secrets = Annotated[dict[HeaderName, Secret], Field(max_length=32)]
+
+
+class AudioFormat(Input):
+    """Mono audio with no container. `pcm16` and `float32` are little-endian."""
+
+    encoding: Literal["pcm16", "float32", "mulaw", "alaw"] = "pcm16"
     sample_rate: int = Field(default=16_000, ge=8_000, le=48_000)
 
     @property
     def sample_bytes(self) -> int:
-        return 2 if self.encoding == "pcm16" else 1
+        return _SAMPLE_BYTES[self.encoding]
 
     def bytes_in(self, duration_ms: int) -> int:
         return duration_ms * self.sample_rate // 1000 * self.sample_bytes
@@ -53,7 +65,8 @@ class ProviderSpec(Input):
 
     provider: Name
     base_url: str | None = None
-    api_key: SecretStr | None = None
+    api_key: Secret | None = None
+    headers: Secrets = Field(default_factory=dict, description="Sent with each request.")
     timeout: Seconds | None = Field(
         default=None, description="Seconds to wait for the first content, and between contents."
     )
@@ -67,14 +80,14 @@ class ProviderSpec(Input):
 
     def with_options(self, options: Mapping[str, Any]) -> "ProviderSpec":
         """The same provider, address and key. None removes an option."""
-        if fixed := options.keys() & {"provider", "base_url", "api_key"}:
+        if fixed := options.keys() & {"provider", "base_url", "api_key", "headers"}:
             raise InvalidRequest(f"{min(fixed)} is not an option. Give the whole provider again.")
         merged = {**dict(self), **options}
         return ProviderSpec(**{name: value for name, value in merged.items() if value is not None})
 
-    @field_serializer("api_key", when_used="json-unless-none")
-    def _mask(self, key: SecretStr, info: SerializationInfo) -> str:
-        return key.get_secret_value() if info.context == "reveal" else str(key)
+
+def _upper(value: Any) -> Any:
+    return value.upper() if isinstance(value, str) else value
 
 
 def _as_list(value: Any) -> Any:
@@ -86,6 +99,41 @@ def _as_list(value: Any) -> Any:
 Stage = Annotated[list[ProviderSpec], Field(max_length=8), BeforeValidator(_as_list)]
 
 
+class HttpCall(Input):
+    """The request that runs a tool.
+
+    The URL, headers and body may hold {{args.NAME}}, {{variables.NAME}} and {{call_id}}. With no
+    `body` and no {{args}} in the URL, the arguments are the JSON body, or the query of a GET.
+    """
+
+    url: str
+    method: Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(_upper)] = (
+        "POST"
+    )
+    headers: Secrets = Field(default_factory=dict)
+    body: JsonValue = None
+
+
+class McpServer(Input):
+    """An MCP server whose tools the agent gets: at a `url`, or run by a `command`."""
+
+    name: Name
+    url: str | None = None
+    headers: Secrets = Field(default_factory=dict)
+    command: list[str] = Field(default_factory=list)
+    env: dict[Name, Secret] = Field(default_factory=dict)
+    allowed_tools: list[str] | None = None
+    timeout: Seconds = 30
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.url) == bool(self.command):
+            raise ValueError("give either a url or a command")
+        if self.env if self.url else self.headers:
+            raise ValueError("headers go with a url, and env with a command")
+        return self
+
+
 class ToolSpec(Input):
     """A tool as the model sees it, and who runs it."""
 
@@ -93,7 +141,17 @@ class ToolSpec(Input):
     description: str = ""
     parameters: dict[str, JsonValue] = Field(default={"type": "object", "properties": {}})
     executor: Executor = "controller"
+    http: HttpCall | None = Field(default=None, description="If given, the server runs the tool.")
     timeout: Seconds = 30
+
+    @model_validator(mode="before")
+    @classmethod
+    def _server_runs_http(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("http"):
+            if data.get("executor", "worker") != "worker":
+                raise ValueError("a tool with http is run by the server. Leave executor out")
+            return {**data, "executor": "worker"}
+        return data
 
 
 class TurnSettings(Input):
@@ -127,6 +185,10 @@ class AgentSpec(Input):
         default_factory=list, description="A speech-to-speech model, in place of the other three."
     )
     tools: list[ToolSpec] = Field(default_factory=list, max_length=128)
+    mcp_servers: list[McpServer] = Field(default_factory=list, max_length=16)
+    keyterms: list[Name] = Field(
+        default_factory=list, max_length=200, description="Names and terms for the recogniser."
+    )
     turn: TurnSettings = Field(default_factory=TurnSettings)
     max_history: int = Field(default=100, ge=1, description="How many messages the model is sent.")
 
@@ -181,8 +243,19 @@ def _as_names(value: Any) -> Any:
 
 
 class PastMessage(Input):
-    role: Literal["user", "assistant"]
+    """A `tool` entry holds a call that was made, and its result as `content`."""
+
+    role: Literal["user", "assistant", "tool"]
     content: str
+    name: Name | None = None
+    arguments: str = "{}"
+    ref: str = ""
+
+    @model_validator(mode="after")
+    def _tools_have_names(self) -> Self:
+        if (self.role == "tool") != (self.name is not None):
+            raise ValueError("a tool entry has a name, and no other does")
+        return self
 
 
 class SessionSpec(Input):
@@ -205,6 +278,7 @@ class SessionSpec(Input):
     idle_timeout: SecondsOrOff = Field(
         default=300, description="Stop after this long with no caller and no activity. 0 is never."
     )
+    stop_on_hang_up: bool = Field(default=False, description="Stop when the caller leaves.")
     max_duration: SecondsOrOff = Field(default=0, description="Stop after this long. 0 is never.")
 
 

@@ -3,7 +3,7 @@
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
-from stayline.providers._roles import Listen, Speak, Think
+from stayline.providers._roles import Listen, Speak, Think, WordEnd
 
 __all__ = [
     "Audio",
@@ -14,4 +14,5 @@ __all__ = [
     "Speak",
     "Think",
     "ToolCall",
+    "WordEnd",
 ]

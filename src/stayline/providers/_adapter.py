@@ -18,6 +18,8 @@ class Endpoint:
     base_url: str = ""
     api_key: str | None = field(default=None, repr=False)
     extra: dict[str, Any] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    """Lower case. They go over the adapter's own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,10 @@
 """From a provider's spec to the provider: who may name what, and whose key goes where."""
 
+import hashlib
 import os
 import pkgutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,6 +16,7 @@ from stayline.protocol.errors import Forbidden, InvalidRequest, ProviderError
 from stayline.protocol.specs import ROLES, AgentSpec, ProviderSpec, Role
 from stayline.protocol.views import StageInfo
 from stayline.providers._adapter import Adapter, Endpoint
+from stayline.providers._health import Health, HealthRecord
 from stayline.providers._realtime import Realtime
 from stayline.providers._roles import Listen, Provider, Speak, Think
 from stayline.providers._vendors import VENDORS
@@ -25,6 +27,7 @@ _BASES: dict[Role, type[Provider]] = {
     "speak": Speak,
     "model": Realtime,
 }
+_NEVER_HEADER = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
 _NEVER_EXTRA = {"url", "base_url", "endpoint", "headers", "api_key", "key", "authorization"}
 
 
@@ -33,6 +36,8 @@ class Choice:
     provider: Provider
     info: StageInfo
     timeout: float
+    health: Health
+    hosted: bool
 
 
 def mistakes_in(config: Config) -> Iterator[tuple[KeyPath, str]]:
@@ -44,11 +49,12 @@ def mistakes_in(config: Config) -> Iterator[tuple[KeyPath, str]]:
 class Catalog:
     def __init__(self, config: Config, outbound: Outbound, *, local_stands_in: bool) -> None:
         self._config, self._outbound, self._local_stands_in = config, outbound, local_stands_in
+        self._health = HealthRecord()
 
     def check(self, agent: AgentSpec, *, by_operator: bool) -> None:
         """Refuses what is misspelt, and what only the operator may name."""
         if not by_operator:
-            if agent.app or any(tool.executor == "worker" for tool in agent.tools):
+            if agent.app or any(t.executor == "worker" and not t.http for t in agent.tools):
                 raise Forbidden("Python tools are loaded with --app. Name their agent to use them.")
             for role in ROLES:
                 for spec in getattr(agent, role):
@@ -100,11 +106,14 @@ class Catalog:
         return self._settings(vendor).base_url or VENDORS[vendor].base_url
 
     def _key(self, spec: ProviderSpec) -> str | None:
-        """The operator's key goes only to the address that the operator has for the vendor."""
+        """The operator's key goes only to the address that the operator has for the vendor.
+
+        It is not sent beside headers that someone else chose, which might redirect it.
+        """
         variable, home = VENDORS[spec.provider].key_variable, self._home(spec.provider)
         if spec.api_key:
             return spec.api_key.get_secret_value()
-        if not variable or not is_under(self._url(spec), home):
+        if not variable or spec.headers or not is_under(self._url(spec), home):
             return None
         configured = self._settings(spec.provider).api_key
         return configured.get_secret_value() if configured else os.getenv(variable) or None
@@ -112,7 +121,7 @@ class Catalog:
     def _lacks_key(self, spec: ProviderSpec) -> bool:
         """A vendor's own service needs a key. Another server at another address may not."""
         vendor = VENDORS.get(spec.provider)
-        if not vendor or not vendor.key_variable or self._key(spec):
+        if not vendor or not vendor.key_variable or self._key(spec) or spec.headers:
             return False
         return address(self._url(spec)) == address(vendor.base_url)
 
@@ -123,16 +132,17 @@ class Catalog:
 
     def _choose(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
         if ":" in spec.provider:
-            return _choice(role, spec, _custom(role, spec))
+            return self._choice(role, spec, _custom(role, spec))
         if self._lacks_key(spec):
             return self._stand_in(role, spec, language)
         if not (adapter := _adapter(role, spec.provider)):
             raise ProviderError(
                 f"{role}: this release has no adapter for {spec.provider}. Choose another provider."
             )
-        endpoint = Endpoint(self._outbound, self._url(spec), self._key(spec), spec.extra)
-        options = adapter.Options.model_validate(spec.options)
-        return _choice(role, spec, adapter(options, endpoint, language))
+        headers = {name: value.get_secret_value() for name, value in spec.headers.items()}
+        endpoint = Endpoint(self._outbound, self._url(spec), self._key(spec), spec.extra, headers)
+        options = VENDORS[spec.provider].roles[role].options.model_validate(spec.options)
+        return self._choice(role, spec, adapter(options, endpoint, language))
 
     def _stand_in(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
         if not self._local_stands_in:
@@ -143,13 +153,19 @@ class Catalog:
             )
         local = self._choose(role, ProviderSpec(provider="local"), language)
         info = local.info.model_copy(update={"stands_in_for": spec.provider})
-        return Choice(local.provider, info, local.timeout)
+        return replace(local, info=info)
 
-
-def _choice(role: Role, spec: ProviderSpec, provider: Provider) -> Choice:
-    name = type(provider).__name__ if ":" in spec.provider else spec.provider
-    info = StageInfo(role=role, provider=name, model=provider.model)
-    return Choice(provider, info, spec.timeout or provider.timeout)
+    def _choice(self, role: Role, spec: ProviderSpec, provider: Provider) -> Choice:
+        custom = ":" in spec.provider
+        name = type(provider).__name__ if custom else spec.provider
+        info = StageInfo(role=role, provider=name, model=provider.model)
+        identity = hashlib.sha256(
+            f"{role}{spec.model_dump_json(context='reveal')}".encode()
+        ).digest()
+        hosted = not custom and bool(VENDORS[spec.provider].base_url)
+        return Choice(
+            provider, info, spec.timeout or provider.timeout, self._health.of(identity), hosted
+        )
 
 
 def _adapter(role: Role, vendor: str) -> type[Adapter[Any]] | None:
@@ -196,8 +212,12 @@ def _spec_mistakes(role: Role, spec: ProviderSpec) -> Iterator[tuple[KeyPath, st
             return
         for name in _NEVER_EXTRA & {key.lower() for key in spec.extra}:
             yield ("extra", name), "extra cannot set a URL, a header or a credential"
+        for name, value in spec.headers.items():
+            text = value.get_secret_value()
+            if name in _NEVER_HEADER or not (text.isascii() and text.isprintable()):
+                yield ("headers", name), "this header cannot be set, or not to such a value"
         if not VENDORS[spec.provider].base_url:
-            for name in ("base_url", "api_key", "extra"):
+            for name in ("base_url", "api_key", "headers", "extra"):
                 if getattr(spec, name):
                     hint = 'For a model behind a URL, use provider = "openai".'
                     yield (name,), f"the {spec.provider} provider takes none. {hint}"

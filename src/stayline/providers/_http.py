@@ -13,6 +13,7 @@ import httpx2
 from stayline.net.outbound import address
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers._adapter import Endpoint
+from stayline.providers._failures import Outage, for_status
 
 MAX_EVENT_BYTES = 1 << 20
 _MAX_ERROR_BYTES = 16 << 10
@@ -32,7 +33,7 @@ _ADVICE = {
 }
 
 
-class ConnectionLost(ProviderError):
+class ConnectionLost(Outage):
     """The connection broke after the answer had begun."""
 
 
@@ -46,7 +47,7 @@ class Route:
             raise InvalidRequest("api_key holds a character that no key has. Copy it again.")
         self.url, self._address, self._outbound = url, f"{host}:{port}", endpoint.outbound
         # A server that compresses a stream holds its first words back.
-        self._headers = {"accept-encoding": "identity", **headers}
+        self._headers = {"accept-encoding": "identity", **headers, **endpoint.headers}
 
     @asynccontextmanager
     async def post(
@@ -68,11 +69,15 @@ class Route:
         try:
             response = await self._send(request)
         except httpx2.RequestError as error:
-            raise self._unreachable(error) from None
+            raise self.unreachable(error) from None
         answer = Answer(self, response)
         try:
             if not response.is_success:
-                raise self._refused(response.status_code, await answer.excerpt())
+                raise self.refused(
+                    response.status_code,
+                    await answer.excerpt(),
+                    response.headers.get("retry-after"),
+                )
             yield answer
         finally:
             await answer.close()
@@ -103,16 +108,19 @@ class Route:
         # A server may close a pooled connection just as we take it. llama-server often does.
         return await self._outbound.http.send(request, stream=True)
 
-    def _unreachable(self, error: httpx2.RequestError) -> ProviderError:
+    def unreachable(self, error: Exception) -> Outage:
         reason = self._quote(str(error)) or type(error).__name__
-        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
-            return ProviderError(
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | OSError):
+            return Outage(
                 f"Cannot connect to {self._address} ({reason}). "
                 "Check base_url, and that the server is running."
             )
-        return self.error(f"did not answer ({reason})", advice="Check base_url and the server.")
+        return Outage(f"{self.url} did not answer ({reason}). Check base_url and the server.")
 
-    def _refused(self, status: int, body: str) -> ProviderError:
+    def refused(self, status: int, body: str, retry_after: str | None = None) -> ProviderError:
+        return for_status(status, str(self._refusal(status, body)), retry_after)
+
+    def _refusal(self, status: int, body: str) -> ProviderError:
         if status == 401:
             # The body is left out: vendors quote both ends of a key that they reject.
             if self._key:

@@ -1,7 +1,9 @@
 """The three stages of a cascade."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
+from dataclasses import dataclass
 
 from stayline.audio.pcm import Audio
 from stayline.protocol.prompt import Prompt, ToolCall
@@ -29,6 +31,33 @@ class Listen(Provider, ABC):
         """The words in one utterance, or "" if there are none. The audio is 8 or 16 kHz."""
 
 
+class StreamingListen(Listen, ABC):
+    """Hears an utterance while it is spoken, so its words are ready soon after it ends.
+
+    It is sent speech only, not the silence between turns. If the stream fails, the same audio is
+    given to `transcribe`.
+    """
+
+    @abstractmethod
+    def hear(self, audio: Audio) -> None:
+        """Takes the next 100 ms or so. Must neither wait nor raise."""
+
+    @abstractmethod
+    def flush(self) -> asyncio.Future[str]:
+        """The words in what was heard since the last flush. Must neither wait nor raise.
+
+        The future fails with a `ProviderError` if any of that audio may not have been recognised.
+        It may be cancelled, or never awaited.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class WordEnd:
+    """The next word of the clause ends this far into the clause's audio."""
+
+    at_ms: int
+
+
 class Think(Provider, ABC):
     @abstractmethod
     def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
@@ -37,5 +66,5 @@ class Think(Provider, ABC):
 
 class Speak(Provider, ABC):
     @abstractmethod
-    def speak(self, text: str, language: str) -> AsyncGenerator[Audio, None]:
-        """Yields one clause's audio, all at one sample rate between 8 and 48 kHz."""
+    def speak(self, text: str, language: str) -> AsyncGenerator[Audio | WordEnd, None]:
+        """Yields one clause's audio, at 8 to 48 kHz, and each word's end if it is known."""

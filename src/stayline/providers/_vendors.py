@@ -44,19 +44,40 @@ VENDORS = {
         "OPENAI_API_KEY",
     ),
     "deepgram": Vendor(
-        {"listen": Served(options.DeepgramListenOptions)},
+        {
+            "listen": Served(options.DeepgramListenOptions, "_deepgram:DeepgramListen"),
+            "speak": Served(options.DeepgramSpeakOptions, "_deepgram:DeepgramSpeak"),
+        },
         "https://api.deepgram.com",
         "DEEPGRAM_API_KEY",
     ),
     "elevenlabs": Vendor(
-        {"speak": Served(options.ElevenLabsSpeakOptions)},
+        {"speak": Served(options.ElevenLabsSpeakOptions, "_elevenlabs:ElevenLabsSpeak")},
         "https://api.elevenlabs.io/v1",
         "ELEVENLABS_API_KEY",
     ),
     "gemini": Vendor(
-        {"model": Served(options.GeminiLiveOptions)},
+        {
+            "think": Served(options.GeminiThinkOptions, "_gemini:GeminiThink"),
+            "model": Served(options.GeminiLiveOptions),
+        },
         "https://generativelanguage.googleapis.com",
         "GEMINI_API_KEY",
+    ),
+    "cartesia": Vendor(
+        {"speak": Served(options.CartesiaSpeakOptions, "_cartesia:CartesiaSpeak")},
+        "https://api.cartesia.ai",
+        "CARTESIA_API_KEY",
+    ),
+    "anthropic": Vendor(
+        {"think": Served(options.AnthropicThinkOptions, "_anthropic:AnthropicThink")},
+        "https://api.anthropic.com",
+        "ANTHROPIC_API_KEY",
+    ),
+    "groq": Vendor(
+        {"think": Served(options.GroqThinkOptions, "_openai:OpenAIThink")},
+        "https://api.groq.com/openai/v1",
+        "GROQ_API_KEY",
     ),
     "minimax": Vendor(
         {"speak": Served(options.ModelOnlyOptions)}, "https://api.minimax.io", "MINIMAX_API_KEY"

@@ -160,7 +160,7 @@ class Agent:
         fields: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
         own = {key: fields.pop(key) for key in ("language", "text_only") if key in fields}
         if "history" in fields:
-            fields["history"] = [past for each in fields["history"] if (past := _as_past(each))]
+            fields["history"] = [_as_past(each) for each in fields["history"]]
         with checked("create_session"):
             agent = AgentSpec.model_validate(own).over(self._spec)
             return SessionSpec.model_validate({**fields, "agent": agent})
@@ -175,10 +175,13 @@ def _as_tool(given: Any) -> Tool[..., Any] | ToolSpec:
 
 
 def _as_past(message: Any) -> Any:
-    """Takes what `get_history` and `messages` give. Tool calls are not carried over."""
-    data = message.as_data() if isinstance(message, Message) else message
+    """Takes what `get_history` and `messages` give."""
+    data: Any = message.as_data() if isinstance(message, Message) else message
     if not isinstance(data, Mapping):
         return data
-    if data.get("role") == "tool":
-        return None
-    return {key: value for key, value in data.items() if key != "interrupted"}
+    call = {
+        key: value
+        for key, value in (data.get("tool") or {}).items()
+        if key in ("name", "arguments")
+    }
+    return {key: value for key, value in data.items() if key not in ("interrupted", "tool")} | call

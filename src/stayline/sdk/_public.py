@@ -10,7 +10,7 @@ from stayline.protocol.errors import (
     Unavailable,
     WrongState,
 )
-from stayline.protocol.specs import AudioFormat, ToolSpec, TurnSettings
+from stayline.protocol.specs import AudioFormat, HttpCall, McpServer, ToolSpec, TurnSettings
 from stayline.protocol.views import Message, SessionInfo, SessionSummary, Turn
 from stayline.sdk._agent import Agent
 from stayline.sdk._client import Stayline
@@ -19,9 +19,14 @@ from stayline.sdk._results import AsyncReplyHandle, Reply, SessionList, TurnPage
 from stayline.sdk._session import AsyncAgentSession
 from stayline.sdk._sync import AgentSession, ReplyHandle
 from stayline.sdk._vendors import (
+    Anthropic,
+    CartesiaTTS,
     DeepgramSTT,
+    DeepgramTTS,
     ElevenLabsTTS,
+    Gemini,
     GeminiLive,
+    Groq,
     LocalLLM,
     LocalSTT,
     LocalTTS,
@@ -34,19 +39,26 @@ from stayline.tools.function import Tool, ToolContext, tool
 __all__ = [
     "Agent",
     "AgentSession",
+    "Anthropic",
     "AsyncAgentSession",
     "AsyncReplyHandle",
     "AudioFormat",
+    "CartesiaTTS",
     "DeepgramSTT",
+    "DeepgramTTS",
     "ElevenLabsTTS",
     "Forbidden",
+    "Gemini",
     "GeminiLive",
+    "Groq",
     "HookProvider",
     "HookRegistry",
+    "HttpCall",
     "InvalidRequest",
     "LocalLLM",
     "LocalSTT",
     "LocalTTS",
+    "McpServer",
     "Message",
     "NotFound",
     "OpenAI",

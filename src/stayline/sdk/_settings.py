@@ -7,7 +7,7 @@ from stayline.protocol import commands
 from stayline.protocol.base import did_you_mean
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.llm_settings import instructions_from, options_from
-from stayline.protocol.specs import ProviderSpec, Role, TurnSettings
+from stayline.protocol.specs import McpServer, ProviderSpec, Role, TurnSettings
 from stayline.sdk import _objects
 from stayline.sdk._vendors import VendorSettings
 
@@ -38,6 +38,8 @@ class Settings(TypedDict, total=False):
     max_history: int
     turn: TurnSettings | Mapping[str, float]
     tools: Sequence[Any]
+    mcp_servers: Sequence[McpServer | Mapping[str, Any]]
+    keyterms: Sequence[str]
     hooks: Sequence["HookProvider"]
     stt: Stage
     llm: Stage

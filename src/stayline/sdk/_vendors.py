@@ -49,6 +49,7 @@ class _Hosted(VendorSettings):
     api_key: str | None = Field(default=None, repr=False, exclude=True)
     key: str | None = Field(default=None, repr=False, exclude=True, description="Same as api_key.")
     base_url: str | None = None
+    headers: dict[str, str] | None = Field(default=None, repr=False, exclude=True)
     extra: dict[str, JsonValue] | None = Field(default=None, description="Passed on unchecked.")
 
 
@@ -119,6 +120,28 @@ class DeepgramSTT(_Hosted, options.DeepgramListenOptions):
 class ElevenLabsTTS(_Hosted, options.ElevenLabsSpeakOptions):
     vendor = "elevenlabs"
     role = "speak"
+
+
+class CartesiaTTS(_Hosted, options.CartesiaSpeakOptions):
+    vendor = "cartesia"
+    role = "speak"
+
+
+class DeepgramTTS(_Hosted, options.DeepgramSpeakOptions):
+    vendor = "deepgram"
+    role = "speak"
+
+
+class Anthropic(_Hosted, _Thinker, options.AnthropicThinkOptions):
+    vendor = "anthropic"
+
+
+class Gemini(_Hosted, _Thinker, options.GeminiThinkOptions):
+    vendor = "gemini"
+
+
+class Groq(_Hosted, _Thinker, options.GroqThinkOptions):
+    vendor = "groq"
 
 
 class GeminiLive(_Hosted, options.GeminiLiveOptions):

@@ -6,18 +6,25 @@ import re
 import socket
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, ClassVar, Literal, Self, get_args
+from urllib.parse import parse_qs
 
 import uvicorn
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as Incoming
+from starlette.responses import Response as PlainResponse
 from starlette.types import Receive, Scope, Send
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from stayline.protocol.base import did_you_mean
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import Role
+from stayline.testing._stand_in_socket import Message, StandInSocket
 
 Fault = Literal["refuse", "rate_limit", "hang_up", "stall", "stall_midway", "drop", "garbage"]
 
@@ -34,6 +41,8 @@ class Request:
     client_port: int
     abandoned: threading.Event = field(default_factory=threading.Event, repr=False)
     """Set when the client closes a response that has stalled."""
+    messages: list[Message] = field(default_factory=list, repr=False)
+    """What the client has sent, if this is a WebSocket. `body` is then its query, as lists."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,17 +76,27 @@ class StandIn(ABC):
 
     base_path: ClassVar[str] = ""
     roles: ClassVar[Mapping[str, Role]]
-    """The role that each path serves."""
+    """The role that each path serves. A path may hold a `*`."""
 
     def __init__(self) -> None:
         self.requests: list[Request] = []
+        self.retry_after = 0
+        """The seconds that a `rate_limit` fault asks the client to wait, if any."""
         self._rules: list[_Rule] = []
         self._lock = threading.Lock()
         self._port: int | None = None
 
-    @abstractmethod
     def _answer(self, request: Request) -> Response:
         """The healthy answer to a request. Raises `Rejected` as the vendor would refuse."""
+        raise Rejected(404, f"Nothing is served at {request.path}.")
+
+    def _converse(self, request: Request) -> Callable[[StandInSocket], Awaitable[None]]:
+        """What serves a WebSocket. Raises `Rejected` as the vendor would refuse the handshake."""
+        raise Rejected(404, f"There is no socket at {request.path}.")
+
+    def _role(self, path: str) -> Role | None:
+        below = path.removeprefix(self.base_path) if path.startswith(self.base_path) else ""
+        return next((role for form, role in self.roles.items() if fnmatchcase(below, form)), None)
 
     @abstractmethod
     def _error(self, status: int, message: str) -> object:
@@ -110,6 +129,10 @@ class StandIn(ABC):
         with self._lock:
             self._rules.clear()
 
+    def disconnect(self) -> None:
+        """Closes every open connection, as a vendor's deploy would."""
+        self._loop.call_soon_threadsafe(self._cut)
+
     def __enter__(self) -> Self:
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -119,7 +142,7 @@ class StandIn(ABC):
             self._handle,
             interface="asgi3",
             http="httptools",
-            ws="none",
+            ws="websockets-sansio",
             lifespan="off",
             log_config=None,
         )
@@ -151,6 +174,9 @@ class StandIn(ABC):
         await asyncio.gather(*state.tasks, return_exceptions=True)
 
     async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            await self._handle_socket(WebSocket(scope, receive, send))
+            return
         incoming = Incoming(scope, receive)
         try:
             content = await incoming.body()
@@ -158,9 +184,7 @@ class StandIn(ABC):
             return
         body, files = _parse(content, incoming.headers.get("content-type", ""))
         path, port = scope["path"], scope["client"][1]
-        role = self.roles.get(path.removeprefix(self.base_path))
-        if scope["method"] != "POST" or not path.startswith(self.base_path):
-            role = None
+        role = self._role(path) if scope["method"] == "POST" else None
         request = Request(role, path, dict(incoming.headers), body, files, port)
         self.requests.append(request)
 
@@ -177,13 +201,38 @@ class StandIn(ABC):
                 return
         stalled = response and response.then == "stall"
         if not stalled:
-            for connection in list(self._server.server_state.connections):
-                if connection.transport.get_extra_info("peername") == scope["client"]:
-                    connection.transport.close()
+            self._cut(scope["client"])
         while (await receive())["type"] != "http.disconnect":
             pass
         if stalled and not self._stopping.is_set():
             request.abandoned.set()
+
+    async def _handle_socket(self, socket: WebSocket) -> None:
+        path, client = socket.scope["path"], socket.scope["client"]
+        query = parse_qs(socket.scope["query_string"].decode(), keep_blank_values=True)
+        request = Request(self._role(path), path, dict(socket.headers), query, {}, client[1])
+        self.requests.append(request)
+        try:
+            if fault := self._take_fault(request.role, only=("refuse", "rate_limit")):
+                raise Rejected(503 if fault == "refuse" else 429, "Try again later.")
+            converse = self._converse(request)
+        except Rejected as rejected:
+            refusal = self._refusal(rejected.status, str(rejected))
+            answer = PlainResponse(refusal.chunks[0], refusal.status, refusal.headers)
+            await socket.send_denial_response(answer)
+            return
+        await socket.accept()
+        take_fault, cut = partial(self._take_fault, request.role), partial(self._cut, client)
+        line = StandInSocket(socket, request.messages, take_fault, cut)
+        with suppress(WebSocketDisconnect):
+            await converse(line)
+        if line.stalled:
+            request.abandoned.set()
+
+    def _cut(self, client: tuple[str, int] | None = None) -> None:
+        for connection in list(self._server.server_state.connections):
+            if client in (None, connection.transport.get_extra_info("peername")):
+                connection.transport.close()
 
     async def _respond(self, request: Request) -> Response | None:
         fault = self._take_fault(request.role)
@@ -212,17 +261,25 @@ class StandIn(ABC):
         sent = [] if fault == "stall" else _first_half(whole.chunks)
         return Response(sent, whole.media_type, then="drop" if fault == "drop" else "stall")
 
-    def _take_fault(self, role: Role | None) -> Fault | Response | None:
+    def _take_fault(self, role: Role | None, only: Sequence[Fault] = ()) -> Fault | Response | None:
         with self._lock:
             for rule in self._rules:
-                if rule.role in (None, role) and rule.times != 0:
+                if (
+                    rule.role in (None, role)
+                    and rule.times != 0
+                    and (not only or rule.fault in only)
+                ):
                     if rule.times:
                         rule.times -= 1
                     return rule.fault
         return None
 
     def _refusal(self, status: int, message: str) -> Response:
-        return Response([json.dumps(self._error(status, message)).encode()], status=status)
+        headers = (
+            {"retry-after": str(self.retry_after)} if status == 429 and self.retry_after else {}
+        )
+        body = json.dumps(self._error(status, message)).encode()
+        return Response([body], status=status, headers=headers)
 
 
 def _first_half(chunks: Sequence[bytes]) -> Sequence[bytes]:

@@ -237,7 +237,9 @@ class World:
 
     def _recognise(self, asked: effects.Transcribe) -> None:
         if self._chance(0.05):
-            self._feed(inputs.Transcribed(asked.attempt, "", "the recogniser failed"))
+            self._feed(
+                inputs.Transcribed(asked.attempt, "", inputs.Failure("the recogniser failed"))
+            )
             return
         if asked is self._asked:
             self._promises.user_words.update(self._words)
@@ -257,7 +259,7 @@ class World:
         wants_tools = not script and self._chance(0.4)
         names = random.choices(("book", "look", "nonsense"), (5, 5, 1), k=random.randint(1, 2))
         calls = [ToolCall(name, f'{{"n": {random.randint(1, 3)}}}') for name in names]
-        error = "the model failed" if self._chance(0.05) else None
+        error = inputs.Failure("the model failed") if self._chance(0.05) else None
         asked = tuple(calls) if wants_tools and not error else ()
         self._tell_later(at_ms, inputs.ReplyGenerated(reply, len(words) * _WORD_MS, asked, error))
 

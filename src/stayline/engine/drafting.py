@@ -1,0 +1,75 @@
+"""The writing half of a cascade's reply: a model's stream in, whole clauses out."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import replace
+
+from stayline.core import inputs
+from stayline.core.prompting import GO_ON
+from stayline.engine.stage import Stage, StageFailed, well_formed
+from stayline.protocol.errors import ProviderError
+from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
+from stayline.providers._roles import Think
+from stayline.text.clauses import ClauseSplitter
+
+MAX_REPLY_CHARS = 20_000  # Stops a model that never does, and so bounds the queue of clauses.
+
+
+class Drafting:
+    def __init__(self, reply: int, language: str, feed: Callable[[inputs.Input], None]) -> None:
+        self.clauses: asyncio.Queue[str | None] = asyncio.Queue()
+        self.calls: list[ToolCall] = []
+        self.failure: inputs.Failure | None = None
+        self._reply, self._language, self._feed = reply, language, feed
+        self._splitter = ClauseSplitter(language)
+        self._written = ""
+
+    async def write(self, source: Prompt | str, think: Stage) -> None:
+        try:
+            if isinstance(source, str):
+                self._put(self._splitter.feed(source))
+            else:
+                async with aclosing(think.stream(lambda p: self._ask(p, source))) as parts:
+                    await self._take(parts)
+            self._put(self._splitter.finish())
+        except StageFailed as error:
+            self.calls, self.failure = [], error.failure  # The unfinished sentence is left unsaid.
+        finally:
+            self.clauses.put_nowait(None)
+
+    async def _take(self, parts: AsyncGenerator[str | ToolCall, None]) -> None:
+        size = 0
+        async for part in parts:
+            if not size:
+                self._feed(inputs.ReplyProgressed(self._reply, "token"))
+            if isinstance(part, str):
+                self._put(self._splitter.feed(part))
+            else:
+                self.calls.append(part)
+            size += len(part if isinstance(part, str) else part.name + part.arguments)
+            if size > MAX_REPLY_CHARS:
+                raise StageFailed(f"The reply passed {MAX_REPLY_CHARS} characters.", "think")
+
+    async def _ask(self, provider: Think, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
+        """If an earlier provider broke off, this one goes on from its last whole clause."""
+        self._splitter, self.calls = ClauseSplitter(self._language), []
+        if so_far := self._written.strip():
+            messages = (*prompt.messages, ChatMessage("assistant", so_far), GO_ON)
+            prompt = replace(prompt, messages=messages)
+        async with aclosing(provider.think(prompt)) as parts:
+            async for part in parts:
+                if isinstance(part, str):
+                    yield part
+                elif isinstance(part, ToolCall) and isinstance(part.arguments, str):
+                    name, arguments = well_formed(part.name), well_formed(part.arguments)
+                    yield replace(part, name=name, arguments=arguments)
+                else:
+                    raise ProviderError("think must yield text, or a ToolCall with JSON text in it")
+
+    def _put(self, pieces: list[str]) -> None:
+        if pieces and not self._written:
+            self._feed(inputs.ReplyProgressed(self._reply, "clause"))
+        for piece in pieces:
+            self._written += piece
+            self.clauses.put_nowait(well_formed(piece))
