@@ -20,13 +20,17 @@ def serve(vendor):
 
 
 @pytest.fixture
-async def connect(vendor):
-    outbound = Outbound()
+async def connect(vendor, serve):
+    """Depends on `serve` so that adapters are closed before their stand-ins."""
+    outbound, made = Outbound(), []
 
     def connect(role, server, *, base_url=None, api_key=KEY, extra=None, **options):
         kind = vendor.adapters[role]
         endpoint = Endpoint(outbound, base_url or server.base_url, api_key, extra or {})
-        return kind(kind.Options(**options), endpoint, "en")
+        made.append(kind(kind.Options(**options), endpoint, "en"))
+        return made[-1]
 
     yield connect
+    for adapter in made:
+        await adapter.close()
     await outbound.close()

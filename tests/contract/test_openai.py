@@ -2,6 +2,7 @@
 
 import io
 import json
+import traceback
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, Prompt, ProviderError, ToolCall
 from stayline.testing._stand_in import Response
-from tests.contract.vendors import ROLES, UTTERANCE, collect, use
+from tests.contract.vendors import KEY, ROLES, UTTERANCE, collect, use
 
 DONE = b"data: [DONE]\n\n"
 
@@ -143,6 +144,26 @@ async def test_extra_adds_fields_but_cannot_replace_ours(serve, connect, role):
     for name in ("messages", "input", "file", "stream", "tools", "response_format"):
         with pytest.raises(InvalidRequest, match=f"extra cannot set {name}"):
             connect(role, server, extra={name: "mine"})
+
+
+@pytest.mark.parametrize("role", ROLES)
+async def test_an_error_sent_with_200_is_named_and_not_retried(serve, connect, role):
+    server = serve()
+    adapter = connect(role, server)
+    server.fail(Response([b'{"error": "no model loaded"}']), times=1)
+    with pytest.raises(ProviderError, match="no model loaded"):
+        await use(role, adapter)
+    assert len(server.requests) == 1
+    assert await use(role, adapter)
+
+
+@pytest.mark.parametrize("role", ROLES)
+@pytest.mark.parametrize("padding", [0, 285])
+async def test_a_key_echoed_with_200_is_never_shown(answered, role, padding):
+    body = json.dumps({"error": {"message": "." * padding + KEY}})
+    with pytest.raises(ProviderError, match=r"\[key\]") as caught:
+        await answered(role, [body.encode()], "application/json")
+    assert KEY[:8] not in "".join(traceback.format_exception(caught.value))
 
 
 STREAMS = {

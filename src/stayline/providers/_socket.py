@@ -29,13 +29,15 @@ class VendorSocket:
         route = Route(endpoint, url.partition("?")[0], {})
         try:
             return cls(route, await endpoint.outbound.socket(url, {**headers, **endpoint.headers}))
-        except InvalidStatus as error:
-            answer = error.response
+        except (OSError, WebSocketException, ValueError) as error:
+            # A redirect comes as the cause of the library's refusal to follow it.
+            refusal = error if isinstance(error, InvalidStatus) else error.__cause__
+            if not isinstance(refusal, InvalidStatus):
+                raise route.unreachable(error) from None
+            answer = refusal.response
             retry_after = next(iter(answer.headers.get_all("Retry-After")), None)
             body = answer.body.decode(errors="replace")
             raise route.refused(answer.status_code, body, retry_after) from None
-        except (OSError, WebSocketException, ValueError) as error:
-            raise route.unreachable(error) from None
 
     async def send(self, message: Message) -> None:
         try:
@@ -54,15 +56,20 @@ class VendorSocket:
         except (ValueError, RecursionError):
             message = None
         if not isinstance(message, dict | bytes):
-            raise Outage(str(self.route.error("sent a message that is not a JSON object")))
+            what = "sent a message that is not a JSON object"
+            raise Outage(str(self.route.error(what, advice="Check base_url.")))
         return message
 
     async def close(self) -> None:
-        await self._connection.close()
+        try:
+            await self._connection.close()
+        finally:  # Even if the goodbye is cancelled.
+            self._connection.transport.abort()
 
     def _closed(self, error: ConnectionClosed) -> Outage:
         code, reason = (error.rcvd.code, error.rcvd.reason) if error.rcvd else (1006, "")
-        return Outage(str(self.route.error(f"closed the connection with {code}", reason)))
+        advice = "If it goes on, check the account and the network, or add a fallback provider."
+        return Outage(str(self.route.error(f"closed the connection with {code}", reason, advice)))
 
 
 class KeptSocket:
@@ -85,6 +92,8 @@ class KeptSocket:
         self.current: VendorSocket | None = None
         self._dialling = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._unclosed: set[VendorSocket] = set()
+        self._closings = 0
         self._losses = 0  # In a row, with nobody asking for the connection in between.
 
     async def get(self) -> VendorSocket:
@@ -98,17 +107,28 @@ class KeptSocket:
             self._lose(socket, Outage(f"{socket.route.url} was reconnected."))
 
     async def close(self) -> None:
-        socket, self.current = self.current, None
+        self._closings += 1
+        self.current = None
         for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-        if socket:
-            await socket.close()
+        await asyncio.gather(
+            *self._tasks, *map(self._hang_up, self._unclosed), return_exceptions=True
+        )
+
+    async def _hang_up(self, socket: VendorSocket) -> None:
+        await socket.close()
+        self._unclosed.discard(socket)
 
     async def _connected(self) -> VendorSocket:
+        closings = self._closings
         async with self._dialling:
             if not self.current:
-                self.current = await self._dial()
+                socket = await self._dial()
+                if closings != self._closings:
+                    await socket.close()
+                    raise ProviderError(f"The session ended while {socket.route.url} was dialled.")
+                self.current = socket
+                self._unclosed.add(socket)
                 self._spawn(self._read(self.current))
                 self._spawn(self._keep(self.current))
             return self.current
@@ -126,9 +146,8 @@ class KeptSocket:
         except ProviderError as error:
             self._lose(socket, error)
         except Exception as error:  # The adapter could not make sense of a message.
-            self._lose(
-                socket, socket.route.error(f"sent what cannot be read ({type(error).__name__})")
-            )
+            what = f"sent what cannot be read ({type(error).__name__})"
+            self._lose(socket, socket.route.error(what, advice="Check base_url."))
 
     async def _keep(self, socket: VendorSocket) -> None:
         with suppress(ProviderError):  # The reader sees the same failure.
@@ -140,7 +159,7 @@ class KeptSocket:
         if socket is self.current:
             self.current = None
             self._on_lost(error)
-            self._spawn(socket.close())
+            self._spawn(self._hang_up(socket))
             if not isinstance(error, KeyRejected):
                 self._spawn(self._redial())
 

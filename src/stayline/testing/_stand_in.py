@@ -116,6 +116,9 @@ class StandIn(ABC):
         `refuse` answers 503 and `rate_limit` 429. `hang_up` closes the connection unanswered.
         `stall` sends only headers. `stall_midway` and `drop` send half of the answer, then wait
         or disconnect. `garbage` answers 200 with a web page. A `Response` is sent as it is.
+
+        On a WebSocket, `refuse`, `rate_limit` and a `Response` answer the handshake. Once it is
+        open, a fault spoils the next piece of work, and a stall silences the whole connection.
         """
         if not isinstance(fault, Response) and fault not in get_args(Fault):
             raise InvalidRequest(f"Unknown fault. {did_you_mean(fault, get_args(Fault))}")
@@ -212,22 +215,30 @@ class StandIn(ABC):
         query = parse_qs(socket.scope["query_string"].decode(), keep_blank_values=True)
         request = Request(self._role(path), path, dict(socket.headers), query, {}, client[1])
         self.requests.append(request)
-        try:
-            if fault := self._take_fault(request.role, only=("refuse", "rate_limit")):
-                raise Rejected(503 if fault == "refuse" else 429, "Try again later.")
-            converse = self._converse(request)
-        except Rejected as rejected:
-            refusal = self._refusal(rejected.status, str(rejected))
-            answer = PlainResponse(refusal.chunks[0], refusal.status, refusal.headers)
-            await socket.send_denial_response(answer)
+        converse = self._handshake(request)
+        if isinstance(converse, Response):
+            answer = PlainResponse(b"".join(converse.chunks), converse.status, converse.headers)
+            with suppress(WebSocketDisconnect):
+                await socket.send_denial_response(answer)
             return
-        await socket.accept()
         take_fault, cut = partial(self._take_fault, request.role), partial(self._cut, client)
         line = StandInSocket(socket, request.messages, take_fault, cut)
         with suppress(WebSocketDisconnect):
+            await socket.accept()
             await converse(line)
-        if line.stalled:
+        if line.stalled and not self._stopping.is_set():
             request.abandoned.set()
+
+    def _handshake(self, request: Request) -> Response | Callable[[StandInSocket], Awaitable[None]]:
+        fault = self._take_fault(request.role, at_handshake=True)
+        if isinstance(fault, Response):
+            return fault
+        if fault:
+            return self._refusal(503 if fault == "refuse" else 429, "Try again later.")
+        try:
+            return self._converse(request)
+        except Rejected as rejected:
+            return self._refusal(rejected.status, str(rejected))
 
     def _cut(self, client: tuple[str, int] | None = None) -> None:
         for connection in list(self._server.server_state.connections):
@@ -261,14 +272,11 @@ class StandIn(ABC):
         sent = [] if fault == "stall" else _first_half(whole.chunks)
         return Response(sent, whole.media_type, then="drop" if fault == "drop" else "stall")
 
-    def _take_fault(self, role: Role | None, only: Sequence[Fault] = ()) -> Fault | Response | None:
+    def _take_fault(self, role: Role | None, at_handshake: bool = False) -> Fault | Response | None:
         with self._lock:
             for rule in self._rules:
-                if (
-                    rule.role in (None, role)
-                    and rule.times != 0
-                    and (not only or rule.fault in only)
-                ):
+                refuses = isinstance(rule.fault, Response) or rule.fault in ("refuse", "rate_limit")
+                if rule.role in (None, role) and rule.times != 0 and (refuses or not at_handshake):
                     if rule.times:
                         rule.times -= 1
                     return rule.fault

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
@@ -22,16 +22,22 @@ class StandInSocket:
 
     async def receive(self) -> Message:
         """Raises `WebSocketDisconnect`, which ends the handler, once either side has closed."""
-        if self._socket.application_state is WebSocketState.DISCONNECTED:
-            raise WebSocketDisconnect
+        self._check_open()
         frame = await self._socket.receive()
         if frame["type"] == "websocket.disconnect":
             raise WebSocketDisconnect
-        self._log.append(frame["bytes"] if frame.get("text") is None else json.loads(frame["text"]))
-        return self._log[-1]
+        try:
+            message = frame["bytes"] if frame.get("text") is None else json.loads(frame["text"])
+        except ValueError:
+            message = None
+        if not isinstance(message, dict | bytes):
+            await self.close(1008, "A text message must be a JSON object.")
+        self._log.append(message)
+        return message
 
     async def send(self, *messages: Message) -> None:
         for message in () if self.stalled else messages:
+            self._check_open()
             if isinstance(message, bytes):
                 await self._socket.send_bytes(message)
             else:
@@ -39,6 +45,7 @@ class StandInSocket:
 
     async def answer(self, messages: Sequence[Message]) -> None:
         """Sends the answer to one piece of work, unless a fault is switched on and spoils it."""
+        self._check_open()
         fault = self._take_fault()
         if fault is None:
             await self.send(*messages)
@@ -54,6 +61,12 @@ class StandInSocket:
                 self.cut()
             self.stalled = True
 
-    async def close(self, code: int = 1000, reason: str = "") -> None:
-        await self._socket.close(code, reason)
+    async def close(self, code: int = 1000, reason: str = "") -> NoReturn:
+        self._check_open()
+        await self._socket.close(code, reason.encode()[:123].decode(errors="ignore"))
         raise WebSocketDisconnect
+
+    def _check_open(self) -> None:
+        states = (self._socket.application_state, self._socket.client_state)
+        if WebSocketState.DISCONNECTED in states:
+            raise WebSocketDisconnect
