@@ -4,6 +4,7 @@ import numpy as np
 import soxr
 
 from stayline.audio import g711
+from stayline.audio.pcm import Audio
 from stayline.protocol.specs import AudioFormat
 
 
@@ -12,7 +13,7 @@ class Converter:
 
     def __init__(self, source: AudioFormat, target: AudioFormat) -> None:
         self.source, self._target = source, target
-        self._half_sample = b""
+        self._half_sample, self._sample_bytes = b"", source.sample_bytes
         self._resampler = None
         if source.sample_rate != target.sample_rate:
             # soxr holds audio back. "LQ" holds half as much as "HQ", and is ample for speech.
@@ -21,12 +22,14 @@ class Converter:
             )
 
     def feed(self, data: bytes) -> bytes:
-        if self.source.encoding != "pcm16":
-            data = g711.decode(data, self.source.encoding)
-        elif self._half_sample or len(data) & 1:
+        if self._half_sample or len(data) % self._sample_bytes:
             data = self._half_sample + data
-            whole = len(data) & ~1
+            whole = len(data) - len(data) % self._sample_bytes
             data, self._half_sample = data[:whole], data[whole:]
+        if self.source.encoding == "float32":
+            data = Audio.from_floats(np.frombuffer(data, "<f4"), self.source.sample_rate).pcm
+        elif self.source.encoding != "pcm16":
+            data = g711.decode(data, self.source.encoding)
         if self._resampler:
             data = self._resampler.resample_chunk(np.frombuffer(data, "<i2")).tobytes()
         return self._encode(data)
@@ -40,6 +43,8 @@ class Converter:
         return self._encode(rest)
 
     def _encode(self, pcm: bytes) -> bytes:
+        if self._target.encoding == "float32":
+            return Audio(pcm, self._target.sample_rate).floats().astype("<f4").tobytes()
         return pcm if self._target.encoding == "pcm16" else g711.encode(pcm, self._target.encoding)
 
 

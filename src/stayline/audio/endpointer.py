@@ -26,6 +26,7 @@ class Endpointer:
     def __init__(self, settings: TurnSettings) -> None:
         self.edge = Edge.ENDED
         self._run = 0  # Windows in a row that speak against the present state.
+        self._unbroken = 0  # Windows since the last pause.
         self._windows: deque[bytearray] = deque()
         self.configure(settings)
 
@@ -47,13 +48,22 @@ class Endpointer:
         else:
             self._run = 0 if voiced else self._run + 1
             if before is Edge.STARTED:
-                if self._run >= PAUSE_WINDOWS or len(self._windows) >= _LONGEST_WINDOWS:
-                    self.edge = Edge.PAUSED
+                self._unbroken += 1
+                if self._run >= PAUSE_WINDOWS or self._unbroken >= _LONGEST_WINDOWS:
+                    self.edge, self._unbroken = Edge.PAUSED, 0
             elif voiced:
                 self.edge = Edge.STARTED
             elif self._run >= self._to_end:
                 self.edge, self._run = Edge.ENDED, 0
         return None if self.edge is before else self.edge
+
+    @property
+    def waiting_ms(self) -> int:
+        return len(self._windows) * WINDOW_MS
+
+    def end(self) -> None:
+        """The utterance is over, whatever the audio says."""
+        self.edge, self._run, self._unbroken = Edge.ENDED, 0, 0
 
     def take(self) -> bytes:
         """The utterance's audio since this was last called."""

@@ -19,7 +19,7 @@ class Audio:
 
     @classmethod
     def from_floats(cls, samples: NDArray[np.floating], sample_rate: int) -> "Audio":
-        scaled = np.rint(np.nan_to_num(samples) * 32768).clip(-32768, 32767)
+        scaled = np.rint(np.nan_to_num(samples).clip(-1, 32767 / 32768) * 32768)
         return cls(scaled.astype("<i2").tobytes(), sample_rate)
 
     @property
