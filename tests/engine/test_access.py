@@ -144,3 +144,19 @@ async def test_with_no_key_the_local_model_stands_in_only_where_allowed(rig):
     assert (info.provider, info.stands_in_for) == ("local", "openai")
     with pytest.raises(ProviderError, match="OPENAI_API_KEY"):
         rig.new_engine(local_stands_in=False).catalog.choose(agent)
+
+
+async def test_a_caller_cannot_use_up_a_controllers_command_id(rig):
+    await rig.start()
+    await (await as_caller(rig)).execute(rig.id, commands.Think(id="1", text="Hi"))
+    await rig.do(commands.Stop(id="1"))
+    assert (await rig.channel.info(rig.id)).status == "stopped"
+
+
+async def test_a_guest_learns_nothing_of_the_setup(rig):
+    broken = {"think": {"provider": "local", "model": "/hidden/path"}, "text_only": True}
+    engine = rig.new_engine(Config(agents={"default": broken, "hidden_agent": {}}))
+    for name in (None, "hidden_agen"):
+        with pytest.raises((ProviderError, NotFound)) as caught:
+            await engine.join(Principal("guest"), name, text_only=True)
+        assert "hidden/" not in str(caught.value) and "hidden_agent" not in str(caught.value)

@@ -129,7 +129,7 @@ async def test_a_voice_that_ignores_cancellation_is_never_heard(rig):
     assert caller.heard.duration_ms == 200
 
 
-@pytest.mark.parametrize("encoding", ["pcm16", "mulaw", "alaw"])
+@pytest.mark.parametrize("encoding", ["pcm16", "float32", "mulaw", "alaw"])
 @pytest.mark.parametrize("sample_rate", [8_000, 22_050, 48_000])
 async def test_every_format_works_both_ways(rig, encoding, sample_rate):
     await rig.start()
@@ -223,3 +223,31 @@ async def test_a_second_caller_displaces_the_first(rig):
         assert (await first.next("closed")).reason == "displaced"
         await second.say()
         assert (await second.next("turn.ended")).outcome == "ok"
+
+
+async def test_a_caller_who_comes_back_much_later_is_still_answered(rig):
+    await rig.start(think=ScriptedThink(delay_ms=1_000))
+    async with rig.caller() as first:
+        await first.type("Hi")
+    await asyncio.sleep(60)
+    async with rig.caller() as second:
+        assert (await second.next("turn.ended")).text == "You said: Hi"
+
+
+async def test_a_user_who_talks_on_over_an_announcement_interrupts_it(rig):
+    await rig.start()
+    async with rig.caller() as caller:
+        speaking = asyncio.create_task(caller.say(babble(2_000)))
+        await asyncio.sleep(0.6)
+        await rig.do(commands.Say(text=LONG * 5))
+        await speaking
+        assert (await caller.next("turn.ended")).outcome == "interrupted"
+
+
+async def test_end_turn_does_not_wait_for_silence_and_loses_no_audio(rig):
+    await rig.start(turn={"silence_ms": 10_000})
+    link = await rig.channel.connect(rig.id, commands.Hello(audio_in=AudioFormat()), Inbox())
+    link.send(babble(2_000).pcm)
+    link.send(commands.EndTurn())
+    await asyncio.sleep(1)
+    assert await rig.history() == [("user", "Hello."), ("assistant", "You said: Hello.")]

@@ -75,6 +75,7 @@ async def test_a_time_out_is_unknown_and_a_later_result_is_added(rig):
     [
         ({"tool": "bock"}, "Did you mean 'book'?"),
         ({"tool": "book", "arguments": [1]}, "not a JSON object"),
+        ({"tool": "book", "arguments": {"a": "\ud83d"}}, "not a JSON object"),
         (BOOK, "did not run"),
     ],
 )
@@ -98,3 +99,15 @@ async def test_a_result_for_no_call_is_refused(rig):
     await rig.start()
     with pytest.raises(NotFound, match="call_nope"):
         await rig.do(commands.ToolResult(call_id="call_nope"))
+
+
+async def test_speech_during_the_tool_of_a_turn_that_cannot_be_cut_is_answered_after_it(rig):
+    await rig.start(think=ScriptedThink({"table": BOOK}), tools=TOOLS)
+    next_call = await executor(rig)
+    async with rig.caller() as caller:
+        await rig.do(commands.Think(text="A table", interruptable=False))
+        call = await next_call()
+        await caller.say()
+        await rig.do(commands.ToolResult(call_id=call.call_id, result="booked"))
+        said = [(await caller.next("turn.ended")).text for _ in range(2)]
+    assert said == ["You said: booked", "You said: Hello."]

@@ -6,7 +6,7 @@ import soundfile
 
 from stayline.audio import g711, silero
 from stayline.audio.files import read_audio, wav_bytes
-from stayline.audio.pauses import with_short_pauses
+from stayline.audio.pauses import as_one_turn
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import InvalidRequest
 from stayline.testing import babble, tone
@@ -110,4 +110,4 @@ def test_an_unreadable_file_names_the_cause(tmp_path, data, message):
 
 def test_long_pauses_inside_speech_are_shortened():
     gappy = Audio(SPEECH.pcm + bytes(64_000) + SPEECH.pcm, 16_000)
-    assert 2_100 < with_short_pauses(gappy, 250).duration_ms < 2_400
+    assert 2_700 < as_one_turn(gappy, 500).duration_ms < 3_000

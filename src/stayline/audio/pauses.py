@@ -8,17 +8,17 @@ from stayline.audio.pcm import Audio
 _CLEARLY_SPEECH = 0.5
 
 
-def with_short_pauses(audio: Audio, longest_ms: int) -> Audio:
-    """The audio at 16 kHz, with the middle cut out of each longer pause. Speech is untouched."""
+def as_one_turn(audio: Audio, silence_ms: int) -> Audio:
+    """At 16 kHz, with no pause long enough to end the turn until one that is added at the end."""
     stream = silero.VoiceStream(16_000)
     stream.buffer += audio.resampled(16_000).pcm + bytes(stream.window - 2)
     windows = []
     while len(stream.buffer) >= stream.needed:
         windows.append((silero.score([stream])[0] >= _CLEARLY_SPEECH, stream.pop_window()))
     runs = [(voiced, [w for _, w in run]) for voiced, run in groupby(windows, lambda w: w[0])]
-    half = max(1, longest_ms // silero.WINDOW_MS // 2)
+    half = max(1, silence_ms // silero.WINDOW_MS // 4)
     kept: list[bytearray] = []
     for index, (voiced, run) in enumerate(runs):
         inside = 0 < index < len(runs) - 1
         kept += run[:half] + run[-half:] if inside and not voiced and len(run) > 2 * half else run
-    return Audio(b"".join(kept), 16_000)
+    return Audio(b"".join(kept) + bytes(32 * (silence_ms + 100)), 16_000)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from stayline.audio.files import read_audio, wav_bytes
-from stayline.audio.pauses import with_short_pauses
+from stayline.audio.pauses import as_one_turn
 from stayline.audio.pcm import Audio
 from stayline.cli import _common as common
 from stayline.cli._common import note
@@ -58,7 +58,7 @@ def call(
             exits.push_async_callback(channel.close)
             return await _Call(channel, quiet=as_json).hold(spec, turns, out)
 
-    if not asyncio.run(run()):
+    if not common.run_until_signal(run()):
         raise typer.Exit(1)
 
 
@@ -78,8 +78,9 @@ class _Call:
         if served.text_only and (out or any(audio for _, audio in turns)):
             await channel.delete(info.id)
             raise InvalidRequest("This agent is text_only. Use --text, with no files and no --out.")
-        longest_pause_ms = served.turn.silence_ms // 2
-        turns = [(name, a and with_short_pauses(a, longest_pause_ms)) for name, a in turns]
+        turns = [
+            (name, audio and as_one_turn(audio, served.turn.silence_ms)) for name, audio in turns
+        ]
 
         caller = SimulatedCaller(channel, info.id)
         try:
@@ -115,7 +116,10 @@ class _Call:
             return activity.at_rest
 
         if audio:
-            await caller.say(Audio(audio.pcm + bytes(16_000), audio.sample_rate))
+            await caller.say(audio)
+            await (
+                caller.end_turn()
+            )  # Silence has ended it. This shows that the server has caught up.
         else:
             await caller.type(name)
         await caller.until(at_rest, _TURN_S)

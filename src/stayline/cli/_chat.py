@@ -1,6 +1,5 @@
 """`stayline chat`: a conversation in the terminal."""
 
-import asyncio
 from contextlib import suppress
 from typing import Annotated
 
@@ -36,6 +35,6 @@ def chat(
             f"{'Speak' if voice else 'Type, and press Enter'}. Ctrl-C ends the conversation."
         )
     with suppress(KeyboardInterrupt):
-        asyncio.run(run)
+        common.run_until_signal(run)
     if talker.session_id:
         common.note(f"\nTo go on later, add: --session {talker.session_id}")

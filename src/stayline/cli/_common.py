@@ -1,10 +1,13 @@
 """Options that several commands take, and how a command reaches sessions."""
 
+import asyncio
+import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -17,6 +20,7 @@ from stayline.sdk._embedded import embed
 from stayline.sdk._remote import RemoteChannel
 from stayline.text.terminal import printable
 
+T = TypeVar("T")
 ConfigOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Default: ./stayline.toml, if there is one.")
 ]
@@ -76,3 +80,18 @@ def channel_opener(
     return (
         partial(remote, url, api_key, data) if url else partial(embed, config, data, load_app(app))
     )
+
+
+def run_until_signal(work: Coroutine[Any, Any, T]) -> T:
+    """Like `asyncio.run`, and SIGTERM ends it as cleanly as Ctrl-C does."""
+
+    async def main() -> T:
+        task = asyncio.ensure_future(work)
+        with suppress(NotImplementedError):  # Windows.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        return await task
+
+    try:
+        return asyncio.run(main())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None

@@ -82,7 +82,7 @@ class Conversation:
                     records.ProblemReported("warning", event.code, event.message, event.stage)
                 )
             case inputs.Recovered():
-                self._recover(step, resume=event.resume)
+                self._recover(step, to_stop=event.to_stop)
             case inputs.StoreFailed():
                 self._say_last_words(step)
             case _:
@@ -186,14 +186,14 @@ class Conversation:
         if opened.found_tools or self.state.found_tools:
             step.record(records.ToolsFound(opened.found_tools))
 
-    def _recover(self, step: Step, *, resume: bool) -> None:
+    def _recover(self, step: Step, *, to_stop: str | None) -> None:
         state = self.state
         if state.caller_connected:
             step.record(records.CallerLeft())
         if state.status not in ACTIVE:
             return
         self._floor.recover(step)
-        resume = resume and state.status != "stopping"
+        resume = not to_stop and state.status != "stopping"
         # A client outlives the worker, and may yet bring its tool's result.
         lost = [call for call in tools.running(state) if call.executor == "worker" or not resume]
         tools.give_up(step, lost, "the server restarted while it ran")
@@ -201,7 +201,7 @@ class Conversation:
             self._lifecycle.move(step, "recovered", "recovered")
             self._open_responder(step)
         else:
-            self._stop(step, "abandoned")
+            self._stop(step, to_stop or "requested")
 
     def _say_last_words(self, step: Step) -> None:
         if self.state.status == "running" and not self._last_words:

@@ -1,6 +1,6 @@
 """Who has the floor: the user, the agent's turn, or the next thing in the queue."""
 
-from stayline.core import effects, inputs, prompting, records, tools
+from stayline.core import effects, history, inputs, prompting, records, tools
 from stayline.core.reply import Replies, Reply
 from stayline.core.state import State
 from stayline.core.step import Step
@@ -13,6 +13,7 @@ from stayline.protocol.prompt import ChatMessage
 from stayline.protocol.views import TurnCause
 
 MAX_QUEUED = 100
+_OVERLAP_MS = 500  # A user who was cut off may finish their word without taking the floor back.
 
 
 class Floor:
@@ -142,7 +143,8 @@ class Floor:
 
     def advance(self, step: Step) -> None:
         if self.turn:
-            self.turn.advance(step, user_has_floor=self.listener.utterance is not None)
+            may_cut_in = self.listener.utterance is not None and self._interruptable(step.state)
+            self.turn.advance(step, user_has_floor=may_cut_in)
             self.turn = self.turn if step.state.turn else None
 
     def settle(self, step: Step) -> None:
@@ -160,7 +162,8 @@ class Floor:
         """Words end the turn that they broke into. After mere noise, the turn goes on."""
         reply = self.reply
         if heard.meant:
-            broke_in = reply is None or reply.yielding or heard.offered
+            talked_over = reply and heard.spoke_until_ms > reply.started_at_ms + _OVERLAP_MS
+            broke_in = reply is None or reply.yielding or heard.offered or talked_over
             if broke_in and self._interruptable(step.state):
                 self.interrupt(step, "speech")
         elif heard.over:
@@ -183,6 +186,8 @@ class Floor:
                 self._open(step, "greeting", script=greeting)
         elif state.requests:
             self._serve(step, state.requests[0])
+        elif state.caller_connected and _left_unanswered(state):
+            self._open(step, "caller_returned")
         elif state.unreported and self.replies.outlet != "nobody" and not tools.running(state):
             self._open(step, "tool_result")
         else:
@@ -245,3 +250,11 @@ class Floor:
             step.record(records.UserSaid(number, words))
         self.turn = AgentTurn(self.replies, step.now_ms)
         return self.turn
+
+
+def _left_unanswered(state: State) -> bool:
+    if not state.turns or state.turns[-1].reason != "caller_left":
+        return False
+    return any(
+        message.role != "assistant" for message in history.recent(state.history, 1, None)[-1:]
+    )

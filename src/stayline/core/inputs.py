@@ -24,9 +24,12 @@ class Tick:
 
 @dataclass(frozen=True, slots=True)
 class Recovered:
-    """The state was folded from the journal, and the last owner is gone."""
+    """The state was folded from the journal, and the last owner is gone.
 
-    resume: bool = True
+    The session goes on, unless there is a reason `to_stop`.
+    """
+
+    to_stop: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from pydantic_core import from_json
+
 from stayline.core import effects, records
 from stayline.core.history import Call
 from stayline.core.state import State
@@ -75,7 +77,8 @@ def give_up(step: Step, calls: Iterable[Call], why: str) -> None:
 
 def _parse(arguments: str) -> dict[str, Any] | None:
     try:
-        parsed = json.loads(arguments.strip() or "{}")
-    except (ValueError, RecursionError):
+        # Stricter than `json.loads`, which takes NaN, half characters and bottomless nesting.
+        parsed = from_json(arguments.strip() or "{}", allow_inf_nan=False)
+    except ValueError:
         return None
     return parsed if isinstance(parsed, dict) else None

@@ -40,7 +40,7 @@ class Connection:
         """Only a controller in our own process can be the worker."""
         if executor == "worker" and self.principal.kind == "operator":
             executor = "controller"
-        return self.hello.role == executor and tool in self._tools
+        return self.hello.role == executor and bool({tool, "*"} & self._tools)
 
     def receive(self, message: commands.Command | commands.Playback | commands.Offer) -> None:
         """Takes a client's message. A command is answered by `ack` or `rejected`."""

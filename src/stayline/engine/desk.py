@@ -32,6 +32,8 @@ class Desk:
         """Returns once the command has had its effect, and that is stored."""
         if not principal.controls:
             self._check_callers(command)
+            # Or a caller could use up an id, and make a controller's command look like a repeat.
+            command = command.model_copy(update={"id": views.CALLERS_ID + command.id})
         with self._session.held():
             await self._execute(principal, command)
 
@@ -42,7 +44,7 @@ class Desk:
                 await self._update(principal, command)
             case commands.EndTurn():
                 if ear := session.pipeline.ear:
-                    ear.end_turn()
+                    await ear.end_turn()
             case commands.ToolResult():
                 self._tool_result(command)
             case commands.Start():

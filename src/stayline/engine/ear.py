@@ -1,6 +1,8 @@
 """The caller's audio on its way in. A frame only lands in a buffer; the tick does the rest."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from stayline.audio.convert import Converter
 from stayline.audio.endpointer import PAUSE_WINDOWS, Edge, Endpointer
@@ -36,18 +38,20 @@ class Ear:
         self.tap: Callable[[Audio], None] | None = None
         self._converter = Converter(source, self._format)
         self._feed, self._on_speech = feed, on_speech
+        self._growth = self._format.bytes_in(1_000) / source.bytes_in(1_000)
         self._limit = self._format.bytes_in(MAX_WAITING_MS)
         self._last_size = self._starved_ms = 0
+        self._caught_up = asyncio.Event()
         self._ends_in = 0  # Windows until a turn that the client has ended is over.
 
     def hear(self, data: bytes) -> None:
-        pcm, buffer = self._converter.feed(data), self.stream.buffer
-        if len(buffer) + len(pcm) > self._limit:
+        buffer = self.stream.buffer
+        if len(buffer) + len(data) * self._growth > self._limit:
             raise InvalidRequest(
                 f"Over {MAX_WAITING_MS // 1000} s of audio is waiting, so this chunk was dropped. "
                 "Send audio at the pace at which it is spoken."
             )
-        buffer += pcm
+        buffer += (pcm := self._converter.feed(data))
         self._last_size, self._starved_ms = len(pcm), 0
         if self.tap:
             self.tap(Audio(pcm, self._format.sample_rate))
@@ -67,12 +71,16 @@ class Ear:
             if not self._ends_in:
                 self._end()
 
-    def end_turn(self) -> None:
-        """Ends the utterance with the audio that has come so far, judged or not."""
+    async def end_turn(self) -> None:
+        """Ends the utterance once the audio that has come so far has been judged."""
         stream = self.stream
         self._ends_in = (len(stream.buffer) - stream.needed) // stream.window + 1
+        self._caught_up.clear()
         if not self._ends_in:
             self._end()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(MAX_WAITING_MS / 1000):
+                await self._caught_up.wait()
 
     def starve(self, elapsed_ms: int) -> None:
         """Time passed in mid-turn. If no audio came with it, silence stands in, to end the turn."""
@@ -81,10 +89,12 @@ class Ear:
             self.stream.buffer += bytes(self.stream.window * 2)
 
     def close(self) -> None:
+        self._caught_up.set()
         if self.endpointer.edge is Edge.STARTED:
             self._hand_over()
 
     def _end(self) -> None:
+        self._caught_up.set()
         if self.endpointer.edge is not Edge.ENDED:
             self.close()
             self.endpointer.end()

@@ -23,6 +23,7 @@ from stayline.protocol import commands, events
 from stayline.protocol.errors import (
     Forbidden,
     InvalidRequest,
+    NotFound,
     ProviderError,
     StaylineError,
     Unavailable,
@@ -131,6 +132,8 @@ class Engine:
                 )
             if principal.agent and name != principal.agent:
                 raise Forbidden(f"This token is for the agent {principal.agent}.")
+            if name not in (None, "default", *self.config.agents):
+                raise NotFound(f"There is no agent named '{name}'.")
             spec = spec.model_copy(
                 update={"agent": spec.agent.model_copy(update={"extends": name})}
             )
@@ -188,8 +191,8 @@ class Engine:
         self, principal: Principal, session_id: str, command: commands.Command
     ) -> None:
         _require_entry(principal, session_id)
-        resume = not (isinstance(command, commands.Stop) and principal.controls)
-        async with self._owned.use(principal.project, session_id, resume=resume) as session:
+        to_stop = "requested" if isinstance(command, commands.Stop) and principal.controls else None
+        async with self._owned.use(principal.project, session_id, to_stop=to_stop) as session:
             await Desk(session, self.config).execute(principal, command)
 
     async def connect(

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
+from stayline.config.log import log
 from stayline.core.records import Record, encode
 from stayline.protocol.errors import Unavailable
 from stayline.store.sessions import Change, Claim, Fenced, Row, SessionStore
@@ -80,7 +81,12 @@ class Journal:
             if self._waiting.rows:
                 self._send_waiting()
             while self._callbacks and self._callbacks[0][0] <= self.stored_seq:
-                self._callbacks.popleft()[1]()
+                try:
+                    self._callbacks.popleft()[1]()
+                except Exception:
+                    log.exception(
+                        "Work that waited for a commit failed", session=self.claim.session_id
+                    )
 
     def _failing(self) -> None:
         lost = Unavailable("The journal cannot be written. Check the disk, then try again.")

@@ -49,18 +49,19 @@ class Ownership:
 
     @asynccontextmanager
     async def use(
-        self, project: str, session_id: str, *, resume: bool = True
+        self, project: str, session_id: str, *, to_stop: str | None = None
     ) -> AsyncIterator[Session]:
         """The session, taken over from its last owner if it is not ours yet."""
         key = (project, session_id)
         while loading := self._loading.get(key):
             await loading.wait()
-        session = self._live.get(key) or await self._take_over(key, resume)
+        session = self._live.get(key) or await self._take_over(key, to_stop)
         with session.held():
             yield session
 
     async def keep_leases(self, *, resume: bool) -> None:
         """Renews ours, and takes up the sessions of dead workers that nobody came back for."""
+        to_stop = None if resume else "abandoned"
         while True:
             await asyncio.sleep(LEASE_MS / 3000)
             held = [session.claim for session in self]
@@ -72,12 +73,12 @@ class Ownership:
             for project, session_id in lapsed:
                 try:
                     with suppress(NotFound):
-                        async with self.use(project, session_id, resume=resume):
+                        async with self.use(project, session_id, to_stop=to_stop):
                             pass
                 except Exception:
                     log.exception("A session could not be recovered", session=session_id)
 
-    async def _take_over(self, key: tuple[str, str], resume: bool) -> Session:
+    async def _take_over(self, key: tuple[str, str], to_stop: str | None) -> Session:
         if self.closing:
             raise Unavailable("Stayline is shutting down. Try again shortly.")
         store, loaded = self._runtime.store, asyncio.Event()
@@ -90,7 +91,7 @@ class Ownership:
             del self._loading[key]
             loaded.set()
         session = self._live[key] = Session(self._runtime, claim, state, vault, self._release)
-        session.feed(inputs.Recovered(resume))
+        session.feed(inputs.Recovered(to_stop))
         return session
 
     def _release(self, session: Session) -> None:

@@ -15,6 +15,7 @@ from stayline.engine.runtime import Runtime
 from stayline.engine.speech_to_speech import SpeechToSpeech
 from stayline.engine.tasks import Tasks
 from stayline.engine.transcriber import Transcriber
+from stayline.protocol.errors import Unavailable
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import AgentSpec
 
@@ -23,6 +24,7 @@ class Pipeline:
     def __init__(self, runtime: Runtime, epoch: int, feed: Callable[[inputs.Input], None]) -> None:
         self.playout = Playout(runtime.clock, epoch, feed)
         self.ear: Ear | None = None
+        self.abandoned = False
         self._runtime, self._feed = runtime, feed
         self._tasks = Tasks()
         self._transcriber = Transcriber(self._tasks, feed)
@@ -39,6 +41,8 @@ class Pipeline:
             opened = await responder.open(prompt)
             if not agent.text_only and not silero.load.cache_info().currsize:
                 await asyncio.to_thread(silero.load)
+            if self.abandoned:
+                raise Unavailable("The session was let go while its providers opened.")
         except BaseException:
             self._runtime.tasks.spawn(responder.close())
             raise
@@ -105,6 +109,7 @@ class Pipeline:
                 self._transcriber.cancel()
             case effects.ForgetSpeech():
                 self._transcriber.forget()
+                self._close_retired()
             case _:
                 assert_never(effect)
 
@@ -114,6 +119,8 @@ class Pipeline:
             self.ear.tap = responder.hear if responder and responder.self_starting else None
 
     def _close_retired(self) -> None:
+        if self._transcriber.busy:
+            return
         for responder in [each for each in self._retired if not each.busy]:
             self._retired.remove(responder)
             self._runtime.tasks.spawn(responder.close())

@@ -79,7 +79,7 @@ class Session:
         """Lets the session go as it is. The journal has all that its next owner needs."""
         if self._lost:
             return
-        self._lost = error
+        self._lost, self.pipeline.abandoned = error, True
         self.journal.close()
         for handle in (self._timer, self._opening):
             if handle:

@@ -30,6 +30,10 @@ class Transcriber:
         self._stream: StreamingListen | None = None  # The provider that has heard all of the tail.
         self._attempt: asyncio.Task[None] | None = None
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._parts or self._tail)
+
     def add(self, audio: Audio) -> None:
         if not self._tail:
             provider = self.stage.preferred.provider if self.stage else None

@@ -9,9 +9,8 @@ from stayline.protocol.events import Event
 from stayline.protocol.views import Message, SessionInfo, SessionSummary, StageInfo
 from stayline.store.sessions import Row
 
+CALLERS_ID = "caller:"
 _CALLER_SEES = (
-    events.TurnStarted,
-    events.TurnEnded,
     events.UserSaid,
     events.ReplyStarted,
     events.AgentSaid,
@@ -47,6 +46,11 @@ def for_caller(event: Event) -> Event | None:
     if isinstance(event, _CALLER_SEES):
         return event
     match event:
+        case events.TurnStarted() | events.TurnEnded():
+            own = [
+                id_.removeprefix(CALLERS_ID) for id_ in event.commands if id_.startswith(CALLERS_ID)
+            ]
+            return event.model_copy(update={"commands": own})
         case events.ToolStarted(executor="caller") | events.ToolFinished(executor="caller"):
             return event
         case events.StatusChanged():

@@ -6,27 +6,26 @@ from pathlib import Path
 from typing import Self
 
 from stayline.audio.files import read_audio, wav_bytes
-from stayline.audio.pauses import with_short_pauses
+from stayline.audio.pauses import as_one_turn
 from stayline.audio.pcm import Audio
 from stayline.protocol import events
 from stayline.protocol.errors import InvalidRequest
 from stayline.sdk._run import AgentAudio, AwaitAnswer
 
 _FRAME_S, _FRAME_BYTES = 0.02, 640
-_LONGEST_PAUSE_MS = 250
-_TRAILING_SILENCE = bytes(25 * _FRAME_BYTES)
+_SILENCE_MS = 400
 
 
 class AudioFile:
     """An input that speaks each file as one turn, in real time, and waits for its answer."""
 
     def __init__(self, *paths: str | Path) -> None:
-        self._clips = [with_short_pauses(read_audio(path), _LONGEST_PAUSE_MS) for path in paths]
+        self._clips = [as_one_turn(read_audio(path), _SILENCE_MS) for path in paths]
 
     async def __aiter__(self) -> AsyncIterator[Audio | AwaitAnswer]:
         loop = asyncio.get_running_loop()
         for clip in self._clips:
-            pcm, start = clip.pcm + _TRAILING_SILENCE, loop.time()
+            pcm, start = clip.pcm, loop.time()
             for frame, offset in enumerate(range(0, len(pcm), _FRAME_BYTES), 1):
                 await asyncio.sleep(start + frame * _FRAME_S - loop.time())
                 yield Audio(pcm[offset : offset + _FRAME_BYTES], clip.sample_rate)

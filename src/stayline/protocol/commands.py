@@ -133,7 +133,7 @@ class Hello(Input):
     after: int | None = Field(
         default=None, ge=0, lt=2**63, description="Replay the durable events after this number."
     )
-    tools: list[str] = Field(default_factory=list, description="The tools that this client runs.")
+    tools: list[str] = Field(default_factory=list, description="What it runs; * for every tool.")
 
 
 ClientMessage = Annotated[Command | Playback | Offer | Hello, Field(discriminator="type")]

@@ -8,7 +8,7 @@ from stayline.protocol.base import Output
 from stayline.protocol.specs import Role, Status
 
 ACTIVE: tuple[Status, ...] = ("starting", "running", "stopping")
-TurnCause = Literal["voice", "text", "greeting", "say", "tool_result", "model"]
+TurnCause = Literal["voice", "text", "greeting", "say", "tool_result", "caller_returned", "model"]
 TurnOutcome = Literal["ok", "passed", "interrupted", "error"]
 ReplyOutcome = Literal["complete", "cut", "failed"]
 ToolOutcome = Literal["ok", "error", "unknown"]

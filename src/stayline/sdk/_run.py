@@ -12,7 +12,7 @@ from stayline.protocol import commands, events
 from stayline.protocol.errors import InvalidRequest, StaylineError, Unavailable
 from stayline.protocol.specs import AudioFormat
 from stayline.sdk._activity import Activity
-from stayline.sdk._channel import Inbox, Link
+from stayline.sdk._channel import Inbox
 from stayline.sdk._hooks import invoke
 from stayline.sdk._listeners import is_news
 from stayline.sdk._session import AsyncAgentSession
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from stayline.sdk._agent import Agent
 
 _MICROPHONE, _SPEAKER = AudioFormat(), AudioFormat(sample_rate=24_000)
-_DETECTION_S = 0.3  # How long the server may take to notice speech that it has been sent.
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +102,7 @@ class _Call:
         self._outputs = [(output, Inbox()) for output in outputs]
         self._activity, self._changed = Activity(), asyncio.Event()
         self._unanswered_audio = False
+        self._unacknowledged: set[str | None] = set()
 
     async def hold(self, inputs: Sequence[Input], after: int) -> None:
         session, inbox = self._session, Inbox()
@@ -112,14 +112,16 @@ class _Call:
         hello = commands.Hello(
             audio_in=_MICROPHONE, audio_out=_SPEAKER if hears else None, after=after
         )
-        link = await session._backend.call(lambda channel: channel.connect(info.id, hello, inbox))
+        self._link = await session._backend.call(
+            lambda channel: channel.connect(info.id, hello, inbox)
+        )
         tasks: list[asyncio.Task[None]] = []
         try:
             self._text_only = (await inbox.ready()).text_only
             feeders = [asyncio.create_task(self._feed(*output)) for output in self._outputs]
             tasks = [*feeders, asyncio.create_task(self._read(inbox))]
             if inputs:
-                tasks.append(asyncio.create_task(self._speak_all(inputs, link)))
+                tasks.append(asyncio.create_task(self._speak_all(inputs)))
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
@@ -127,7 +129,7 @@ class _Call:
                 waiting.close()
             await asyncio.gather(*feeders)
         finally:
-            link.close()
+            self._link.close()
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
@@ -136,6 +138,8 @@ class _Call:
         async for item in inbox:
             if isinstance(item, events.Closed) and item.reason != "moved":
                 return
+            if isinstance(item, events.Ack | events.Rejected):
+                self._unacknowledged.discard(item.id)
             self._activity.notice(item)
             self._changed.set()
             for _, waiting in self._outputs if is_news(item) else ():
@@ -152,8 +156,8 @@ class _Call:
                 )
             await invoke(output, event, threaded=False)
 
-    async def _speak_all(self, inputs: Sequence[Input], link: Link) -> None:
-        tasks = [asyncio.create_task(self._speak(source, link)) for source in inputs]
+    async def _speak_all(self, inputs: Sequence[Input]) -> None:
+        tasks = [asyncio.create_task(self._speak(source)) for source in inputs]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -162,7 +166,7 @@ class _Call:
             await asyncio.wait(tasks)
         await self._answered()
 
-    async def _speak(self, source: Input, link: Link) -> None:
+    async def _speak(self, source: Input) -> None:
         converter: Converter | None = None
         if not getattr(source, "live", False):
             await self._answered()  # The greeting comes first.
@@ -172,7 +176,7 @@ class _Call:
                     raise InvalidRequest("This session is text_only, so it takes no audio input.")
                 if not converter or converter.source.sample_rate != item.sample_rate:
                     converter = Converter(AudioFormat(sample_rate=item.sample_rate), _MICROPHONE)
-                link.send(converter.feed(item.pcm))
+                self._link.send(converter.feed(item.pcm))
                 self._unanswered_audio = True
                 await asyncio.sleep(0)
                 continue
@@ -186,10 +190,13 @@ class _Call:
     async def _answered(self) -> None:
         if self._unanswered_audio:
             self._unanswered_audio = False
-            await asyncio.sleep(_DETECTION_S)
+            self._link.send(end := commands.EndTurn())
+            self._unacknowledged.add(end.id)
         # Events reach this connection apart from the session's, so first catch up with those.
         last_seq = (await self._session.get_info()).last_seq
-        while self._activity.last_seq < last_seq or not self._activity.at_rest:
+        while (
+            self._unacknowledged or self._activity.last_seq < last_seq or not self._activity.at_rest
+        ):
             self._changed.clear()
             await self._changed.wait()
 

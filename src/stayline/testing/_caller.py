@@ -100,8 +100,14 @@ class SimulatedCaller:
 
     async def type(self, text: str) -> None:
         """Sends text, and returns once the server has stored it."""
-        command = commands.Think(text=text)
         self._input_ended_at = asyncio.get_running_loop().time()
+        await self._send(commands.Think(text=text))
+
+    async def end_turn(self) -> None:
+        """Ends the turn without waiting for silence. Returns once the server has heard it all."""
+        await self._send(commands.EndTurn())
+
+    async def _send(self, command: commands.Command) -> None:
         self._link.send(command)
         answer = await self.until(
             lambda: next((e for e in self.events if getattr(e, "id", None) == command.id), None)

@@ -148,7 +148,7 @@ class World:
         priority = self._random.choice(("INTERRUPT", "APPEND", "IGNORE"))
         say = {"id": name, "text": text, "priority": priority, "interruptable": not keep_quiet}
         when = self._random.choice(("interrupt", "append", "ignore", "inject"))
-        think = {"id": name, "text": text, "on_listening": when}
+        think = {"id": name, "text": text, "on_listening": when, "interruptable": not keep_quiet}
         choices: dict[Callable[[], object], int] = {
             self._speak: 12,
             partial(self._command, commands.Say.model_validate(say)): 2,
