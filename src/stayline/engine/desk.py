@@ -3,12 +3,10 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from dataclasses import replace
 
 from pydantic import ValidationError
 
-from stayline.config.settings import Config
-from stayline.core import inputs, prompting
+from stayline.core import inputs
 from stayline.core.lifecycle import LIMITS_MS
 from stayline.engine import views
 from stayline.engine.connection import Connection
@@ -25,8 +23,8 @@ _REPLAY_PAGE = 200
 
 
 class Desk:
-    def __init__(self, session: Session, config: Config) -> None:
-        self._session, self._config = session, config
+    def __init__(self, session: Session) -> None:
+        self._session = session
 
     async def execute(self, principal: Principal, command: commands.Command) -> None:
         """Returns once the command has had its effect, and that is stored."""
@@ -124,7 +122,7 @@ class Desk:
 
     async def _update(self, principal: Principal, command: commands.Update) -> None:
         session, state = self._session, self._session.state
-        async with session.changing:
+        async with session.equipment.changing:
             if command.id in state.commands:
                 return
             agent, opened = None, None
@@ -132,13 +130,10 @@ class Desk:
                 agent = self._changed(principal, command)
                 await session.runtime.prepare(agent)
                 if state.status in ("starting", "running"):
-                    prompt = prompting.prompt(
-                        replace(state, spec=state.spec.model_copy(update={"agent": agent}))
-                    )
                     try:
                         async with asyncio.timeout(LIMITS_MS["starting"] / 1000):
-                            opened = await session.pipeline.open(
-                                session.vault.unseal(agent), prompt
+                            opened = await session.equipment.open(
+                                state, session.vault.unseal(agent)
                             )
                     except TimeoutError:
                         raise ProviderError("The new providers did not open in time.") from None
@@ -148,10 +143,10 @@ class Desk:
     def _changed(self, principal: Principal, command: commands.Update) -> AgentSpec:
         """The session's agent with the changes made. One that `extends` replaces it whole."""
         session, current = self._session, self._session.state.agent
-        catalog, change = session.runtime.catalog, command.agent or AgentSpec()
-        catalog.check(change, by_operator=principal.kind == "operator")
+        change = command.agent or AgentSpec()
+        session.runtime.check(change, principal)
         if change.extends:
-            agent = session.vault.seal(self._config.resolve(change))
+            agent = session.vault.seal(session.runtime.config.resolve(change))
             if agent.app != current.app:
                 raise InvalidRequest("A session cannot move to or from another Python agent.")
             agent = agent.model_copy(update={"text_only": current.text_only})
@@ -169,7 +164,7 @@ class Desk:
             }
         except ValidationError as error:
             raise InvalidRequest(f"options: {explain(error)}") from None
-        catalog.check(AgentSpec().with_stages(given), by_operator=principal.kind == "operator")
+        session.runtime.check(AgentSpec().with_stages(given), principal)
         return agent
 
     async def _stored_events(self, after: int, upto: int) -> AsyncIterator[list[events.Event]]:

@@ -1,5 +1,6 @@
 """An engine in the user's own process, where the user is the operator."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from stayline.config import file
@@ -7,13 +8,21 @@ from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
 from stayline.engine.app import App
 from stayline.engine.engine import Engine
+from stayline.protocol.base import KeyPath
 from stayline.protocol.errors import InvalidRequest
-from stayline.providers._catalog import mistakes_in
+from stayline.providers._catalog import mistakes
 from stayline.store.database import Database
+from stayline.tools import rules
 
 
 def load_config(path: str | Path | None) -> Config:
-    return file.load(file.find(path), mistakes_in)
+    return file.load(file.find(path), _mistakes_in)
+
+
+def _mistakes_in(config: Config) -> Iterator[tuple[KeyPath, str]]:
+    for name, agent in config.agents.items():
+        for path, message in (*mistakes(agent), *rules.mistakes(agent)):
+            yield ("agents", name, *path), message
 
 
 def open_database(config: Config, folder: DataFolder) -> Database:

@@ -64,7 +64,14 @@ class Engine:
         self.catalog = Catalog(config, self._outbound, local_stands_in=local_stands_in)
         self._store = SessionStore(database)
         self._runtime = Runtime(
-            self.clock, Ticker(self.clock), self._store, self.catalog, self._attend, fetches_models
+            config,
+            self._outbound,
+            self.clock,
+            Ticker(self.clock),
+            self._store,
+            self.catalog,
+            self._attend,
+            fetches_models,
         )
         self._credentials = Credentials(master_secret, api_key)
         self._owned = Ownership(self._runtime, master_secret)
@@ -172,7 +179,7 @@ class Engine:
         """Stores a new, idle session. Each note is the code and message of a warning."""
         _require_control(principal)
         spec = spec.model_copy(update={"agent": with_presets(spec.agent, spec.preset)})
-        self.catalog.check(spec.agent, by_operator=principal.kind == "operator")
+        self._runtime.check(spec.agent, principal)
         agent, asked = self.config.resolve(spec.agent), set()
         while self._app and agent.app and agent.app not in asked:
             asked.add(agent.app)  # A hook may choose another agent, which has hooks of its own.
@@ -193,7 +200,7 @@ class Engine:
         _require_entry(principal, session_id)
         to_stop = "requested" if isinstance(command, commands.Stop) and principal.controls else None
         async with self._owned.use(principal.project, session_id, to_stop=to_stop) as session:
-            await Desk(session, self.config).execute(principal, command)
+            await Desk(session).execute(principal, command)
 
     async def connect(
         self, principal: Principal, session_id: str, hello: commands.Hello, sink: events.Sink
@@ -202,7 +209,7 @@ class Engine:
         if hello.role != "caller":
             _require_control(principal)
         async with self._owned.use(principal.project, session_id) as session:
-            return Desk(session, self.config).connect(principal, hello, sink)
+            return Desk(session).connect(principal, hello, sink)
 
     async def info(self, principal: Principal, session_id: str) -> SessionInfo:
         return await self._read(principal, session_id, lambda s: views.info(s, principal.project))
@@ -252,7 +259,7 @@ class Engine:
         with suppress(StaylineError, TimeoutError):
             async with asyncio.timeout(5):
                 if stop:
-                    await Desk(session, self.config).execute(Principal("operator"), commands.Stop())
+                    await Desk(session).execute(Principal("operator"), commands.Stop())
                 await session.stored()
         session.abandon(Unavailable("Stayline is shutting down. Try again shortly."))
 

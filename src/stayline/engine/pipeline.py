@@ -15,7 +15,6 @@ from stayline.engine.runtime import Runtime
 from stayline.engine.speech_to_speech import SpeechToSpeech
 from stayline.engine.tasks import Tasks
 from stayline.engine.transcriber import Transcriber
-from stayline.protocol.errors import Unavailable
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import AgentSpec
 
@@ -24,7 +23,6 @@ class Pipeline:
     def __init__(self, runtime: Runtime, epoch: int, feed: Callable[[inputs.Input], None]) -> None:
         self.playout = Playout(runtime.clock, epoch, feed)
         self.ear: Ear | None = None
-        self.abandoned = False
         self._runtime, self._feed = runtime, feed
         self._tasks = Tasks()
         self._transcriber = Transcriber(self._tasks, feed)
@@ -41,8 +39,6 @@ class Pipeline:
             opened = await responder.open(prompt)
             if not agent.text_only and not silero.load.cache_info().currsize:
                 await asyncio.to_thread(silero.load)
-            if self.abandoned:
-                raise Unavailable("The session was let go while its providers opened.")
         except BaseException:
             self._runtime.tasks.spawn(responder.close())
             raise

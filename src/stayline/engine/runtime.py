@@ -4,19 +4,26 @@ import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from stayline.config.settings import Config
 from stayline.engine import models
 from stayline.engine.clock import Clock
 from stayline.engine.tasks import Tasks
 from stayline.engine.ticker import Ticker
-from stayline.protocol.errors import StaylineError
+from stayline.net.outbound import Outbound
+from stayline.protocol.base import dotted
+from stayline.protocol.errors import InvalidRequest, StaylineError
+from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec
 from stayline.providers._catalog import Catalog
 from stayline.store.sessions import Claim, SessionStore
+from stayline.tools import rules
 from stayline.tools.threads import in_thread
 
 
 @dataclass(slots=True)
 class Runtime:
+    config: Config
+    outbound: Outbound
     clock: Clock
     ticker: Ticker
     store: SessionStore
@@ -25,6 +32,14 @@ class Runtime:
     """Has the named Python agent's tools and hooks join a session."""
     fetches_models: bool
     tasks: Tasks = field(default_factory=Tasks)
+
+    def check(self, agent: AgentSpec, principal: Principal) -> None:
+        """Refuses what is malformed, and what only the operator may name."""
+        self.catalog.check(agent, by_operator=principal.kind == "operator")
+        for path, message in rules.mistakes(agent):
+            raise InvalidRequest(f"{dotted(path)}: {message}")
+        if principal.kind != "operator":
+            rules.check_offered(agent, self.config.agents.values(), self.outbound)
 
     async def prepare(self, agent: AgentSpec) -> None:
         """A server gets its models as it starts. Embedded, the first session to need one does."""

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from functools import partial
 
 from stayline.config.log import log
-from stayline.core import effects, inputs, prompting, records
+from stayline.core import effects, inputs, records
 from stayline.core.conversation import Conversation
 from stayline.core.state import State
 from stayline.core.step import Step
 from stayline.engine import views
 from stayline.engine.audience import Audience
+from stayline.engine.equipment import Equipment
 from stayline.engine.journal import Journal, rows_for
 from stayline.engine.keys import Vault
 from stayline.engine.pipeline import Pipeline
@@ -21,6 +22,7 @@ from stayline.protocol import events
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.views import ACTIVE
 from stayline.store.sessions import Change, Claim
+from stayline.tools.toolbox import Toolbox
 
 
 class Session:
@@ -36,7 +38,7 @@ class Session:
         self.journal = Journal(runtime.store, claim, state.seq, self)
         self.pipeline = Pipeline(runtime, claim.epoch, self.feed)
         self.audience = Audience(self.pipeline, self.feed)
-        self.changing = asyncio.Lock()  # Held while providers are opened or closed.
+        self.equipment = Equipment(runtime, self.pipeline, self.feed)
         self._holds = 0
         self._core = Conversation(state)
         self._on_release = on_release
@@ -79,7 +81,7 @@ class Session:
         """Lets the session go as it is. The journal has all that its next owner needs."""
         if self._lost:
             return
-        self._lost, self.pipeline.abandoned = error, True
+        self._lost = error
         self.journal.close()
         for handle in (self._timer, self._opening):
             if handle:
@@ -88,7 +90,7 @@ class Session:
             if not done.done():
                 done.set_exception(error)
         self.audience.dismiss(closed or events.Closed(reason="moved"))
-        self.runtime.tasks.spawn(self.pipeline.close())
+        self.equipment.abandon()
         self._on_release(self)
 
     @contextmanager
@@ -135,7 +137,7 @@ class Session:
                 case effects.Emit():
                     self.audience.publish(effect.event)
                 case effects.RunTool():
-                    self.journal.when_stored(partial(self.audience.run_tool, effect))
+                    self.journal.when_stored(partial(self._dispatch, effect))
                 case effects.OpenResponder():
                     self._opening = self.runtime.tasks.spawn(self._open())
                 case effects.CloseResponder():
@@ -164,13 +166,24 @@ class Session:
                 self.audience.dismiss(events.Closed(reason="stopped"))
                 self.release_if_unused()
 
+    def _dispatch(self, call: effects.RunTool) -> None:
+        if toolbox := self.equipment.toolbox_for(call):
+            self.runtime.tasks.spawn(self._run_tool(toolbox, call))
+        else:
+            self.audience.run_tool(call)
+
+    async def _run_tool(self, toolbox: Toolbox, call: effects.RunTool) -> None:
+        with self.held():  # A result that comes after the stop is still recorded.
+            outcome, result = await toolbox.run(call.name, call.arguments, call.call_id)
+            self.feed(inputs.ToolReturned(call.call_id, outcome, result))
+
     async def _open(self) -> None:
-        async with self.changing:
+        async with self.equipment.changing:
             try:
                 agent = self.vault.unseal(self.state.agent)
                 if agent.app:
                     await self.runtime.attend(agent.app, self.claim)
-                opened = await self.pipeline.open(agent, prompting.prompt(self.state))
+                opened = await self.equipment.open(self.state, agent)
             except Exception as error:
                 if not isinstance(error, StaylineError):
                     log.exception("A provider could not be made", session=self.state.id)
@@ -181,8 +194,7 @@ class Session:
                 self.audience.run_media()
 
     async def _close(self) -> None:
-        async with self.changing:
-            await self.pipeline.close()
+        await self.equipment.close()
         self.feed(inputs.ResponderClosed())
 
     def _wake(self) -> None:

@@ -40,12 +40,6 @@ class Choice:
     hosted: bool
 
 
-def mistakes_in(config: Config) -> Iterator[tuple[KeyPath, str]]:
-    for name, agent in config.agents.items():
-        for path, message in _mistakes(agent):
-            yield ("agents", name, *path), message
-
-
 class Catalog:
     def __init__(self, config: Config, outbound: Outbound, *, local_stands_in: bool) -> None:
         self._config, self._outbound, self._local_stands_in = config, outbound, local_stands_in
@@ -59,7 +53,7 @@ class Catalog:
             for role in ROLES:
                 for spec in getattr(agent, role):
                     self._check_offered(role, spec)
-        for path, message in _mistakes(agent):
+        for path, message in mistakes(agent):
             raise InvalidRequest(f"{dotted(path)}: {message}")
 
     def choose(self, agent: AgentSpec) -> dict[Role, list[Choice]]:
@@ -191,7 +185,7 @@ def _custom(role: Role, spec: ProviderSpec) -> Provider:
     return provider
 
 
-def _mistakes(agent: AgentSpec) -> Iterator[tuple[KeyPath, str]]:
+def mistakes(agent: AgentSpec) -> Iterator[tuple[KeyPath, str]]:
     for role in ROLES:
         specs = getattr(agent, role)
         for index, spec in enumerate(specs):
