@@ -140,3 +140,12 @@ async def test_stop_over_the_socket_is_acknowledged_before_the_close(server):
         await ws.send('{"type": "stop", "id": "bye"}')
         types = [json.loads(frame)["type"] async for frame in ws]
     assert types[0] == "ready" and types[-2:] == ["ack", "closed"]
+
+
+def test_an_agent_that_cannot_start_does_not_stop_the_server(tmp_path):
+    config = '[agents.broken]\ntext_only = true\nthink = { provider = "local", model = "/nowhere/m.gguf" }'
+    with Server(tmp_path, config) as server:
+        assert server.page_url.endswith("&agent=broken")
+        refused = server.api.post("sessions", json={"agent": "broken"})
+        assert refused.status_code == 424 and "/nowhere" in refused.text
+    assert "The agent broken cannot start" in server.log

@@ -16,7 +16,7 @@ from stayline.engine import models
 from stayline.engine.app import App, with_app
 from stayline.engine.embed import load_config
 from stayline.net.outbound import Outbound, is_loopback
-from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers._catalog import Catalog
 
 
@@ -51,19 +51,28 @@ def serve(
 
 def download(config: ConfigOption = None, app: AppOption = None) -> None:
     """Fetch the local models that the configuration needs, so that it runs offline."""
-    _prepare(with_app(load_config(config), load_app(app)), local_stands_in=True)
+    for problem in _prepare(
+        with_app(load_config(config), load_app(app)), local_stands_in=True
+    ).values():
+        raise ProviderError(problem)
     print("Every model is in place.")
 
 
-def _prepare(config: Config, *, local_stands_in: bool) -> None:
-    catalog, agents = Catalog(config, Outbound(), local_stands_in=local_stands_in), config.offered()
-    for name, agent in agents.items():
+def _prepare(config: Config, *, local_stands_in: bool) -> dict[str, str]:
+    """Prints who serves each stage, and fetches models. Returns why some agents cannot start."""
+    catalog, problems = Catalog(config, Outbound(), local_stands_in=local_stands_in), {}
+    for name, agent in (agents := config.offered()).items():
         catalog.check(agent, by_operator=True)
         print(f"Agent {name}")
-        for role, choices in catalog.choose(agent).items():
-            print(f"  {role:<7}{', then '.join(models.describe(c.info) for c in choices)}")
+        try:
+            for role, choices in catalog.choose(agent).items():
+                print(f"  {role:<7}{', then '.join(models.describe(c.info) for c in choices)}")
+            models.missing(catalog, [agent])
+        except ProviderError as error:
+            problems[name] = str(error)
     sys.stdout.flush()
-    models.fetch(catalog, agents.values(), note)
+    models.fetch(catalog, [agent for name, agent in agents.items() if name not in problems], note)
+    return problems
 
 
 async def _serve(

@@ -5,10 +5,12 @@ import socket
 from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
+from urllib.parse import quote
 
 import uvicorn
 
 from stayline.config.folder import DataFolder
+from stayline.config.log import log
 from stayline.config.settings import Config
 from stayline.engine import models
 from stayline.engine.app import App
@@ -16,7 +18,7 @@ from stayline.engine.embed import open_database
 from stayline.engine.engine import Engine
 from stayline.engine.tasks import Tasks
 from stayline.net.outbound import is_loopback, tls_context
-from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.protocol.principal import Principal
 from stayline.server.app import http_app, socket_router
 from stayline.server.sockets import Socket
@@ -76,11 +78,17 @@ class Server(uvicorn.Server):
     def page_url(self) -> str:
         """The token is in the fragment, which a browser sends to no server and no log."""
         token = self.engine.guest_token(Principal("operator"), PAGE_TOKEN_TTL_S)
-        return f"{self.engine.config.public_url or url_of(self._listener)}/#token={token}"
+        names = list(self.engine.config.offered())
+        agent = "" if "default" in names else f"&agent={quote(names[0], safe='')}"
+        return f"{self.engine.config.public_url or url_of(self._listener)}/#token={token}{agent}"
 
     async def load_and_serve(self) -> None:
         try:
-            await models.load(self.engine.catalog, self.engine.config.offered().values())
+            for name, agent in self.engine.config.offered().items():
+                try:
+                    await models.load(self.engine.catalog, [agent])
+                except ProviderError as error:  # Clients may bring providers of their own.
+                    log.warning(f"The agent {name} cannot start as it is. {error}")
             tls_context()
             gc.freeze()  # Or each full collection walks every module, while all calls wait.
             self.engine.keep_leases(resume=True)
