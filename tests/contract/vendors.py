@@ -1,9 +1,12 @@
 """The vendors that every role's suite runs against. A new vendor adds a module to `rows`."""
 
+import asyncio
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from weakref import WeakSet
+
+from pydantic import BaseModel, TypeAdapter
 
 from stayline.providers import Audio, ChatMessage, Prompt
 from stayline.providers._openai import OpenAIListen, OpenAISpeak, OpenAIThink
@@ -65,3 +68,30 @@ async def use(role, adapter):
     if role == "think":
         return await collect(adapter.think(PROMPT))
     return await collect(adapter.speak("Good morning to you.", "en"))
+
+
+async def said(speak, text, language="en"):
+    """One clause's samples and word ends."""
+    items = await collect(speak.speak(text, language))
+    pcm = b"".join(item.pcm for item in items if isinstance(item, Audio))
+    return pcm, [item.at_ms for item in items if not isinstance(item, Audio)]
+
+
+async def until(condition):
+    """Polls, because a stand-in runs on another thread."""
+    async with asyncio.timeout(10):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.002)
+
+
+def parsed(model, message):
+    """A vendor's typed model of the message, which must hold no field that the model lacks."""
+
+    def check(value):
+        if isinstance(value, BaseModel):
+            assert not value.model_extra
+            for name in type(value).model_fields:
+                check(getattr(value, name))
+
+    check(result := TypeAdapter(model).validate_python(message))
+    return result

@@ -1,0 +1,5 @@
+from stayline.providers._elevenlabs import ElevenLabsSpeak
+from stayline.testing._elevenlabs import ElevenLabsStandIn
+from tests.contract.vendors import Vendor
+
+ROWS = [Vendor("elevenlabs", ElevenLabsStandIn, {"speak": ElevenLabsSpeak})]
