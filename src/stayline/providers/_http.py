@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import quote
@@ -13,13 +13,14 @@ import httpx2
 from stayline.net.outbound import address
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers._adapter import Endpoint
-from stayline.providers._failures import Outage, for_status
+from stayline.providers._failures import KeyRejected, Outage, for_status
 
 MAX_EVENT_BYTES = 1 << 20
 _MAX_ERROR_BYTES = 16 << 10
 _MAX_QUOTE_CHARS = 300
 _ERROR_BODY_WAIT_S = 1.0
 _DRAIN_WAIT_S = 0.25
+_WARM_UP_WAIT_S = 10.0
 
 _ADVICE = {
     400: "Check the provider's options and extra.",
@@ -31,6 +32,14 @@ _ADVICE = {
     422: "Check the provider's options and extra.",
     429: "That is a rate limit or a spent quota. Raise the limit, or add a fallback provider.",
 }
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+}
 
 
 class ConnectionLost(Outage):
@@ -40,7 +49,9 @@ class ConnectionLost(Outage):
 class Route:
     """One URL of one vendor. Every failure leaves it as a `ProviderError` without the key."""
 
-    def __init__(self, endpoint: Endpoint, url: str, headers: Mapping[str, str]) -> None:
+    def __init__(
+        self, endpoint: Endpoint, url: str, headers: Mapping[str, str], query: str = ""
+    ) -> None:
         host, port = address(url)
         self._key = (endpoint.api_key or "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
@@ -48,45 +59,87 @@ class Route:
         self.url, self._address, self._outbound = url, f"{host}:{port}", endpoint.outbound
         # A server that compresses a stream holds its first words back.
         self._headers = {"accept-encoding": "identity", **headers, **endpoint.headers}
+        self._target = f"{url}?{query}" if query else url
+        self._warming: asyncio.Task[None] | None = None
+
+    def warm(self) -> None:
+        """Starts to put a connection in the pool, if it can. No key is sent, and nobody waits."""
+        if not self._warming or self._warming.done():
+            self._warming = asyncio.create_task(self._knock(self._outbound.http))
+
+    async def close(self) -> None:
+        """Ends a warm-up that is still going on. Pooled connections stay for other sessions."""
+        if self._warming and self._warming.cancel():
+            await asyncio.wait([self._warming])
+
+    async def _knock(self, http: httpx2.AsyncClient) -> None:
+        with suppress(Exception):  # The first real request will meet the same trouble, and name it.
+            async with asyncio.timeout(_WARM_UP_WAIT_S), http.stream("OPTIONS", self.url) as reply:
+                async for _ in reply.aiter_raw():
+                    if reply.num_bytes_downloaded > _MAX_ERROR_BYTES:
+                        break
 
     @asynccontextmanager
     async def post(
         self,
         body: Mapping[str, Any],
         files: Mapping[str, tuple[str, bytes, str]] | None = None,
+        *,
+        revise: Callable[[str], Mapping[str, Any] | None] | None = None,
     ) -> AsyncIterator["Answer"]:
-        """Sends JSON, or a form if there are files. Leaving the block closes the response."""
-        http = self._outbound.http
+        """Sends JSON, or a form if there are files. Leaving the block closes the response.
+
+        `revise` is given the words of a 400, and may return another body to try.
+        """
+        while True:
+            try:
+                response = await self._send(self._request(body, files))
+            except httpx2.RequestError as error:
+                raise self.unreachable(error) from None
+            answer, status = Answer(self, response), response.status_code
+            try:
+                if response.is_success:
+                    yield answer
+                    return
+                said = await answer.excerpt()
+            finally:
+                await answer.close()
+            if not (status == 400 and revise and (revised := revise(_message_in(said)))):
+                raise self.refused(status, said, response.headers.get("retry-after"))
+            body = revised
+
+    def _request(
+        self, body: Mapping[str, Any], files: Mapping[str, tuple[str, bytes, str]] | None
+    ) -> httpx2.Request:
+        build = self._outbound.http.build_request
         if files:
-            request = http.build_request(
-                "POST", self.url, headers=self._headers, data=body, files=files
-            )
-        else:
-            headers = {**self._headers, "content-type": "application/json"}
-            # Escaped to ASCII, since UTF-8 cannot carry half of a surrogate pair.
-            content = json.dumps(body, separators=(",", ":"))
-            request = http.build_request("POST", self.url, headers=headers, content=content)
-        try:
-            response = await self._send(request)
-        except httpx2.RequestError as error:
-            raise self.unreachable(error) from None
-        answer = Answer(self, response)
-        try:
-            if not response.is_success:
-                raise self.refused(
-                    response.status_code,
-                    await answer.excerpt(),
-                    response.headers.get("retry-after"),
-                )
-            yield answer
-        finally:
-            await answer.close()
+            return build("POST", self._target, headers=self._headers, data=body, files=files)
+        headers = {**self._headers, "content-type": "application/json"}
+        # Half of a surrogate pair is replaced: strict parsers refuse one even when it is escaped.
+        text = json.dumps(body, separators=(",", ":"), ensure_ascii=False)
+        return build("POST", self._target, headers=headers, content=text.encode(errors="replace"))
 
     def error(self, what: str, said: object = "", advice: str = "") -> ProviderError:
         """`what` goes on from the URL. `said` came from the server, so it may hold the key."""
         words = self._quote(_message_in(said))
         quoted = f' ("{words}")' if words else ""
         return ProviderError(f"{self.url} {what}{quoted}. {advice}".rstrip())
+
+    def outage(self, what: str, said: object = "", advice: str = "") -> Outage:
+        """An `error` that is the server's own trouble."""
+        return Outage(str(self.error(what, said, advice)))
+
+    def reported(self, said: bytes) -> ProviderError:
+        """An error inside a 200 answer. It is an outage, unless it blames the request."""
+        message = str(self.error("reported an error", said))
+        status = _status_in(said)
+        return self.key_rejected(status) if status == 401 else for_status(status, message)
+
+    def key_rejected(self, status: int) -> KeyRejected:
+        """The body is left out: vendors quote both ends of a key that they reject."""
+        if self._key:
+            return KeyRejected(f"{self.url} rejected the key with {status}. Check api_key.")
+        return KeyRejected(f"{self.url} answered {status}, and no key was sent. Set api_key.")
 
     async def _send(self, request: httpx2.Request) -> httpx2.Response:
         reused = True
@@ -118,14 +171,11 @@ class Route:
         return Outage(f"{self.url} did not answer ({reason}). Check base_url and the server.")
 
     def refused(self, status: int, body: str, retry_after: str | None = None) -> ProviderError:
+        if status == 401:
+            return self.key_rejected(status)
         return for_status(status, str(self._refusal(status, body)), retry_after)
 
     def _refusal(self, status: int, body: str) -> ProviderError:
-        if status == 401:
-            # The body is left out: vendors quote both ends of a key that they reject.
-            if self._key:
-                return self.error("rejected the key with 401", advice="Check api_key.")
-            return self.error("answered 401, and no key was sent", advice="Set api_key.")
         advice = _ADVICE.get(status, "")
         if 300 <= status < 400:
             advice = "Redirects are not followed. Set base_url to the final address."
@@ -142,6 +192,37 @@ class Route:
             text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", text)
         shown = "".join(c if c.isprintable() else " " for c in text[:_MAX_QUOTE_CHARS])
         return " ".join(shown.split())
+
+
+class Wishes:
+    """Fields that only some of a vendor's models take, such as a way to turn thinking off.
+
+    Each wish is a pattern and its alternatives, best first. A 400 that matches the pattern moves
+    on to the next alternative, and the one that is accepted is used from then on.
+    """
+
+    def __init__(self, wishes: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
+        self._left = dict(wishes)
+
+    @asynccontextmanager
+    async def post(
+        self, route: Route, body: Mapping[str, Any], extra: Mapping[str, Any]
+    ) -> AsyncIterator["Answer"]:
+        left = dict(self._left)
+
+        def whole() -> dict[str, Any]:
+            return _merged(body, *(choices[0] for choices in left.values()), extra)
+
+        def revise(said: str) -> dict[str, Any] | None:
+            for pattern, choices in left.items():
+                if len(choices) > 1 and re.search(pattern, said, re.IGNORECASE):
+                    left[pattern] = choices[1:]
+                    return whole()
+            return None
+
+        async with route.post(whole(), revise=revise) as answer:
+            self._left = left
+            yield answer
 
 
 class Answer:
@@ -197,6 +278,18 @@ class Answer:
                     data += value.removeprefix(b" ") + b"\n"
                     self._check_event_size(len(data))
 
+    async def payloads(self) -> AsyncGenerator[bytes, None]:
+        """The data of each event of a model's reply, or the whole body if it is not streamed."""
+        if self.media_type == "application/json":
+            yield await self.read(MAX_EVENT_BYTES)
+            return
+        async with aclosing(self.events()) as events:
+            async for name, data in events:
+                if name == "error":
+                    raise self._route.reported(data)
+                if name != "ping":
+                    yield data
+
     async def drain(self) -> None:
         """Waits a moment for the end of a finished answer, so that its connection is reused."""
         with suppress(TimeoutError, ConnectionLost):
@@ -223,6 +316,39 @@ class Answer:
     def _check_event_size(self, size: int) -> None:
         if size > MAX_EVENT_BYTES:
             raise self._route.error(f"sent an event of more than {MAX_EVENT_BYTES:,} bytes")
+
+
+def refuse_reserved(extra: Mapping[str, Any], reserved: set[str]) -> None:
+    if names := sorted(reserved & extra.keys()):
+        raise InvalidRequest(
+            f"extra cannot set {', '.join(names)}, which Stayline sets itself. Leave it out."
+        )
+
+
+def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Each layer over the last, object by object. A null leaves its field out."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            if value is None:
+                merged.pop(name, None)
+            elif isinstance(value, dict) and isinstance(merged.get(name), dict):
+                merged[name] = _merged(merged[name], value)
+            else:
+                merged[name] = value
+    return merged
+
+
+def _status_in(said: bytes) -> int:
+    """The HTTP status that an error body names or implies."""
+    with suppress(ValueError, RecursionError, AttributeError):
+        body = json.loads(said)
+        error = body.get("error", body)
+        for code in (error.get("code"), error.get("status_code")):
+            if isinstance(code, int) and 400 <= code < 600:
+                return code
+        return _STATUS_OF_TYPE.get(str(error.get("type")), 500)
+    return 500
 
 
 def _message_in(said: object) -> str:

@@ -1,12 +1,11 @@
 """A stand-in for OpenAI's chat, transcription and speech routes."""
 
 import io
-import itertools
 import json
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 import soundfile
@@ -14,12 +13,9 @@ import soundfile
 from stayline.audio.files import decode_audio
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.prompt import ToolCall
 from stayline.protocol.specs import Role
-from stayline.testing._stand_in import Rejected, Request, Response, StandIn
-
-Reply = str | ToolCall | Sequence[str | ToolCall]
-T = TypeVar("T")
+from stayline.testing._replies import Replies, ReplyingStandIn, Script, words
+from stayline.testing._stand_in import Rejected, Request, Response
 
 _SAMPLE_RATE = 24_000
 _AUDIO_CHUNK_BYTES = 4_801  # Odd, because the vendor's chunks split samples too.
@@ -27,18 +23,7 @@ _MEDIA_TYPES = {"pcm": "audio/pcm", "wav": "audio/wav", "flac": "audio/flac", "m
 _ERROR_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
-class _Script(Generic[T]):
-    def __init__(self, lines: Iterable[T | Callable[[Request], T]], name: str) -> None:
-        self._lines, self._turns = list(lines), itertools.count()
-        if not self._lines:
-            raise InvalidRequest(f"{name} is empty. Give at least one, or leave it out.")
-
-    def next(self, request: Request) -> T:
-        line = self._lines[min(next(self._turns), len(self._lines) - 1)]
-        return line(request) if callable(line) else line
-
-
-class OpenAIStandIn(StandIn):
+class OpenAIStandIn(ReplyingStandIn):
     """OpenAI on loopback, following a script.
 
         with OpenAIStandIn(replies=[ToolCall("lookup", '{"id": 7}'), "It has shipped."]) as vendor:
@@ -59,23 +44,17 @@ class OpenAIStandIn(StandIn):
 
     def __init__(
         self,
-        replies: Iterable[Reply | Callable[[Request], Reply]]
-        | ToolCall
-        | Callable[[Request], Reply] = "Hello from the stand-in.",
+        replies: Replies = "Hello from the stand-in.",
         transcripts: Iterable[str | Callable[[Request], str]] | Callable[[Request], str] = "Hello.",
         *,
         api_key: str | None = None,
         ms_per_char: int = 20,
     ) -> None:
-        super().__init__()
-        if isinstance(replies, str | ToolCall) or callable(replies):
-            replies = [replies]
+        super().__init__(replies, api_key=api_key)
         if isinstance(transcripts, str) or callable(transcripts):
             transcripts = [transcripts]
-        self._replies = _Script[Reply](replies, "replies")
-        self._transcripts = _Script[str](transcripts, "transcripts")
-        self._ids = itertools.count(1)
-        self.api_key, self.ms_per_char = api_key, ms_per_char
+        self._transcripts = Script[str](transcripts, "transcripts")
+        self.ms_per_char = ms_per_char
 
     def speech(self, text: str) -> Audio:
         """The audio that `text` is answered with."""
@@ -101,17 +80,14 @@ class OpenAIStandIn(StandIn):
         _check_history(body.get("messages"))
         if body.get("tools") == []:
             raise Rejected(400, "'tools' cannot be an empty array.")
-        reply = self._replies.next(request)
-        parts = [reply] if isinstance(reply, str | ToolCall) else reply
-        text = "".join(part for part in parts if isinstance(part, str))
+        text, asked_for = self._reply(request)
         calls = [
             {
                 "id": part.ref or f"call_{next(self._ids)}",
                 "type": "function",
                 "function": {"name": part.name, "arguments": part.arguments},
             }
-            for part in parts
-            if isinstance(part, ToolCall)
+            for part in asked_for
         ]
         ending = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
         head = {
@@ -151,7 +127,7 @@ class OpenAIStandIn(StandIn):
                 raise Rejected(400, f"The language '{code}' is not an ISO-639-1 code.")
         text = self._transcripts.next(request)
         if body.get("stream") == "true":
-            deltas = [{"type": "transcript.text.delta", "delta": word} for word in _words(text)]
+            deltas = [{"type": "transcript.text.delta", "delta": word} for word in words(text)]
             return _events([*deltas, {"type": "transcript.text.done", "text": text}])
         if body.get("response_format") == "text":
             return Response([text.encode()], "text/plain; charset=utf-8")
@@ -208,17 +184,13 @@ def _check_history(messages: Any) -> None:
 
 def _deltas(text: str, calls: list[dict[str, Any]]) -> Iterable[dict[str, Any]]:
     yield {"role": "assistant", "content": "", "refusal": None}
-    for word in _words(text):
+    for word in words(text):
         yield {"content": word}
     for index, call in enumerate(calls):
         function = call["function"]
         yield {"tool_calls": [{**call, "index": index, "function": {**function, "arguments": ""}}]}
         for piece in re.findall(".{1,6}", function["arguments"], re.DOTALL):
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\s*\S+|\s+", text)
 
 
 def _json(body: object) -> Response:

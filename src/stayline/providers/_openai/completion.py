@@ -35,6 +35,10 @@ class _Choice(Output):
     finish_reason: str | None = None
 
 
+class _GroqNotes(Output):
+    error: Any = None
+
+
 class Chunk(Output):
     """Every field is optional, since each is left out by some server."""
 
@@ -42,6 +46,7 @@ class Chunk(Output):
     choices: list[_Choice] | None = None
     usage: Any = None
     error: Any = None
+    x_groq: _GroqNotes | None = None
 
 
 @dataclass(slots=True)

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from stayline.protocol.errors import InvalidRequest
 from stayline.providers._adapter import Endpoint
-from stayline.providers._http import Route
+from stayline.providers._http import Route, refuse_reserved
 
 CHAT = "/chat/completions"
 SPEECH = "/audio/speech"
@@ -15,10 +14,7 @@ _RESERVED = {"file", "input", "messages", "response_format", "stream", "stream_f
 
 
 def route_to(endpoint: Endpoint, path: str) -> Route:
-    if reserved := sorted(_RESERVED & endpoint.extra.keys()):
-        raise InvalidRequest(
-            f"extra cannot set {', '.join(reserved)}, which Stayline sets itself. Leave it out."
-        )
+    refuse_reserved(endpoint.extra, _RESERVED)
     base = endpoint.base_url.rstrip("/")
     for known in (CHAT, SPEECH, TRANSCRIPTIONS):
         base = base.removesuffix(known)

@@ -9,16 +9,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from stayline.net.outbound import address
-from stayline.protocol.options import OpenAIThinkOptions
+from stayline.protocol.options import GroqThinkOptions, OpenAIThinkOptions
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._adapter import Adapter, Endpoint
-from stayline.providers._http import MAX_EVENT_BYTES, Answer, ConnectionLost
+from stayline.providers._http import ConnectionLost
 from stayline.providers._openai.completion import Chunk, Completion
 from stayline.providers._openai.routes import CHAT, CHECK_SERVER, body_of, route_to
 from stayline.providers._roles import Think
 
 _MAX_CALL_CHARS = 4 << 20
 _OPENAI_REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
+_GROQ_EFFORTS = {"minimal": "low", "xhigh": "high", "max": "high"}
 
 
 class OpenAIThink(Adapter[OpenAIThinkOptions], Think):
@@ -29,11 +30,17 @@ class OpenAIThink(Adapter[OpenAIThinkOptions], Think):
         self.model = options.model
         self._route = route_to(endpoint, CHAT)
 
+    async def open(self, prompt: Prompt) -> None:
+        self._route.warm()
+
+    async def close(self) -> None:
+        await self._route.close()
+
     async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
         completion = Completion()
         async with (
             self._route.post(self._body(prompt)) as answer,
-            aclosing(self._payloads(answer)) as payloads,
+            aclosing(answer.payloads()) as payloads,
         ):
             try:
                 async for payload in payloads:
@@ -47,6 +54,8 @@ class OpenAIThink(Adapter[OpenAIThinkOptions], Think):
             except ConnectionLost:
                 if not completion.finish_reason:
                     raise
+            if answer.media_type == "application/json":  # The server does not stream.
+                completion.finish_reason = completion.finish_reason or "stop"
             self._check_ending(completion)
             for content in completion.rest():
                 yield content
@@ -56,7 +65,8 @@ class OpenAIThink(Adapter[OpenAIThinkOptions], Think):
         options = self.options
         # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
         at_openai = address(self._route.url)[0].endswith("api.openai.com")
-        newer = at_openai or _OPENAI_REASONING_MODEL.match(options.model)
+        at_groq = isinstance(options, GroqThinkOptions)
+        newer = at_openai or at_groq or _OPENAI_REASONING_MODEL.match(options.model)
         tools = [
             {
                 "type": "function",
@@ -72,21 +82,9 @@ class OpenAIThink(Adapter[OpenAIThinkOptions], Think):
             stream=True,
             temperature=options.temperature,
             top_p=options.top_p,
-            reasoning_effort=options.reasoning_effort,
+            reasoning_effort=_groq_effort(options) if at_groq else options.reasoning_effort,
             **{"max_completion_tokens" if newer else "max_tokens": options.max_tokens},
         )
-
-    async def _payloads(self, answer: Answer) -> AsyncGenerator[bytes, None]:
-        if answer.media_type == "application/json":  # The server does not stream.
-            yield await answer.read(MAX_EVENT_BYTES)
-            yield b"[DONE]"
-            return
-        async with aclosing(answer.events()) as events:
-            async for name, data in events:
-                if name == "error":
-                    raise self._route.error("reported an error", data)
-                if name != "ping":
-                    yield data
 
     def _parse(self, payload: bytes) -> Chunk:
         try:
@@ -94,24 +92,34 @@ class OpenAIThink(Adapter[OpenAIThinkOptions], Think):
         except ValidationError:
             chunk = Chunk()
         if chunk.error or chunk.object == "error":
-            raise self._route.error("reported an error", payload)
+            raise self._route.reported(payload)
+        if chunk.x_groq and chunk.x_groq.error:
+            raise self._route.outage("stopped the reply early", chunk.x_groq.error)
         if not chunk.model_fields_set:
-            raise self._route.error("sent something other than a reply", payload, CHECK_SERVER)
+            raise self._route.outage("sent something other than a reply", payload, CHECK_SERVER)
         return chunk
 
     def _check_ending(self, completion: Completion) -> None:
-        error = self._route.error
+        error, outage = self._route.error, self._route.outage
         match completion.finish_reason:
             case None:
-                raise error("ended its answer before the reply was whole", advice=CHECK_SERVER)
+                raise outage("ended its answer before the reply was whole", advice=CHECK_SERVER)
             case "error" | "abort":
-                raise error("gave up on the reply", advice="See the server's log.")
+                raise outage("gave up on the reply", advice="See the server's log.")
             case "length" if completion.calls or not completion.spoke:
                 raise error("ran out of tokens before it could reply", advice="Raise max_tokens.")
             case "content_filter" if completion.calls or not completion.spoke:
                 raise error("withheld the reply under its content filter")
         if not all(call.name for call in completion.calls):
             raise error("sent a tool call with no name", advice="Check that the model has tools.")
+
+
+def _groq_effort(options: OpenAIThinkOptions) -> str | None:
+    """Groq has fewer levels. Its gpt-oss models always think, so by default they think little."""
+    effort = options.reasoning_effort
+    if "gpt-oss" in options.model and effort in (None, "none"):
+        return "low"
+    return _GROQ_EFFORTS.get(effort, effort) if effort else None
 
 
 def _messages(prompt: Prompt) -> list[dict[str, Any]]:
