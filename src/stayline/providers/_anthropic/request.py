@@ -1,0 +1,69 @@
+"""The body of a request for a message. No I/O."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from stayline.protocol.options import AnthropicThinkOptions
+from stayline.protocol.prompt import Prompt
+from stayline.protocol.specs import ToolSpec
+from stayline.providers._anthropic.turns import Turn, past_tools, turns_of
+from stayline.providers._http import Wishes
+
+_LEAST_THINKING: list[dict[str, Any]] = [
+    {"thinking": {"type": "disabled"}},
+    {"thinking": {"type": "between_tools"}},
+    {"output_config": {"effort": "low"}},
+    {},
+]
+
+
+def wishes_of(options: AnthropicThinkOptions, extra: Mapping[str, Any]) -> Wishes:
+    """Some models cannot stop thinking. Some take one sampling option only, and some none."""
+    wishes: dict[str, list[dict[str, Any]]] = {}
+    for name in ("top_p", "temperature"):
+        if (value := getattr(options, name)) is not None:
+            wishes[name] = [{name: value}, {}]
+    if "thinking" not in extra:
+        wishes["thinking|effort"] = _LEAST_THINKING
+    return Wishes(wishes)
+
+
+def body_of(prompt: Prompt, options: AnthropicThinkOptions) -> dict[str, Any]:
+    turns = turns_of(prompt)
+    tools = [_tool(tool) for tool in prompt.tools or past_tools(turns)]
+    return {
+        "model": options.model,
+        "max_tokens": options.max_tokens,
+        "stream": True,
+        "system": prompt.instructions.strip() or None,
+        "messages": [_message(turn) for turn in turns],
+        "tools": tools or None,
+        "tool_choice": {"type": "none"} if tools and not prompt.tools else None,
+    }
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    texts = [{"type": "text", "text": text} for text in turn.texts]
+    if turn.by_model:
+        calls = [
+            {"type": "tool_use", "id": use.id, "name": use.name, "input": use.arguments}
+            for use in turn.uses
+        ]
+        return {"role": "assistant", "content": [*texts, *calls]}
+    results = [
+        {"type": "tool_result", "tool_use_id": use.id}
+        | ({"content": use.result} if use.result.strip() else {})
+        for use in turn.uses
+    ]
+    return {"role": "user", "content": [*results, *texts]}
+
+
+def _tool(tool: ToolSpec) -> dict[str, Any]:
+    schema: dict[str, Any] = {"properties": {}, **tool.parameters, "type": "object"}
+    description = tool.description
+    # These are refused at the top of a schema, so the model is told of them in words.
+    if rules := {key: schema.pop(key) for key in ("allOf", "anyOf", "oneOf") if key in schema}:
+        description = f"{description}\nThe input must also fit: {json.dumps(rules)}".lstrip()
+    described = {"description": description} if description else {}
+    return {"name": tool.name, **described, "input_schema": schema}

@@ -1,0 +1,5 @@
+from stayline.providers._anthropic import AnthropicThink
+from stayline.testing._anthropic import AnthropicStandIn
+from tests.contract.vendors import Vendor
+
+ROWS = [Vendor("anthropic", AnthropicStandIn, {"think": AnthropicThink})]

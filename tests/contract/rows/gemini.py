@@ -1,0 +1,5 @@
+from stayline.providers._gemini import GeminiThink
+from stayline.testing._gemini import GeminiStandIn
+from tests.contract.vendors import Vendor
+
+ROWS = [Vendor("gemini", GeminiStandIn, {"think": GeminiThink})]
