@@ -1,0 +1,91 @@
+"""The OpenAI-compatible adapter against llama.cpp's own HTTP server."""
+
+import json
+import sys
+from dataclasses import replace
+from subprocess import PIPE, Popen
+
+import pytest
+
+from stayline.net.outbound import Outbound
+from stayline.protocol.specs import ToolSpec
+from stayline.providers import ChatMessage, ProviderError
+from stayline.providers._adapter import Endpoint
+from stayline.providers._failures import KeyRejected
+from stayline.providers._local import LocalThink
+from stayline.providers._openai import OpenAIThink
+from tests.models.local_stages import answer, asking, make
+
+pytestmark = pytest.mark.models
+
+KEY = "a-key-for-this-test"
+WEATHER = ToolSpec(
+    name="get_weather",
+    description="Get the current weather in a city.",
+    parameters={"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+)
+SERVER = """
+import os, sys, xllamacpp
+
+output = os.dup(1)
+os.dup2(2, 1)
+params = xllamacpp.CommonParams()
+params.model.path, params.api_keys = sys.argv[1], [sys.argv[2]]
+params.hostnames, params.port = ["127.0.0.1"], 0
+params.n_ctx, params.n_parallel = 1024, 1
+params.cpuparams.n_threads = params.cpuparams_batch.n_threads = 1
+params.ui = params.fit_params = False
+params.verbosity = -1
+server = xllamacpp.Server(params)
+os.write(output, f"{server.listening_address}\\n".encode())
+sys.stdin.read()
+"""
+
+
+@pytest.fixture(scope="module")
+def base_url():
+    local = make(LocalThink)
+    local.fetch()
+    command = [sys.executable, "-c", SERVER, str(local._files.path()), KEY]
+    with Popen(command, stdin=PIPE, stdout=PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip()
+            assert address.startswith("http://127.0.0.1:")
+            yield f"{address}/v1"
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+async def connect(base_url):
+    outbound = Outbound()
+    options = OpenAIThink.Options(model="any", temperature=0, max_tokens=48)
+    yield lambda key=KEY: OpenAIThink(options, Endpoint(outbound, base_url, key), "en")
+    await outbound.close()
+
+
+async def test_text_streams_for_several_requests_in_a_row(connect):
+    think = connect()
+    await think.open(asking("Hello?"))
+    for country, capital in (("France", "Paris"), ("Italy", "Rome"), ("Japan", "Tokyo")):
+        pieces = [p async for p in think.think(asking(f"What is the capital of {country}?"))]
+        assert len(pieces) > 1
+        assert capital in "".join(pieces)
+    await think.close()
+
+
+async def test_a_tool_is_called_and_its_result_is_said(connect):
+    think, prompt = connect(), asking("What is the weather in Paris?", WEATHER)
+    [call] = [piece async for piece in think.think(prompt)]
+    assert (call.name, json.loads(call.arguments)) == ("get_weather", {"city": "Paris"})
+    result = ChatMessage("tool", '{"temperature_c": 18, "sky": "sunny"}', answers=call)
+    messages = (*prompt.messages, ChatMessage("assistant", "", (call,)), result)
+    assert "18" in await answer(think, replace(prompt, messages=messages))
+
+
+async def test_a_wrong_key_and_a_long_prompt_are_not_mistaken_for_each_other(connect):
+    with pytest.raises(KeyRejected):
+        await answer(connect("another-key"), asking("Hello?"))
+    with pytest.raises(ProviderError, match="context") as caught:
+        await answer(connect(), asking("Hello? " * 2_000))
+    assert type(caught.value) is ProviderError
