@@ -143,7 +143,8 @@ async def test_stop_over_the_socket_is_acknowledged_before_the_close(server):
 
 
 def test_an_agent_that_cannot_start_does_not_stop_the_server(tmp_path):
-    config = '[agents.broken]\ntext_only = true\nthink = { provider = "local", model = "/nowhere/m.gguf" }'
+    think = '{ provider = "local", model = "/nowhere/m.gguf" }'
+    config = f"[agents.broken]\ntext_only = true\nthink = {think}"
     with Server(tmp_path, config) as server:
         assert server.page_url.endswith("&agent=broken")
         refused = server.api.post("sessions", json={"agent": "broken"})

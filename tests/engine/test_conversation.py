@@ -251,3 +251,18 @@ async def test_end_turn_does_not_wait_for_silence_and_loses_no_audio(rig):
     link.send(commands.EndTurn())
     await asyncio.sleep(1)
     assert await rig.history() == [("user", "Hello."), ("assistant", "You said: Hello.")]
+
+
+async def test_words_heard_from_a_clause_that_is_still_being_made_are_kept(rig):
+    class Slow(Speak):
+        async def speak(self, text, language):
+            for _ in text.split():
+                yield tone(300)
+                await asyncio.sleep(0.3)
+
+    await rig.start(speak=Slow())
+    async with rig.caller():
+        await rig.do(commands.Say(text="one two six ten red tan ash elm"))
+        await asyncio.sleep(1.05)
+        await rig.do(commands.Interrupt())
+    assert await rig.history() == [("assistant", "one two six")]

@@ -134,6 +134,14 @@ class ReplyProgressed:
 
 
 @dataclass(frozen=True, slots=True)
+class ClauseBegan:
+    """The next clause has some audio, which may be heard before the rest is made."""
+
+    reply: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class ClauseReady:
     """The next clause, whose audio ends at `end_ms` into the reply. So may its words."""
 
@@ -166,7 +174,7 @@ class ToolReturned:
     result: str
 
 
-ReplyFact = ReplyProgressed | ClauseReady | ReplyGenerated | Played
+ReplyFact = ReplyProgressed | ClauseBegan | ClauseReady | ReplyGenerated | Played
 SpeechFact = SpeechStarted | SpeechPaused | SpeechEnded | Transcribed | Overheard | ReplyOffered
 Command = (
     commands.Start

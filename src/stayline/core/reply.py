@@ -15,6 +15,7 @@ from stayline.protocol.views import ReplyOutcome
 # Providers have shorter deadlines of their own. This one also covers a caller who has left, or
 # whose playback reports have stopped.
 STALL_MS = 30_000
+_SLOW_MS_PER_CHARACTER = 80
 
 _WORD = re.compile(r"\s*(?:[\u3040-\u9fff]|[^\s\u3040-\u9fff]+)")
 
@@ -53,6 +54,7 @@ class Reply:
     milestones: dict[inputs.Milestone, int] = field(default_factory=dict)
     fresh: list[Clause] = field(default_factory=list)  # Not yet announced.
     unheard: deque[Clause] = field(default_factory=deque)
+    growing: Clause | None = None  # Its length is a guess until all of its audio has been made.
     said: str = ""
     audio_ms: int = 0
     heard_ms: int = 0
@@ -80,9 +82,15 @@ class Reply:
                 self.heard_ms = fact.played_ms
             case inputs.ReplyProgressed():
                 self.milestones.setdefault(fact.milestone, now_ms)
+            case inputs.ClauseBegan() if not self.growing:
+                end_ms = self.audio_ms + len(fact.text) * _SLOW_MS_PER_CHARACTER
+                self.growing = Clause(fact.text, self.audio_ms, end_ms)
+                self.fresh.append(self.growing)
             case inputs.ClauseReady():
-                self.fresh.append(Clause(fact.text, self.audio_ms, fact.end_ms, fact.word_ends_ms))
-                self.audio_ms = fact.end_ms
+                clause = Clause(fact.text, self.audio_ms, fact.end_ms, fact.word_ends_ms)
+                self.unheard.append(clause)
+                self.fresh += [] if self.growing else [clause]
+                self.growing, self.audio_ms = None, fact.end_ms
             case inputs.ReplyGenerated():
                 self.generated, self.calls, self.error = True, fact.calls, fact.error
                 self.audio_ms = max(self.audio_ms, fact.audio_ms)
@@ -105,7 +113,6 @@ class Reply:
             for clause in self.fresh:
                 text = ReplyText(reply=self.id, text=clause.text, start_ms=clause.start_ms)
                 step.do(effects.Emit(text))
-            self.unheard.extend(self.fresh)
             self.fresh.clear()
         while self.unheard and (
             self.unheard[0].end_ms <= self.heard_ms if self.voiced else flowing
@@ -115,7 +122,7 @@ class Reply:
             self._say(step, self.unheard.popleft().text)
 
     def end(self, step: Step, outcome: ReplyOutcome) -> None:
-        for clause in (*self.unheard, *self.fresh):
+        for clause in filter(None, (*self.unheard, self.growing)):
             self._say(step, clause.heard_by(self.heard_ms))
         step.record(records.ReplyEnded(self.id, outcome, self.said.strip()))
         step.do(effects.EndReply(self.id, outcome == "cut", self.heard_ms, self.said.strip()))

@@ -16,6 +16,8 @@ from stayline.providers._catalog import Choice
 from stayline.providers._roles import Speak, WordEnd
 from stayline.text.speakable import speakable
 
+_LONGEST_CLAUSE_MS = 120_000
+
 
 class Cascade(Responder):
     def __init__(
@@ -45,7 +47,7 @@ class Cascade(Responder):
         try:
             while (clause := await draft.clauses.get()) is not None:
                 words = speakable(clause) if effect.voiced else ""
-                word_ends = await self._speak(reply, words) if words else ()
+                word_ends = await self._speak(reply, clause, words) if words else ()
                 self._feed(inputs.ClauseReady(reply, clause, playout.end_clause(reply), word_ends))
             calls, failure = tuple(draft.calls), draft.failure
         except StageFailed as error:
@@ -54,13 +56,13 @@ class Cascade(Responder):
             writer.cancel()
         self._feed(inputs.ReplyGenerated(reply, playout.end_clause(reply), calls, failure))
 
-    async def _speak(self, reply: int, words: str) -> tuple[int, ...]:
+    async def _speak(self, reply: int, clause: str, words: str) -> tuple[int, ...]:
         """Returns where each word ends in the reply, if the voice says."""
         word_ends: list[int] = []
 
         async def ask(provider: Speak) -> AsyncGenerator[Audio, None]:
             """A voice that takes over from one that broke off says the clause from its start."""
-            start_ms, spoke = self._playout.end_clause(reply), False
+            start_ms, made_ms, spoke = self._playout.end_clause(reply), 0, False
             word_ends.clear()
             async with aclosing(provider.speak(words, self._language)) as items:
                 async for item in items:
@@ -71,7 +73,10 @@ class Cascade(Responder):
                     elif item.pcm:
                         if not spoke:
                             self._feed(inputs.ReplyProgressed(reply, "audio"))
-                        spoke = True
+                            self._feed(inputs.ClauseBegan(reply, clause))
+                        spoke, made_ms = True, made_ms + item.duration_ms
+                        if made_ms > _LONGEST_CLAUSE_MS:
+                            raise ProviderError("its audio for one clause never ended")
                         yield item
             if not spoke:
                 raise ProviderError("it made no audio")
@@ -80,5 +85,4 @@ class Cascade(Responder):
         async with aclosing(self.stages["speak"].stream(ask)) as chunks:
             async for audio in chunks:
                 self._playout.add(reply, audio)
-                await self._playout.room(reply)
         return tuple(sorted(word_ends))
