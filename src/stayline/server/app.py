@@ -18,7 +18,7 @@ from stayline.engine.tasks import Tasks
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
 from stayline.server import native_api
-from stayline.server.dialects import agora
+from stayline.server.dialects import agora, deepgram
 from stayline.server.guard import Guard, GuardMiddleware, error_response
 from stayline.server.native_socket import NativeSocket
 from stayline.server.requests import principal
@@ -46,6 +46,7 @@ def http_app(engine: Engine) -> FastAPI:
     for kind in (StaylineError, RequestValidationError, ValidationError, HTTPException):
         app.add_exception_handler(kind, _answer_error)
     app.include_router(native_api.router)
+    app.include_router(deepgram.router)
     agora.mount(app)
     page_files = {path.name for path in PAGE.iterdir()}
 
@@ -91,6 +92,9 @@ def socket_router(engine: Engine, tasks: Tasks) -> Router:
         if found := _SESSION_SOCKET.fullmatch(request.path):
             who = engine.authenticate(credential(request))
             return NativeSocket(engine, who, found[1], socket, tasks)
+        if request.path.partition("?")[0] == deepgram.SOCKET_PATH:
+            who = engine.authenticate(credential(request))
+            return deepgram.AgentSocket(engine, who, socket, tasks)
         raise NotFound("There is no socket here. A session's is /api/v1/sessions/{id}/socket.")
 
     return route

@@ -6,7 +6,7 @@ audio frame; here a frame goes from the transport to its handler in one call.
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, cast
 
 from uvicorn.server import ServerState
@@ -24,7 +24,7 @@ _MAX_UNSENT_BYTES = 8 * 2**20
 _PING_S = 20  # A client that sends nothing between two pings, not even the pong, is gone.
 _CLOSE_S = 2
 _DRAIN_S = 20
-_SCHEME = Subprotocol("bearer")
+_SCHEMES = ("bearer", "token")
 
 
 class Handler(Protocol):
@@ -40,12 +40,21 @@ Router = Callable[[Request, "Socket"], Handler]
 def credential(request: Request) -> str | None:
     """From the Authorization header, or, as a browser has to send it, the subprotocols."""
     for header in request.headers.get_all("Authorization"):
-        scheme, _, value = header.partition(" ")
-        if scheme.lower() == _SCHEME:
-            return value.strip()
+        if found := credential_in(header):
+            return found
     offered = ",".join(request.headers.get_all("Sec-WebSocket-Protocol"))
-    names = [name.strip() for name in offered.split(",")]
-    return names[names.index(_SCHEME) + 1] if _SCHEME in names[:-1] else None
+    names = [Subprotocol(name.strip()) for name in offered.split(",")]
+    scheme = _scheme_among(names[:-1])
+    return names[names.index(scheme) + 1] if scheme else None
+
+
+def credential_in(authorization: str) -> str | None:
+    scheme, _, value = authorization.partition(" ")
+    return value.strip() if scheme.lower() in _SCHEMES else None
+
+
+def _scheme_among(offered: Sequence[Subprotocol]) -> Subprotocol | None:
+    return next((name for name in offered if name.lower() in _SCHEMES), None)
 
 
 class Socket(asyncio.Protocol):
@@ -54,7 +63,7 @@ class Socket(asyncio.Protocol):
         self._connections = cast(set[object], server_state.connections)
         self._wire = ServerProtocol(
             max_size=MAX_MESSAGE_BYTES,
-            select_subprotocol=lambda _, offered: _SCHEME if _SCHEME in offered else None,
+            select_subprotocol=lambda _, offered: _scheme_among(offered),
         )
         self._handler: Handler | None = None
         self._fragments: list[Frame] = []
