@@ -43,6 +43,8 @@ class Request:
     """Set when the client closes a response that has stalled."""
     messages: list[Message] = field(default_factory=list, repr=False)
     """What the client has sent, if this is a WebSocket. `body` is then its query, as lists."""
+    query: Mapping[str, list[str]] = field(default_factory=dict, repr=False)
+    """The query of a request that is not a WebSocket."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,7 +190,8 @@ class StandIn(ABC):
         body, files = _parse(content, incoming.headers.get("content-type", ""))
         path, port = scope["path"], scope["client"][1]
         role = self._role(path) if scope["method"] == "POST" else None
-        request = Request(role, path, dict(incoming.headers), body, files, port)
+        query = parse_qs(scope["query_string"].decode(), keep_blank_values=True)
+        request = Request(role, path, dict(incoming.headers), body, files, port, query=query)
         self.requests.append(request)
 
         response = await self._respond(request)
