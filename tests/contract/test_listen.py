@@ -2,7 +2,7 @@
 
 import pytest
 
-from stayline.providers import Audio
+from stayline.providers import Audio, Prompt
 from tests.contract.vendors import UTTERANCE, serving
 
 pytestmark = pytest.mark.parametrize("vendor", serving("listen"), ids=lambda vendor: vendor.name)
@@ -18,3 +18,11 @@ async def test_each_utterance_gets_its_words(serve, connect, sample_rate):
 
 async def test_no_audio_has_no_words(serve, connect):
     assert await connect("listen", serve()).transcribe(Audio(b"", 16_000), "en") == ""
+
+
+async def test_keyterms_reach_the_vendor(serve, connect):
+    server = serve()
+    listen = connect("listen", server)
+    await listen.open(Prompt("", keyterms=("Zoë & Co", "Kaytlynn")))
+    await listen.transcribe(UTTERANCE, "en")
+    assert all("'Zoë & Co', 'Kaytlynn'" in str(request.body) for request in server.requests)

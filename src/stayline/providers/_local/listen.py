@@ -23,6 +23,7 @@ class LocalListen(Adapter[LocalListenOptions], Listen):
         super().__init__(options, endpoint, language)
         self.model = options.model
         self._files = ModelFiles(options.model, _FORMAT, cache_folder())
+        self._keyterms: tuple[str, ...] = ()
 
     def missing(self) -> Download | None:
         return self._files.missing()
@@ -31,12 +32,15 @@ class LocalListen(Adapter[LocalListenOptions], Listen):
         self._files.fetch()
 
     async def open(self, prompt: Prompt) -> None:
+        self._keyterms = prompt.keyterms
         (await self._worker().loaded()).start_tokens(prompt.language)
 
     async def transcribe(self, audio: Audio, language: str) -> str:
         def work(whisper: Whisper, job: Job[str]) -> None:
             with cores.for_speech():
-                whisper.transcribe(audio, language, self.options.window_seconds, job)
+                whisper.transcribe(
+                    audio, language, self.options.window_seconds, job, self._keyterms
+                )
 
         return " ".join(await self._worker().run(work))
 

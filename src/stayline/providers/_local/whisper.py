@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ FULL_WINDOW_SECONDS = 30
 _TRAILING_SILENCE_SECONDS = 2  # With less, the model is unsure that the speech has ended.
 _NO_SPEECH = 0.6
 _SILENT_PEAK = 0.001
+_MAX_KEYTERM_TOKENS = 96  # Each one slows every utterance.
+_MAX_KEYTERM_CHARS = 100
 _ALIASES = {"nb": "no", "fil": "tl", "jv": "jw", "cmn": "zh"}
 
 
@@ -31,7 +34,9 @@ class Whisper:
             str(folder), compute_type="int8", intra_threads=threads
         )
         self._multilingual = self._model.is_multilingual
-        self._languages = _languages(folder) if self._multilingual else {"en"}
+        self._splitter = import_runtime("tokenizers.pre_tokenizers").ByteLevel()
+        self._ranks = {token: rank for rank, token in enumerate(_vocabulary(folder))}
+        self._languages = _languages(self._ranks) if self._multilingual else {"en"}
         # The first run pays for allocations, so it must not be a caller's.
         self._decode(np.zeros(HOP, np.float32), self.start_tokens("en"), 10, 1, Job.unheard())
 
@@ -47,9 +52,16 @@ class Whisper:
         task = [f"<|{code}|>", "<|transcribe|>"] if self._multilingual else []
         return ["<|startoftranscript|>", *task, "<|notimestamps|>"]
 
-    def transcribe(self, audio: Audio, language: str, window_seconds: int, job: Job[str]) -> None:
+    def transcribe(
+        self,
+        audio: Audio,
+        language: str,
+        window_seconds: int,
+        job: Job[str],
+        keyterms: Sequence[str] = (),
+    ) -> None:
         """Emits the words of each piece of the audio that has any."""
-        start = self.start_tokens(language)
+        start = self._as_earlier_text(keyterms) + self.start_tokens(language)
         for piece in _pieces(audio.resampled(SAMPLE_RATE).floats()):
             if np.abs(piece).max() < _SILENT_PEAK:
                 continue
@@ -68,6 +80,19 @@ class Whisper:
             if any(map(str.isalnum, text)):
                 job.emit(text)
 
+    def _as_earlier_text(self, keyterms: Sequence[str]) -> list[str]:
+        """Whisper keeps to the spellings of what came before. Terms past the cap are left out."""
+        tokens: list[str] = []
+        for term in keyterms:
+            text = " ".join(term.encode(errors="ignore").decode().split())
+            if 0 < len(text) <= _MAX_KEYTERM_CHARS:
+                words = self._splitter.pre_tokenize_str(f" {text},")
+                more = [token for word, _ in words for token in _merged(word, self._ranks)]
+                if len(tokens) + len(more) > _MAX_KEYTERM_TOKENS:
+                    break
+                tokens += more
+        return ["<|startofprev|>", *tokens[:-1], "."] if tokens else []
+
     def _decode(
         self, samples: NDArray[np.float32], start: list[str], window: float, cap: int, job: Job[str]
     ) -> tuple[str, bool]:
@@ -78,6 +103,13 @@ class Whisper:
         encoded = self._model.encode(self._runtime.StorageView.from_array(features))
         if job.cancelled:
             return "", False
+        if earlier := start.index("<|startoftranscript|>"):
+            # Earlier text makes the model take noise for speech, so it is first asked without.
+            [first] = self._model.generate(
+                encoded, [start[earlier:]], beam_size=1, max_length=5, return_no_speech_prob=True
+            )
+            if first.no_speech_prob > _NO_SPEECH:
+                return "", False
         [result] = self._model.generate(
             encoded,
             [start],
@@ -85,7 +117,7 @@ class Whisper:
             max_length=max(2 * cap, cap + len(start)),  # CTranslate2 writes half of this at most.
             return_no_speech_prob=True,
         )
-        if result.no_speech_prob > _NO_SPEECH:
+        if not earlier and result.no_speech_prob > _NO_SPEECH:
             return "", False
         tokens = result.sequences[0]
         words = [token for token in tokens if not token.startswith("<|")]
@@ -115,9 +147,24 @@ def _pieces(samples: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
         yield samples
 
 
-def _languages(folder: Path) -> set[str]:
+def _merged(word: str, ranks: Mapping[str, int]) -> list[str]:
+    """Byte-pair encoding. The vocabulary lists tokens in the order that they merge in."""
+    parts = list(word)
+    while merges := [
+        (ranks[left + right], at)
+        for at, (left, right) in enumerate(pairwise(parts))
+        if left + right in ranks
+    ]:
+        _, at = min(merges)
+        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return parts
+
+
+def _vocabulary(folder: Path) -> list[str]:
     if (path := folder / "vocabulary.json").exists():
-        tokens = json.loads(path.read_bytes())
-    else:
-        tokens = (folder / "vocabulary.txt").read_text("utf-8").split("\n")
+        return list(json.loads(path.read_bytes()))
+    return (folder / "vocabulary.txt").read_text("utf-8").split("\n")
+
+
+def _languages(tokens: Iterable[str]) -> set[str]:
     return {token[2:-2] for token in tokens if token.startswith("<|") and len(token) in (6, 7)}

@@ -10,6 +10,7 @@ from stayline.audio.files import wav_bytes
 from stayline.audio.pcm import Audio
 from stayline.protocol.base import Output
 from stayline.protocol.options import OpenAIListenOptions
+from stayline.protocol.prompt import Prompt
 from stayline.providers._adapter import Adapter, Endpoint
 from stayline.providers._openai.routes import CHECK_SERVER, TRANSCRIPTIONS, body_of, route_to
 from stayline.providers._roles import Listen
@@ -28,6 +29,10 @@ class OpenAIListen(Adapter[OpenAIListenOptions], Listen):
         super().__init__(options, endpoint, language)
         self.model = options.model
         self._route = route_to(endpoint, TRANSCRIPTIONS)
+        self._keyterms: tuple[str, ...] = ()
+
+    async def open(self, prompt: Prompt) -> None:
+        self._keyterms = prompt.keyterms
 
     async def transcribe(self, audio: Audio, language: str) -> str:
         if not audio.pcm:
@@ -51,11 +56,19 @@ class OpenAIListen(Adapter[OpenAIListenOptions], Listen):
         body = body_of(
             self.endpoint,
             model=options.model,
-            prompt=options.prompt,
             response_format="json",
+            **self._vocabulary(),
             **hint,
         )
         return _as_form(body)
+
+    def _vocabulary(self) -> dict[str, Any]:
+        model, prompt, terms = self.options.model, self.options.prompt, self._keyterms
+        if not terms or "diarize" in model:  # That model takes neither keywords nor a prompt.
+            return {"prompt": prompt}
+        if model.startswith("gpt-transcribe"):
+            return {"prompt": prompt, "keywords": list(terms)}
+        return {"prompt": f"{prompt or ''} {', '.join(terms)}.".lstrip()}
 
 
 def _as_form(body: dict[str, Any], parent: str = "") -> dict[str, str | list[str]]:
