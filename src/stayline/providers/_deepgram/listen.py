@@ -1,0 +1,102 @@
+"""Speech to text, while it is spoken."""
+
+import asyncio
+from contextlib import aclosing
+
+from stayline.audio.pcm import Audio
+from stayline.protocol.errors import InvalidRequest, ProviderError
+from stayline.protocol.options import DeepgramListenOptions
+from stayline.protocol.prompt import Prompt
+from stayline.providers._adapter import Adapter, Endpoint
+from stayline.providers._deepgram.service import Service
+from stayline.providers._deepgram.stream import Stream
+from stayline.providers._roles import StreamingListen
+
+_NOVA_ONLY = ("smart_format", "punctuate")
+_FLUX_ONLY = ("language_hints", "eot_threshold", "eager_eot_threshold", "eot_timeout_ms")
+# Deepgram refuses a region that it has no model for, so any other is left off.
+_REGIONAL = {
+    tag.lower(): tag
+    for tags in (
+        ("en-AU", "en-GB", "en-IN", "en-NZ", "en-US", "es-419", "fr-CA", "pt-BR", "pt-PT"),
+        ("de-CH", "nl-BE", "zh-CN", "zh-HK", "zh-TW", "zh-Hans", "zh-Hant"),
+    )
+    for tag in tags
+}
+
+
+class DeepgramListen(Adapter[DeepgramListenOptions], StreamingListen):
+    Options = DeepgramListenOptions
+
+    def __init__(self, options: DeepgramListenOptions, endpoint: Endpoint, language: str) -> None:
+        super().__init__(options, endpoint, language)
+        self.model = options.model
+        self._service = Service(endpoint, "listen", options.model)
+        self._english_only = self._service.is_flux and options.model.endswith("-en")
+        foreign: tuple[str, ...] = _NOVA_ONLY if self._service.is_flux else _FLUX_ONLY
+        foreign += ("language_hints",) if self._english_only else ()
+        if given := [name for name in foreign if getattr(options, name) not in (None, [])]:
+            raise InvalidRequest(
+                f"'{options.model}' does not take {' or '.join(given)}. "
+                "Leave it out, or choose another model."
+            )
+        self._keyterms: tuple[str, ...] = ()
+        self._stream = self._new_stream(language)
+
+    async def open(self, prompt: Prompt) -> None:
+        language = self.options.language or prompt.language
+        if self._english_only and _base(language) != "en":
+            raise ProviderError(
+                f"'{self.model}' cannot recognise the language '{language}'. "
+                "Use 'flux-general-multi' or 'nova-3', or change the agent's `language`."
+            )
+        self._keyterms = prompt.keyterms
+        earlier, self._stream = self._stream, self._new_stream(prompt.language)
+        await earlier.aclose()
+        await self._stream.connect()
+
+    async def close(self) -> None:
+        await self._stream.aclose()
+
+    def hear(self, audio: Audio) -> None:
+        self._stream.hear(audio)
+
+    def flush(self) -> asyncio.Future[str]:
+        return self._stream.flush()
+
+    async def transcribe(self, audio: Audio, language: str) -> str:
+        async with aclosing(self._new_stream(language, patient=True)) as stream:
+            stream.hear(audio)
+            return await stream.flush()
+
+    def _new_stream(self, language: str, *, patient: bool = False) -> Stream:
+        query = self._flux_query(language) if self._service.is_flux else self._nova_query(language)
+        return Stream(self._service, query, patient=patient)
+
+    def _nova_query(self, language: str) -> dict[str, object]:
+        options = self.options
+        older = options.model.startswith(("nova-2", "nova-general", "enhanced", "base"))
+        tag = _REGIONAL.get(language.lower().replace("_", "-"), _base(language))
+        return {
+            "language": options.language or tag,
+            "punctuate": options.punctuate is not False,
+            "smart_format": options.smart_format,
+            "keywords" if older or options.model == "nova" else "keyterm": self._keyterms,
+        }
+
+    def _flux_query(self, language: str) -> dict[str, object]:
+        options, hints = self.options, self.options.language_hints
+        code = _base(options.language or language)
+        if hints is None and not self._english_only and code != "multi":
+            hints = [code]
+        return {
+            "language_hint": hints,
+            "eot_threshold": options.eot_threshold,
+            "eager_eot_threshold": options.eager_eot_threshold,
+            "eot_timeout_ms": options.eot_timeout_ms,
+            "keyterm": self._keyterms,
+        }
+
+
+def _base(language: str) -> str:
+    return language.lower().replace("_", "-").partition("-")[0]

@@ -1,0 +1,67 @@
+"""Text to speech, one clause at a time."""
+
+import asyncio
+import textwrap
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from stayline.audio.pcm import Audio
+from stayline.protocol.options import DeepgramSpeakOptions
+from stayline.protocol.prompt import Prompt
+from stayline.providers._adapter import Adapter, Endpoint
+from stayline.providers._deepgram.allowance import Allowance
+from stayline.providers._deepgram.service import Service
+from stayline.providers._deepgram.voice import FlushRefused, Voice
+from stayline.providers._roles import Speak
+
+_MAX_CHARACTERS = 2_000
+
+
+class DeepgramSpeak(Adapter[DeepgramSpeakOptions], Speak):
+    Options = DeepgramSpeakOptions
+
+    def __init__(self, options: DeepgramSpeakOptions, endpoint: Endpoint, language: str) -> None:
+        super().__init__(options, endpoint, language)
+        self.model = options.model
+        self._service = Service(endpoint, "speak", options.model)
+        self._query = {"sample_rate": options.sample_rate, "speed": options.speed}
+        self._voice = Voice(self._service, self._query)
+        self._allowance = Allowance()
+
+    async def open(self, prompt: Prompt) -> None:
+        await self._voice.connect()
+
+    async def close(self) -> None:
+        await self._voice.close()
+
+    async def speak(self, text: str, language: str) -> AsyncGenerator[Audio, None]:
+        for piece in textwrap.wrap(text.strip(), _MAX_CHARACTERS):
+            data = b""
+            async with aclosing(self._say(piece)) as chunks:
+                async for chunk in chunks:
+                    data += chunk
+                    # A chunk may end in the middle of a sample.
+                    if whole := len(data) // 2 * 2:
+                        yield Audio(data[:whole], self.options.sample_rate)
+                    data = data[whole:]
+
+    async def _say(self, text: str) -> AsyncGenerator[bytes, None]:
+        """By the socket while it has room, since that is quicker, and otherwise by a request."""
+        now, begun = asyncio.get_running_loop().time, False
+        if self._service.is_flux or self._allowance.take(len(text), now()):
+            try:
+                async with aclosing(self._voice.say(text)) as chunks:
+                    async for chunk in chunks:
+                        begun = True
+                        yield chunk
+                return
+            except FlushRefused:
+                self._allowance.exhaust(now())
+                if begun:
+                    raise
+        route = self._service.http({**self._query, "container": "none"})
+        async with route.post({"text": text}) as answer:
+            if answer.media_type.startswith("text/") or answer.media_type.endswith("json"):
+                raise route.error("sent no audio", await answer.excerpt(), "Check base_url.")
+            while chunk := await answer.chunk():
+                yield chunk
