@@ -113,7 +113,8 @@ def _failure(error: MCPError) -> Result | None:
         return not_run(f"its server could not be reached ({cause(error.__cause__)})")
     if isinstance(error, ConnectionClosedError):
         return unknown("the connection broke after the request was sent")
-    if error.code == PARSE_ERROR:
+    # The package reports an event that is too large with a code that servers use too.
+    if error.code == PARSE_ERROR or error.message.startswith("SSE stream"):
         return unknown("the answer could not be read")
     return "error", error.message
 

@@ -27,7 +27,7 @@ Warn = Callable[[str, str], None]
 Runner = Callable[[Mapping[str, Any], str], Awaitable[Result]]
 
 LATE_S = 60  # How long past its timeout a call's real result is still waited for.
-CLOSE_S = 5
+CLOSE_S = 120  # An update closes the toolbox too, and must not cut a slow call short.
 _MAX_TOOLS = 128
 log = logging.getLogger("stayline")
 
@@ -98,7 +98,7 @@ class Toolbox:
         return outcome, self._redact(text)
 
     async def close(self) -> None:
-        """Gives running calls a little time, then ends every connection and child process."""
+        """Waits for running calls, unless cancelled, then ends every connection and process."""
         self._closed = True
         try:
             if self._running:
