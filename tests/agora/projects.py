@@ -27,9 +27,9 @@ app_certificate = "{OTHER_CERTIFICATE}"
 _numbers = itertools.count(1)
 
 
-def config(vendor, moved=("deepgram", "elevenlabs")):
-    """OpenAI and the `moved` vendors are at the stand-in, so no key can reach a real one."""
-    elsewhere = "".join(f'[vendors.{name}]\nbase_url = "{vendor.base_url}"\n' for name in moved)
+def config(vendor, moved):
+    """OpenAI and the `moved` vendors are at stand-ins, so no key can reach a real one."""
+    elsewhere = "".join(f'[vendors.{n}]\nbase_url = "{v.base_url}"\n' for n, v in moved.items())
     return f"""{SCRIPTED}{PROJECTS}{elsewhere}
 [vendors.openai]
 base_url = "{vendor.base_url}"

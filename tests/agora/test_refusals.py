@@ -105,7 +105,7 @@ async def test_an_agora_token_does_not_open_the_callers_socket(server, client):
 @pytest.mark.parametrize(
     ("properties", "detail"),
     [
-        ({"llm": {"style": "anthropic", "api_key": "secret-key"}}, "llm.style"),
+        ({"llm": {"style": "dify", "api_key": "secret-key"}}, "llm.style"),
         ({"llm": {"vendor": "azure"}}, "llm.vendor"),
         ({"asr": {"vendor": "microsoft"}}, "Choose from ares, deepgram, fengming, openai"),
         ({"tts": {"vendor": "rime", "params": {"api_key": "secret-key"}}}, "tts.vendor"),

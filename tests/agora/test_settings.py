@@ -1,7 +1,7 @@
 """What a join's settings become, and how those with no effect are reported."""
 
 import pytest
-from agora_agent import Agent, DeepgramSTT, ElevenLabsTTS, OpenAI, OpenAISTT, OpenAITTS
+from agora_agent import Agent, DeepgramSTT, OpenAI, OpenAISTT, OpenAITTS
 from agora_agent.core.api_error import ApiError
 
 from stayline.testing import SimulatedCaller
@@ -55,7 +55,7 @@ async def test_managed_models_use_the_operators_key(server, client, vendor):
 
 @pytest.mark.models
 def test_a_local_model_stands_in_for_a_managed_one(tmp_path, vendor):
-    with Server(tmp_path, config(vendor, moved=())) as server:  # Which has no key for Deepgram.
+    with Server(tmp_path, config(vendor, moved={})) as server:  # Which has no key for Deepgram.
         agent = managed(aimed_at(server)).with_stt(DeepgramSTT(model="nova-3", language="en-US"))
         session = agent.create_session(**place())
         session.start()
@@ -109,31 +109,24 @@ async def test_a_clients_own_keys_and_settings(server, client, vendor):
 
 
 def test_a_start_that_fails_frees_the_name(server, customer):
-    """Deepgram and ElevenLabs are translated, but have no adapter to start."""
+    """The adapter refuses these params as it opens, before it connects anywhere."""
     llm = OpenAI(
         api_key="secret-think",
         base_url=f"{OPENAI}/chat/completions",
         model="gpt-4o-mini",
-        system_messages=[{"role": "system", "content": "You are helpful."}],
+        params={"messages": []},
     )
-    tts = ElevenLabsTTS(
-        key="secret-speak",
-        model_id="eleven_flash_v2_5",
-        voice_id="voice",
-        base_url="wss://api.elevenlabs.io/v1",
-    )
-    stt = DeepgramSTT(api_key="secret-listen", language="en-US")
-    agent, where = Agent(client=customer).with_llm(llm).with_tts(tts).with_stt(stt), place()
-    with pytest.raises(ApiError, match="no adapter for deepgram") as refused:
+    agent, where = Agent(client=customer, pipeline_id="support").with_llm(llm), place()
+    with pytest.raises(ApiError, match="cannot set messages") as refused:
         agent.create_session(**where).start()
     assert refused.value.body["reason"] == "ResourceAllocationFailed"
 
     (failed,) = customer.agents.list(APP, channel=where["channel"])
     info = typed(customer.agents.get(APP, failed.agent_id))
-    assert info.status == "FAILED" and "no adapter" in info.message and info.ignored == []
-    kept = stored(server, failed.agent_id)["agent"]
-    assert (kept["speak"][0]["voice_id"], kept["listen"][0]["language"]) == ("voice", "en-US")
-    assert "secret-" not in f"{refused.value.body}{info}{kept}{server.log}"
+    assert info.status == "FAILED" and "cannot set" in info.message and info.ignored == []
+    assert (
+        "secret-" not in f"{refused.value.body}{info}{stored(server, failed.agent_id)}{server.log}"
+    )
     Agent(client=customer, pipeline_id="support").create_session(**where).start()
 
 

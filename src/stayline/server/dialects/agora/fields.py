@@ -46,6 +46,14 @@ class Fields:
             self._blocks[field] = Fields(data or {}, f"{self.name(field)}.")
         return self._blocks[field]
 
+    def blocks(self, field: str) -> list["Fields"]:
+        """The objects in a list."""
+        found = []
+        for index, data in enumerate(self.take(field, list[dict[str, Any]]) or []):
+            item = f"{field}[{index}]"
+            found.append(self._blocks.setdefault(item, Fields(data, f"{self.name(item)}.")))
+        return found
+
     def take(self, field: str, kind: type[T]) -> T | None:
         holder, key = self._locate(field)
         if (value := holder._data.pop(key, None)) is None:

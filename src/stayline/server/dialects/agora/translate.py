@@ -1,18 +1,21 @@
 """Request bodies as the engine's specs and commands."""
 
+import re
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from pydantic import ValidationError
 
 from stayline.protocol import commands
 from stayline.protocol.base import problems
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.llm_settings import instructions_from, options_from
+from stayline.protocol.llm_settings import instructions_from
 from stayline.protocol.presets import PRESETS
 from stayline.protocol.specs import AgentSpec, SessionSpec, TurnSettings
 from stayline.server.dialects.agora.errors import Refusal
 from stayline.server.dialects.agora.fields import Fields, given
-from stayline.server.dialects.agora.vendors import speech_provider, think_provider
+from stayline.server.dialects.agora.tools import tool_settings
+from stayline.server.dialects.agora.vendors import speech_provider, think_options, think_provider
 
 _MAX_DURATION_S = 72 * 3_600
 _UNASKED_LANGUAGE = "en-US"
@@ -88,7 +91,7 @@ def update(body: Fields) -> commands.Update:
     instructions, params = _instructions(llm), llm.take("params", dict[str, Any])
     return commands.Update(
         agent=None if instructions is None else AgentSpec(instructions=instructions),
-        options={} if params is None else {"think": options_from(params)},
+        options={} if params is None else {"think": think_options(params)},
     )
 
 
@@ -111,8 +114,11 @@ def _properties(body: Fields) -> Fields:
 def _agent(properties: Fields, pipeline: str | None, presets: list[str]) -> AgentSpec:
     vendors = {role: vendor for role, vendor, _ in (PRESETS[p] for p in presets if p in PRESETS)}
     llm = properties.block("llm")
+    keyterm = properties.take("asr.params.keyterm", str)
     return AgentSpec(
+        **tool_settings(properties),
         **given(
+            keyterms=_keyterms(keyterm) if keyterm else None,
             extends=pipeline,
             instructions=_instructions(llm),
             greeting=llm.take("greeting_message", str),
@@ -123,13 +129,28 @@ def _agent(properties: Fields, pipeline: str | None, presets: list[str]) -> Agen
             listen=speech_provider("listen", properties.block("asr"), vendors.get("listen")),
             think=think_provider(llm, inherits=bool(pipeline) and "think" not in vendors),
             speak=speech_provider("speak", properties.block("tts"), vendors.get("speak")),
-        )
+        ),
     )
 
 
 def _instructions(llm: Fields) -> str | None:
     messages = llm.take("system_messages", list[dict[str, Any]])
-    return None if messages is None else instructions_from(messages)
+    return None if messages is None else instructions_from([_plain(each) for each in messages])
+
+
+def _plain(message: dict[str, Any]) -> dict[str, Any]:
+    """Gemini's messages hold `parts` in place of `content`."""
+    parts = message.get("parts")
+    if not isinstance(parts, list):
+        return message
+    texts = [str(part.get("text", "")) for part in parts if isinstance(part, dict)]
+    return {"content": "\n".join(texts), **message}
+
+
+def _keyterms(keyterm: str) -> list[str]:
+    """Agora has one string, which may be written as it would be in Deepgram's query."""
+    terms = (term.strip() for term in re.split(",|&keyterm=", unquote(keyterm)))
+    return [term for term in terms if term]
 
 
 def _language(properties: Fields, pipeline: str | None) -> str | None:

@@ -1,7 +1,9 @@
 """Agora's `asr`, `llm` and `tts` blocks as providers. A new vendor is a row in a table."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
+from urllib.parse import parse_qsl
 
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.llm_settings import options_from
@@ -30,6 +32,12 @@ _PARAMS: dict[Role, Mapping[str, Mapping[str, str]]] = {
         },
     },
     "speak": {
+        "cartesia": {
+            "voice.id": "voice_id",
+            "output_format.sample_rate": "sample_rate",
+            **_same("api_key", "base_url", "model_id", "language"),
+        },
+        "deepgram": _same("api_key", "base_url", "model", "sample_rate"),
         "elevenlabs": {
             "key": "api_key",
             **_same("base_url", "model_id", "voice_id", "sample_rate", "speed"),
@@ -40,8 +48,10 @@ _PARAMS: dict[Role, Mapping[str, Mapping[str, str]]] = {
     },
 }
 _SERVERS_OWN: dict[Role, Collection[str]] = {"listen": ("ares", "fengming"), "speak": ()}
-_LLM_STYLES = {"openai": "openai"}
-_LLM_VENDORS = ("openai", "custom")
+_LLM_STYLES = ("openai", "anthropic", "gemini")
+_LLM_VENDORS = ("custom", "groq", *_LLM_STYLES)
+_GROQ = "https://api.groq.com/"
+_GEMINI_URL = re.compile(r"(?P<base>[^?]+)/models/(?P<model>[^/:?]+):\w+(?:\?(?P<query>.*))?")
 
 
 def speech_provider(role: Role, block: Fields, preset_vendor: str | None) -> ProviderSpec | None:
@@ -51,22 +61,47 @@ def speech_provider(role: Role, block: Fields, preset_vendor: str | None) -> Pro
         return None
     _check(block.name("vendor"), vendor, [*_PARAMS[role], *_SERVERS_OWN[role]])
     params = block.block("params")
+    if vendor == "cartesia":
+        params.allow("voice.mode", "id")
+        params.allow("output_format.container", "raw")
     values = {ours: params.take(theirs, object) for theirs, ours in _PARAMS[role][vendor].items()}
     return ProviderSpec(provider=vendor, **given(**values))
 
 
 def think_provider(llm: Fields, *, inherits: bool) -> ProviderSpec | None:
     """Where the model is inherited, only an address or a key replaces it."""
-    style = llm.take("style", str) or "openai"
+    style, vendor = llm.take("style", str) or "openai", llm.take("vendor", str) or "custom"
     _check(llm.name("style"), style, _LLM_STYLES)
-    _check(llm.name("vendor"), llm.take("vendor", str) or "openai", _LLM_VENDORS)
-    access = given(base_url=llm.take("url", str) or None, api_key=llm.take("api_key", str) or None)
-    if inherits and not access:
+    _check(llm.name("vendor"), vendor, _LLM_VENDORS)
+    url, key = llm.take("url", str) or "", llm.take("api_key", str)
+    if inherits and not url and not key:
         return None
+    access = _in_url(style, url) | given(
+        api_key=key or None, headers=llm.take("headers", dict[str, str]) or None
+    )
     params = llm.take("params", dict[str, Any]) or {}
-    if not access and not params:
+    if not access and not params and style == "openai":
         return None
-    return ProviderSpec(provider=_LLM_STYLES[style], **access, **given(**options_from(params)))
+    at_groq = style == "openai" and (vendor == "groq" or url.startswith(_GROQ))
+    if style == "gemini" and "top_k" in params:
+        config = params.get("generationConfig")
+        top_k = {"topK": params.pop("top_k")}
+        params["generationConfig"] = top_k | config if isinstance(config, dict) else top_k
+    options = given(**think_options(params))
+    return ProviderSpec(provider="groq" if at_groq else style, **access | options)
+
+
+def think_options(params: Mapping[str, Any]) -> dict[str, Any]:
+    renamed = {"max_output_tokens": "max_tokens"}  # As the client spells it for Gemini.
+    return options_from({renamed.get(name, name): value for name, value in params.items()})
+
+
+def _in_url(style: str, url: str) -> dict[str, Any]:
+    """Agora's `url` is a whole request's. Gemini's also holds the model and the key."""
+    if style == "gemini" and (found := _GEMINI_URL.fullmatch(url)):
+        key = dict(parse_qsl(found["query"] or "")).get("key")
+        return given(base_url=found["base"], model=found["model"], api_key=key)
+    return given(base_url=url or None)
 
 
 def _check(field: str, value: str, served: Collection[str]) -> None:
