@@ -32,7 +32,7 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
-.venv/for-run: pyproject.toml constraints.txt | $(BIN)/uv
+.venv/for-run: pyproject.toml hatch_build.py constraints.txt | $(BIN)/uv
 	@echo "Installing Stayline and the local models' runtimes into .venv (about 500 MB)"
 	@$(INSTALL) --constraints constraints.txt --editable ".[local]"
 	@touch $@

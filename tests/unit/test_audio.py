@@ -44,6 +44,20 @@ def test_a_batch_scores_each_stream_as_it_would_alone():
     assert together[-1, 0] > 0.9 > 0.1 > together[-1, 1]
 
 
+@pytest.mark.parametrize("rate", [8_000, 16_000])
+def test_the_batched_model_scores_as_the_makers_own_does(rate):
+    original = silero.import_onnxruntime().InferenceSession(
+        silero.MODEL.with_name("silero_vad.onnx")
+    )
+    windows = babble(1_080, rate).floats().reshape(30, -1)
+    state = np.random.default_rng(1).normal(0, 0.5, (2, 30, 128)).astype(np.float32)
+    inputs = {"input": windows, "state": state, "sr": np.array(rate)}
+    for ours, theirs in zip(
+        silero.load().run(None, inputs), original.run(None, inputs), strict=True
+    ):
+        assert np.allclose(ours, theirs, atol=1e-4) and theirs.std() > 0.01
+
+
 def assert_is_the_speech(path):
     read = read_audio(path).resampled(16_000).floats()
     expected = SPEECH.floats()

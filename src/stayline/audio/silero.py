@@ -11,7 +11,7 @@ import numpy as np
 from stayline.protocol.errors import Unavailable
 
 WINDOW_MS = 32
-MODEL = Path(__file__).with_name("silero_vad.onnx")
+MODEL = Path(__file__).with_name("silero_vad.batched.onnx")
 
 
 class VoiceStream:
