@@ -111,7 +111,7 @@ class CartesiaSpeakOptions(Input):
 
 
 class GroqThinkOptions(OpenAIThinkOptions):
-    model: Name = "llama-3.3-70b-versatile"
+    model: Name = "openai/gpt-oss-120b"
 
 
 class AnthropicThinkOptions(Input):

@@ -7,7 +7,7 @@ from typing import Any
 from stayline.protocol.options import AnthropicThinkOptions
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import ToolSpec
-from stayline.providers._anthropic.turns import Turn, past_tools, turns_of
+from stayline.providers._turns import Turn, past_tools, turns_of
 from stayline.providers._http import Wishes
 
 _LEAST_THINKING: list[dict[str, Any]] = [

@@ -41,7 +41,7 @@ def chat_request(prompt: Prompt) -> Json:
 
 
 def _id(call: ToolCall) -> str:
-    return call.ref or call.id or "call"
+    return call.id or call.ref or "call"
 
 
 def _call(call: ToolCall) -> Json:
