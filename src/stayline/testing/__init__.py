@@ -1,12 +1,22 @@
 """For your tests and ours: scripted providers, a simulated caller, and stand-ins for vendors."""
 
+from stayline.testing._anthropic import AnthropicStandIn
 from stayline.testing._caller import SimulatedCaller
+from stayline.testing._cartesia import CartesiaStandIn
+from stayline.testing._deepgram import DeepgramStandIn
+from stayline.testing._elevenlabs import ElevenLabsStandIn
+from stayline.testing._gemini import GeminiStandIn
 from stayline.testing._openai import OpenAIStandIn
 from stayline.testing._scripted import ScriptedListen, ScriptedSpeak, ScriptedThink
 from stayline.testing._scripted_realtime import ScriptedRealtime
 from stayline.testing._sounds import babble, tone
 
 __all__ = [
+    "AnthropicStandIn",
+    "CartesiaStandIn",
+    "DeepgramStandIn",
+    "ElevenLabsStandIn",
+    "GeminiStandIn",
     "OpenAIStandIn",
     "ScriptedListen",
     "ScriptedRealtime",

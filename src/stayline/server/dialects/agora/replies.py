@@ -5,7 +5,7 @@ from typing import Any
 
 from stayline.protocol.specs import Status
 from stayline.protocol.views import Message, SessionInfo, SessionSummary, Turn
-from stayline.server.dialects.agora.fields import given
+from stayline.server.dialects.fields import given
 
 Json = dict[str, Any]
 

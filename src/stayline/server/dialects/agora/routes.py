@@ -13,8 +13,8 @@ from stayline.server.dialects.agora import replies, translate
 from stayline.server.dialects.agora.agents import CLIENT, Agents, ignored_in
 from stayline.server.dialects.agora.auth import authenticate
 from stayline.server.dialects.agora.errors import Refusal
-from stayline.server.dialects.agora.fields import Fields
 from stayline.server.dialects.agora.replies import Json
+from stayline.server.dialects.fields import Fields
 from stayline.server.requests import TheEngine
 
 _CALLER_TOKEN_TTL_S = 3_600

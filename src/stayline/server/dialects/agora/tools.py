@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import McpServer, ToolSpec
-from stayline.server.dialects.agora.fields import Fields, given
+from stayline.server.dialects.fields import Fields, given
 
 _DEFAULT_TIMEOUT_MS = 10_000
 _OUR_SLOTS = {

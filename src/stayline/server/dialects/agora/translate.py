@@ -13,9 +13,9 @@ from stayline.protocol.llm_settings import instructions_from
 from stayline.protocol.presets import PRESETS
 from stayline.protocol.specs import AgentSpec, SessionSpec, TurnSettings
 from stayline.server.dialects.agora.errors import Refusal
-from stayline.server.dialects.agora.fields import Fields, given
 from stayline.server.dialects.agora.tools import tool_settings
 from stayline.server.dialects.agora.vendors import speech_provider, think_options, think_provider
+from stayline.server.dialects.fields import Fields, given
 
 _MAX_DURATION_S = 72 * 3_600
 _UNASKED_LANGUAGE = "en-US"

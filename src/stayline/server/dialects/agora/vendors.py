@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.llm_settings import options_from
 from stayline.protocol.specs import ProviderSpec, Role
-from stayline.server.dialects.agora.fields import Fields, given
+from stayline.server.dialects.fields import Fields, given
 
 
 def _same(*names: str) -> dict[str, str]:

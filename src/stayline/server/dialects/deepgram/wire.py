@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from pydantic_core import to_json
 
 from stayline.protocol.errors import InvalidRequest
-from stayline.server.dialects.agora.fields import Fields, given
+from stayline.server.dialects.fields import Fields, given
 from stayline.server.requests import parse_json
 from stayline.server.sockets import Socket
 
