@@ -6,7 +6,7 @@ from typing import Any, assert_never
 from stayline.core import records as r
 from stayline.core.history import Call, Entry
 from stayline.protocol.prompt import ChatMessage, ToolCall
-from stayline.protocol.specs import AgentSpec, PastMessage, SessionSpec, Status, ToolSpec
+from stayline.protocol.specs import AgentSpec, PastMessage, Role, SessionSpec, Status, ToolSpec
 from stayline.protocol.views import ReplyOutcome, Turn
 
 _REMEMBERED_COMMANDS = 1024
@@ -32,6 +32,7 @@ class State:
     spec: SessionSpec = field(default_factory=SessionSpec)
     status: Status = "idle"
     reason: str | None = None
+    failed_stage: Role | None = None  # Of the latest error.
     stages: list[dict[str, Any]] = field(default_factory=list)
     created_at_ms: int = 0
     started_at_ms: int | None = None
@@ -115,8 +116,10 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
         case r.RequestDropped():
             state.requests = [q for q in state.requests if q.command != record.command]
         case r.ProblemReported():
-            if state.turn and record.severity == "error":
-                state.turn.error = state.turn.error or record.code
+            if record.severity == "error":
+                state.failed_stage = record.stage
+                if state.turn:
+                    state.turn.error = state.turn.error or record.code
         case r.CallerJoined():
             state.caller_connected = state.had_caller = True
         case r.CallerLeft():

@@ -37,10 +37,8 @@ class Connection:
         self._gone = False
 
     def runs(self, tool: str, executor: Executor) -> bool:
-        """Only a controller in our own process can be the worker."""
-        if executor == "worker" and self.principal.kind == "operator":
-            executor = "controller"
-        return self.hello.role == executor and bool({tool, "*"} & self._tools)
+        offered_as = "worker" if self.hello.as_worker else self.hello.role
+        return offered_as == executor and bool({tool, "*"} & self._tools)
 
     def receive(self, message: commands.Command | commands.Playback | commands.Offer) -> None:
         """Takes a client's message. A command is answered by `ack` or `rejected`."""

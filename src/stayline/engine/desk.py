@@ -50,7 +50,9 @@ class Desk:
                 session.obey(command)
                 await session.stored(lambda: state.status != "starting")
                 if state.status == "error":
-                    raise ProviderError(state.reason or "The session could not start.")
+                    raise ProviderError(
+                        state.reason or "The session could not start.", state.failed_stage
+                    )
             case commands.Stop():
                 session.obey(command)
                 await session.stored(lambda: state.status != "stopping")
@@ -60,6 +62,8 @@ class Desk:
 
     def connect(self, principal: Principal, hello: commands.Hello, sink: events.Sink) -> Connection:
         session, state = self._session, self._session.state
+        if hello.as_worker and principal.kind != "operator":
+            raise Forbidden("as_worker is for code that the server has loaded with --app.")
         if hello.role != "caller":
             if hello.audio_in or hello.audio_out:
                 raise InvalidRequest("Only a caller has audio. Leave out audio_in and audio_out.")

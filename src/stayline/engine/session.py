@@ -19,7 +19,7 @@ from stayline.engine.keys import Vault
 from stayline.engine.pipeline import Pipeline
 from stayline.engine.runtime import Runtime
 from stayline.protocol import events
-from stayline.protocol.errors import StaylineError, Unavailable
+from stayline.protocol.errors import ProviderError, StaylineError, Unavailable
 from stayline.protocol.views import ACTIVE
 from stayline.store.sessions import Change, Claim
 from stayline.tools.toolbox import Toolbox
@@ -187,8 +187,8 @@ class Session:
             except Exception as error:
                 if not isinstance(error, StaylineError):
                     log.exception("A provider could not be made", session=self.state.id)
-                failure = inputs.Failure(str(error) or type(error).__name__)
-                self.feed(inputs.ResponderFailed(getattr(error, "failure", failure)))
+                stage = error.stage if isinstance(error, ProviderError) else None
+                self.feed(inputs.ResponderFailed(inputs.Failure(str(error) or repr(error), stage)))
             else:
                 self.feed(opened)
                 self.audience.run_media()

@@ -27,7 +27,7 @@ class StageFailed(ProviderError):
     """Every provider of a stage has failed."""
 
     def __init__(self, message: str, role: Role) -> None:
-        super().__init__(message)
+        super().__init__(message, role)
         self.failure = inputs.Failure(message, role)
 
 

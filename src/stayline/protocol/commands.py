@@ -133,6 +133,7 @@ class Hello(Input):
     after: int | None = Field(
         default=None, ge=0, lt=2**63, description="Replay the durable events after this number."
     )
+    as_worker: bool = Field(default=False, description="Only for code inside the server.")
     tools: list[str] = Field(default_factory=list, description="What it runs; * for every tool.")
 
 

@@ -1,6 +1,9 @@
 """Errors that cross the wire. Each has a stable code and an HTTP status."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
+
+if TYPE_CHECKING:
+    from stayline.protocol.specs import Role
 
 
 class StaylineError(Exception):
@@ -44,6 +47,10 @@ class ProviderError(StaylineError):
     """A listen, think or speak provider failed, or could not be set up."""
 
     code, status = "provider_failed", 424
+
+    def __init__(self, message: str, stage: "Role | None" = None) -> None:
+        super().__init__(message)
+        self.stage = stage
 
 
 class Unavailable(StaylineError):

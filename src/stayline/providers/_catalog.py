@@ -131,7 +131,8 @@ class Catalog:
             return self._stand_in(role, spec, language)
         if not (adapter := _adapter(role, spec.provider)):
             raise ProviderError(
-                f"{role}: this release has no adapter for {spec.provider}. Choose another provider."
+                f"{role}: this release has no adapter for {spec.provider}. Choose another provider.",
+                role,
             )
         headers = {name: value.get_secret_value() for name, value in spec.headers.items()}
         endpoint = Endpoint(self._outbound, self._url(spec), self._key(spec), spec.extra, headers)
@@ -143,7 +144,8 @@ class Catalog:
             raise ProviderError(
                 f"{role}: there is no key for {spec.provider}. Give the provider an api_key, or "
                 f"set {VENDORS[spec.provider].key_variable} or [vendors.{spec.provider}] api_key "
-                "on the server."
+                "on the server.",
+                role,
             )
         local = self._choose(role, ProviderSpec(provider="local"), language)
         info = local.info.model_copy(update={"stands_in_for": spec.provider})

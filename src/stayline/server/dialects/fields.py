@@ -8,7 +8,6 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from stayline.protocol.base import dotted, problems
 from stayline.protocol.errors import InvalidRequest
-from stayline.server.dialects.agora.errors import Refusal
 from stayline.server.requests import parse_json
 
 T = TypeVar("T")
@@ -17,6 +16,14 @@ T = TypeVar("T")
 @cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True))
+
+
+class Malformed(InvalidRequest):
+    """The body is not a JSON object."""
+
+
+class Missing(InvalidRequest):
+    """A field that is required is not there."""
 
 
 class Fields:
@@ -31,9 +38,9 @@ class Fields:
         try:
             data = parse_json(body or b"{}")
         except InvalidRequest as error:
-            raise Refusal(400, "InvalidRequestBody", str(error)) from None
+            raise Malformed(str(error)) from None
         if not isinstance(data, dict):
-            raise Refusal(400, "InvalidRequestBody", "The body must be a JSON object.")
+            raise Malformed("The body must be a JSON object.")
         return cls(data)
 
     def name(self, field: str) -> str:
@@ -67,7 +74,7 @@ class Fields:
 
     def require(self, field: str, kind: type[T]) -> T:
         if (value := self.take(field, kind)) is None:
-            raise Refusal(400, "MissingRequiredField", f"{self.name(field)} is required.")
+            raise Missing(f"{self.name(field)} is required.")
         return value
 
     def allow(self, field: str, value: object) -> None:

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stayline.protocol.base import explain
 from stayline.protocol.errors import StaylineError
+from stayline.server.dialects.fields import Malformed, Missing
 
 _REASONS = {
     "invalid_request": "InvalidFieldValue",
@@ -49,6 +50,10 @@ def _refusal(request: Request, error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
+        case Malformed():
+            return Refusal(400, "InvalidRequestBody", str(error))
+        case Missing():
+            return Refusal(400, "MissingRequiredField", str(error))
         case StaylineError():
             return _translated(error.status, error.code, str(error))
         case RequestValidationError() | ValidationError():

@@ -1,11 +1,9 @@
 """Our errors and warnings under the codes that Deepgram's clients know."""
 
-import re
-
 from pydantic import ValidationError
 
 from stayline.protocol.base import explain
-from stayline.protocol.errors import StaylineError
+from stayline.protocol.errors import ProviderError, StaylineError
 from stayline.protocol.events import Problem
 from stayline.server.dialects.deepgram.wire import Fatal
 
@@ -40,10 +38,8 @@ def ignored(names: list[str]) -> str:
 
 
 def for_start(error: StaylineError) -> Fatal:
-    """Why a session did not start. A provider's failure names its stage only in words."""
-    stage = re.search(r"\b(listen|think|speak|model)\b", str(error))
-    if error.code == "provider_failed" and stage:
-        return Fatal(_NOT_STARTED[stage[1]], str(error))
+    if isinstance(error, ProviderError) and error.stage:
+        return Fatal(_NOT_STARTED[error.stage], str(error))
     return Fatal(_REFUSED.get(error.code, INTERNAL), str(error))
 
 
