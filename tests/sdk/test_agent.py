@@ -169,3 +169,18 @@ async def test_a_method_can_be_a_tool():
 def test_a_function_that_cannot_be_a_tool_says_why(function):
     with pytest.raises(InvalidRequest, match="The tool '<lambda>'"):
         tool(function)
+
+
+def test_the_last_change_to_the_prompt_wins():
+    llm = OpenAI(system_messages=[{"role": "system", "content": "Two."}])
+    agent = Agent(instructions="One.").with_llm(llm)
+    assert (agent.instructions, agent.with_instructions("Three.").instructions) == (
+        "Two.",
+        "Three.",
+    )
+
+
+def test_default_clients_share_an_engine():
+    with Agent(llm=ScriptedThink(), text_only=True).create_session() as session:
+        Stayline().sessions.attach(session.id).detach()
+        assert session.think("Hi").wait().outcome == "ok"

@@ -67,6 +67,13 @@ async def test_a_page_reaches_python_tools_and_a_hook_decides(folder):
             assert (await caller.next("turn.ended")).text == "ticket 7 of customer 42"
         assert not caller.seen("tool.started")
 
+        def lookup(ticket_id: int):
+            return "the client's own"
+
+        async with Agent(Stayline(server.url, KEY), tools=[lookup]).create_async_session() as own:
+            assert (await (await own.think("lookup"))).text == "the client's own"
+        await Stayline(server.url, KEY).async_sessions.delete(own.id)
+
         buyer = server.create(labels={"who": "buyer"})
         async with SimulatedCaller(server.url, buyer, KEY) as caller:
             assert (await caller.next("turn.ended")).text == "Buy now, friend."
@@ -75,7 +82,7 @@ async def test_a_page_reaches_python_tools_and_a_hook_decides(folder):
         assert server.api.post("sessions", json={"labels": {"who": "bug"}}).status_code == 503
         assert server.api.post("sessions", json={"agent": {"app": "sales"}}).status_code == 403
         assert len(server.api.get("sessions").json()["sessions"]) == 2
-    assert (folder / "last_turn").read_text() == "ticket 7 of customer 42"
+    assert (folder / "last_turn").read_text() == "the client's own"
 
 
 async def test_a_tool_that_dies_with_the_server_is_unknown_and_not_run_again(folder):

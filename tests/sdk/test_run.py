@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from stayline import Agent, NotFound, Stayline, events
+from stayline import Agent, NotFound, Stayline, ToolContext, events
 from stayline.audio.files import read_audio, wav_bytes
 from stayline.io import AudioFile, Console, Recorder
 from stayline.testing import babble
@@ -117,3 +117,12 @@ def test_ctrl_c_stops_the_session(tmp_path, program):
         process.wait(20)
         assert "Task" not in process.stderr.read()
     assert [session.status for session in Stayline().sessions.list()] == ["stopped"]
+
+
+async def test_the_run_ends_when_the_agent_hangs_up(client):
+    async def lookup(ticket_id: int, ctx: ToolContext):
+        await ctx.session.stop()
+
+    agent = Agent(client, extends="scripted", tools=[lookup])
+    await agent.run([lines("lookup", "Too late")])
+    assert "Too late" not in contents(agent) and contents(agent)[0] == "lookup"

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from stayline import NotFound, OpenAI, OpenAITTS, ProviderError, ToolContext, events, tool
+from stayline import Agent, NotFound, OpenAI, OpenAITTS, ProviderError, ToolContext, events, tool
 from stayline.testing import SimulatedCaller
 
 LONG = "word " * 200
@@ -290,3 +290,60 @@ async def test_list_get_and_attach(way):
         )
         await other.detach()
         assert (await way.sessions.get(session.id)).status == "running"
+
+
+async def test_a_stop_during_the_start_is_not_lost(client):
+    session, seen = Agent(client).create_async_session(), []
+    for name in ("started", "stopped"):
+        session.on(name, lambda _, name=name: seen.append(name))
+    starting = asyncio.create_task(session.start())
+    await asyncio.sleep(0)
+    await session.stop()
+    await starting
+    assert (await session.get_info()).status == "stopped" and seen == ["started", "stopped"]
+
+
+async def test_a_cancelled_start_leaves_a_stopped_session(client):
+    session = Agent(client).create_async_session()
+    starting = asyncio.create_task(session.start())
+    await asyncio.sleep(0)
+    starting.cancel()
+    await asyncio.wait([starting])
+    assert starting.cancelled() and (await session.get_info()).status == "stopped"
+
+
+async def test_started_comes_first_and_stop_waits_for_queued_handlers(way):
+    session, seen = way.session(way.agent(greeting="Hi.", text_only=True)), []
+
+    async def slow(event):
+        await asyncio.sleep(0.02)
+        seen.append(event["agent_id"] if isinstance(event, dict) else event.turn)
+
+    session.on("started", slow)
+    session.on("turn.ended", slow)
+    async with session:
+        for _ in range(3):
+            await (await session.say("Again.", priority="APPEND")).wait()
+    assert seen == [session.id, 1, 2, 3, 4]
+
+
+async def test_an_error_handler_whose_own_call_fails_is_not_called_again(client):
+    session, errors = Agent(client).create_async_session(), []
+
+    async def look(error):
+        errors.append(error)
+        await session.get_info()
+
+    session.on("error", look)
+    async with session:
+        await client.async_sessions.delete(session.id)
+        with pytest.raises(NotFound):
+            await session.get_history()
+    assert len(errors) == 1
+
+
+async def test_start_takes_a_detached_session_up_again(way):
+    async with way.session() as session:
+        await session.detach()
+        await session.start()
+        assert (await (await session.think("Hi")).wait()).text == "Got Hi"

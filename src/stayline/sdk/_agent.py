@@ -16,8 +16,8 @@ from stayline.sdk._settings import (
     Settings,
     Stage,
     refuse_unknown,
-    stage_settings,
     stage_specs,
+    without_agent_settings,
 )
 from stayline.sdk._sync import AgentSession
 from stayline.tools.function import Tool
@@ -49,6 +49,8 @@ class Agent:
             if not isinstance(given[key], list | tuple):
                 raise InvalidRequest(f"Agent's {key} must be a list.")
             given[key] = tuple(given[key])
+        if "llm" in given:
+            given |= without_agent_settings(given["llm"])
         self._client, self._name, self._settings = client or Stayline(), name, given
         self._hooks = HookRegistry(given.get("hooks", ()))
         self._last_run: tuple[str | None, list[Message]] = (None, [])
@@ -60,7 +62,7 @@ class Agent:
             fields["tools"] = [each.spec if isinstance(each, Tool) else each for each in tools]
         with checked("Agent"):
             fields |= {role: stage_specs(k, given[k]) for k, role in STAGES.items() if k in given}
-            self._spec = AgentSpec.model_validate(fields | stage_settings(given.get("llm")))
+            self._spec = AgentSpec.model_validate(fields)
 
     def __repr__(self) -> str:
         shown = {"name": self._name, **self._spec.model_dump(exclude_unset=True)}

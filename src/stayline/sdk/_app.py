@@ -85,4 +85,5 @@ class App:
         if agent._functions or agent._hooks._observes():
             channel = EmbeddedChannel(engine, Principal("operator", info.project))
             session = AsyncAgentSession(SameLoop(channel), agent, SessionSpec(), threaded=True)
+            session._as_worker = True
             await session._resume(info)

@@ -12,7 +12,8 @@ from stayline.sdk._hooks import log
 from stayline.sdk._listeners import Listeners, inside, is_news
 
 _RETRY_PAUSES_S = (0, 0.5, 1, 2, 4, 8)
-_HANDLERS_S = 5  # How long handlers may go on after the session has ended.
+_LAST_EVENTS_S = 5
+_HANDLER_S = 30  # How long any one handler may take once the session has ended.
 
 
 class Owner(Protocol):
@@ -46,13 +47,15 @@ class Attachment:
     async def close(self) -> None:
         """Lets go of the session, and waits for that unless called by a tool or handler."""
         self._leaving = True
+        self._listeners.let_through()
         self.control.link.close()
         if inside.get() is not self._listeners:
             await asyncio.wait([self.task])
 
     async def wait_closed(self) -> None:
         """After a stop, waits for the last events to arrive and be handled."""
-        await asyncio.wait([self.task], timeout=_HANDLERS_S)
+        self._listeners.let_through()
+        await asyncio.wait([self.task], timeout=_LAST_EVENTS_S)
         await self.close()
 
     async def _run(self, hello: commands.Hello, opened: asyncio.Future[events.Ready]) -> None:
@@ -116,7 +119,12 @@ class Attachment:
         try:
             if lost and self._tools:
                 await asyncio.wait(self._tools)
-            await asyncio.wait([handlers], timeout=_HANDLERS_S)
+            handled = -1
+            while not handlers.done() and handled < self._listeners.handled:
+                handled = self._listeners.handled
+                await asyncio.wait([handlers], timeout=_HANDLER_S)
+            if not handlers.done():
+                log.warning("An event handler is stuck, so the session's last events were dropped")
         finally:
             for task in (handlers, *self._tools):
                 task.cancel()

@@ -1,7 +1,7 @@
 """Where sessions run."""
 
 import os
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -37,8 +37,8 @@ class Stayline:
             )
         self._url = check_url(url) if url else None
         key = api_key or os.environ.get("STAYLINE_API_KEY")
-        self._backend = Backend(
-            partial(_remote, self._url, key) if self._url else partial(_embedded, config, data)
+        self._backend = (
+            Backend(partial(_remote, self._url, key)) if self._url else _shared(config, data)
         )
 
     def __repr__(self) -> str:
@@ -67,6 +67,12 @@ def _remote(url: str, api_key: str | None) -> Channel:
     from stayline.sdk._remote import RemoteChannel
 
     return RemoteChannel(url, api_key)
+
+
+@cache
+def _shared(config: str | Path | None, data: str | Path | None) -> Backend:
+    """Two engines on one folder would take each other's sessions over."""
+    return Backend(partial(_embedded, config, data))
 
 
 def _embedded(config: str | Path | None, data: str | Path | None) -> Channel:

@@ -13,6 +13,7 @@ from stayline.protocol.views import SessionInfo
 from stayline.sdk._backend import Backend
 from stayline.sdk._checked import checked
 from stayline.sdk._results import SessionList
+from stayline.sdk._settings import refuse_unknown
 
 if TYPE_CHECKING:
     from stayline.sdk._agent import Agent
@@ -80,6 +81,7 @@ class AsyncRaw:
         self._backend = backend
 
     async def list(self, /, app_id: str | None = None, **filters: Any) -> SessionList:
+        refuse_unknown("list", filters, SessionFilter)
         return await AsyncSessions(self._backend).list(**filters)
 
     async def get(self, app_id: str | None, session_id: str) -> SessionInfo:

@@ -4,6 +4,7 @@ import asyncio
 import queue
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, cast, get_args
 
@@ -25,6 +26,7 @@ _MAX_WAITING = 10_000
 
 inside: ContextVar[object] = ContextVar("inside", default=None)
 """The listeners of the session whose tool or handler is running. It must not wait for itself."""
+_handling_error: ContextVar[bool] = ContextVar("handling_error", default=False)
 
 
 def is_news(event: object) -> bool:
@@ -53,7 +55,9 @@ class Listeners:
     """Handlers run one at a time, in order, apart from the task that reads the connection."""
 
     def __init__(self, *, threaded: bool) -> None:
+        self.handled = 0
         self._threaded = threaded
+        self._gate: asyncio.Event | None = None
         self._handlers: list[tuple[str | type, Handler]] = []
         self._iterators: list[weakref.ref[Inbox | _BlockingInbox]] = []
         self._waiting: asyncio.Queue[tuple[list[Handler], object] | None] | None = None
@@ -61,6 +65,8 @@ class Listeners:
     def add(self, event: str | type, handler: Handler) -> None:
         if isinstance(event, str) and event not in _NAMES:
             raise InvalidRequest(f"There is no event '{event}'. {did_you_mean(event, _NAMES)}")
+        if not callable(handler):
+            raise InvalidRequest(f"The handler for {event!r} must be a function, not {handler!r}.")
         self._handlers.append((event, handler))
 
     def remove(self, event: str | type, handler: Handler) -> None:
@@ -81,7 +87,7 @@ class Listeners:
 
     async def fire(self, name: str, value: object) -> None:
         """Calls the handlers now."""
-        await notify(self._named(name), value, threaded=self._threaded)
+        await self._call(self._named(name), value)
 
     def publish(self, event: events.Event, hooks: HookRegistry) -> None:
         for inbox in self._subscribed():
@@ -97,6 +103,20 @@ class Listeners:
 
     def fire_later(self, name: str, value: object) -> None:
         self._queue(self._named(name), value)
+
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """Queued events wait, so that none is handled before `started`."""
+        self._gate = asyncio.Event()
+        try:
+            yield
+        finally:
+            self.let_through()
+
+    def let_through(self) -> None:
+        if self._gate:
+            self._gate.set()
+        self._gate = None
 
     def start(self) -> asyncio.Task[None]:
         """The task that calls handlers. It ends after `finish`, once none is waiting."""
@@ -131,4 +151,16 @@ class Listeners:
     async def _dispatch(self, waiting: asyncio.Queue[tuple[list[Handler], object] | None]) -> None:
         inside.set(self)
         while item := await waiting.get():
-            await notify(*item, threaded=self._threaded)
+            if self._gate:
+                await self._gate.wait()
+            await self._call(*item)
+            self.handled += 1
+
+    async def _call(self, handlers: list[Handler], value: object) -> None:
+        if isinstance(value, BaseException) and _handling_error.get():
+            return  # An error handler's own call has failed. It gets the exception, and no more.
+        before = _handling_error.set(_handling_error.get() or isinstance(value, BaseException))
+        try:
+            await notify(handlers, value, threaded=self._threaded)
+        finally:
+            _handling_error.reset(before)

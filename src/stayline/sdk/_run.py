@@ -1,7 +1,8 @@
 """`Agent.run`: joins a session as its caller, between some inputs and some outputs."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Sequence
+import inspect
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from stayline.audio.convert import Converter
 from stayline.audio.pcm import Audio
 from stayline.protocol import commands, events
-from stayline.protocol.errors import InvalidRequest, StaylineError, Unavailable
+from stayline.protocol.errors import InvalidRequest, StaylineError, Unavailable, WrongState
 from stayline.protocol.specs import AudioFormat
 from stayline.sdk._activity import Activity
 from stayline.sdk._channel import Inbox
@@ -51,10 +52,7 @@ async def run(
     session_id: str | None,
     options: SessionOptions,
 ) -> None:
-    for kind, ends in (("input", inputs), ("output", outputs)):
-        for end in ends:
-            if not callable(end) and not (kind == "input" and isinstance(end, AsyncIterable)):
-                raise InvalidRequest(f"{end!r} is not an {kind}. See stayline.io.")
+    inputs, outputs = _checked("input", inputs), _checked("output", outputs)
     if session_id and (fixed := options.keys() - {"language", "text_only"}):
         raise InvalidRequest(
             f"{min(fixed)} cannot be given with session_id: the session has its own."
@@ -76,6 +74,17 @@ async def run(
             await session.start()
         agent._last_run = (session.id, [])
         await _Call(session, outputs).hold(inputs, after)
+
+
+def _checked(kind: str, ends: Any) -> list[Any]:
+    if not isinstance(ends, Iterable):
+        raise InvalidRequest(f"{kind}s must be a list.")
+    for end in (ends := list(ends)):
+        if isinstance(end, type) or inspect.isasyncgenfunction(end):
+            raise InvalidRequest(f"Call {end.__name__}, and give its result as the {kind}.")
+        if not callable(end) and not (kind == "input" and isinstance(end, AsyncIterable)):
+            raise InvalidRequest(f"{end!r} is not an {kind}. See stayline.io.")
+    return list(ends)
 
 
 def _is_text(end: object) -> bool:
@@ -160,6 +169,8 @@ class _Call:
         tasks = [asyncio.create_task(self._speak(source)) for source in inputs]
         try:
             await asyncio.gather(*tasks)
+        except WrongState:  # The agent has hung up. The reader ends the run, after the last event.
+            await asyncio.Event().wait()
         finally:
             for task in tasks:
                 task.cancel()
@@ -206,5 +217,9 @@ async def _items(source: Input) -> AsyncIterator[Item]:
         async for item in source:
             yield item
     else:
-        while (given := await source()) is not None:
+        while True:
+            if not inspect.isawaitable(pending := source()):
+                raise InvalidRequest(f"The input {source!r} must be an async function.")
+            if (given := await pending) is None:
+                return
             yield given

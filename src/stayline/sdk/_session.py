@@ -6,7 +6,13 @@ from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
 from stayline.protocol import commands
-from stayline.protocol.errors import NotFound, StaylineError, WrongState
+from stayline.protocol.errors import (
+    InvalidRequest,
+    NotFound,
+    StaylineError,
+    Unavailable,
+    WrongState,
+)
 from stayline.protocol.events import DurableEvent, Event, Ready, StatusChanged, ToolCallRequested
 from stayline.protocol.principal import DEFAULT_PROJECT
 from stayline.protocol.specs import SessionSpec, Status
@@ -43,6 +49,8 @@ class AsyncAgentSession:
         self._listeners = Listeners(threaded=threaded)
         self._threaded = threaded
         self._attachment: Attachment | None = None
+        self._starting: asyncio.Event | None = None
+        self._as_worker = False
         self._last_seq = 0
         self._announced = False  # `started` has fired, and `stopped` has not.
 
@@ -97,32 +105,41 @@ class AsyncAgentSession:
 
     async def start(self) -> str:
         """Starts the session, or starts it again with its history. Returns its id."""
-        if self._status in ACTIVE:
+        if self._starting or (self._attachment and self._status in ACTIVE):
             raise WrongState(f"Cannot start session in {self._status} state")
-        self._status = "starting"
-        async with self._backend.held():
-            try:
-                session_id = await self._start()
-            except BaseException as error:
-                await self._abandon_start(error)
-                raise
-        self._announced = True
-        await self._listeners.fire("started", {"agent_id": session_id})
+        self._status, self._starting = "starting", (settled := asyncio.Event())
+        with self._listeners.held_back():
+            async with self._backend.held():
+                try:
+                    session_id = await self._start()
+                except BaseException as error:
+                    await self._abandon_start(error)
+                    raise
+                finally:
+                    self._starting = None
+                    settled.set()
+                self._announced = True
+                await self._listeners.fire("started", {"agent_id": session_id})
         return session_id
 
     async def stop(self) -> None:
         """Ends the session and keeps its history. Allowed in every state."""
-        attachment = self._attachment
-        if attachment and inside.get() is self._listeners:
+        if self._attachment and inside.get() is self._listeners:
             # A tool or handler is asking, and stopping waits for those.
             self._status = "stopping"
-            attachment.control.link.send(commands.Stop())
+            self._attachment.control.link.send(commands.Stop())
             return
+        if self._starting:
+            await self._starting.wait()
+        await self._stop()
+
+    async def _stop(self) -> None:
+        attachment, was_stopped = self._attachment, self._status == "stopped"
         announced, self._announced = self._announced, False
-        if self._id and self._status != "stopped":
+        if self._id:  # Even if it was stopped: someone else may have started it again.
             self._status = "stopping"
             try:
-                with suppress(NotFound):
+                with suppress(NotFound, *([Unavailable] if was_stopped else [])):
                     await self._ask(lambda channel, at: channel.execute(at, commands.Stop()))
             except StaylineError:
                 self._status, self._announced = "error", announced
@@ -194,6 +211,8 @@ class AsyncAgentSession:
         self, options: Mapping[str, int] | None = None, *, page_index: int = 1, page_size: int = 50
     ) -> TurnPage:
         paging = {"page_index": page_index, "page_size": page_size, **(options or {})}
+        if paging.keys() != {"page_index", "page_size"}:
+            raise InvalidRequest("get_turns takes only page_index and page_size.")
         return TurnPage(await self.get_all_turns(), **paging)
 
     async def get_all_turns(
@@ -238,11 +257,18 @@ class AsyncAgentSession:
     async def _start(self) -> str:
         if not self._id:
             spec = await admit(self._agent._hooks, self._spec, threaded=self._threaded)
-            self._adopt(await self._backend.call(lambda channel: channel.create(spec)))
-        ready = await self._attach()
-        assert self._attachment
+            creating = asyncio.ensure_future(self._backend.call(lambda c: c.create(spec)))
+            try:
+                await asyncio.shield(creating)
+            finally:  # Even if cancelled, learn the id, so that the session can be stopped.
+                self._adopt(await creating)
+        attachment, ready = await self._attach()
         if ready.status not in ("starting", "running"):
-            await self._attachment.control.send(commands.Start())
+            try:
+                await attachment.control.send(commands.Start())
+            except StaylineError:
+                await attachment.close()  # Its handlers are told first.
+                raise
         elif self._status == "starting":  # It was being recovered, and takes commands meanwhile.
             self._status = "running"
         return ready.session_id
@@ -255,12 +281,14 @@ class AsyncAgentSession:
             self._announced = True
             await self._attach()
 
-    async def _attach(self) -> Ready:
+    async def _attach(self) -> tuple[Attachment, Ready]:
         assert self._id
         tools = list(self._agent._functions)
-        hello = commands.Hello(role="controller", after=self._last_seq, tools=tools)
+        hello = commands.Hello(
+            role="controller", after=self._last_seq, tools=tools, as_worker=self._as_worker
+        )
         attachment = Attachment(self._backend, self._id, self, self._listeners)
-        return await attachment.open(hello)
+        return attachment, await attachment.open(hello)
 
     def _attached(self, attachment: Attachment, ready: Ready) -> None:
         self._attachment = attachment
@@ -270,7 +298,7 @@ class AsyncAgentSession:
     async def _abandon_start(self, error: BaseException) -> None:
         if isinstance(error, asyncio.CancelledError):
             with suppress(StaylineError):
-                await self.stop()
+                await self._stop()
             return
         reported = self._status == "error"  # The session's own error event told the handlers.
         await self.detach()

@@ -101,10 +101,13 @@ def stage_specs(keyword: str, stage: Stage) -> list[ProviderSpec]:
     return specs
 
 
-def stage_settings(stage: Stage) -> dict[str, Any]:
-    """The agent's settings that were given on its language model."""
-    first = stage[0] if stage and isinstance(stage, list | tuple) else stage
-    return first._agent_settings() if isinstance(first, VendorSettings) else {}
+def without_agent_settings(llm: Stage) -> dict[str, Any]:
+    """Moves the agent's settings off its language model, so that a later change can win."""
+    first, *rest = llm if llm and isinstance(llm, list | tuple) else [llm]
+    if not isinstance(first, VendorSettings):
+        return {}
+    bare, settings = first._split()
+    return {"llm": [bare, *rest], **settings}
 
 
 def update_for(agent: "Agent", changes: dict[str, Any]) -> tuple[commands.Update, "Agent"]:

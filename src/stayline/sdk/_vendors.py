@@ -1,6 +1,6 @@
 """Typed settings for the providers that ship. A misspelt option fails as the object is made."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, JsonValue, field_validator
 
@@ -39,8 +39,9 @@ class VendorSettings(Input):
             provider=self.vendor, **{k: v for k, v in given.items() if v is not None}
         )
 
-    def _agent_settings(self) -> dict[str, Any]:
-        return {}
+    def _split(self) -> tuple[Self, dict[str, Any]]:
+        """The provider alone, and the agent's settings that were given on it."""
+        return self, {}
 
 
 class _Hosted(VendorSettings):
@@ -54,7 +55,7 @@ class _Hosted(VendorSettings):
 
 
 class _Thinker(VendorSettings):
-    """These are the agent's settings. Given here, they win over the agent's own."""
+    """These are the agent's settings. Given here, they replace the agent's own."""
 
     role = "think"
 
@@ -69,11 +70,12 @@ class _Thinker(VendorSettings):
         instructions_from(messages or [])
         return messages
 
-    def _agent_settings(self) -> dict[str, Any]:
+    def _split(self) -> tuple[Self, dict[str, Any]]:
         settings = {theirs: getattr(self, ours) for ours, theirs in _AGENT_SETTINGS.items()}
         if self.system_messages:
             settings["instructions"] = instructions_from(self.system_messages)
-        return {name: value for name, value in settings.items() if value is not None}
+        bare = self.model_copy(update=dict.fromkeys(("system_messages", *_AGENT_SETTINGS)))
+        return bare, {name: value for name, value in settings.items() if value is not None}
 
 
 class LocalSTT(VendorSettings, options.LocalListenOptions):

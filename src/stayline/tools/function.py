@@ -1,5 +1,6 @@
 """Python functions as tools."""
 
+import asyncio
 import inspect
 import logging
 import typing
@@ -99,7 +100,9 @@ class Tool(Generic[P, R]):
             result: Any = call() if self.is_async else await in_thread(call)
             if inspect.isawaitable(result):
                 result = await result
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             log.warning("The tool %s raised", self.spec.name, exc_info=error)
             return _well_formed(f"{type(error).__name__}: {error}"), True
         return _as_text(result), False
