@@ -5,6 +5,7 @@ from typing import assert_never
 from stayline.core import effects, inputs, prompting, records, tools
 from stayline.core.floor import Floor
 from stayline.core.lifecycle import LIMITS_MS, Lifecycle
+from stayline.core.link import Link
 from stayline.core.state import State
 from stayline.core.step import Step
 from stayline.protocol import commands
@@ -17,6 +18,7 @@ class Conversation:
         self.state = state
         self._lifecycle = Lifecycle()
         self._floor = Floor(state)
+        self._link = Link()
         self._active_at_ms = 0
         self._caller_hears = False
         self._responder_open = False
@@ -31,12 +33,17 @@ class Conversation:
             deadlines += [*self._floor.deadlines(), *self._time_limits().values()]
         return min((at_ms for at_ms in deadlines if at_ms is not None), default=None)
 
+    @property
+    def at_rest(self) -> bool:
+        """Between turns."""
+        return not (self._floor.busy or tools.running(self.state))
+
     def handle(self, event: inputs.Input, now_ms: int) -> Step:
         """Raises a `StaylineError`, having changed nothing, for a command that is not allowed."""
         step = Step(self.state, now_ms)
         self._route(step, event)
         self._settle(step)
-        if step.records:
+        if step.records and not all(isinstance(r, records.LinkRecord) for r in step.records):
             self._active_at_ms = now_ms
         return step
 
@@ -48,6 +55,10 @@ class Conversation:
         if isinstance(event, inputs.SpeechFact):
             if state.status == "running" and not self._last_words:
                 floor.hear(step, event)
+            return
+        if isinstance(event, inputs.LinkFact):
+            if state.status in ("starting", "running"):
+                self._link.notice(step, event, floor.listener)
             return
         if isinstance(event, inputs.Command):
             if event.id not in state.commands:
@@ -126,7 +137,7 @@ class Conversation:
 
     def _time_limits(self) -> dict[str, int]:
         state, limits = self.state, {}
-        idle = not (state.caller_connected or self._floor.busy or tools.running(state))
+        idle = self.at_rest and not state.caller_connected
         if state.spec.idle_timeout and idle:
             limits["idle_timeout"] = self._active_at_ms + round(state.spec.idle_timeout * 1000)
         if state.spec.max_duration and state.started_at_ms is not None:
@@ -182,7 +193,7 @@ class Conversation:
             self._opened(step, event.opened)
 
     def _opened(self, step: Step, opened: inputs.ResponderOpened) -> None:
-        self._floor.listener.self_starting = opened.self_starting
+        self._floor.listener.self_starting, self._floor.listener.held = opened.self_starting, False
         if opened.found_tools or self.state.found_tools:
             step.record(records.ToolsFound(opened.found_tools))
 

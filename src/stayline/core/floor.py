@@ -34,7 +34,7 @@ class Floor:
         return self.turn.reply if self.turn else None
 
     def deadlines(self) -> list[int | None]:
-        heard, reply = self.listener.utterance, self.reply
+        heard, reply = None if self.listener.held else self.listener.utterance, self.reply
         return [heard.deadline_ms if heard else None, reply.deadline_ms if reply else None]
 
     def check_deadlines(self, step: Step) -> None:
@@ -221,7 +221,7 @@ class Floor:
 
         spoke = heard.spoke_until_ms < step.now_ms or heard.error or words
         turn = self._open(step, "voice" if spoke else "model", [q.command for q in injected], words)
-        self.listener.last_voice_turn = len(state.turns)
+        self.listener.last_voice_turn = state.turn_count
         if heard.phase != "speaking":
             turn.input_at_ms = heard.spoke_until_ms
             if heard.judged_at_ms is not None:
@@ -244,7 +244,7 @@ class Floor:
         script: str | None = None,
         interruptable: bool = True,
     ) -> AgentTurn:
-        number = len(step.state.turns) + 1
+        number = step.state.turn_count + 1
         step.record(records.TurnStarted(number, cause, command_ids or [], script, interruptable))
         if words:
             step.record(records.UserSaid(number, words))

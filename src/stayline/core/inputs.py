@@ -6,7 +6,7 @@ from typing import Any, Literal
 from stayline.protocol import commands
 from stayline.protocol.prompt import ToolCall
 from stayline.protocol.specs import Role
-from stayline.protocol.views import ToolOutcome
+from stayline.protocol.views import RestartReason, RestartRoute, ToolOutcome
 
 Milestone = Literal["token", "clause", "audio", "output"]
 
@@ -159,6 +159,7 @@ class ReplyGenerated:
     audio_ms: int = 0
     calls: tuple[ToolCall, ...] = ()
     error: Failure | None = None
+    unfinished: bool = False  # Asking again may well work, so there is no need to apologise.
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,6 +175,28 @@ class ToolReturned:
     result: str
 
 
+@dataclass(frozen=True, slots=True)
+class HandleIssued:
+    provider: str
+    handle: str
+
+
+@dataclass(frozen=True, slots=True)
+class LinkDown:
+    provider: str
+    reason: RestartReason
+    error: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class LinkUp:
+    provider: str
+    route: RestartRoute
+    opened: ResponderOpened
+    error: str | None
+
+
+LinkFact = HandleIssued | LinkDown | LinkUp
 ReplyFact = ReplyProgressed | ClauseBegan | ClauseReady | ReplyGenerated | Played
 SpeechFact = SpeechStarted | SpeechPaused | SpeechEnded | Transcribed | Overheard | ReplyOffered
 Command = (
@@ -187,6 +210,7 @@ Command = (
 Input = (
     ReplyFact
     | SpeechFact
+    | LinkFact
     | Command
     | Tick
     | Recovered

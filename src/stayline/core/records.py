@@ -10,7 +10,14 @@ from typing import Any, Literal, get_args
 
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.specs import Executor, Role, Status
-from stayline.protocol.views import ReplyOutcome, ToolOutcome, TurnCause, TurnOutcome
+from stayline.protocol.views import (
+    ReplyOutcome,
+    RestartReason,
+    RestartRoute,
+    ToolOutcome,
+    TurnCause,
+    TurnOutcome,
+)
 
 VERSION = 1
 
@@ -153,6 +160,30 @@ class ToolsFound:
     tools: list[dict[str, Any]]
 
 
+@dataclass(frozen=True)
+class HandleSaved:
+    provider: str
+    handle: str
+
+
+@dataclass(frozen=True)
+class ConnectionRestarting:
+    provider: str
+    reason: RestartReason
+    error: str | None
+
+
+@dataclass(frozen=True)
+class ConnectionRestarted:
+    provider: str
+    reason: RestartReason
+    route: RestartRoute
+    gap_ms: int
+    error: str | None
+    stages: list[dict[str, Any]]
+
+
+LinkRecord = HandleSaved | ConnectionRestarting | ConnectionRestarted
 Record = (
     SessionCreated
     | StatusChanged
@@ -172,6 +203,7 @@ Record = (
     | ToolFinished
     | ProblemReported
     | ToolsFound
+    | LinkRecord
 )
 _KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in get_args(Record)}
 

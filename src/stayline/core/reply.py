@@ -59,6 +59,7 @@ class Reply:
     audio_ms: int = 0
     heard_ms: int = 0
     generated: bool = False
+    unfinished: bool = False
     calls: tuple[ToolCall, ...] = ()
     error: inputs.Failure | None = None
     yielding: bool = False  # The user is making a sound that may turn out to be words.
@@ -93,6 +94,7 @@ class Reply:
                 self.growing, self.audio_ms = None, fact.end_ms
             case inputs.ReplyGenerated():
                 self.generated, self.calls, self.error = True, fact.calls, fact.error
+                self.unfinished = fact.unfinished
                 self.audio_ms = max(self.audio_ms, fact.audio_ms)
         self.progress_at_ms = now_ms
 

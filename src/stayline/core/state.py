@@ -10,6 +10,7 @@ from stayline.protocol.specs import AgentSpec, PastMessage, Role, SessionSpec, S
 from stayline.protocol.views import ReplyOutcome, Turn
 
 _REMEMBERED_COMMANDS = 1024
+_RECENT = 50
 
 
 @dataclass(slots=True)
@@ -29,6 +30,7 @@ class OpenTurn:
 class State:
     id: str
     seq: int = 0
+    whole: bool = True  # Until `forget_old` has dropped something.
     spec: SessionSpec = field(default_factory=SessionSpec)
     status: Status = "idle"
     reason: str | None = None
@@ -45,6 +47,8 @@ class State:
     last_reply: int = 0
     requests: list[r.RequestQueued] = field(default_factory=list)
     found_tools: list[ToolSpec] = field(default_factory=list)
+    handle: r.HandleSaved | None = None  # While the model's context has not moved on from it.
+    handle_at_ms: int = 0
     call_count: int = 0
     unsettled: dict[str, Call] = field(default_factory=dict)  # Running, or of unknown outcome.
     unreported: list[ChatMessage] = field(default_factory=list)  # Results that no reply has seen.
@@ -57,6 +61,17 @@ class State:
     @property
     def tools(self) -> tuple[ToolSpec, ...]:
         return (*self.agent.tools, *self.found_tools)
+
+    @property
+    def turn_count(self) -> int:
+        return self.turns[-1].turn if self.turns else 0
+
+    def forget_old(self) -> None:
+        """Drops from memory what no model will be sent again. The journal still has it."""
+        keep = 2 * self.agent.max_history + _RECENT
+        if len(self.history) > keep + _RECENT:
+            del self.history[:-keep], self.turns[:-_RECENT]
+            self.whole = False
 
     @property
     def open_turn(self) -> OpenTurn:
@@ -86,9 +101,11 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
             state.history.append(entry)
             state.open_turn.replies.append(entry)
             state.open_turn.open_reply = state.last_reply = record.reply
+            state.handle = None
             if record.by_model:
                 state.unreported.clear()
         case r.ReplyEnded():
+            state.handle = state.handle if record.outcome == "complete" else None
             state.open_turn.replies[-1].interrupted = record.outcome != "complete"
             state.open_turn.open_reply, state.open_turn.last_outcome = None, record.outcome
         case r.UserSaid():
@@ -105,7 +122,7 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
             state.turn = None
         case r.ToolStarted():
             request = ToolCall(record.name, record.arguments, record.ref, record.call_id)
-            call = Call(request, len(state.turns), record.executor, at_ms + record.timeout_ms)
+            call = Call(request, state.turn_count, record.executor, at_ms + record.timeout_ms)
             state.open_turn.replies[-1].calls.append(call)
             state.unsettled[record.call_id] = call
             state.call_count += 1
@@ -133,7 +150,12 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
             state.history = [_past(n, m, at_ms) for n, m in enumerate(state.spec.history)]
         case r.ToolsFound():
             state.found_tools = [ToolSpec.model_validate(tool) for tool in record.tools]
-        case r.InterruptRequested():
+        case r.HandleSaved():
+            state.handle, state.handle_at_ms = record, at_ms
+        case r.ConnectionRestarted():
+            state.stages = record.stages
+            state.handle = state.handle if record.route == "handle" else None
+        case r.InterruptRequested() | r.ConnectionRestarting():
             pass
         case _:
             assert_never(record)
@@ -166,7 +188,7 @@ def _finish_call(state: State, record: r.ToolFinished, at_ms: int) -> None:
         del state.unsettled[record.call_id]
     if record.late:
         note = f"[Result of the earlier {record.name} call: {record.result}]"
-        state.history.append(Entry("note", note, len(state.turns), at_ms))
+        state.history.append(Entry("note", note, state.turn_count, at_ms))
     state.unreported.append(call.answer())
 
 
@@ -182,6 +204,7 @@ def _change_status(state: State, record: r.StatusChanged, at_ms: int) -> None:
 
 def _update(state: State, record: r.SessionUpdated) -> None:
     if record.agent is not None:
+        state.handle = None
         state.spec = state.spec.model_copy(update={"agent": AgentSpec.model_validate(record.agent)})
     if record.labels is not None:
         state.spec = state.spec.model_copy(update={"labels": record.labels})

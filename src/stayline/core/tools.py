@@ -22,11 +22,16 @@ def running(state: State) -> list[Call]:
     return [call for call in state.unsettled.values() if call.status == "running"]
 
 
+def signature(call: ToolCall) -> str:
+    """The same for two calls that ask for the same thing."""
+    return json.dumps([call.name, _parse(call.arguments) or {}], sort_keys=True)
+
+
 def start(step: Step, reply: int, asked: ToolCall) -> str:
     """Starts the call and returns its id, or the id of the same call if that is still running."""
     state, arguments = step.state, _parse(asked.arguments)
     for call in running(state):
-        if call.request.name == asked.name and _parse(call.request.arguments) == arguments:
+        if signature(call.request) == signature(asked):
             return call.request.id
 
     call_id = state.call_id(state.call_count + 1)

@@ -10,6 +10,7 @@ from stayline.protocol.prompt import ChatMessage
 from stayline.protocol.views import TurnOutcome
 
 MAX_TOOL_ROUNDS = 5
+MAX_RETRIES = 10
 _STAGES: dict[Milestone, str] = {"token": "think", "clause": "clause", "audio": "speak"}
 
 
@@ -25,6 +26,7 @@ class AgentTurn:
     awaited: set[str] = field(default_factory=set)
     tools_at_ms: int | None = None
     latency_ms: int | None = None
+    retries: int = 0
     apologised: bool = False
 
     def take(self, step: Step, reply: Reply) -> None:
@@ -80,16 +82,23 @@ class AgentTurn:
         reply.deliver(step, self.replies.outlet)
         if reply.calls and not reply.yielding:  # The user may be saying "no, wait".
             calls, reply.calls = reply.calls[: tools.MAX_CALLS_PER_REPLY], ()
-            if reply.by_model and len(step.state.open_turn.replies) <= MAX_TOOL_ROUNDS:
+            if (
+                reply.by_model
+                and len(step.state.open_turn.replies) - self.retries <= MAX_TOOL_ROUNDS
+            ):
                 self.awaited = {tools.start(step, reply.id, call) for call in calls}
                 self.tools_at_ms = step.now_ms
         if reply.calls or not reply.delivered:
             return False
         self._time(reply)
-        reply.end(step, "failed" if reply.error else "complete")
+        reply.end(step, "failed" if reply.error or reply.unfinished else "complete")
         self.reply = None
         if reply.error:
             self.fail(step, reply.error)
+        elif reply.unfinished:
+            self.retries += 1
+            if self.retries > MAX_RETRIES:
+                self.fail(step, Failure("The model's replies kept breaking off.", "model"))
         return True
 
     def _next_reply(self, step: Step, user_has_floor: bool) -> bool:
@@ -131,7 +140,7 @@ class AgentTurn:
         reply = self.replies.new(step, by_model=script is None)
         if script is None:
             nudge = prompting.nudge(state)
-            may_call = len(state.open_turn.replies) < MAX_TOOL_ROUNDS
+            may_call = len(state.open_turn.replies) - self.retries < MAX_TOOL_ROUNDS
             prompt = prompting.prompt(state, nudge, tools=may_call)
             news, self.news = (*state.unreported, *self.news, *nudge), ()
             step.do(effects.StartReply(reply.id, prompt, reply.voiced, news))

@@ -48,6 +48,7 @@ class Listener:
     self_starting: bool = False
     utterance: Utterance | None = None
     attempt: int = 0
+    held: bool = False  # The model is away, so its silence says nothing about the user's words.
     last_voice_turn: int | None = None
 
     def speech_started(self, step: Step) -> None:
@@ -105,12 +106,28 @@ class Listener:
         step.do(effects.AdoptReply(reply.id, reply.voiced, tuple(step.state.unreported)))
 
     def check_deadline(self, step: Step) -> None:
-        heard = self.utterance
+        heard = None if self.held else self.utterance
         if heard and heard.deadline_ms is not None and step.now_ms >= heard.deadline_ms:
             heard.judged_at_ms, heard.deadline_ms = step.now_ms, None
             if not self.self_starting:
                 message = f"No transcript came within {TRANSCRIPT_MS // 1000} s."
                 heard.error = inputs.Failure(message, "listen")
+
+    def hold(self, step: Step) -> None:
+        """The utterance will be heard again from its start."""
+        self.held = True
+        if (heard := self.utterance) and not heard.offered:
+            heard.text = ""
+
+    def release(self, step: Step, *, self_starting: bool) -> None:
+        self.held, self.self_starting = False, self_starting
+        if not (heard := self.utterance) or heard.offered or heard.phase == "speaking":
+            return
+        if not self_starting:
+            heard.judged_at_ms, heard.deadline_ms = None, step.now_ms + TRANSCRIPT_MS
+            step.do(effects.Transcribe(self.attempt))
+        elif heard.deadline_ms is not None:
+            heard.deadline_ms = step.now_ms + SELF_START_MS
 
     def forget(self, step: Step) -> None:
         if heard := self.utterance:

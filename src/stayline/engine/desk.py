@@ -1,6 +1,7 @@
 """Where clients' commands and connections reach a session. Who may do what is checked here."""
 
 import asyncio
+import base64
 import json
 from collections.abc import AsyncIterator
 
@@ -40,6 +41,12 @@ class Desk:
         match command:
             case commands.Update():
                 await self._update(principal, command)
+            case commands.Show():
+                try:
+                    image = base64.b64decode(command.image, validate=True)
+                except ValueError:
+                    raise InvalidRequest("image must be standard base64.") from None
+                session.pipeline.see(image, command.media_type)
             case commands.EndTurn():
                 if ear := session.pipeline.ear:
                     await ear.end_turn()
@@ -106,7 +113,7 @@ class Desk:
     def _check_callers(self, command: commands.Command) -> None:
         """Refuses what a caller's token does not allow."""
         match command:
-            case commands.KeepAlive() | commands.EndTurn():
+            case commands.KeepAlive() | commands.EndTurn() | commands.Show():
                 return
             case commands.Think() if command.interruptable and not command.metadata:
                 return

@@ -35,7 +35,7 @@ class Ear:
         self._format = AudioFormat(sample_rate=8_000 if source.sample_rate == 8_000 else 16_000)
         self.stream = VoiceStream(self._format.sample_rate)
         self.endpointer = Endpointer(settings)
-        self.tap: Callable[[Audio], None] | None = None
+        self.tap: Callable[[Audio, bool], None] | None = None
         self._converter = Converter(source, self._format)
         self._feed, self._on_speech = feed, on_speech
         self._growth = self._format.bytes_in(1_000) / source.bytes_in(1_000)
@@ -54,7 +54,7 @@ class Ear:
         buffer += (pcm := self._converter.feed(data))
         self._last_size, self._starved_ms = len(pcm), 0
         if self.tap:
-            self.tap(Audio(pcm, self._format.sample_rate))
+            self.tap(Audio(pcm, self._format.sample_rate), self.endpointer.edge is not Edge.ENDED)
 
     def step(self, score: float) -> None:
         """Takes the detector's verdict on the next window."""
@@ -86,7 +86,9 @@ class Ear:
         """Time passed in mid-turn. If no audio came with it, silence stands in, to end the turn."""
         self._starved_ms += elapsed_ms
         if self._starved_ms > _PATIENCE_MS + min(2_000, self._format.ms_in(self._last_size)):
-            self.stream.buffer += bytes(self.stream.window * 2)
+            self.stream.buffer += (silence := bytes(self.stream.window * 2))
+            if self.tap:
+                self.tap(Audio(silence, self._format.sample_rate), False)
 
     def close(self) -> None:
         self._caught_up.set()

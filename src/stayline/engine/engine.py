@@ -212,7 +212,9 @@ class Engine:
             return Desk(session).connect(principal, hello, sink)
 
     async def info(self, principal: Principal, session_id: str) -> SessionInfo:
-        return await self._read(principal, session_id, lambda s: views.info(s, principal.project))
+        return await self._read(
+            principal, session_id, lambda s: views.info(s, principal.project), whole=False
+        )
 
     async def history(self, principal: Principal, session_id: str) -> list[Message]:
         return await self._read(principal, session_id, views.history)
@@ -245,14 +247,17 @@ class Engine:
         info = await self.info(Principal("operator", claim.project), claim.session_id)
         await self._app.attend(name, info, self)
 
-    async def _read(self, principal: Principal, session_id: str, view: Callable[[State], T]) -> T:
+    async def _read(
+        self, principal: Principal, session_id: str, view: Callable[[State], T], whole: bool = True
+    ) -> T:
         """Shows only what is stored. Reading never takes a session from its owner."""
         _require_control(principal)
         if session := self._owned.get(principal.project, session_id):
-            seen = view(session.state)
+            seen = [view(session.state)] if session.state.whole or not whole else []
             with suppress(Unavailable):
                 await session.stored()
-                return seen
+                if seen:
+                    return seen[0]
         return view(views.fold(session_id, await self._store.rows(principal.project, session_id)))
 
     async def _let_go(self, session: Session, stop: bool) -> None:

@@ -12,15 +12,24 @@ from stayline.engine.ear import Ear
 from stayline.engine.playout import Playout
 from stayline.engine.responder import Responder
 from stayline.engine.runtime import Runtime
-from stayline.engine.speech_to_speech import SpeechToSpeech
+from stayline.engine.speech_to_speech import SpeechToSpeech, Surroundings
+from stayline.engine.stage import StageFailed
 from stayline.engine.tasks import Tasks
 from stayline.engine.transcriber import Transcriber
+from stayline.protocol.errors import WrongState
 from stayline.protocol.prompt import Prompt
-from stayline.protocol.specs import AgentSpec
+from stayline.protocol.specs import CASCADE, AgentSpec
 
 
 class Pipeline:
-    def __init__(self, runtime: Runtime, epoch: int, feed: Callable[[inputs.Input], None]) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        epoch: int,
+        feed: Callable[[inputs.Input], None],
+        around: Surroundings,
+    ) -> None:
+        self._around = around
         self.playout = Playout(runtime.clock, epoch, feed)
         self.ear: Ear | None = None
         self._runtime, self._feed = runtime, feed
@@ -32,17 +41,46 @@ class Pipeline:
     async def open(self, agent: AgentSpec, prompt: Prompt) -> inputs.ResponderOpened:
         """Opens the agent's providers. Only once that has worked do they replace the old ones."""
         choices = self._runtime.catalog.choose(agent)
-        responder = (SpeechToSpeech if "model" in choices else Cascade)(
-            choices, self.playout, self._feed
-        )
+        if not agent.text_only and not silero.load.cache_info().currsize:
+            await asyncio.to_thread(silero.load)
+        models, stages = choices.pop("model", None), choices
+
+        async def fall_back(error: StageFailed) -> None:
+            """No model is left, so the agent's cascade takes the call, if it has one."""
+            try:
+                if not stages:
+                    raise error
+                opened = await self._use(Cascade(stages, self.playout, self._feed), agent, prompt)
+            except StageFailed as last:
+                self._feed(inputs.ResponderFailed(last.failure))
+            else:
+                self._feed(inputs.LinkUp(CASCADE, "history", opened, str(error)))
+
+        if models:
+            speaker = SpeechToSpeech(models, self.playout, self._feed, self._around, fall_back)
+            try:
+                return await self._use(speaker, agent, prompt)
+            except StageFailed as error:
+                if not stages:
+                    raise
+                self._feed(inputs.Warned("provider_failed", str(error), "model"))
+        return await self._use(Cascade(stages, self.playout, self._feed), agent, prompt)
+
+    def see(self, image: bytes, media_type: str) -> None:
+        if not self._responder:
+            raise WrongState("Cannot show an image until the session is running")
+        self._responder.see(image, media_type)
+
+    async def _use(
+        self, responder: Responder, agent: AgentSpec, prompt: Prompt
+    ) -> inputs.ResponderOpened:
         try:
             opened = await responder.open(prompt)
-            if not agent.text_only and not silero.load.cache_info().currsize:
-                await asyncio.to_thread(silero.load)
         except BaseException:
             self._runtime.tasks.spawn(responder.close())
             raise
         if self._responder:
+            self._responder.retire()
             self._retired.append(self._responder)
         self._responder = responder
         self._transcriber.stage = responder.stages.get("listen")

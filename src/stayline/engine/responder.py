@@ -10,6 +10,7 @@ from stayline.core import effects, inputs
 from stayline.engine.playout import Playout
 from stayline.engine.stage import Stage
 from stayline.engine.tasks import Tasks
+from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import Role
 from stayline.providers._catalog import Choice
@@ -29,7 +30,7 @@ class Responder(ABC):
         self._playout, self._feed = playout, feed
         self._tasks = Tasks()
         self.stages = {role: Stage(found, feed, self._tasks) for role, found in choices.items()}
-        self._language = ""
+        self._language, self.retired = "", False
 
     async def open(self, prompt: Prompt) -> inputs.ResponderOpened:
         self._language = prompt.language
@@ -45,8 +46,17 @@ class Responder(ABC):
         for stage in self.stages.values():
             await stage.close()
 
-    def hear(self, audio: Audio) -> None:  # noqa: B027
+    def hear(self, audio: Audio, speaking: bool) -> None:  # noqa: B027
         """Takes all of the caller's audio, as it comes. Only if `self_starting`."""
+
+    def retire(self) -> None:
+        """Another has taken its place. It finishes its replies, and starts nothing new."""
+        self.retired = True
+
+    def see(self, image: bytes, media_type: str) -> None:
+        raise InvalidRequest(
+            "Only a speech-to-speech model takes images, and none serves this call."
+        )
 
     def adopt_reply(self, effect: effects.AdoptReply) -> None:  # noqa: B027
         """Learns the number of the reply that it has just offered. Only if `self_starting`."""

@@ -36,7 +36,7 @@ class Session:
     ) -> None:
         self.runtime, self.claim, self.state, self.vault = runtime, claim, state, vault
         self.journal = Journal(runtime.store, claim, state.seq, self)
-        self.pipeline = Pipeline(runtime, claim.epoch, self.feed)
+        self.pipeline = Pipeline(runtime, claim.epoch, self.feed, self)
         self.audience = Audience(self.pipeline, self.feed)
         self.equipment = Equipment(runtime, self.pipeline, self.feed)
         self._holds = 0
@@ -48,6 +48,13 @@ class Session:
         self._opening: asyncio.Task[None] | None = None
         self._waiters: list[tuple[Callable[[], bool], asyncio.Future[None]]] = []
         self._lost: StaylineError | None = None
+
+    @property
+    def at_rest(self) -> bool:
+        return self._core.at_rest
+
+    def now_ms(self) -> int:
+        return self.runtime.clock.now_ms()
 
     def feed(self, fact: inputs.Input) -> None:
         """Tells the core. A fact that an effect gives rise to waits until that step is done."""
@@ -157,6 +164,7 @@ class Session:
                 report = log.error if record.severity == "error" else log.warning
                 report(record.message, code=record.code, session=self.state.id)
         self.journal.append(change)
+        self.state.forget_old()
         self.journal.when_stored(partial(self._publish, step, rows[0].seq))
 
     def _publish(self, step: Step, first_seq: int) -> None:

@@ -1,20 +1,36 @@
-"""A speech-to-speech model as a responder."""
+"""A speech-to-speech model as a responder, whose connection may be replaced at any moment."""
 
-from collections.abc import Callable
-from contextlib import aclosing
-from dataclasses import dataclass, field
-from typing import cast
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from stayline.audio.pcm import Audio
-from stayline.core import effects, inputs
+from stayline.core import effects, inputs, link, prompting, tools
+from stayline.core.state import State
+from stayline.engine.model_calls import ModelCalls
+from stayline.engine.model_link import ModelLink, Restart
 from stayline.engine.playout import Playout
 from stayline.engine.responder import Responder
-from stayline.engine.stage import blame, well_formed
+from stayline.engine.stage import StageFailed, well_formed
+from stayline.engine.unanswered import Unanswered
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
-from stayline.protocol.specs import Role
+from stayline.protocol.views import RestartRoute
 from stayline.providers import _realtime as model
 from stayline.providers._catalog import Choice
+
+_FAILURES_IN_A_ROW = 2
+
+
+class Surroundings(Protocol):
+    """What a new connection needs to know of the session."""
+
+    @property
+    def state(self) -> State: ...
+    @property
+    def at_rest(self) -> bool: ...
+    def now_ms(self) -> int: ...
 
 
 @dataclass(slots=True)
@@ -25,6 +41,8 @@ class _Response:
     placed_ms: int = 0  # The audio up to here has its words.
     audio_ms: int = 0
     calls: list[ToolCall] = field(default_factory=list)
+    repeated_a_call: bool = False
+    ended: bool = False
 
 
 class SpeechToSpeech(Responder):
@@ -32,80 +50,206 @@ class SpeechToSpeech(Responder):
 
     def __init__(
         self,
-        choices: dict[Role, list[Choice]],
+        choices: list[Choice],
         playout: Playout,
         feed: Callable[[inputs.Input], None],
+        around: Surroundings,
+        fall_back: Callable[[StageFailed], Awaitable[None]],
     ) -> None:
-        super().__init__(choices, playout, feed)
-        self._choice = choices["model"][0]
-        self._model = cast(model.Realtime, self._choice.provider)
+        super().__init__({"model": choices}, playout, feed)
+        self._around, self._fall_back = around, fall_back
+        self._link = ModelLink(choices, self)
+        self._connection: model.RealtimeConnection | None = None
         self._responses: dict[str, _Response] = {}
-        self._offered = ""
+        self._queued: list[effects.StartReply] = []  # Asked for while there was no connection.
+        self._unanswered, self._calls = Unanswered(), ModelCalls()
+        self._image: tuple[bytes, str] | None = None
+        self._offered, self._failures, self._heard_from_at = "", 0, 0.0
+        self._handle: tuple[Choice, str | None] | None = None
+
+    async def open(self, prompt: Prompt) -> inputs.ResponderOpened:
+        self._setup = prompt
+        if self._around.state.status == "starting":  # On an update it would bring the old back.
+            self._keep_handle()
+        await self._link.connect()
+        if self._link.problem:
+            self._feed(inputs.Warned("provider_failed", self._link.problem, "model"))
+        self._tasks.spawn(self._keep_connected())
+        return self._opened()
+
+    async def close(self) -> None:
+        await super().close()
+        await self._link.close()
+
+    # What the pipeline asks
 
     @property
     def busy(self) -> bool:
-        return bool(self._responses)
+        return bool(self._responses or self._queued)
 
-    async def open(self, prompt: Prompt) -> inputs.ResponderOpened:
-        opened = await super().open(prompt)
-        self._tasks.spawn(self._follow())
-        return opened
+    def hear(self, audio: Audio, speaking: bool) -> None:
+        before = self._unanswered.ignored_since
+        self._unanswered.add(audio, speaking, _now(), connected=bool(self._connection))
+        if self._unanswered.ignored_since != before:
+            self._link.stir()
+        if self._connection:
+            self._connection.hear(audio)
 
-    def hear(self, audio: Audio) -> None:
-        self._model.hear(audio)
+    def see(self, image: bytes, media_type: str) -> None:
+        self._image = (image, media_type)
+        if self._connection:
+            self._connection.see(image, media_type)
 
     def start_reply(self, effect: effects.StartReply) -> None:
-        name = f"reply_{effect.reply}"
+        if not self._connection:
+            self._queued.append(effect)
+            return
+        name, self._heard_from_at = f"reply_{effect.reply}", _now()
         self._responses[name] = _Response(effect.reply, effect.voiced)
-        self._model.tell(effect.news)
-        self._model.respond(name, effect.source if isinstance(effect.source, str) else None)
+        self._connection.tell(self._calls.addressed(effect.news))
+        self._connection.respond(name, effect.source if isinstance(effect.source, str) else None)
+        self._link.stir()
 
     def adopt_reply(self, effect: effects.AdoptReply) -> None:
+        assert self._connection
         self._responses[self._offered] = _Response(effect.reply, effect.voiced)
-        self._model.tell(effect.news)
+        self._connection.tell(self._calls.addressed(effect.news))
+        self._link.stir()
 
     def end_reply(self, effect: effects.EndReply) -> None:
-        for name in [
-            n for n, response in self._responses.items() if response.reply == effect.reply
-        ]:
-            del self._responses[name]
-            if effect.cut:
-                self._model.cut(name, effect.heard_ms)
-                if not self._model.trims_context:
-                    note = f'[The user heard only this much of your reply: "{effect.heard_text}"]'
-                    self._model.tell([ChatMessage("user", note)])
+        self._queued = [queued for queued in self._queued if queued.reply != effect.reply]
+        name = next((n for n, r in self._responses.items() if r.reply == effect.reply), None)
+        if name is None or not self._connection:
+            return
+        response = self._responses.pop(name)
+        if effect.heard_text and not effect.cut and not response.calls:
+            self._calls.spoken()
+        state = self._around.state
+        taken = {tools.signature(call.request) for call in tools.running(state)}
+        taken |= {tools.signature(m.answers) for m in state.unreported if m.answers}
+        notes = self._calls.not_run(c for c in response.calls if tools.signature(c) not in taken)
+        if effect.cut:
+            self._connection.cut(name, effect.heard_ms)
+            if not self._link.profile.trims_context and (response.audio_ms or response.placed_ms):
+                note = f'[The user heard only this much of your reply: "{effect.heard_text}"]'
+                notes.append(ChatMessage("user", note))
+        if notes:
+            self._connection.tell(notes)
 
-    async def _follow(self) -> None:
-        try:
-            async with aclosing(self._model.events()) as events:
-                async for event in events:
-                    self._translate(event)
-            raise ProviderError("it closed the connection")
-        except Exception as error:
-            self._feed(inputs.ResponderFailed(inputs.Failure(blame(self._choice, error), "model")))
+    # What the link asks
 
-    def _translate(self, event: model.RealtimeEvent) -> None:
+    @property
+    def at_rest(self) -> bool:
+        return self._around.at_rest and not (self._responses or self._unanswered.speaking)
+
+    @property
+    def waiting_since(self) -> float | None:
+        if any(not response.ended for response in self._responses.values()):
+            return self._heard_from_at
+        return self._unanswered.ignored_since
+
+    def context(self, choice: Choice) -> tuple[Prompt, str | None]:
+        state = self._around.state
+        # What is queued now is in this history. What is queued later is news.
+        self._seeded = {effect.reply for effect in self._queued}
+        nudge = (
+            prompting.nudge(state)
+            if any(isinstance(e.source, Prompt) for e in self._queued)
+            else ()
+        )
+        prompt = replace(self._setup, messages=prompting.prompt(state, nudge).messages)
+        return prompt, self._handle[1] if self._handle and self._handle[0] is choice else None
+
+    def connected(self, connection: model.RealtimeConnection, route: RestartRoute) -> None:
+        self._connection, self._failures, self._handle = connection, 0, None
+        self._calls.reconnected(link.spanning_calls(self._around.state))
+        if self._image and route == "history":
+            connection.see(*self._image)
+        for audio in self._unanswered:
+            connection.hear(audio)
+        self._unanswered.noticed()
+        queued, self._queued = self._queued, []
+        for effect in queued:
+            in_seed = route == "history" and effect.reply in self._seeded
+            self.start_reply(replace(effect, news=()) if in_seed else effect)
+
+    def disconnected(self, down: inputs.LinkDown) -> None:
+        self._connection, responses, self._responses = None, self._responses, {}
+        if down.reason not in ("stalled", "failures") and all(r.ended for r in responses.values()):
+            self._keep_handle()
+        if not self.retired:
+            self._feed(down)
+        for response in responses.values():
+            if not response.ended:
+                response.calls.clear()
+                self._finish(response, unfinished=True)
+
+    def receive(self, event: model.RealtimeEvent) -> None:
+        if self.retired and not isinstance(event, model.ResponsePart | model.ResponseEnded):
+            return
+        if isinstance(event, model.HandleIssued):
+            self._feed(inputs.HandleIssued(self._link.choices[0].info.provider, event.handle))
+            return
+        self._heard_from_at = _now()
+        self._unanswered.noticed()
         if isinstance(event, model.UserWords):
             self._feed(inputs.Overheard(well_formed(event.text), event.answered))
         elif isinstance(event, model.ResponseBegan):
             self._offered = event.response
+            self._unanswered.answered()
             self._feed(inputs.ReplyOffered())
-        elif not (response := self._responses.get(event.response)):
-            return  # Cancelled, and the model has not noticed yet.
+        elif isinstance(event, model.ExpiryAnnounced):
+            pass
+        elif not (response := self._responses.get(event.response)) or response.ended:
+            pass  # Cancelled, and the model has not noticed yet.
         elif isinstance(event, model.ResponsePart):
             self._add(response, event.part)
         elif event.interrupted:
+            response.ended = True
             self._feed(inputs.ReplyWithdrawn(response.reply))
+        elif event.error:
+            self._failures += 1
+            if self._failures >= _FAILURES_IN_A_ROW:
+                raise Restart("failures", ProviderError(event.error))
+            self._finish(response, unfinished=True)
         else:
-            response.audio_ms = self._playout.end_clause(response.reply)
-            self._place_words(response)
-            calls = tuple(response.calls)
-            failure = inputs.Failure(event.error, "model") if event.error else None
-            self._feed(inputs.ReplyGenerated(response.reply, response.audio_ms, calls, failure))
+            self._failures = 0
+            self._link.worked()
+            self._finish(response, unfinished=response.repeated_a_call and not response.calls)
+
+    async def _keep_connected(self) -> None:
+        try:
+            while True:
+                await self._link.serve()
+                if self.retired:
+                    break
+                route = await self._link.connect()
+                provider = self._link.choices[0].info.provider
+                self._feed(inputs.LinkUp(provider, route, self._opened(), self._link.problem))
+        except StageFailed as error:
+            await self._fall_back(error)
+        queued, self._queued = self._queued, []
+        for effect in queued:
+            self._feed(inputs.ReplyGenerated(effect.reply, unfinished=True))
+
+    def _keep_handle(self) -> None:
+        """Judged now: what is asked during the gap is news to the model, and spoils no handle."""
+        around, choice = self._around, self._link.choices[0]
+        lifetime_s, provider = self._link.profile.handle_s, choice.info.provider
+        self._handle = (
+            choice,
+            link.usable_handle(around.state, provider, lifetime_s, around.now_ms()),
+        )
+
+    def _opened(self) -> inputs.ResponderOpened:
+        return inputs.ResponderOpened([c.info.model_dump() for c in self._link.choices], True)
 
     def _add(self, response: _Response, part: Audio | str | ToolCall) -> None:
         if isinstance(part, ToolCall):
-            response.calls.append(part)
+            if self._calls.is_new(part):
+                response.calls.append(part)
+            else:
+                response.repeated_a_call = True
         elif isinstance(part, str):
             response.text += well_formed(part)
         elif response.voiced:
@@ -114,8 +258,22 @@ class SpeechToSpeech(Responder):
         if response.audio_ms > response.placed_ms or not response.voiced:
             self._place_words(response)
 
+    def _finish(self, response: _Response, *, unfinished: bool) -> None:
+        response.ended, response.audio_ms = True, self._playout.end_clause(response.reply)
+        if not unfinished:  # Otherwise these words never got their audio.
+            self._place_words(response)
+        self._feed(
+            inputs.ReplyGenerated(
+                response.reply, response.audio_ms, tuple(response.calls), unfinished=unfinished
+            )
+        )
+
     def _place_words(self, response: _Response) -> None:
         """Words and audio come apart, in either order. Words belong to the audio that has none."""
         if text := response.text:
             response.text, response.placed_ms = "", response.audio_ms
             self._feed(inputs.ClauseReady(response.reply, text, response.audio_ms))
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

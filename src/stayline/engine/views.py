@@ -89,7 +89,7 @@ def info(state: State, project: str) -> SessionInfo:
         idle_timeout=state.spec.idle_timeout,
         max_duration=state.spec.max_duration,
         caller_connected=state.caller_connected,
-        turn_count=len(state.turns),
+        turn_count=state.turn_count,
         last_seq=state.seq,
     )
 

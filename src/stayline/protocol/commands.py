@@ -74,6 +74,14 @@ class EndTurn(_Command):
     type: Literal["end_turn"] = "end_turn"
 
 
+class Show(_Command):
+    """Shows an image to a speech-to-speech model, for the turns that follow. It is not stored."""
+
+    type: Literal["show"] = "show"
+    image: str = Field(min_length=4, description="Base64.", repr=False)
+    media_type: Literal["image/jpeg", "image/png", "image/webp"] = "image/jpeg"
+
+
 class Update(_Command):
     """Changes what `agent` sets, from the next reply on, and replaces the labels if given."""
 
@@ -101,7 +109,7 @@ class ToolResult(_Command):
     is_error: bool = False
 
 
-Command = Start | Stop | Say | Think | Interrupt | EndTurn | Update | KeepAlive | ToolResult
+Command = Start | Stop | Say | Think | Interrupt | EndTurn | Show | Update | KeepAlive | ToolResult
 AnyCommand = Annotated[Command, Field(discriminator="type")]
 
 

@@ -14,6 +14,8 @@ from stayline.protocol.base import Output
 from stayline.protocol.specs import Executor, Role, Status
 from stayline.protocol.views import (
     ReplyOutcome,
+    RestartReason,
+    RestartRoute,
     StageInfo,
     ToolOutcome,
     TurnCause,
@@ -148,6 +150,33 @@ class ToolsFound(DurableEvent):
     tools: list[dict[str, JsonValue]]
 
 
+class HandleSaved(DurableEvent):
+    """The model gave a way to resume its context. It is in the journal, and is not shown."""
+
+    type: Literal["connection.handle"] = "connection.handle"
+    provider: str
+
+
+class ConnectionRestarting(DurableEvent):
+    """The model's connection is about to be replaced."""
+
+    type: Literal["connection.restarting"] = "connection.restarting"
+    provider: str
+    reason: RestartReason
+    error: str | None = None
+
+
+class ConnectionRestarted(DurableEvent):
+    """`provider` serves the call again: resumed by a handle, or seeded from our history."""
+
+    type: Literal["connection.restarted"] = "connection.restarted"
+    provider: str
+    reason: RestartReason
+    route: RestartRoute
+    gap_ms: int
+    error: str | None = None
+
+
 class Ready(Output):
     """The answer to `hello`. Replayed events, up to `last_seq`, follow it."""
 
@@ -238,6 +267,9 @@ Event = (
     | ToolFinished
     | Problem
     | ToolsFound
+    | HandleSaved
+    | ConnectionRestarting
+    | ConnectionRestarted
     | Ready
     | Ack
     | Rejected

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from stayline.protocol.base import Input
-from stayline.protocol.specs import Language, Name
+from stayline.protocol.specs import Language, Name, Seconds, SecondsOrOff
 
 
 class LocalListenOptions(Input):
@@ -86,8 +86,23 @@ class ElevenLabsSpeakOptions(Input):
 
 
 class GeminiLiveOptions(Input):
-    model: Name | None = None
+    model: Name = "gemini-3.8-live"
     voice: Name | None = None
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    connection_limit: Seconds = Field(default=600, description="How long a connection may last.")
+    handle_lifetime: SecondsOrOff = Field(
+        default=7_200, description="How long a resume handle is trusted. 0 asks for none."
+    )
+    seed_characters: int = Field(default=100_000, ge=1)
+
+
+class OpenAIRealtimeOptions(Input):
+    model: Name = "gpt-realtime-2.1"
+    voice: Name = "marin"
+    speed: float | None = Field(default=None, ge=0.25, le=1.5)
+    transcription_model: Name = "gpt-transcribe"
+    connection_limit: Seconds = Field(default=3_600, description="How long a connection may last.")
+    seed_characters: int = Field(default=60_000, ge=1)
 
 
 class ModelOnlyOptions(Input):

@@ -22,6 +22,7 @@ from stayline.protocol.errors import InvalidRequest
 _SAMPLE_BYTES = {"pcm16": 2, "float32": 4, "mulaw": 1, "alaw": 1}
 
 Role = Literal["listen", "think", "speak", "model"]
+CASCADE = "cascade"  # Last in a `model` list, it stands for the agent's own three stages.
 ROLES: tuple[Role, ...] = ("listen", "think", "speak", "model")
 Status = Literal["idle", "starting", "running", "stopping", "stopped", "error"]
 Executor = Literal["worker", "controller", "caller"]
@@ -91,9 +92,11 @@ def _upper(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    if isinstance(value, str):
-        return [{"provider": value}]
-    return value if isinstance(value, list | tuple) else [value]
+    return [_named(each) for each in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _named(value: Any) -> Any:
+    return {"provider": value} if isinstance(value, str) else value
 
 
 Stage = Annotated[list[ProviderSpec], Field(max_length=8), BeforeValidator(_as_list)]
@@ -205,16 +208,21 @@ class AgentSpec(Input):
         changes = {name: getattr(self, name) for name in self.model_fields_set}
         if "turn" in changes:
             changes["turn"] = base.turn.model_copy(update=self.turn.model_dump(exclude_unset=True))
-        if not self.model and (self.listen or self.think or self.speak):
+        falls_back = any(spec.provider == CASCADE for spec in base.model)
+        if not self.model and (self.listen or self.think or self.speak) and not falls_back:
             changes["model"] = []
         return base.model_copy(update=changes)
 
     def stages(self) -> dict[Role, list[ProviderSpec]]:
         """The providers that a session needs, in fallback order. A stage left empty is local."""
-        if self.model:
-            return {"model": self.model}
+        models = [spec for spec in self.model if spec.provider != CASCADE]
+        stages: dict[Role, list[ProviderSpec]] = {"model": models} if models else {}
+        if models and len(models) == len(self.model):
+            return stages
         roles: tuple[Role, ...] = ("think",) if self.text_only else ("listen", "think", "speak")
-        return {role: getattr(self, role) or [ProviderSpec(provider="local")] for role in roles}
+        return stages | {
+            role: getattr(self, role) or [ProviderSpec(provider="local")] for role in roles
+        }
 
     def with_options(self, options: Mapping[Role, Mapping[str, Any]]) -> Self:
         """Changes the options of each stage's first provider."""

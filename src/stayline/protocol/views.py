@@ -11,6 +11,8 @@ ACTIVE: tuple[Status, ...] = ("starting", "running", "stopping")
 TurnCause = Literal["voice", "text", "greeting", "say", "tool_result", "caller_returned", "model"]
 TurnOutcome = Literal["ok", "passed", "interrupted", "error"]
 ReplyOutcome = Literal["complete", "cut", "failed"]
+RestartReason = Literal["time_limit", "vendor_warning", "closed", "stalled", "failures"]
+RestartRoute = Literal["handle", "history"]
 ToolOutcome = Literal["ok", "error", "unknown"]
 
 

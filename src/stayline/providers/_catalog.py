@@ -13,7 +13,7 @@ from stayline.config.settings import Config, VendorSettings
 from stayline.net.outbound import Outbound, address, is_under
 from stayline.protocol.base import KeyPath, did_you_mean, dotted, problems
 from stayline.protocol.errors import Forbidden, InvalidRequest, ProviderError
-from stayline.protocol.specs import ROLES, AgentSpec, ProviderSpec, Role
+from stayline.protocol.specs import CASCADE, ROLES, AgentSpec, ProviderSpec, Role
 from stayline.protocol.views import StageInfo
 from stayline.providers._adapter import Adapter, Endpoint
 from stayline.providers._health import Health, HealthRecord
@@ -58,14 +58,15 @@ class Catalog:
 
     def choose(self, agent: AgentSpec) -> dict[Role, list[Choice]]:
         """A new provider for each entry of each stage. None is open yet."""
-        if agent.model and self._lacks_key(agent.model[0]):
+        stages = agent.stages()
+        keyless = [spec for spec in stages.get("model", ()) if self._lacks_key(spec)]
+        usable = [spec for spec in stages.pop("model", ()) if spec not in keyless]
+        if keyless and not (self._local_stands_in and (usable or stages)):
             cascade = agent.model_copy(update={role: [] for role in ROLES}).stages()
-            return {
-                role: [self._stand_in(role, agent.model[0], agent.language)] for role in cascade
-            }
+            return {role: [self._stand_in(role, keyless[0], agent.language)] for role in cascade}
         return {
             role: [self._choose(role, spec, agent.language) for spec in specs]
-            for role, specs in agent.stages().items()
+            for role, specs in ({"model": usable, **stages} if usable else stages).items()
         }
 
     def _check_offered(self, role: Role, spec: ProviderSpec) -> None:
@@ -131,7 +132,7 @@ class Catalog:
             return self._stand_in(role, spec, language)
         if not (adapter := _adapter(role, spec.provider)):
             raise ProviderError(
-                f"{role}: this release has no adapter for {spec.provider}. Choose another provider.",
+                f"{role}: this release has no adapter for {spec.provider}. Choose another.",
                 role,
             )
         headers = {name: value.get_secret_value() for name, value in spec.headers.items()}
@@ -193,14 +194,16 @@ def mistakes(agent: AgentSpec) -> Iterator[tuple[KeyPath, str]]:
         for index, spec in enumerate(specs):
             for path, message in _spec_mistakes(role, spec):
                 yield ((role, index, *path) if len(specs) > 1 else (role, *path)), message
-    if len(agent.model) > 1:
-        yield ("model",), "takes one provider, not a list"
+    if any(spec.provider == CASCADE for spec in agent.model[:-1]):
+        yield ("model",), f"{CASCADE} can only come last"
 
 
 def _spec_mistakes(role: Role, spec: ProviderSpec) -> Iterator[tuple[KeyPath, str]]:
     try:
         if ":" in spec.provider:
             _custom(role, spec)
+            return
+        if role == "model" and spec == ProviderSpec(provider=CASCADE):
             return
         if spec.provider not in VENDORS or role not in VENDORS[spec.provider].roles:
             hint = did_you_mean(spec.provider, (n for n, v in VENDORS.items() if role in v.roles))

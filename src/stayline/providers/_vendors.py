@@ -39,6 +39,7 @@ VENDORS = {
             "listen": Served(options.OpenAIListenOptions, "_openai:OpenAIListen"),
             "think": Served(options.OpenAIThinkOptions, "_openai:OpenAIThink"),
             "speak": Served(options.OpenAISpeakOptions, "_openai:OpenAISpeak"),
+            "model": Served(options.OpenAIRealtimeOptions, "_openai_realtime:OpenAIRealtimeModel"),
         },
         "https://api.openai.com/v1",
         "OPENAI_API_KEY",
@@ -59,7 +60,7 @@ VENDORS = {
     "gemini": Vendor(
         {
             "think": Served(options.GeminiThinkOptions, "_gemini:GeminiThink"),
-            "model": Served(options.GeminiLiveOptions),
+            "model": Served(options.GeminiLiveOptions, "_gemini_live:GeminiLiveModel"),
         },
         "https://generativelanguage.googleapis.com",
         "GEMINI_API_KEY",

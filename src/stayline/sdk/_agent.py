@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.specs import AgentSpec, SessionSpec, ToolSpec, TurnSettings
+from stayline.protocol.specs import CASCADE, AgentSpec, SessionSpec, ToolSpec, TurnSettings
 from stayline.protocol.views import Message
 from stayline.sdk._checked import checked
 from stayline.sdk._client import Stayline
@@ -100,9 +100,9 @@ class Agent:
     def with_tts(self, provider: Stage, *fallbacks: Stage) -> "Agent":
         return self._with({"tts": [provider, *fallbacks] if fallbacks else provider})
 
-    def with_model(self, model: Stage) -> "Agent":
-        """A speech-to-speech model, in place of the three stages."""
-        return self._with({"model": model})
+    def with_model(self, model: Stage, *fallbacks: Stage) -> "Agent":
+        """A speech-to-speech model. As the last fallback, "cascade" is the agent's three stages."""
+        return self._with({"model": [model, *fallbacks]})
 
     def with_instructions(self, instructions: str) -> "Agent":
         return self._with({"instructions": instructions})
@@ -153,7 +153,8 @@ class Agent:
 
     def _with(self, changes: Mapping[str, Any]) -> "Agent":
         settings: Any = {**self._settings, **changes}
-        if changes.keys() & {"stt", "llm", "tts"} and "model" not in changes:
+        falls_back = any(spec.provider == CASCADE for spec in self._spec.model)
+        if changes.keys() & {"stt", "llm", "tts"} and "model" not in changes and not falls_back:
             settings.pop("model", None)
         return Agent(self._client, name=self._name, **settings)
 

@@ -31,6 +31,7 @@ from stayline.sdk._vendors import (
     LocalSTT,
     LocalTTS,
     OpenAI,
+    OpenAIRealtime,
     OpenAISTT,
     OpenAITTS,
 )
@@ -62,6 +63,7 @@ __all__ = [
     "Message",
     "NotFound",
     "OpenAI",
+    "OpenAIRealtime",
     "OpenAISTT",
     "OpenAITTS",
     "ProviderError",

@@ -1,6 +1,7 @@
 """The one implementation of a session object. The sync API is a thin layer over it."""
 
 import asyncio
+import base64
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
@@ -177,6 +178,12 @@ class AsyncAgentSession:
     async def interrupt(self) -> None:
         async with self._running("interrupt") as attachment:
             await attachment.control.send(commands.Interrupt())
+
+    async def show(self, image: bytes, media_type: str = "image/jpeg") -> None:
+        """Shows an image to a speech-to-speech model, for the turns that follow."""
+        async with self._running("show") as attachment:
+            fields = {"image": base64.b64encode(image).decode(), "media_type": media_type}
+            await attachment.control.send(commands.Show.model_validate(fields))
 
     async def keep_alive(self) -> None:
         """Restarts the idle timer."""

@@ -20,7 +20,7 @@ _METHODS: dict[Role, str] = {
     "listen": "transcribe",
     "think": "think",
     "speak": "speak",
-    "model": "respond",
+    "model": "connect",
 }
 _LLM_PROPERTIES = {"system_messages", "params"}
 

@@ -82,6 +82,7 @@ class AgentSession(_Blocking[AsyncAgentSession]):
     say = _with_handle(AsyncAgentSession.say)
     think = _with_handle(AsyncAgentSession.think)
     interrupt = _blocking(AsyncAgentSession.interrupt)
+    show = _blocking(AsyncAgentSession.show)
     keep_alive = _blocking(AsyncAgentSession.keep_alive)
     update = _blocking(AsyncAgentSession.update)
     caller_token = _blocking(AsyncAgentSession.caller_token)

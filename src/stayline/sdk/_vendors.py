@@ -149,3 +149,8 @@ class Groq(_Hosted, _Thinker, options.GroqThinkOptions):
 class GeminiLive(_Hosted, options.GeminiLiveOptions):
     vendor = "gemini"
     role = "model"
+
+
+class OpenAIRealtime(_Hosted, options.OpenAIRealtimeOptions):
+    vendor = "openai"
+    role = "model"
