@@ -1,0 +1,74 @@
+"""Opens a session, new or resumed."""
+
+import re
+
+from stayline.protocol.errors import ProviderError
+from stayline.protocol.options import GeminiLiveOptions
+from stayline.protocol.prompt import Prompt
+from stayline.providers._adapter import Adapter, Endpoint
+from stayline.providers._failures import KeyRejected
+from stayline.providers._gemini.request import camel_cased
+from stayline.providers._gemini.think import _BAD_KEY, _ENDING
+from stayline.providers._gemini_live import messages
+from stayline.providers._gemini_live.connection import GeminiConnection, receive
+from stayline.providers._http import refuse_reserved
+from stayline.providers._realtime import HandleRefused, Profile, Realtime, RealtimeConnection
+from stayline.providers._socket import VendorSocket
+
+_RESERVED = {"model", "systemInstruction", "tools", "sessionResumption", "historyConfig"}
+_CLOSE_CODE = re.compile(r"closed the connection with (\d+)")
+
+
+class GeminiLiveModel(Adapter[GeminiLiveOptions], Realtime):
+    Options = GeminiLiveOptions
+
+    def __init__(self, options: GeminiLiveOptions, endpoint: Endpoint, language: str) -> None:
+        super().__init__(options, endpoint, language)
+        self.model, self._extra = options.model, camel_cased(endpoint.extra)
+        refuse_reserved(self._extra, _RESERVED)
+        self.profile = Profile(
+            connection_s=options.connection_limit,
+            handle_s=options.handle_lifetime,
+            seed_characters=options.seed_characters,
+        )
+        service = "/ws/google.ai.generativelanguage.{}.GenerativeService.BidiGenerateContent"
+        self._url = _ENDING.sub(
+            lambda end: service.format((end[1] or "/v1beta")[1:]),
+            endpoint.base_url.rstrip("/"),
+            count=1,
+        )
+
+    async def connect(self, prompt: Prompt, handle: str | None) -> RealtimeConnection:
+        key = (self.endpoint.api_key or "").strip()
+        socket = await VendorSocket.dial(
+            self.endpoint, self._url, {"x-goog-api-key": key} if key else {}
+        )
+        try:
+            await self._set_up(socket, prompt, handle)
+        except BaseException:
+            await socket.close()
+            raise
+        return GeminiConnection(socket)
+
+    async def _set_up(self, socket: VendorSocket, prompt: Prompt, handle: str | None) -> None:
+        try:
+            await socket.send(messages.setup(prompt, self.options, handle, self._extra))
+            while (await receive(socket)).setup_complete is None:
+                pass
+        except ProviderError as error:
+            raise self._refusal(error, resuming=bool(handle)) from None
+        if not handle and (history := messages.seed(prompt.messages)):
+            await socket.send(history)
+
+    def _refusal(self, error: ProviderError, *, resuming: bool) -> ProviderError:
+        """The vendor accepts any handshake, and refuses with a close code."""
+        said = str(error)
+        code = int(found[1]) if (found := _CLOSE_CODE.search(said)) else None
+        if _BAD_KEY.search(said):
+            return KeyRejected(f"{self._url} rejected the key, or got none. Check api_key.")
+        if resuming and code in (1007, 1008, 1011):
+            return HandleRefused(said)
+        if code in (1007, 1008):
+            what = said.rpartition(" If it goes on")[0] or said
+            return ProviderError(f"{what} Check the provider's model, options and extra.")
+        return error

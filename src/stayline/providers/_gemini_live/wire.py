@@ -1,0 +1,69 @@
+"""What the server sends."""
+
+import re
+from base64 import urlsafe_b64decode
+
+from pydantic import Field
+
+from stayline.audio.pcm import Audio
+from stayline.providers._gemini.think import _Function, _Wire
+
+
+class Blob(_Wire):
+    data: str = ""
+    mime_type: str = "audio/pcm"
+
+    def audio(self) -> Audio | None:
+        if not self.mime_type.startswith("audio/"):
+            return None
+        pcm = urlsafe_b64decode(self.data + "==")  # This decoder takes both alphabets.
+        rate = re.search(r"rate=([1-9]\d{3,4})\b", self.mime_type)
+        whole = pcm[: len(pcm) // 2 * 2]
+        return Audio(whole, int(rate[1]) if rate else 24_000) if whole else None
+
+
+class _Part(_Wire):
+    inline_data: Blob | None = None
+
+
+class _Turn(_Wire):
+    parts: list[_Part] = Field(default_factory=list)
+
+
+class _Transcript(_Wire):
+    text: str = ""
+
+
+class Content(_Wire):
+    model_turn: _Turn = Field(default_factory=_Turn)
+    input_transcription: _Transcript = _Transcript()
+    output_transcription: _Transcript = _Transcript()
+    interrupted: bool = False
+    generation_complete: bool = False
+    turn_complete: bool = False
+
+
+class _Calls(_Wire):
+    function_calls: list[_Function] = Field(default_factory=list)
+
+
+class _Cancellation(_Wire):
+    ids: list[str] = Field(default_factory=list)
+
+
+class _GoAway(_Wire):
+    time_left: str = Field(default="0s", pattern=r"^-?\d+(\.\d+)?s$")
+
+
+class _Resumption(_Wire):
+    new_handle: str = ""
+    resumable: bool = False
+
+
+class ServerMessage(_Wire):
+    setup_complete: dict[str, object] | None = None
+    server_content: Content | None = None
+    tool_call: _Calls | None = None
+    tool_call_cancellation: _Cancellation | None = None
+    go_away: _GoAway | None = None
+    session_resumption_update: _Resumption | None = None

@@ -1,0 +1,139 @@
+"""The stand-in's settings, and what outlives a connection."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, ClassVar, Literal, get_args
+
+from starlette.websockets import WebSocketDisconnect
+
+from stayline.protocol.base import did_you_mean
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.specs import Role
+from stayline.testing._gemini_live.session import Saved, Session
+from stayline.testing._replies import Replies, ReplyingStandIn, Script
+from stayline.testing._stand_in import Request
+from stayline.testing._stand_in_socket import StandInSocket
+
+SpanningCall = Literal["asks_again", "ignores_result", "ends_silently", "swallows_turn"]
+
+
+class GeminiLiveStandIn(ReplyingStandIn):
+    """Gemini Live on loopback.
+
+        with GeminiLiveStandIn(transcripts=["Hi."], replies=["Hello."]) as vendor:
+            model = GeminiLive(base_url=vendor.base_url, api_key="any")
+
+    Each spoken turn is heard as the next of `transcripts`, and each response is the next of
+    `replies`. The last of either repeats. Speech is a tone of `ms_per_word` for each word, and
+    words are sent `word_gap_s` apart. A connection is set up in `setup_delay_s`, lasts
+    `connection_limit` seconds, and is warned `go_away_s` before its end.
+
+    These switch the vendor's oddities, and may be changed later as attributes:
+
+    - `refuses_overlap`: resuming a session whose socket is still open is closed with 1011.
+    - `refuses_handles`: any handle is closed with 1007, as an expired one is.
+    - `withholds_handles`: no handle is given during a turn or a tool call.
+    - `forgets_seed`: seeded history does not survive a resume.
+    - `late_transcripts`: the user's last word comes after the model's first audio.
+    - `finishes_transcripts`: the user's transcript is marked `finished`.
+    - `url_safe`: audio is sent in the URL-safe base64 alphabet. Both are always read.
+    - `pong_delay_s`: how long a ping waits for its answer, on new connections.
+    - `spanning_call`: what the next connection does about a call that was left open. It
+      `asks_again`, `ignores_result`, `ends_silently` on the result, or, if it was resumed,
+      `swallows_turn` unless the call is answered first.
+    """
+
+    roles: ClassVar[Mapping[str, Role]] = {
+        "/ws/google.ai.generativelanguage.*.GenerativeService.BidiGenerateContent": "model"
+    }
+
+    def __init__(
+        self,
+        transcripts: str | Iterable[str] = "Hello.",
+        replies: Replies = "Hello from the stand-in.",
+        *,
+        api_key: str | None = None,
+        ms_per_word: int = 100,
+        word_gap_s: float = 0,
+        silence_ms: int = 300,
+        connection_limit: float = 600,
+        go_away_s: float = 60,
+        setup_delay_s: float = 0,
+        handle_lifetime: float = 7_200,
+        refuses_overlap: bool = True,
+        refuses_handles: bool = False,
+        withholds_handles: bool = True,
+        forgets_seed: bool = False,
+        late_transcripts: bool = False,
+        finishes_transcripts: bool = False,
+        url_safe: bool = False,
+        pong_delay_s: float = 0,
+        spanning_call: SpanningCall = "ignores_result",
+    ) -> None:
+        super().__init__(replies, api_key=api_key)
+        if spanning_call not in (known := get_args(SpanningCall)):
+            raise InvalidRequest(f"Unknown spanning_call. {did_you_mean(spanning_call, known)}")
+        lines = [transcripts] if isinstance(transcripts, str) else transcripts
+        self._transcripts = Script[str](lines, "transcripts")
+        self.ms_per_word, self.word_gap_s, self.silence_ms = ms_per_word, word_gap_s, silence_ms
+        self.connection_limit, self.go_away_s = connection_limit, go_away_s
+        self.setup_delay_s, self.handle_lifetime = setup_delay_s, handle_lifetime
+        self.refuses_overlap, self.refuses_handles = refuses_overlap, refuses_handles
+        self.withholds_handles, self.forgets_seed = withholds_handles, forgets_seed
+        self.late_transcripts, self.finishes_transcripts = late_transcripts, finishes_transcripts
+        self.url_safe, self.pong_delay_s, self.spanning_call = url_safe, pong_delay_s, spanning_call
+        self._saved: dict[str, Saved] = {}
+        self._latest: Session | None = None
+
+    @property
+    def context(self) -> list[tuple[str, str]]:
+        """What the latest session knows, by kind: `user`, `model`, `tool` or `image`."""
+        return list(self._latest.context) if self._latest else []
+
+    def go_away(self, in_s: float = 50) -> None:
+        """Warns the latest connection now, and closes it in `in_s` seconds."""
+        if session := self._latest:
+            self._loop.call_soon_threadsafe(lambda: session.spawn(session.expire(0, in_s)))
+
+    def drop(self, code: int = 1011) -> None:
+        """Closes the latest connection with this code. `disconnect` cuts it without one."""
+        if session := self._latest:
+            close = partial(session.socket.close, code, "The session was ended.")
+            self._loop.call_soon_threadsafe(lambda: session.spawn(close()))
+
+    def _error(self, status: int, message: str) -> object:
+        return {"error": {"code": status, "message": message}}
+
+    def _converse(self, request: Request) -> Callable[[StandInSocket], Awaitable[None]]:
+        if request.role is None:
+            return super()._converse(request)
+        return partial(self._serve_socket, request)
+
+    async def _serve_socket(self, request: Request, socket: StandInSocket) -> None:
+        if self.pong_delay_s:
+            self._delay_pongs(request.client_port)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                await Session(self, request, socket, tasks).run()
+        except* WebSocketDisconnect:
+            pass
+
+    def _delay_pongs(self, port: int) -> None:
+        """The server answers pings below ASGI, so its protocol object is where they can wait."""
+        connections: list[Any] = list(self._server.server_state.connections)
+        protocol = next(c for c in connections if c.client and c.client[1] == port).conn
+        transport = next(c.transport for c in connections if c.client and c.client[1] == port)
+        send_frame = protocol.send_frame
+
+        def write(data: bytes) -> None:
+            if not transport.is_closing():
+                transport.write(data)
+
+        def delayed(frame: Any) -> None:
+            if frame.opcode.name == "PONG":
+                self._loop.call_later(self.pong_delay_s, write, frame.serialize(mask=False))
+            else:
+                send_frame(frame)
+
+        protocol.send_frame = delayed

@@ -1,0 +1,154 @@
+"""Whole sessions on Gemini Live, through restarts."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+from stayline import Agent, GeminiLive, Stayline
+from stayline.protocol.prompt import ToolCall
+from stayline.testing import SimulatedCaller, babble
+from stayline.testing._gemini_live import GeminiLiveStandIn
+
+KEY = "test-key-0123456789"
+pytestmark = pytest.mark.timeout(20)
+
+
+@pytest.fixture
+def call(tmp_path):
+    @asynccontextmanager
+    async def call(vendor, **settings):
+        config = tmp_path / "stayline.toml"
+        config.write_text("")
+        with vendor, Stayline(config=config, data=tmp_path / "data") as client:
+            model = GeminiLive(base_url=vendor.base_url, api_key=KEY)
+            agent = Agent(client, model=model, **settings)
+            async with agent.create_async_session() as session, SimulatedCaller(session) as caller:
+                yield session, caller
+
+    return call
+
+
+async def history(session):
+    return [(entry.role, entry.content.strip()) for entry in await session.get_history()]
+
+
+async def until(condition):
+    async with asyncio.timeout(8):
+        while not condition():  # noqa: ASYNC110 (the stand-in is on another thread)
+            await asyncio.sleep(0.01)
+
+
+async def test_a_warning_lets_the_reply_finish(call):
+    vendor = GeminiLiveStandIn(replies="One two three four.", word_gap_s=0.1)
+    async with call(vendor) as (session, caller):
+        await caller.type("Count.")
+        await caller.until(lambda: caller.heard.duration_ms)
+        vendor.go_away(50)
+        restart = await caller.next("connection.restarted", 8)
+        assert (restart.reason, restart.route) == ("vendor_warning", "handle")
+        assert await history(session) == [("user", "Count."), ("assistant", "One two three four.")]
+
+
+async def test_a_turn_that_never_ends_is_swapped_before_the_deadline(call):
+    vendor = GeminiLiveStandIn(replies=["On " * 200, "Done."], word_gap_s=0.1)
+    async with call(vendor) as (_, caller):
+        await caller.type("Count.")
+        await caller.until(lambda: caller.heard.duration_ms)
+        vendor.go_away(1)
+        assert (await caller.next("connection.restarted", 8)).reason == "vendor_warning"
+
+
+async def test_speech_during_a_gap_is_answered_once(call):
+    vendor = GeminiLiveStandIn("Are you there?", "Yes.")
+    async with call(vendor) as (session, caller):
+        speech = asyncio.create_task(caller.say(babble(700)))
+        await asyncio.sleep(0.3)
+        vendor.setup_delay_s = 0.8
+        vendor.disconnect()
+        await speech
+        await caller.next("turn.ended", 8)
+        assert await history(session) == [("user", "Are you there?"), ("assistant", "Yes.")]
+        assert vendor.context == [("user", "Are you there?"), ("model", "Yes.")]
+
+
+async def test_the_old_socket_closes_before_the_resume(call):
+    vendor = GeminiLiveStandIn(refuses_overlap=True, pong_delay_s=25)
+    async with call(vendor, greeting="Welcome.") as (session, caller):
+        await caller.next("turn.ended", 8)
+        vendor.go_away(50)
+        restart = await caller.next("connection.restarted", 8)
+        assert (restart.route, restart.error, len(vendor.requests)) == ("handle", None, 2)
+        assert await history(session) == [("assistant", "Welcome.")]
+
+
+async def test_a_refused_handle_falls_back_to_history(call):
+    vendor = GeminiLiveStandIn(replies="Noted.", refuses_handles=True, forgets_seed=True)
+    async with call(vendor) as (_, caller):
+        await caller.type("My code is 4172.")
+        await caller.next("turn.ended", 8)
+        vendor.drop(1011)
+        restart = await caller.next("connection.restarted", 8)
+        assert restart.route == "history" and "1007" in restart.error
+        await until(lambda: vendor.context == [("user", "My code is 4172."), ("model", "Noted.")])
+
+        vendor.refuses_handles = False
+        vendor.go_away(50)
+        assert (await caller.next("connection.restarted", 8)).route == "history"
+        await until(lambda: ("user", "My code is 4172.") in vendor.context)
+
+
+@pytest.mark.parametrize(
+    "quirk", ["asks_again", "ignores_result", "ends_silently", "swallows_turn"]
+)
+async def test_a_call_that_spans_a_restart_runs_once(call, quirk):
+    runs, release = [], asyncio.Event()
+
+    async def book() -> str:
+        """Books a table."""
+        runs.append(1)
+        await release.wait()
+        return "table 7"
+
+    replies = [ToolCall("book"), "Booked.", ToolCall("book"), "Again."]
+    vendor = GeminiLiveStandIn(replies=replies, spanning_call=quirk, withholds_handles=False)
+    async with call(vendor, tools=[book]) as (session, caller):
+        await caller.type("Book.")
+        await until(lambda: runs)
+        vendor.disconnect()
+        await caller.next("connection.restarted", 8)
+        release.set()
+        await caller.next("turn.ended", 8)
+        assert len(runs) == 1 and any("table 7" in text for _, text in vendor.context)
+        await caller.type("Once more.")
+        await caller.next("turn.ended", 8)
+        spoken = [text for role, text in await history(session) if role == "assistant" and text]
+        assert (len(runs), spoken) == (2, ["Booked.", "Again."])
+
+
+async def test_a_late_and_unfinished_transcript_is_one_entry(call):
+    vendor = GeminiLiveStandIn("Where is it?", "On its way.", late_transcripts=True)
+    async with call(vendor) as (session, caller):
+        await caller.say(babble(500))
+        await caller.next("turn.ended", 8)
+        assert await history(session) == [("user", "Where is it?"), ("assistant", "On its way.")]
+
+
+async def test_barge_in_tells_the_model_what_was_heard(call):
+    vendor = GeminiLiveStandIn("Stop.", ["Far " * 80 + "end.", "Fine."], word_gap_s=0.05)
+    async with call(vendor) as (session, caller):
+        await caller.type("Talk.")
+        await caller.until(lambda: caller.heard.duration_ms > 200)
+        await caller.say(babble(600))
+        await caller.until(lambda: len(caller.seen("turn.ended")) == 2, 8)
+        _, (_, heard), *rest = await history(session)
+        assert rest == [("user", "Stop."), ("assistant", "Fine.")]
+        (note,) = [text for _, text in vendor.context if "heard only" in text]
+        assert heard and heard in note and "end." not in note
+
+
+async def test_an_image_reaches_the_model(call):
+    vendor = GeminiLiveStandIn()
+    async with call(vendor) as (session, _):
+        await session.show(b"\xff\xd8\xff\xe0")
+        await until(lambda: vendor.context == [("image", "image/jpeg, 4 bytes")])
