@@ -135,7 +135,8 @@ def test_bad_joins(rest, vendor):
     check(join({"channel": None}), 400, "MissingRequiredField", "properties.channel")
     check(join(pipeline_id="suport"), 400, "InvalidFieldValue", "Did you mean 'support'?")
     check(join(preset="openai_tts"), 400, "InvalidFieldValue", "Did you mean 'openai_tts_1'?")
-    check(join({"mllm": {"enable": True}}), 400, "NotImplemented", "mllm")
+    check(join({"mllm": {"enable": True}}), 400, "MissingRequiredField", "mllm.vendor")
+    check(join({"mllm": {"vendor": "xai"}}), 400, "InvalidFieldValue", "does not serve 'xai'")
     not_allowed = vendor.base_url.replace("127.0.0.1", "localhost")
     check(join({"llm": {"url": not_allowed}}), 403, "InvalidPermission", "[outbound] allow")
 
@@ -150,7 +151,6 @@ def test_bad_commands_and_queries(client, rest):
     check(post("speak", text=" "), 400, "InvalidFieldValue", "text")
     check(post("speak", text="Hi", priority="NOW"), 400, "InvalidFieldValue", "priority")
     check(post("think", text="Hi", on_speaking_action="x"), 400, "InvalidFieldValue", "_action")
-    check(post("update", properties={"mllm": {"params": {"a": 1}}}), 400, "NotImplemented", "mllm")
     check(rest.get(f"agents/{agent_id}/turns?page_index=0"), 400, "InvalidFieldValue", "page_index")
     for name in ("state", "limit", "cursor", "from_time"):
         check(rest.get("agents", params={name: "nan"}), 400, "InvalidFieldValue", name)

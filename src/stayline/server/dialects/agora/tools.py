@@ -1,4 +1,4 @@
-"""Agora's `llm.tools` and `llm.mcp_servers` as tools that the server runs."""
+"""Agora's `tools` and `mcp_servers`, in `llm` or `mllm`, as tools that the server runs."""
 
 import re
 from typing import Any
@@ -17,11 +17,10 @@ _OUR_SLOTS = {
 }
 
 
-def tool_settings(properties: Fields) -> dict[str, Any]:
+def tool_settings(properties: Fields, llm: Fields) -> dict[str, Any]:
     """Unless tools are enabled they stay unread, and so are reported as having no effect."""
     if not properties.take("advanced_features.enable_tools", bool):
         return {}
-    llm = properties.block("llm")
     return given(
         tools=[_tool(each) for each in llm.blocks("tools")] or None,
         mcp_servers=[_server(each) for each in llm.blocks("mcp_servers")] or None,

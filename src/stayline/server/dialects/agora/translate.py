@@ -11,8 +11,8 @@ from stayline.protocol.base import problems
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.llm_settings import instructions_from
 from stayline.protocol.presets import PRESETS
-from stayline.protocol.specs import AgentSpec, SessionSpec, TurnSettings
-from stayline.server.dialects.agora.errors import Refusal
+from stayline.protocol.specs import AgentSpec, PastMessage, SessionSpec, TurnSettings
+from stayline.server.dialects.agora import mllm
 from stayline.server.dialects.agora.tools import tool_settings
 from stayline.server.dialects.agora.vendors import speech_provider, think_options, think_provider
 from stayline.server.dialects.fields import Fields, given
@@ -42,13 +42,20 @@ _TURN_NUMBERS = {
 
 def session(body: Fields) -> SessionSpec:
     name, properties = body.require("name", str), _properties(body)
+    speech_to_speech = mllm.is_enabled(properties)
     for field, value in _NO_NEWS.items():
         properties.allow(field, value)
     presets = SessionSpec.model_validate({"preset": body.take("preset", str) or ""}).preset
+    pipeline = body.take("pipeline_id", str) or None
+    if speech_to_speech:
+        agent, history = _model_agent(properties, pipeline)
+    else:
+        agent, history = _agent(properties, pipeline, presets), []
     return SessionSpec(
         name=name,
         channel=properties.require("channel", str),
-        agent=_agent(properties, body.take("pipeline_id", str) or None, presets),
+        agent=agent,
+        history=history,
         preset=presets,
         max_duration=_MAX_DURATION_S,
         **given(
@@ -87,8 +94,11 @@ def think(body: Fields) -> commands.Think:
 
 
 def update(body: Fields) -> commands.Update:
-    llm = _properties(body).block("llm")
+    properties = _properties(body)
+    llm = properties.block("llm")
     instructions, params = _instructions(llm), llm.take("params", dict[str, Any])
+    if instructions is None:
+        instructions = properties.take("mllm.params.instructions", str)
     return commands.Update(
         agent=None if instructions is None else AgentSpec(instructions=instructions),
         options={} if params is None else {"think": think_options(params)},
@@ -103,12 +113,17 @@ def ignored(body: Fields) -> list[str]:
 def _properties(body: Fields) -> Fields:
     properties = body.block("properties")
     properties.take("token", str)  # It admits the agent to Agora's network, and is always sent.
-    mllm = properties.block("mllm")
-    enabled = mllm.take("enable", bool)
-    if enabled or (enabled is None and any(mllm.unread())):
-        detail = "mllm: speech-to-speech models are not served here. Use asr, llm and tts."
-        raise Refusal(400, "NotImplemented", detail)
     return properties
+
+
+def _model_agent(properties: Fields, pipeline: str | None) -> tuple[AgentSpec, list[PastMessage]]:
+    fields, history = mllm.settings(properties)
+    shared = given(
+        extends=pipeline,
+        language=_language(properties, pipeline),
+        turn=_turn(properties.block("turn_detection")),
+    )
+    return AgentSpec(**shared | fields), history
 
 
 def _agent(properties: Fields, pipeline: str | None, presets: list[str]) -> AgentSpec:
@@ -116,7 +131,7 @@ def _agent(properties: Fields, pipeline: str | None, presets: list[str]) -> Agen
     llm = properties.block("llm")
     keyterm = properties.take("asr.params.keyterm", str)
     return AgentSpec(
-        **tool_settings(properties),
+        **tool_settings(properties, llm),
         **given(
             keyterms=_keyterms(keyterm) if keyterm else None,
             extends=pipeline,

@@ -59,7 +59,7 @@ def speech_provider(role: Role, block: Fields, preset_vendor: str | None) -> Pro
     vendor = block.take("vendor", str) or preset_vendor
     if vendor is None or vendor in _SERVERS_OWN[role]:
         return None
-    _check(block.name("vendor"), vendor, [*_PARAMS[role], *_SERVERS_OWN[role]])
+    check_served(block.name("vendor"), vendor, [*_PARAMS[role], *_SERVERS_OWN[role]])
     params = block.block("params")
     if vendor == "cartesia":
         params.allow("voice.mode", "id")
@@ -71,8 +71,8 @@ def speech_provider(role: Role, block: Fields, preset_vendor: str | None) -> Pro
 def think_provider(llm: Fields, *, inherits: bool) -> ProviderSpec | None:
     """Where the model is inherited, only an address or a key replaces it."""
     style, vendor = llm.take("style", str) or "openai", llm.take("vendor", str) or "custom"
-    _check(llm.name("style"), style, _LLM_STYLES)
-    _check(llm.name("vendor"), vendor, _LLM_VENDORS)
+    check_served(llm.name("style"), style, _LLM_STYLES)
+    check_served(llm.name("vendor"), vendor, _LLM_VENDORS)
     url, key = llm.take("url", str) or "", llm.take("api_key", str)
     if inherits and not url and not key:
         return None
@@ -104,7 +104,7 @@ def _in_url(style: str, url: str) -> dict[str, Any]:
     return given(base_url=url or None)
 
 
-def _check(field: str, value: str, served: Collection[str]) -> None:
+def check_served(field: str, value: str, served: Collection[str]) -> None:
     if value not in served:
         raise InvalidRequest(
             f"{field}: Stayline does not serve '{value}'. Choose from {', '.join(sorted(served))}, "
