@@ -21,6 +21,7 @@ lint: .venv/for-test
 bench: .venv/for-test
 	$(BIN)/python -m bench.density
 	$(BIN)/python -m bench.local
+	$(BIN)/python -m bench.restarts
 
 # Pin the versions that are tested, after a change to the dependencies.
 constraints: $(BIN)/uv

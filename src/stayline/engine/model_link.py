@@ -16,6 +16,7 @@ from stayline.providers._failures import KeyRejected, Outage
 
 _PAUSES_S = (0, 0, 0.25, 1, 2)  # Before each try of one model. Then comes the next model.
 _HEALTHY_S = 30  # A connection that lasts this long, or finishes a response, clears the count.
+_BIRTH_S = 0.5
 _LOOK_S = 0.05
 
 
@@ -52,7 +53,7 @@ class ModelLink:
         self.problem: str | None = None  # Why the latest try did not connect.
         self._user = user
         self._connection: model.RealtimeConnection | None = None
-        self._tries = 0
+        self._tries, self._was_warned = 0, False
         self._swap_from: float | None = None
         self._swap_by: float | None = None
         self._stirred = asyncio.Event()
@@ -95,10 +96,9 @@ class ModelLink:
     async def serve(self) -> None:
         """Runs the connection until it has to be replaced, and closes it."""
         choice, self._opened_at = self.choices[0], _now()
+        self._swap_from = self._swap_by = None
         if limit_s := self.profile.connection_s:
             self._expect_end(limit_s, "time_limit", notice_s=min(60, limit_s / 5))
-        else:
-            self._swap_from = self._swap_by = None
         tasks = [asyncio.create_task(self._read()), asyncio.create_task(self._watch(choice))]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -106,6 +106,7 @@ class ModelLink:
             for task in tasks:
                 task.cancel()
         restart = done.pop().result()
+        self._was_warned = restart.reason == "vendor_warning"
         error = blame(choice, restart.error) if restart.error else None
         if error:
             choice.health.cause = error
@@ -140,8 +141,10 @@ class ModelLink:
 
     def _expect_end(self, in_s: float, reason: RestartReason, notice_s: float) -> None:
         """Swaps at a gap from `notice_s` before the end, or just ahead of it if none comes."""
-        self._planned = reason
-        self._swap_from, self._swap_by = _now() + in_s - notice_s, _now() + in_s - min(3, in_s / 10)
+        swap_from, swap_by = _now() + in_s - notice_s, _now() + in_s - min(3, in_s / 10)
+        if self._swap_from is None or swap_from < self._swap_from:
+            self._swap_from, self._planned = swap_from, reason
+        self._swap_by = min(swap_by, self._swap_by or swap_by)
         self.stir()
 
     async def _read(self) -> Restart:
@@ -151,8 +154,11 @@ class ModelLink:
                 async for event in events:
                     if not isinstance(event, model.ExpiryAnnounced):
                         self._user.receive(event)
-                    elif self._swap_by is None or _now() + event.in_s * 0.9 < self._swap_by + 3:
-                        self._expect_end(event.in_s, "vendor_warning", min(60, event.in_s))
+                    else:
+                        # If each is warned as it opens, use it a while, or we would loop.
+                        at_birth = self._was_warned and _now() - self._opened_at < _BIRTH_S
+                        notice_s = min(60, event.in_s / 2 if at_birth else event.in_s)
+                        self._expect_end(event.in_s, "vendor_warning", notice_s)
         except Restart as restart:
             return restart
         except Exception as error:

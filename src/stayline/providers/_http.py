@@ -211,7 +211,7 @@ class Wishes:
         left = dict(self._left)
 
         def whole() -> dict[str, Any]:
-            return _merged(body, *(choices[0] for choices in left.values()), extra)
+            return deep_merged(body, *(choices[0] for choices in left.values()), extra)
 
         def revise(said: str) -> dict[str, Any] | None:
             for pattern, choices in left.items():
@@ -325,7 +325,7 @@ def refuse_reserved(extra: Mapping[str, Any], reserved: set[str]) -> None:
         )
 
 
-def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+def deep_merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Each layer over the last, object by object. A null leaves its field out."""
     merged: dict[str, Any] = {}
     for layer in layers:
@@ -333,7 +333,7 @@ def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
             if value is None:
                 merged.pop(name, None)
             elif isinstance(value, dict) and isinstance(merged.get(name), dict):
-                merged[name] = _merged(merged[name], value)
+                merged[name] = deep_merged(merged[name], value)
             else:
                 merged[name] = value
     return merged

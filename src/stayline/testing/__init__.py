@@ -6,7 +6,9 @@ from stayline.testing._cartesia import CartesiaStandIn
 from stayline.testing._deepgram import DeepgramStandIn
 from stayline.testing._elevenlabs import ElevenLabsStandIn
 from stayline.testing._gemini import GeminiStandIn
+from stayline.testing._gemini_live import GeminiLiveStandIn
 from stayline.testing._openai import OpenAIStandIn
+from stayline.testing._openai_realtime import OpenAIRealtimeStandIn
 from stayline.testing._scripted import ScriptedListen, ScriptedSpeak, ScriptedThink
 from stayline.testing._scripted_realtime import ScriptedRealtime
 from stayline.testing._sounds import babble, tone
@@ -16,7 +18,9 @@ __all__ = [
     "CartesiaStandIn",
     "DeepgramStandIn",
     "ElevenLabsStandIn",
+    "GeminiLiveStandIn",
     "GeminiStandIn",
+    "OpenAIRealtimeStandIn",
     "OpenAIStandIn",
     "ScriptedListen",
     "ScriptedRealtime",

@@ -7,7 +7,7 @@ from typing import Any
 from stayline.protocol.options import GeminiLiveOptions
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.providers._gemini.request import _declaration
-from stayline.providers._http import _merged
+from stayline.providers._http import deep_merged
 
 Json = dict[str, Any]
 RECITE = "[Say the following word for word, and nothing else.]\n"
@@ -35,7 +35,7 @@ def setup(
     resumable = options.handle_lifetime and not seeded
     fields: Json = {
         "model": f"models/{options.model.removeprefix('models/')}",
-        "generationConfig": _merged(generation),
+        "generationConfig": deep_merged(generation),
         "systemInstruction": {"parts": [{"text": instructions.strip()}]} if instructions else None,
         "tools": [{"functionDeclarations": tools}] if tools else None,
         "inputAudioTranscription": {},
@@ -44,7 +44,7 @@ def setup(
         "sessionResumption": resumption if resumable else None,
         "historyConfig": {"initialHistoryInClientContent": True} if seeded else None,
     }
-    return {"setup": _merged(fields, extra)}
+    return {"setup": deep_merged(fields, extra)}
 
 
 def seed(history: Sequence[ChatMessage]) -> Json | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from stayline.protocol.options import OpenAIRealtimeOptions
 from stayline.protocol.prompt import Prompt
-from stayline.providers._http import _merged
+from stayline.providers._http import deep_merged
 
 SAMPLE_RATE = 24_000
 _PCM = {"format": {"type": "audio/pcm", "rate": SAMPLE_RATE}}
@@ -39,7 +39,7 @@ def session_update(
         },
     }
     formats = {"audio": {"input": _PCM, "output": _PCM}}  # Over `extra`: we convert no other.
-    return {"type": "session.update", "session": _merged(session, extra, formats)}
+    return {"type": "session.update", "session": deep_merged(session, extra, formats)}
 
 
 def _transcription(model: str, prompt: Prompt) -> dict[str, Any]:
