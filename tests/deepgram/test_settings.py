@@ -8,9 +8,11 @@ import soundfile
 from stayline.audio.convert import convert
 from stayline.config.settings import Config
 from stayline.protocol.principal import Principal
-from stayline.protocol.specs import AudioFormat
+from stayline.protocol.specs import AgentSpec, AudioFormat
+from stayline.server.dialects.deepgram.sections import Sections
 from stayline.server.dialects.deepgram.settings import read_settings
 from stayline.server.dialects.deepgram.wire import Fields
+from stayline.server.dialects.fields import Fields
 from stayline.testing import babble
 from stayline.testing._anthropic import AnthropicStandIn
 from stayline.testing._cartesia import CartesiaStandIn
@@ -238,3 +240,18 @@ def test_a_fallback_list_shares_one_prompt():
     assert [spec["provider"] for spec in agent["think"]] == ["openai", "local"]
     assert (agent["instructions"], agent["max_history"]) == ("One.", 10)
     assert ignored == ["agent.think[1].prompt"]
+
+
+def test_an_update_drops_options_that_no_longer_fit_and_keeps_the_listeners_language():
+    sections = Sections(AgentSpec())
+    nova = {"type": "deepgram", "model": "nova-3", "smart_format": True, "language": "es"}
+    sections.listen(Fields({"listen": {"provider": nova}}))
+    keys = sections.listen(Fields({"listen": {"provider": {"model": "flux-general-multi"}}}))
+    assert "smart_format" not in keys["listen"][0].options
+    voice = {
+        "type": "cartesia",
+        "model_id": "m",
+        "voice": {"mode": "id", "id": "v"},
+        "language": "en",
+    }
+    assert "language" not in sections.speak(Fields({"speak": {"provider": voice}}))

@@ -108,6 +108,7 @@ async def test_a_vendor_key_is_in_no_row_event_or_reply(rig):
     [
         ({"provider": "openai", "base_url": "http://127.0.0.2:1/v1"}, Forbidden, "allow"),
         ({"provider": "openai", "base_url": "http://127.0.0.1:8470/"}, Forbidden, "this server"),
+        ({"provider": "openai", "base_url": "http://127.0.0.1:1/v1/x#"}, InvalidRequest, "#"),
         ({"provider": "local", "model": "/some/file.gguf"}, Forbidden, "config file"),
         ({"provider": "stayline.testing:ScriptedThink"}, Forbidden, "config file"),
         ({"provider": "openai", "extra": {"Headers": {}}}, InvalidRequest, "credential"),
@@ -160,3 +161,17 @@ async def test_a_guest_learns_nothing_of_the_setup(rig):
         with pytest.raises((ProviderError, NotFound)) as caught:
             await engine.join(Principal("guest"), name, text_only=True)
         assert "hidden/" not in str(caught.value) and "hidden_agent" not in str(caught.value)
+
+
+async def test_a_client_cannot_choose_the_path_for_the_operators_key(rig):
+    vendor = {"api_key": "operators", "base_url": "http://127.0.0.1:9000/v1"}
+    engine = rig.new_engine(Config(vendors={"openai": vendor}))
+
+    def agent(path):
+        think = {"provider": "openai", "base_url": f"http://127.0.0.1:9000{path}"}
+        return AgentSpec(text_only=True, think=think)
+
+    (choice,) = engine.catalog.choose(agent("/v1/fine_tuning"))["think"]
+    assert choice.provider.endpoint.base_url == vendor["base_url"]
+    with pytest.raises(Forbidden):
+        await engine.create(Principal("client"), SessionSpec(agent=agent("/admin")))

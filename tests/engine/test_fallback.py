@@ -137,3 +137,25 @@ async def test_a_stream_hears_speech_as_it_comes_and_loses_none_if_it_fails(rig,
         assert (await caller.next("user.said")).text == heard
     assert 1_500 <= sum(listen.streamed_ms) < 2_200
     assert listen.whole_ms == (sum(listen.streamed_ms) if outcome == "breaks" else 0)
+
+
+@pytest.mark.parametrize("error", [Outage("busy", retry_after=60), KeyRejected("check api_key")])
+async def test_the_backup_gets_its_second_try_while_the_primary_is_out(rig, error):
+    primary, backup = Flaky(error), Flaky(Outage("hiccup"), times=0)
+    await rig.start(think=[primary, backup])
+    await answer(rig)
+    backup.times = 2
+    assert await answer(rig) == "Primary." and len(primary.asked_at) == 1
+
+
+async def test_a_hiccup_as_the_session_starts_does_not_refuse_the_call(rig):
+    class Hiccup(ScriptedThink):
+        opened = 0
+
+        async def open(self, prompt):
+            self.opened += 1
+            if self.opened == 1:
+                raise Outage("try again")
+
+    await rig.start(think=Hiccup())
+    assert await answer(rig) == "You said: Hi"

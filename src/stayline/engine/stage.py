@@ -47,6 +47,15 @@ def blame(choice: Choice, error: Exception) -> str:
     return well_formed(f"The {choice.info.role} provider {choice.info.provider} failed: {cause}")
 
 
+_PASSING = (Outage, TimeoutError, StageFailed)
+
+
+def _is_brief(error: Exception) -> bool:
+    if not isinstance(error, Outage) or isinstance(error, KeyRejected):
+        return False
+    return error.retry_after <= _PATIENCE_S
+
+
 def _now() -> float:
     return asyncio.get_running_loop().time()
 
@@ -75,12 +84,18 @@ class Stage:
             self._feed(inputs.Warned("stand_in", message, self._role))
         wanted = [c for c in self.choices if not c.health.down] or self.choices
         results = await asyncio.gather(*map(self._open, wanted), return_exceptions=True)
-        problems = []
+        problems, again = [], None
         for choice, error in zip(wanted, results, strict=True):
             if isinstance(error, Exception):
                 problems.append(self._failed(choice, error))
-                if isinstance(error, KeyRejected) or not isinstance(error, Outage | TimeoutError):
+                again = again or (choice if _is_brief(error) else None)
+                if isinstance(error, KeyRejected) or not isinstance(error, _PASSING):
                     self.choices = [other for other in self.choices if other is not choice]
+        if again and not self._opened:
+            try:
+                await self._open(again)
+            except Exception as error:
+                self._failed(again, error)
         if (not self._opened and len(wanted) == len(self._all)) or not self.choices:
             raise StageFailed(" ".join(problems), self._role)
         for problem in problems:
@@ -100,22 +115,20 @@ class Stage:
 
     async def stream(self, ask: Ask[T]) -> AsyncGenerator[T, None]:
         """`ask` is called anew for each provider, and takes up where the last broke off."""
-        queue, retried = self._in_order(), False
+        queue, again, retried = self._in_order(), None, False
         self._probe(queue[1:])
+        queue = [choice for choice in queue if choice.health.worth_trying(_now())] or queue[:1]
         while True:
             choice = queue.pop(0)
             try:
                 async with aclosing(self._attempt(choice, ask)) as items:
                     async for item in items:
                         yield item
-            except StageFailed:
-                if not queue:
-                    raise
             except Exception as error:
                 problem = self._failed(choice, error)
-                brief = type(error) is Outage and error.retry_after <= _PATIENCE_S
-                if not queue and brief and not retried:
-                    queue, retried = [choice], True
+                again = choice if _is_brief(error) else again
+                if not queue and again and not retried:
+                    queue, retried = [again], True
                 if not queue:
                     raise StageFailed(problem, self._role) from None
                 self._feed(inputs.Warned("provider_failed", problem, self._role))

@@ -29,7 +29,9 @@ def address(url: str) -> tuple[str, int]:
         parsed = httpx2.URL()
     if parsed.scheme not in _DEFAULT_PORTS or not parsed.host:
         raise InvalidRequest("base_url must be a whole URL, such as http://127.0.0.1:11434/v1")
-    if parsed.userinfo or parsed.query:
+    if "#" in url:  # It would swallow the route that an adapter puts after it.
+        raise InvalidRequest("A URL cannot hold a #. Write it as %23, or leave that part out.")
+    if parsed.userinfo or parsed.query or "?" in url:
         raise InvalidRequest("base_url cannot hold a password or a query. Put the key in api_key.")
     return parsed.host, parsed.port or _DEFAULT_PORTS[parsed.scheme]
 

@@ -57,14 +57,17 @@ class Catalog:
             raise InvalidRequest(f"{dotted(path)}: {message}")
 
     def choose(self, agent: AgentSpec) -> dict[Role, list[Choice]]:
-        """A new provider for each entry of each stage. None is open yet."""
+        """A new provider for each entry of each stage. None is open yet. Stand-ins come last."""
         if agent.model and self._lacks_key(agent.model[0]):
             cascade = agent.model_copy(update={role: [] for role in ROLES}).stages()
             return {
                 role: [self._stand_in(role, agent.model[0], agent.language)] for role in cascade
             }
         return {
-            role: [self._choose(role, spec, agent.language) for spec in specs]
+            role: [
+                self._choose(role, spec, agent.language)
+                for spec in sorted(specs, key=self._lacks_key)
+            ]
             for role, specs in agent.stages().items()
         }
 
@@ -90,8 +93,9 @@ class Catalog:
 
     def _is_vendors_own(self, spec: ProviderSpec) -> bool:
         assert spec.base_url
-        homes = {VENDORS[spec.provider].base_url, self._home(spec.provider)} - {""}
-        return address(spec.base_url) in map(address, homes)
+        own = VENDORS[spec.provider].base_url
+        at_home = is_under(spec.base_url, self._home(spec.provider))
+        return at_home or (bool(own) and address(spec.base_url) == address(own))
 
     def _settings(self, vendor: str) -> VendorSettings:
         return getattr(self._config.vendors, vendor, None) or VendorSettings()
@@ -122,7 +126,11 @@ class Catalog:
     def _url(self, spec: ProviderSpec) -> str:
         """Where the operator has moved a vendor, a spec that names the vendor's own URL follows."""
         own, home = VENDORS[spec.provider].base_url, self._home(spec.provider)
-        return home if not spec.base_url or is_under(spec.base_url, own) else spec.base_url
+        if not spec.base_url or is_under(spec.base_url, own):
+            return home
+        # With the operator's key, not even the path is the client's to choose.
+        own_key = spec.api_key or spec.headers
+        return home if not own_key and is_under(spec.base_url, home) else spec.base_url
 
     def _choose(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
         if ":" in spec.provider:
@@ -131,7 +139,7 @@ class Catalog:
             return self._stand_in(role, spec, language)
         if not (adapter := _adapter(role, spec.provider)):
             raise ProviderError(
-                f"{role}: this release has no adapter for {spec.provider}. Choose another provider.",
+                f"{role}: this release has no adapter for {spec.provider}. Choose another.",
                 role,
             )
         headers = {name: value.get_secret_value() for name, value in spec.headers.items()}

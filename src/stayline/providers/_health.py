@@ -15,12 +15,16 @@ class Health:
 
     failures: int = 0
     cause: str = ""
+    key_rejected: bool = False
     probe_at: float = 0
     quiet_until: float = 0  # The vendor asked not to be called before this.
 
     @property
     def down(self) -> bool:
         return self.failures > 0
+
+    def worth_trying(self, now: float) -> bool:
+        return not self.down or (now >= self.quiet_until and not self.key_rejected)
 
     def failed(self, error: Exception, cause: str, now: float) -> None:
         """Only an outage counts: one session's bad request must not turn others away."""
@@ -29,7 +33,8 @@ class Health:
         self.failures, self.cause = self.failures + 1, cause
         rest = min(_LONGEST_REST_S, _FIRST_REST_S * 2 ** min(self.failures - 1, 8))
         self.quiet_until = now + min(getattr(error, "retry_after", 0), _LONGEST_RETRY_AFTER_S)
-        rest = _LONGEST_REST_S if isinstance(error, KeyRejected) else rest
+        self.key_rejected = isinstance(error, KeyRejected)
+        rest = _LONGEST_REST_S if self.key_rejected else rest
         self.probe_at = max(now + rest, self.quiet_until)
 
     def worked(self) -> None:

@@ -13,6 +13,7 @@ from stayline.server.dialects.deepgram.wire import Fields, given, required
 
 _CHARS_PER_MESSAGE = 100
 _WHOLE_HISTORY = 100_000
+_ANY_LISTENERS = {"type", "keyterms", "language"}
 
 
 @dataclass(slots=True)
@@ -25,10 +26,13 @@ class Sections:
     _listener: dict[str, Any] = field(default_factory=dict)
 
     def listen(self, holder: Fields) -> dict[str, Any]:
-        """Laid over the last provider given, which loses only its language hints."""
+        """Laid over the last provider given, less its language hints and what no longer fits."""
         section = holder.block("listen")
+        update = given(**(section.take("provider", dict[str, Any]) or {}))
         kept = {name: v for name, v in self._listener.items() if name != "language_hints"}
-        merged = kept | given(**(section.take("provider", dict[str, Any]) or {}))
+        if "model" in update and _is_flux(update) != _is_flux(kept):
+            kept = {name: kept[name] for name in kept.keys() & _ANY_LISTENERS}
+        merged = kept | update
         entry = Fields({"provider": merged}, section.name(""))
         keyterms = entry.take("provider.keyterms", list[str])
         keys = given(keyterms=keyterms) | self._stage("listen", [entry])
@@ -49,7 +53,10 @@ class Sections:
         return keys | self._stage("think", entries)
 
     def speak(self, holder: Fields) -> dict[str, Any]:
-        return self._stage("speak", _entries(holder, "speak"))
+        keys = self._stage("speak", _entries(holder, "speak"))
+        if self._listener.get("language") not in (None, "multi"):
+            keys.pop("language", None)  # The listener's comes first.
+        return keys
 
     def _stage(self, role: Role, entries: list[Fields]) -> dict[str, Any]:
         """The stage is left out if it is only the server's own."""
@@ -105,6 +112,10 @@ def _entries(holder: Fields, name: str) -> list[Fields]:
         value = value[name]
     section = Fields({name: value}, holder.name(""))
     return listed(section, name) if isinstance(value, list) else [section.block(name)]
+
+
+def _is_flux(provider: dict[str, Any]) -> bool:
+    return str(provider.get("model")).startswith("flux")
 
 
 def _language(provider: Fields) -> str | None:
