@@ -11,7 +11,6 @@ from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, AudioFormat
 from stayline.server.dialects.deepgram.sections import Sections
 from stayline.server.dialects.deepgram.settings import read_settings
-from stayline.server.dialects.deepgram.wire import Fields
 from stayline.server.dialects.fields import Fields
 from stayline.testing import babble
 from stayline.testing._anthropic import AnthropicStandIn
