@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from stayline.audio.pcm import Audio
-from stayline.providers._http import _merged
+from stayline.providers._http import deep_merged
 from stayline.testing._openai_realtime import output
 from stayline.testing._openai_realtime.conversation import Conversation, Refused
 from stayline.testing._openai_realtime.output import Event
@@ -103,7 +103,7 @@ class Connection:
     async def _update(self, changes: Event) -> None:
         if changes["type"] != "realtime":
             raise Refused("invalid_value", "session.type must be realtime.")
-        session = _merged(self._session, changes)
+        session = deep_merged(self._session, changes)
         voices = [each["audio"]["output"].get("voice") for each in (session, self._session)]
         if self._conversation.has_audio and voices[0] != voices[1]:
             raise Refused("cannot_update_voice", "The model has already spoken.")
