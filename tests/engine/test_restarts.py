@@ -6,6 +6,7 @@ import tracemalloc
 
 import pytest
 
+from stayline.core.turn import _rest_of
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest
 from stayline.testing import ScriptedListen, ScriptedRealtime, ScriptedSpeak, ScriptedThink, babble
@@ -195,3 +196,60 @@ async def test_a_25_hour_conversation_loses_no_turn_and_its_memory_is_flat(rig):
     assert routes[-1] == "handle"
     # Were the history kept in memory, these twelve hours would add over 500 kB.
     assert sizes[24] - sizes[9] < 150_000
+
+
+async def test_a_turn_whose_transcript_was_lost_with_the_connection_is_heard_again(rig):
+    model = ScriptedRealtime(["Code 4172."], default=["Noted", {"wait_ms": 1_000}, " now."])
+    await rig.start(model=model)
+    async with rig.caller() as caller:
+        await caller.say()
+        await caller.next("turn.started")
+        model.drop()
+        await asyncio.sleep(5)
+    assert await contents(rig) == ["Code 4172.", "Noted now."]
+
+
+@pytest.mark.parametrize("stays_down", [False, True])
+async def test_an_update_overtakes_a_restart(rig, stays_down):
+    await rig.start(model=(model := ScriptedRealtime(connect_ms=1_000)))
+    stages = {"listen": ScriptedListen(), "think": ScriptedThink(), "speak": ScriptedSpeak()}
+    async with rig.caller() as caller:
+        model.down = stays_down
+        model.drop()
+        await caller.type("Hi")
+        await rig.do(commands.Update(agent={role: rig.spec(p) for role, p in stages.items()}))
+        await asyncio.sleep(15)
+        await caller.say()
+        await asyncio.sleep(3)
+    assert await contents(rig) == ["Hi", "You said: Hi", "Hello.", "You said: Hello."]
+    assert len(await restarts(rig)) == 1
+
+
+async def test_text_that_is_overtaken_in_the_gap_still_reaches_the_model(rig):
+    await rig.start(model=(model := ScriptedRealtime(connect_ms=1_000)))
+    model.drop()
+    await asyncio.sleep(0.1)
+    for text in ("One", "Two"):
+        await rig.do(commands.Think(text=text))
+    await asyncio.sleep(2)
+    assert [message.content for message in model.context] == ["One", "Two"]
+
+
+async def test_the_new_connection_learns_the_rest_of_a_reply_that_was_still_playing(rig):
+    await rig.start(model=(model := ScriptedRealtime(default=LONG)))
+    async with rig.caller() as caller:
+        await caller.type("count")
+        await asyncio.sleep(0.5)
+        model.drop()
+        assert (await caller.next("turn.ended")).text == LONG
+    assert LONG in model.context[-1].content
+
+
+def test_a_script_goes_on_from_what_was_said_however_that_was_spelt():
+    assert _rest_of("Hello! Welcome to Acme.", "Hello, welcome to") == " Acme."
+
+
+async def test_a_vendor_that_ends_every_connection_at_once_is_given_up_on(rig):
+    await rig.start(model=ScriptedRealtime(connection_limit=0.01))
+    await asyncio.sleep(10)
+    assert (await rig.channel.info(rig.id)).status == "error" and len(await restarts(rig)) < 6

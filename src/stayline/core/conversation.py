@@ -194,6 +194,9 @@ class Conversation:
 
     def _opened(self, step: Step, opened: inputs.ResponderOpened) -> None:
         self._floor.listener.self_starting, self._floor.listener.held = opened.self_starting, False
+        if self._link.cause:  # An update has overtaken a restart.
+            up = inputs.LinkUp(opened.stages[0]["provider"], "history", opened, None)
+            self._link.notice(step, up, self._floor.listener)
         if opened.found_tools or self.state.found_tools:
             step.record(records.ToolsFound(opened.found_tools))
 

@@ -112,7 +112,7 @@ class AgentTurn:
                 self.apologised = True
                 self._start(step, prompting.apology(state))
         elif script is not None:
-            rest = script.removeprefix("".join(entry.content for entry in turn.replies))
+            rest = _rest_of(script, "".join(entry.content for entry in turn.replies))
             if turn.last_outcome == "complete" or not rest.strip():
                 self.end(step, "ok")
             else:
@@ -158,3 +158,10 @@ class AgentTurn:
         for milestone, stage in _STAGES.items():
             if (at_ms := reply.milestones.get(milestone)) is not None:
                 self.stages_ms[stage], since_ms = max(0, at_ms - since_ms), at_ms
+
+
+def _rest_of(script: str, said: str) -> str:
+    """A model that recites may spell or punctuate differently, so then the words are counted."""
+    if script.startswith(said):
+        return script.removeprefix(said)
+    return "".join(f" {word}" for word in script.split()[len(said.split()) :])

@@ -110,7 +110,7 @@ class ModelLink:
         error = blame(choice, restart.error) if restart.error else None
         if error:
             choice.health.cause = error
-        if not error or _now() - self._opened_at > _HEALTHY_S:
+        if _now() - self._opened_at > (_HEALTHY_S if error else _BIRTH_S):
             self._tries = 0
         self._user.disconnected(inputs.LinkDown(choice.info.provider, restart.reason, error))
         await asyncio.wait(tasks)

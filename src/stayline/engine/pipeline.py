@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import assert_never
 
 from stayline.audio import silero
+from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs
 from stayline.engine.cascade import Cascade
 from stayline.engine.connection import Connection
@@ -44,8 +45,11 @@ class Pipeline:
         if not agent.text_only and not silero.load.cache_info().currsize:
             await asyncio.to_thread(silero.load)
         models, stages = choices.pop("model", None), choices
+        if len(models or ()) < len(agent.stages().get("model", ())):
+            message = "A speech-to-speech model has no key, so what follows it serves the call."
+            self._feed(inputs.Warned("stand_in", message, "model"))
 
-        async def fall_back(error: StageFailed) -> None:
+        async def fall_back(error: StageFailed, speech: list[Audio]) -> None:
             """No model is left, so the agent's cascade takes the call, if it has one."""
             try:
                 if not stages:
@@ -55,6 +59,11 @@ class Pipeline:
                 self._feed(inputs.ResponderFailed(last.failure))
             else:
                 self._feed(inputs.LinkUp(CASCADE, "history", opened, str(error)))
+                if speech and not self._transcriber.busy:  # The core had taken it for noise.
+                    for audio in speech:
+                        self._transcriber.add(audio)
+                    self._feed(inputs.SpeechStarted())
+                    self._feed(inputs.SpeechEnded())
 
         if models:
             speaker = SpeechToSpeech(models, self.playout, self._feed, self._around, fall_back)
@@ -79,10 +88,10 @@ class Pipeline:
         except BaseException:
             self._runtime.tasks.spawn(responder.close())
             raise
-        if self._responder:
-            self._responder.retire()
-            self._retired.append(self._responder)
-        self._responder = responder
+        old, self._responder = self._responder, responder
+        if old:
+            self._retired.append(old)
+            old.retire()
         self._transcriber.stage = responder.stages.get("listen")
         self._transcriber.language = agent.language
         self._close_retired()

@@ -1,7 +1,7 @@
 """A speech-to-speech model as a responder, whose connection may be replaced at any moment."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -54,7 +54,7 @@ class SpeechToSpeech(Responder):
         playout: Playout,
         feed: Callable[[inputs.Input], None],
         around: Surroundings,
-        fall_back: Callable[[StageFailed], Awaitable[None]],
+        fall_back: Callable[[StageFailed, list[Audio]], Awaitable[None]],
     ) -> None:
         super().__init__({"model": choices}, playout, feed)
         self._around, self._fall_back = around, fall_back
@@ -62,6 +62,8 @@ class SpeechToSpeech(Responder):
         self._connection: model.RealtimeConnection | None = None
         self._responses: dict[str, _Response] = {}
         self._queued: list[effects.StartReply] = []  # Asked for while there was no connection.
+        self._untold: dict[int, Sequence[ChatMessage]] = {}  # News of replies that ended meanwhile.
+        self._orphans: set[int] = set()  # Still playing, though their connection has gone.
         self._unanswered, self._calls = Unanswered(), ModelCalls()
         self._image: tuple[bytes, str] | None = None
         self._offered, self._failures, self._heard_from_at = "", 0, 0.0
@@ -74,7 +76,7 @@ class SpeechToSpeech(Responder):
         await self._link.connect()
         if self._link.problem:
             self._feed(inputs.Warned("provider_failed", self._link.problem, "model"))
-        self._tasks.spawn(self._keep_connected())
+        self._keeper = self._tasks.spawn(self._keep_connected())
         return self._opened()
 
     async def close(self) -> None:
@@ -86,6 +88,12 @@ class SpeechToSpeech(Responder):
     @property
     def busy(self) -> bool:
         return bool(self._responses or self._queued)
+
+    def retire(self) -> None:
+        super().retire()
+        if not self._connection and asyncio.current_task() is not self._keeper:
+            self._keeper.cancel()
+            self._hand_back()
 
     def hear(self, audio: Audio, speaking: bool) -> None:
         before = self._unanswered.ignored_since
@@ -117,11 +125,19 @@ class SpeechToSpeech(Responder):
         self._link.stir()
 
     def end_reply(self, effect: effects.EndReply) -> None:
-        self._queued = [queued for queued in self._queued if queued.reply != effect.reply]
+        for dropped in [queued for queued in self._queued if queued.reply == effect.reply]:
+            self._queued.remove(dropped)
+            self._tell(effect.reply, dropped.news)
+        if effect.reply in self._orphans:
+            self._orphans.remove(effect.reply)
+            note = f'[The user heard this of your last reply: "{effect.heard_text}"]'
+            self._tell(effect.reply, [ChatMessage("user", note)])
         name = next((n for n, r in self._responses.items() if r.reply == effect.reply), None)
         if name is None or not self._connection:
             return
         response = self._responses.pop(name)
+        if not self._responses:
+            self._unanswered.transcribed(answered=True)  # Answering it again would now be worse.
         if effect.heard_text and not effect.cut and not response.calls:
             self._calls.spoken()
         state = self._around.state
@@ -151,27 +167,31 @@ class SpeechToSpeech(Responder):
     def context(self, choice: Choice) -> tuple[Prompt, str | None]:
         state = self._around.state
         # What is queued now is in this history. What is queued later is news.
-        self._seeded = {effect.reply for effect in self._queued}
+        self._seeded = {*self._untold, *(effect.reply for effect in self._queued)}
         nudge = (
             prompting.nudge(state)
             if any(isinstance(e.source, Prompt) for e in self._queued)
             else ()
         )
         prompt = replace(self._setup, messages=prompting.prompt(state, nudge).messages)
-        return prompt, self._handle[1] if self._handle and self._handle[0] is choice else None
+        kept, self._handle = self._handle, None  # A handle gets one try.
+        return prompt, kept[1] if kept and kept[0] is choice else None
 
     def connected(self, connection: model.RealtimeConnection, route: RestartRoute) -> None:
-        self._connection, self._failures, self._handle = connection, 0, None
+        self._connection, self._failures = connection, 0
         self._calls.reconnected(link.spanning_calls(self._around.state))
         if self._image and route == "history":
             connection.see(*self._image)
+        seeded = self._seeded if route == "history" else set()
+        untold, self._untold = self._untold, {}
+        for reply in sorted(untold.keys() - seeded):
+            self._tell(reply, untold[reply])
         for audio in self._unanswered:
             connection.hear(audio)
         self._unanswered.noticed()
         queued, self._queued = self._queued, []
         for effect in queued:
-            in_seed = route == "history" and effect.reply in self._seeded
-            self.start_reply(replace(effect, news=()) if in_seed else effect)
+            self.start_reply(replace(effect, news=()) if effect.reply in seeded else effect)
 
     def disconnected(self, down: inputs.LinkDown) -> None:
         self._connection, responses, self._responses = None, self._responses, {}
@@ -179,13 +199,21 @@ class SpeechToSpeech(Responder):
             self._keep_handle()
         if not self.retired:
             self._feed(down)
+        heard_again = not self.retired and self._unanswered.take_back()
+        self._handle = None if heard_again else self._handle
+        self._orphans |= {response.reply for response in responses.values() if response.audio_ms}
         for response in responses.values():
-            if not response.ended:
+            if heard_again:
+                self._feed(inputs.ReplyWithdrawn(response.reply))
+            elif not response.ended:
                 response.calls.clear()
                 self._finish(response, unfinished=True)
 
     def receive(self, event: model.RealtimeEvent) -> None:
-        if self.retired and not isinstance(event, model.ResponsePart | model.ResponseEnded):
+        late_words = isinstance(event, model.UserWords) and event.answered
+        if self.retired and not (
+            late_words or isinstance(event, model.ResponsePart | model.ResponseEnded)
+        ):
             return
         if isinstance(event, model.HandleIssued):
             self._feed(inputs.HandleIssued(self._link.choices[0].info.provider, event.handle))
@@ -193,6 +221,7 @@ class SpeechToSpeech(Responder):
         self._heard_from_at = _now()
         self._unanswered.noticed()
         if isinstance(event, model.UserWords):
+            self._unanswered.transcribed(answered=event.answered)
             self._feed(inputs.Overheard(well_formed(event.text), event.answered))
         elif isinstance(event, model.ResponseBegan):
             self._offered = event.response
@@ -227,7 +256,17 @@ class SpeechToSpeech(Responder):
                 provider = self._link.choices[0].info.provider
                 self._feed(inputs.LinkUp(provider, route, self._opened(), self._link.problem))
         except StageFailed as error:
-            await self._fall_back(error)
+            await self._fall_back(error, self._unanswered.finished_speech)
+        self._hand_back()
+
+    def _tell(self, reply: int, news: Sequence[ChatMessage]) -> None:
+        if self._connection:
+            self._connection.tell(self._calls.addressed(news))
+        else:
+            self._untold[reply] = news
+
+    def _hand_back(self) -> None:
+        """The core asks for these replies again, of whatever serves the call now."""
         queued, self._queued = self._queued, []
         for effect in queued:
             self._feed(inputs.ReplyGenerated(effect.reply, unfinished=True))

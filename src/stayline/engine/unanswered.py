@@ -17,7 +17,8 @@ class Unanswered:
         self.ignored_since: float | None = None  # Real speech ended then, and drew nothing at all.
         self._audio: deque[Audio] = deque()
         self._kept_ms = self._speech_ms = self._quiet_ms = 0
-        self._noticed = False
+        self._noticed = self._has_words = False
+        self._untranscribed: list[Audio] = []  # Being answered, with no words in the history yet.
 
     def __iter__(self) -> Iterator[Audio]:
         return iter(self._audio)
@@ -43,7 +44,27 @@ class Unanswered:
         """The model has shown that it is listening, or has been given the audio afresh."""
         self.ignored_since, self._noticed = None, bool(self._speech_ms)
 
+    @property
+    def finished_speech(self) -> list[Audio]:
+        return list(self._audio) if self._speech_ms and not self.speaking else []
+
+    def transcribed(self, *, answered: bool) -> None:
+        if answered:
+            self._untranscribed = []
+        else:
+            self._has_words = True
+
+    def take_back(self) -> bool:
+        """If the words of the turn being answered never came, its audio is unanswered again."""
+        audio, self._untranscribed, self._has_words = self._untranscribed, [], False
+        self._audio.extendleft(reversed(audio))
+        taken_ms = sum(each.duration_ms for each in audio)
+        self._kept_ms, self._speech_ms = self._kept_ms + taken_ms, self._speech_ms + taken_ms
+        return bool(audio)
+
     def answered(self) -> None:
+        wordless = self._speech_ms and not self._has_words
+        self._untranscribed, self._has_words = list(self._audio) if wordless else [], False
         self._audio.clear()
         self._kept_ms = self._speech_ms = 0
         self.ignored_since, self._noticed = None, False
