@@ -10,8 +10,8 @@ run: .venv/for-run
 
 test: .venv/for-test lint
 	$(BIN)/stayline download --config tests/models/stayline.toml
-	$(BIN)/pytest -q -m "not models" --numprocesses 2 --dist loadfile
-	$(BIN)/pytest -q -m models
+	$(BIN)/pytest -q -m "not alone" --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -q -m alone
 
 lint: .venv/for-test
 	$(BIN)/ruff format --check --quiet

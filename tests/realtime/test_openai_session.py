@@ -52,6 +52,7 @@ async def test_a_spoken_turn_with_a_tool(call):
         async with call(vendor, tools=[lookup]) as (session, caller):
             await caller.say(babble(600))
             await caller.next("turn.ended")
+            await caller.next("user.said")  # The transcript may come after the reply.
             assert await said(session) == ["Where is it?", "It shipped."]
             assert (await session.get_history())[0].content == "Where is it?"
             assert caller.heard.duration_ms > 0
