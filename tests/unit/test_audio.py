@@ -9,8 +9,9 @@ from stayline.audio.files import read_audio, wav_bytes
 from stayline.audio.pauses import as_one_turn
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import InvalidRequest
+from stayline.providers._local.tones import is_only_tone
 from stayline.testing import babble, tone
-from tests.programs import need
+from tests.programs import need, spoken
 
 SPEECH = babble(1_000)
 WAV = wav_bytes(SPEECH)
@@ -125,3 +126,11 @@ def test_an_unreadable_file_names_the_cause(tmp_path, data, message):
 def test_long_pauses_inside_speech_are_shortened():
     gappy = Audio(SPEECH.pcm + bytes(64_000) + SPEECH.pcm, 16_000)
     assert 2_700 < as_one_turn(gappy, 500).duration_ms < 3_000
+
+
+@pytest.mark.parametrize("lead_in", range(4_800, 5_312, 100))
+def test_a_tone_after_hiss_is_told_from_speech(lead_in):
+    hiss = np.random.default_rng(1).normal(0, 0.1, lead_in).astype(np.float32)
+    assert is_only_tone(np.concatenate([hiss, tone(150).floats()]))
+    for word in ("Oh", "No", "Two", "Yes"):
+        assert not is_only_tone(np.concatenate([hiss, tone(300).floats(), spoken(word).floats()]))

@@ -14,6 +14,7 @@ from stayline.protocol.errors import ProviderError
 from stayline.providers._local.language import base_language
 from stayline.providers._local.mel import HOP, SAMPLE_RATE, log_mel
 from stayline.providers._local.runtimes import import_runtime
+from stayline.providers._local.tones import is_only_tone
 from stayline.providers._local.worker import Job
 
 FULL_WINDOW_SECONDS = 30
@@ -63,7 +64,7 @@ class Whisper:
         """Emits the words of each piece of the audio that has any."""
         start = self._as_earlier_text(keyterms) + self.start_tokens(language)
         for piece in _pieces(audio.resampled(SAMPLE_RATE).floats()):
-            if np.abs(piece).max() < _SILENT_PEAK:
+            if np.abs(piece).max() < _SILENT_PEAK or is_only_tone(piece):
                 continue
             seconds = len(piece) / SAMPLE_RATE
             window = min(
