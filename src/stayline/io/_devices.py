@@ -1,6 +1,7 @@
 """The microphone and the speaker."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import AsyncIterator
 from typing import Any, Self
@@ -19,7 +20,7 @@ _MOST_VOICE_BYTES = 2 * _VOICE_RATE * 10
 _TAIL_MS = 200  # For the resampler, and for the latency that a sound server does not report.
 
 
-class _Device:
+class _Device(ABC):
     def __init__(self, kind: Kind, device: int | str | None) -> None:
         if isinstance(device, bool) or not isinstance(device, int | str | None):
             raise InvalidRequest(f"{type(self).__name__}: device must be a name or a number.")
@@ -48,8 +49,8 @@ class _Device:
             )
         return self._stream
 
-    def _prepare(self, rate: int) -> Callback:
-        raise NotImplementedError
+    @abstractmethod
+    def _prepare(self, rate: int) -> Callback: ...
 
 
 class Microphone(_Device):
