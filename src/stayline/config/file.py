@@ -41,6 +41,7 @@ def load(path: Path | None, check: Check = lambda _: ()) -> Config:
         mistakes = problems(error)
     else:
         if not (mistakes := list(check(config))):
+            config._file = path.absolute()
             return config
     raise InvalidRequest("\n".join(_describe(path, text, *mistake) for mistake in mistakes))
 

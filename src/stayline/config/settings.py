@@ -1,13 +1,17 @@
 """What `stayline.toml` can say."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_validator
 
 from stayline.protocol.base import Input, did_you_mean
 from stayline.protocol.errors import NotFound
-from stayline.protocol.specs import AgentSpec, Name
+from stayline.protocol.fields import Name, Port
+from stayline.protocol.specs import AgentSpec
+from stayline.protocol.workspace import HostPattern, Limits
 
 
 def _web_address(url: str) -> str:
@@ -27,6 +31,12 @@ def _host(entry: str) -> str:
     if "/" in entry or "*" in entry:
         raise ValueError("must be a host or host:port, such as 127.0.0.1:11434")
     return entry.lower()
+
+
+def _port_range(entry: str) -> str:
+    if not re.fullmatch(r"\d{1,5}(-\d{1,5})?", entry):
+        raise ValueError('must be a port or a range, such as "30100-30199"')
+    return entry
 
 
 WebAddress = Annotated[str, AfterValidator(_web_address)]
@@ -73,15 +83,49 @@ class StoreSettings(Input):
     survives: Literal["power_loss", "crash"] = "power_loss"
 
 
+class LinkSettings(Input):
+    ports: list[Annotated[str, AfterValidator(_port_range)] | Port] = Field(default=["1024-65535"])
+    port: int | None = Field(default=None, ge=0, le=65_535)
+    url: WebAddress | None = None
+
+    def allows(self, port: int) -> bool:
+        ranges = [str(entry).split("-") for entry in self.ports]
+        return any(int(bounds[0]) <= port <= int(bounds[-1]) for bounds in ranges)
+
+
+class WorkspaceSettings(Input):
+    enabled: bool = True
+    image: Name = "host"
+    limits: Limits = Field(default_factory=Limits)
+    max_limits: Limits = Field(default_factory=Limits)
+    max_running: int = Field(default=64, ge=1)
+    allow_hosts: list[HostPattern] = Field(default_factory=list)
+    cgroup: str | None = None
+    links: LinkSettings = Field(default_factory=LinkSettings)
+
+
+class BlobSettings(Input):
+    """Where contexts are kept. With no `url`, in the data folder."""
+
+    url: str | None = Field(default=None, pattern=r"^s3://[^/]+")
+    endpoint: WebAddress | None = None
+    region: str = "us-east-1"
+    access_key_id: str | None = None
+    secret_access_key: SecretStr | None = None
+
+
 class Config(Input):
     public_url: WebAddress | None = None
     allowed_origins: list[Annotated[str, AfterValidator(_origin)]] = Field(default_factory=list)
     allowed_hosts: list[Host] = Field(default_factory=list)
     outbound: OutboundSettings = Field(default_factory=OutboundSettings)
     store: StoreSettings = Field(default_factory=StoreSettings)
+    blobs: BlobSettings = Field(default_factory=BlobSettings)
+    workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
     vendors: Vendors = Field(default_factory=Vendors)
     agora: AgoraSettings = Field(default_factory=AgoraSettings)
     agents: dict[Name, AgentSpec] = Field(default_factory=dict)
+    _file: Path | None = PrivateAttr(default=None)
 
     @model_validator(mode="after")
     def _agents_resolve(self) -> "Config":

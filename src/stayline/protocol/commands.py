@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, JsonValue
 
 from stayline.protocol.base import Input
-from stayline.protocol.specs import AgentSpec, AudioFormat, Labels, Role
+from stayline.protocol.fields import Labels
+from stayline.protocol.specs import AgentSpec, AudioFormat, Role
 
 
 def _not_blank(text: str) -> str:
@@ -38,6 +39,18 @@ class Stop(_Command):
     """Ends the session and keeps its history. Allowed in every state."""
 
     type: Literal["stop"] = "stop"
+
+
+class Pause(_Command):
+    """Freezes the workspace's processes, and releases the conversation's providers."""
+
+    type: Literal["pause"] = "pause"
+
+
+class Resume(_Command):
+    """Goes on with a paused session."""
+
+    type: Literal["resume"] = "resume"
 
 
 class Say(_Command):
@@ -109,7 +122,20 @@ class ToolResult(_Command):
     is_error: bool = False
 
 
-Command = Start | Stop | Say | Think | Interrupt | EndTurn | Show | Update | KeepAlive | ToolResult
+Command = (
+    Start
+    | Stop
+    | Pause
+    | Resume
+    | Say
+    | Think
+    | Interrupt
+    | EndTurn
+    | Show
+    | Update
+    | KeepAlive
+    | ToolResult
+)
 AnyCommand = Annotated[Command, Field(discriminator="type")]
 
 

@@ -11,6 +11,8 @@ class StaylineError(Exception):
 
     code: ClassVar[str] = "internal"
     status: ClassVar[int] = 500
+    request_id: str | None = None
+    """Of the request that failed. The server's log names it too."""
 
 
 class InvalidRequest(StaylineError, ValueError):
@@ -32,7 +34,7 @@ class Forbidden(StaylineError):
 
 
 class NotFound(StaylineError, LookupError):
-    """There is no such session or agent in this project."""
+    """There is no such session, agent, image, context or process in this project."""
 
     code, status = "not_found", 404
 
@@ -59,9 +61,67 @@ class Unavailable(StaylineError):
     code, status = "unavailable", 503
 
 
-_BY_CODE = {kind.code: kind for kind in StaylineError.__subclasses__()}
+class TimedOut(StaylineError, TimeoutError):
+    """The time ran out. What was asked for may yet happen."""
+
+    code, status = "timed_out", 408
 
 
-def error_from(code: str, message: str) -> StaylineError:
+class WorkspaceError(StaylineError):
+    """Something failed in a workspace."""
+
+    code, status = "workspace_failed", 424
+
+
+class Unsupported(WorkspaceError):
+    """This machine cannot isolate a workspace, or cannot enforce a limit that was asked for."""
+
+    code = "unsupported"
+
+
+class MissingProgram(WorkspaceError):
+    """The workspace's image lacks a program that the service needs."""
+
+    code = "missing_program"
+
+
+class FileMissing(WorkspaceError, NotFound, FileNotFoundError):
+    """There is nothing at this path."""
+
+    code, status = "file_missing", 404
+
+
+class FileExists(WorkspaceError, FileExistsError):
+    """There is something at this path already."""
+
+    code, status = "file_exists", 409
+
+
+class FileDenied(WorkspaceError, PermissionError):
+    """The workspace's user may not do this to the path."""
+
+    code, status = "file_denied", 403
+
+
+class LimitReached(WorkspaceError):
+    """The workspace is out of disk or processes."""
+
+    code = "limit_reached"
+
+
+class SyncFailed(WorkspaceError):
+    """A context could not be synced. The workspace's files are kept."""
+
+    code = "sync_failed"
+
+
+_BY_CODE = {
+    kind.code: kind for kind in (*StaylineError.__subclasses__(), *WorkspaceError.__subclasses__())
+}
+
+
+def error_from(code: str, message: str, request_id: str | None = None) -> StaylineError:
     """Rebuilds an error on the client's side of the wire."""
-    return _BY_CODE.get(code, StaylineError)(message)
+    error = _BY_CODE.get(code, StaylineError)(message)
+    error.request_id = request_id
+    return error

@@ -144,10 +144,21 @@ class Problem(DurableEvent):
 
 
 class ToolsFound(DurableEvent):
-    """The tools that the agent's MCP servers offer."""
+    """The tools that the agent's MCP servers and its workspace offer."""
 
     type: Literal["tools.found"] = "tools.found"
     tools: list[dict[str, JsonValue]]
+
+
+class FileShown(DurableEvent):
+    """A plot or a file for the caller. It is at /api/v1/sessions/{id}/shown/{file_id}."""
+
+    type: Literal["file.shown"] = "file.shown"
+    file_id: str
+    name: str
+    media_type: str
+    size: int
+    call_id: str
 
 
 class HandleSaved(DurableEvent):
@@ -267,6 +278,7 @@ Event = (
     | ToolFinished
     | Problem
     | ToolsFound
+    | FileShown
     | HandleSaved
     | ConnectionRestarting
     | ConnectionRestarted

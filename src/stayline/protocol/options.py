@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from stayline.protocol.base import Input
-from stayline.protocol.specs import Language, Name, Seconds, SecondsOrOff
+from stayline.protocol.fields import Language, Name, Seconds, SecondsOrOff
 
 
 class LocalListenOptions(Input):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from stayline.protocol.errors import Forbidden
+
 DEFAULT_PROJECT = "default"
 
 
@@ -26,3 +28,7 @@ class Principal:
     @property
     def controls(self) -> bool:
         return self.kind in ("operator", "client")
+
+    def require_control(self) -> None:
+        if not self.controls:
+            raise Forbidden(f"This needs an API key. A {self.kind}'s token only allows talking.")

@@ -8,38 +8,22 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
-    PlainSerializer,
-    SecretStr,
-    SerializationInfo,
-    StringConstraints,
     field_validator,
     model_validator,
 )
 
 from stayline.protocol.base import Input
 from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.fields import Labels, Language, Name, Seconds, SecondsOrOff, Secret, Secrets
+from stayline.protocol.workspace import WorkspaceOption
 
 _SAMPLE_BYTES = {"pcm16": 2, "float32": 4, "mulaw": 1, "alaw": 1}
 
 Role = Literal["listen", "think", "speak", "model"]
 CASCADE = "cascade"  # Last in a `model` list, it stands for the agent's own three stages.
 ROLES: tuple[Role, ...] = ("listen", "think", "speak", "model")
-Status = Literal["idle", "starting", "running", "stopping", "stopped", "error"]
-Executor = Literal["worker", "controller", "caller"]
-Name = Annotated[str, StringConstraints(min_length=1, max_length=256)]
-Labels = Annotated[dict[Name, Name], Field(max_length=64)]
-Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8})*$")]
-Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
-SecondsOrOff = Annotated[float, Field(ge=0, le=30 * 86_400)]
-
-
-def _masked(secret: SecretStr, info: SerializationInfo) -> str:
-    return secret.get_secret_value() if info.context == "reveal" else str(secret)
-
-
-Secret = Annotated[SecretStr, PlainSerializer(_masked, when_used="json")]
-HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,128}$", to_lower=True)]
-Secrets = Annotated[dict[HeaderName, Secret], Field(max_length=32)]
+Status = Literal["idle", "starting", "running", "paused", "stopping", "stopped", "error"]
+Executor = Literal["worker", "workspace", "controller", "caller"]
 
 
 class AudioFormat(Input):
@@ -194,6 +178,9 @@ class AgentSpec(Input):
     )
     turn: TurnSettings = Field(default_factory=TurnSettings)
     max_history: int = Field(default=100, ge=1, description="How many messages the model is sent.")
+    workspace: WorkspaceOption = Field(
+        default=None, description="For each of its sessions that does not name one."
+    )
 
     @field_validator("tools")
     @classmethod
@@ -201,6 +188,8 @@ class AgentSpec(Input):
         names = [tool.name for tool in tools]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two tools are named '{repeated[0]}'. Rename one")
+        if any(tool.executor == "workspace" for tool in tools):
+            raise ValueError("a workspace's tools are chosen by name, in the workspace's `tools`")
         return tools
 
     def over(self, base: "AgentSpec") -> "AgentSpec":
@@ -267,9 +256,11 @@ class PastMessage(Input):
 
 
 class SessionSpec(Input):
-    """A new session. `agent` is a spec, or the name of one of the operator's agents."""
+    """A new session. `agent` is a spec, the name of one of the operator's agents, or null."""
 
     agent: Annotated[AgentSpec, BeforeValidator(_as_agent)] = Field(default_factory=AgentSpec)
+    conversation: bool = Field(default=True, description="False is the same as a null agent.")
+    workspace: WorkspaceOption = None
     name: Name | None = None
     labels: Labels = Field(default_factory=dict)
     channel: Name | None = Field(default=None, description="A name by which callers can find it.")
@@ -288,6 +279,22 @@ class SessionSpec(Input):
     )
     stop_on_hang_up: bool = Field(default=False, description="Stop when the caller leaves.")
     max_duration: SecondsOrOff = Field(default=0, description="Stop after this long. 0 is never.")
+    pause_timeout: SecondsOrOff = Field(
+        default=86_400, description="Stop after this long in a pause. 0 is never."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_agent(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "agent" in data and data["agent"] is None:
+            return {**data, "agent": {}, "conversation": False}
+        return data
+
+    @model_validator(mode="after")
+    def _has_a_part(self) -> Self:
+        if not (self.conversation or self.workspace):
+            raise ValueError("a session needs an agent, a workspace or both. Add workspace=True")
+        return self
 
 
 class SessionFilter(Input):

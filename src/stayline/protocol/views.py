@@ -6,8 +6,9 @@ from pydantic import Field, JsonValue
 
 from stayline.protocol.base import Output
 from stayline.protocol.specs import Role, Status
+from stayline.protocol.workspace import WorkspaceInfo
 
-ACTIVE: tuple[Status, ...] = ("starting", "running", "stopping")
+ACTIVE: tuple[Status, ...] = ("starting", "running", "paused", "stopping")
 TurnCause = Literal["voice", "text", "greeting", "say", "tool_result", "caller_returned", "model"]
 TurnOutcome = Literal["ok", "passed", "interrupted", "error"]
 ReplyOutcome = Literal["complete", "cut", "failed"]
@@ -76,7 +77,8 @@ class SessionSummary(Output):
 
 class SessionInfo(SessionSummary):
     reason: str | None = Field(description="Why it stopped or failed.")
-    agent: dict[str, JsonValue]
+    agent: dict[str, JsonValue] = Field(description="Empty if it has no conversation.")
+    workspace: WorkspaceInfo | None = None
     stages: list[StageInfo]
     variables: dict[str, str | int | float]
     metadata: dict[str, JsonValue]

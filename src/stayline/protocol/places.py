@@ -1,0 +1,39 @@
+"""Where a stream of bytes can come from or go to."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from dataclasses import dataclass
+
+CHUNK_BYTES = 2**18
+Chunks = AsyncIterator[bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class WorkspaceFile:
+    session_id: str
+    path: str
+    append: bool = False
+    mode: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ContextFile:
+    context: str
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
+class ShownFile:
+    session_id: str
+    file_id: str
+
+
+Destination = WorkspaceFile | ContextFile
+Source = Destination | ShownFile
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    """`chunks` raises rather than end short. Close it if you leave early."""
+
+    size: int
+    chunks: AsyncGenerator[bytes, None]

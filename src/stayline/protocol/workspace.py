@@ -1,0 +1,140 @@
+"""What a workspace is made from, and what can be read about one."""
+
+import posixpath
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+
+from stayline.protocol.base import Input, Output
+from stayline.protocol.fields import Name, Secret
+
+ROOT = "/workspace"
+HOME = "/home/user"
+WRITABLE = (ROOT, HOME, "/tmp")
+DEFAULT_TOOLS = ("shell", "read_file", "write_file", "list_directory", "show_file")
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("cannot hold a NUL character")
+    return text
+
+
+def _host_pattern(entry: str) -> str:
+    if not re.fullmatch(r"((\*\.)?[\w.-]+|\[[\da-f:]+\])(:\d{1,5})?", entry := entry.lower()):
+        raise ValueError("must be a host, such as pypi.org, *.example.com or 10.0.0.5:8080")
+    return entry
+
+
+def _writable_folder(path: str) -> str:
+    whole = posixpath.normpath(posixpath.join(ROOT, path))
+    if not any(f"{whole}/".startswith(f"{root}/") for root in WRITABLE):
+        raise ValueError(f"must be in {', '.join(WRITABLE)}: all else is read-only")
+    return whole
+
+
+Argument = Annotated[str, Field(max_length=100_000), AfterValidator(_no_nul)]
+InnerPath = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_no_nul)]
+HostPattern = Annotated[str, Field(max_length=260), AfterValidator(_host_pattern)]
+VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,255}$")]
+ContextName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,127}$")]
+Patterns = Annotated[list[InnerPath], Field(max_length=256)]
+
+
+class Limits(Input):
+    """A limit that is given is enforced or refused. One that is left out is the server's."""
+
+    memory_mb: int | None = Field(default=None, ge=32, le=2**24)
+    cpus: float | None = Field(default=None, ge=0.01, le=1024)
+    processes: int | None = Field(default=None, ge=16, le=2**22, description="Threads count too.")
+    disk_mb: int | None = Field(default=None, ge=16, le=2**23)
+
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+    def over(self, base: "Limits") -> "Limits":
+        return base.model_copy(update=self.given())
+
+
+class ContextBinding(Input):
+    """A context, and the folder that it is synced with. Patterns are as in a .gitignore file."""
+
+    name: ContextName
+    path: Annotated[InnerPath, AfterValidator(_writable_folder)] = ROOT
+    include: Patterns = Field(default_factory=list, description="If empty, everything.")
+    exclude: Patterns = Field(default_factory=list)
+    read_only: bool = Field(default=False, description="Synced in, and never out.")
+
+
+def _as_bindings(value: Any) -> Any:
+    """Takes names, and a dict of folders by name."""
+    if isinstance(value, dict) and not value.keys() & {"name", "path"}:
+        return [{"name": name, "path": path} for name, path in value.items()]
+    each = value if isinstance(value, list | tuple) else [value]
+    return [{"name": one} if isinstance(one, str) else one for one in each]
+
+
+def _as_tool_names(value: Any) -> Any:
+    if isinstance(value, bool):
+        return ["*"] if value else []
+    return [value] if isinstance(value, str) else value
+
+
+class Workspace(Input):
+    """An isolated computer for a session."""
+
+    image: Name | None = Field(default=None, description="By default, the host's tools.")
+    contexts: Annotated[list[ContextBinding], BeforeValidator(_as_bindings)] = Field(
+        default_factory=list, max_length=16
+    )
+    allow_hosts: list[HostPattern] = Field(default_factory=list, max_length=128)
+    env: dict[VariableName, Secret] = Field(default_factory=dict, max_length=256)
+    tools: Annotated[list[Name], BeforeValidator(_as_tool_names)] = Field(
+        default=list(DEFAULT_TOOLS),
+        max_length=128,
+        description="What the agent may use: names of tools or of services, or * for all.",
+    )
+    limits: Limits = Field(default_factory=Limits)
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        paths = [binding.path for binding in self.contexts]
+        if repeated := [path for path in paths if paths.count(path) > 1]:
+            raise ValueError(f"two contexts are at {repeated[0]}. Give each a path of its own")
+        for value in self.env.values():
+            _no_nul(value.get_secret_value())
+        return self
+
+
+def _as_workspace(value: Any) -> Any:
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
+WorkspaceOption = Annotated[Workspace | None, BeforeValidator(_as_workspace)]
+
+
+class Enforced(Output):
+    """What holds a workspace in. A limit that is None is not enforced."""
+
+    isolation: str
+    uid: int = Field(description="The host's user that its processes run as.")
+    seccomp: bool
+    memory_mb: int | None = None
+    cpus: float | None = None
+    processes: int | None = None
+    disk_mb: int | None = None
+    by: dict[str, str] = Field(description="The means of each limit, and of pausing.")
+
+
+class WorkspaceInfo(Output):
+    state: Literal["running", "paused", "stopped"]
+    image: str
+    instance_id: str | None = Field(description="New each time that it is started.")
+    enforced: Enforced | None
+    allow_hosts: list[str]
+    contexts: list[str]
+    tools: list[str]
+    mcp_url: str | None = Field(description="None when embedded.")
+    api_url: str | None = Field(description="None when embedded.")
+    request_id: str = ""
