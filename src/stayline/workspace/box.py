@@ -1,0 +1,108 @@
+"""One session's workspace, as the services use it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from stayline.protocol.errors import TimedOut, WorkspaceError
+from stayline.protocol.operations.base import Operation, R
+from stayline.protocol.operations.fs import FileInfo
+from stayline.protocol.places import Chunks, Download
+from stayline.protocol.workspace import Workspace
+from stayline.workspace import services
+from stayline.workspace.client import Exchange, Lost
+from stayline.workspace.launcher import Instance
+
+if TYPE_CHECKING:
+    from stayline.workspace.keeper import Keeper
+
+
+class Box:
+    """`folder` is for the server's own notes on the workspace, which cannot see it."""
+
+    def __init__(self, keeper: "Keeper", project: str, session_id: str, spec: Workspace) -> None:
+        self.keeper, self.project, self.session_id, self.spec = keeper, project, session_id, spec
+        self.folder = keeper.folder_of(session_id)
+        self.instance: Instance | None = None
+        self.last_cpu: tuple[float, float] | None = None
+        """When the metrics were last read, and the CPU seconds until then."""
+        self.syncing = asyncio.Lock()
+        self._deadlines: dict[asyncio.Timeout, float] = {}
+
+    async def call(self, operation: Operation[R]) -> R:
+        """An operation with no handler on this side is the daemon's."""
+        if handler := services.handler_for(operation):
+            return await handler(self, operation)
+        arguments = operation.model_dump(mode="json")
+        answer = await self.ask(operation.op, arguments, operation.patience)
+        return checked(type(operation).returns, answer)  # type: ignore[return-value]
+
+    async def ask(
+        self, op: str, arguments: Mapping[str, Any], patience: float = 60
+    ) -> dict[str, Any]:
+        async with self.within(patience):
+            with await self.begin(op, arguments) as exchange:
+                return await exchange.result()
+
+    async def begin(self, op: str, arguments: Mapping[str, Any]) -> Exchange:
+        if not self.instance:
+            raise Lost
+        return await Exchange.begin(self.instance, op, arguments)
+
+    async def tunnel(
+        self, op: str, arguments: Mapping[str, Any]
+    ) -> tuple[Exchange, dict[str, Any]]:
+        """The answer, and the connection, on which more follows. It has no deadline."""
+        exchange = await self.begin(op, arguments)
+        try:
+            return exchange, await exchange.result()
+        except BaseException:
+            exchange.close()
+            raise
+
+    async def upload(
+        self, path: str, chunks: Chunks, *, append: bool = False, mode: int | None = None
+    ) -> FileInfo:
+        """If `chunks` raises, the file stays as it was, unless it is being appended to."""
+        with await self.begin("fs.upload", {"path": path, "append": append, "mode": mode}) as to:
+            await to.send(chunks)
+            async with self.within(60):
+                return checked(FileInfo, await to.result())
+
+    async def download(self, path: str) -> Download:
+        async with self.within(60):
+            exchange, answer = await self.tunnel("fs.download", {"path": path})
+        size = answer["size"] if isinstance(answer.get("size"), int) else 0
+        if size <= 0:
+            exchange.close()
+        return Download(max(size, 0), exchange.receive(size))
+
+    @asynccontextmanager
+    async def within(self, seconds: float) -> AsyncIterator[None]:
+        """A deadline that a pause puts off."""
+        try:
+            async with asyncio.timeout(seconds) as deadline:
+                self._deadlines[deadline] = seconds
+                yield
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            raise TimedOut(f"The workspace did not answer within {seconds:g} s.") from None
+        finally:
+            del self._deadlines[deadline]
+
+    def suspend_deadlines(self, suspended: bool) -> None:
+        now = asyncio.get_running_loop().time()
+        for deadline, seconds in self._deadlines.items():
+            if not deadline.expired():
+                deadline.reschedule(None if suspended else now + seconds)
+
+
+def checked(kind: type[R], answer: Mapping[str, Any]) -> R:
+    try:
+        return kind.model_validate(answer)
+    except ValidationError:
+        raise WorkspaceError("The workspace gave an answer that makes no sense.") from None

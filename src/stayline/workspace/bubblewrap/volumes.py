@@ -1,0 +1,97 @@
+"""Where a workspace's files are: in a file system of a fixed size, or else in a plain folder.
+
+The file system is a sparse file. It is mounted where only the workspace can see it, so it is
+unmounted when the workspace ends, however that happens. Root mounts it by a loop device, and anyone
+else by FUSE.
+"""
+
+import os
+import shlex
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from stayline.protocol.errors import WorkspaceError
+from stayline.protocol.workspace import HOME, ROOT
+from stayline.workspace import programs
+
+PARTS = {ROOT: "workspace", HOME: "home", "/tmp": "tmp"}
+FIX = "Run the server as root, or install fuse2fs and e2fsprogs and let its user open /dev/fuse"
+_MKFS = "-q -F -m 0 -b 4096 -i 8192 -I 256 -O ^resize_inode,sparse_super2"
+_MKFS_EXTENDED = "lazy_itable_init=1,lazy_journal_init=1,nodiscard,num_backup_sb=0,root_owner=0:0"
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    folder: Path
+    uid: int
+
+    @property
+    def root(self) -> Path:
+        return self.folder / "volume"
+
+    @property
+    def size_mb(self) -> int | None:
+        return self._image.stat().st_size >> 20 if self._image.exists() else None
+
+    @staticmethod
+    def means() -> str:
+        return "loop device" if os.geteuid() == 0 else "FUSE"
+
+    async def make(self, size_mb: int | None) -> None:
+        """Does nothing to one that exists, which keeps the size that it was made with."""
+        if self.root.exists():
+            return
+        if size_mb:
+            with (draft := self.folder / "volume.draft").open("wb") as file:
+                file.truncate(size_mb << 20)
+            # fuse2fs writes no journal, and warns of one.
+            journal = "-J size=4" if os.geteuid() == 0 else "-O ^has_journal"
+            options = f"{_MKFS} {journal} -E {_MKFS_EXTENDED}".split()
+            if said := await programs.complaint("mkfs.ext4", *options, draft):
+                raise WorkspaceError(f"The workspace's disk could not be made: {said}")
+            draft.rename(self._image)
+        self.root.mkdir(exist_ok=True)
+
+    def around(self, command: list[str]) -> list[str]:
+        """A command that runs this one with the volume in place."""
+        root, image = shlex.quote(str(self.root)), shlex.quote(str(self._image))
+        owner = f"-o {self.uid} -g {self.uid}" if os.geteuid() == 0 else ""
+        parts = " ".join(f"{root}/{name}" for name in PARTS.values())
+        fill = f"{{ [ -d {root}/tmp ] || install -d {owner} {parts}; }}"
+        if not self.size_mb:
+            return ["/bin/sh", "-c", f'{fill} && exec "$@"', "sh", *command]
+        unshare = [programs.find("unshare") or "unshare", "--mount"]
+        if os.geteuid() == 0:
+            mount = f"mount -n -t ext4 -o loop,nosuid,nodev,noinit_itable {image} {root}"
+            script = f'{mount} && {fill} && exec "$@"'
+        else:
+            # The lock lasts until fuse2fs has written all, and keeps the next mount waiting.
+            fuse2fs = shlex.quote(programs.find("fuse2fs") or "fuse2fs")
+            mount = f"(flock -w 30 9 && {fuse2fs} -o fakeroot {image} {root} 3>&- 4>&-) 9<{image}"
+            script = f'{mount} && {{ {fill} && "$@"; code=$?; umount -l {root}; exit $code; }}'
+            unshare += ["--user", "--map-root-user"]
+        return [*unshare, "/bin/sh", "-c", script, "sh", *command]
+
+    @property
+    def _image(self) -> Path:
+        return self.folder / "volume.img"
+
+
+async def can_limit(near: Path) -> bool:
+    """Whether a volume of a fixed size can be made and mounted here."""
+    with tempfile.TemporaryDirectory(dir=near) as folder:
+        volume = Volume(Path(folder), os.geteuid())
+        try:
+            await volume.make(16)
+        except (WorkspaceError, OSError):
+            return False
+        return not await programs.complaint(*volume.around(["true"]))
+
+
+async def erase(folder: Path) -> None:
+    """Call once its processes have ended. Neither program follows a link that it comes upon."""
+    if await programs.complaint("rm", "-rf", "--", folder, timeout=600):
+        await programs.complaint("chmod", "-R", "u+rwX", "--", folder, timeout=600)
+        if said := await programs.complaint("rm", "-rf", "--", folder, timeout=600):
+            raise WorkspaceError(f"The workspace's files could not be erased: {said}")

@@ -1,0 +1,87 @@
+"""Safe ways to open, replace, describe and walk files, for the services that handle them."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+
+from .wire import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+    from typing import Any, BinaryIO
+
+_TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
+
+
+def whole(path: str) -> str:
+    return os.path.abspath(f"/home/user{path[1:]}" if f"{path}/".startswith("~/") else path)
+
+
+def describe(path: str) -> dict[str, Any]:
+    found = os.lstat(path)
+    kind = _TYPES.get(stat.S_IFMT(found.st_mode), "other")
+    return {
+        "path": path,
+        "name": os.path.basename(path),
+        "type": kind,
+        "size": found.st_size,
+        "mode": stat.S_IMODE(found.st_mode),
+        "modified_at_ms": found.st_mtime_ns // 10**6,
+        "target": os.readlink(path) if kind == "symlink" else None,
+    }
+
+
+def open_regular(path: str, flags: int = os.O_RDONLY) -> BinaryIO:
+    """A pipe or a device would never end."""
+    fd = os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY, 0o644)
+    if not stat.S_ISREG(mode := os.fstat(fd).st_mode):
+        os.close(fd)
+        kind = "a folder" if stat.S_ISDIR(mode) else "a pipe or a device"
+        raise Refusal("invalid_request", f"{path} is {kind}, and not a file.")
+    return open(fd, "ab" if flags & os.O_APPEND else "rb")
+
+
+def replace(path: str, chunks: Iterable[bytes], mode: int | None = None) -> None:
+    """All or nothing: if the chunks break off or the disk fills, the old file stays."""
+    path = os.path.realpath(path)
+    if os.path.exists(path):
+        open_regular(path).close()
+        if not os.access(path, os.W_OK) and not os.statvfs(path).f_flag & os.ST_RDONLY:
+            raise PermissionError(errno.EACCES, "The file is read-only", path)
+        mode = stat.S_IMODE(os.stat(path).st_mode) if mode is None else mode
+    os.makedirs(folder := os.path.dirname(path), exist_ok=True)
+    draft = f"{folder}/.stayline-{os.urandom(6).hex()}"
+    try:
+        with open(draft, "xb") as file:
+            file.writelines(chunks)
+        if mode is not None:
+            os.chmod(draft, mode)
+        os.rename(draft, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
+    finally:
+        if os.path.lexists(draft):
+            os.unlink(draft)
+
+
+def walk(root: str, enter: Callable[[os.DirEntry[str]], bool]) -> Iterator[os.DirEntry[str]]:
+    """In order of name, following no link. A folder below the root that is closed is passed by."""
+    pending = [iter(_sorted(root))]
+    while pending:
+        if (entry := next(pending[-1], None)) is None:
+            pending.pop()
+            continue
+        yield entry
+        try:
+            if entry.is_dir(follow_symlinks=False) and enter(entry):
+                pending.append(iter(_sorted(entry.path)))
+        except OSError:
+            continue
+
+
+def _sorted(folder: str) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return sorted(entries, key=lambda entry: entry.name)

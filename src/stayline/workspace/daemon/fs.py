@@ -1,0 +1,174 @@
+"""The file service. It runs as the workspace's user, so a link can lead nowhere outside."""
+
+import codecs
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import Any
+
+from . import watching
+from .files import describe, open_regular, replace, walk, whole
+from .wire import Peer, Refusal
+
+Json = dict[str, Any]
+_CHUNK_BYTES = 2**18
+_MAX_EDIT_BYTES = 8 * 2**20
+_MAX_DIFF_CHARS = 100_000
+_MAX_LINE_BYTES = 2**20
+
+
+def read(path: str, offset: int, length: int) -> Json:
+    with open_regular(whole(path)) as file:
+        file.seek(offset)
+        data, more = file.read(length), bool(file.read(1))
+        content = codecs.getincrementaldecoder("utf-8")("replace").decode(data, final=not more)
+        return {"content": content, "size": os.fstat(file.fileno()).st_size, "truncated": more}
+
+
+def download(peer: Peer, path: str) -> None:
+    with open_regular(whole(path)) as file:
+        left = os.fstat(file.fileno()).st_size
+        if not left and (content := file.read(_CHUNK_BYTES)):  # Files in /proc state no size.
+            peer.answer({"size": len(content)})
+            peer.send(content)
+        else:
+            peer.answer({"size": left})
+        while left and (chunk := file.read(min(left, _CHUNK_BYTES))):
+            peer.send(chunk)
+            left -= len(chunk)
+        peer.send(b"")
+
+
+def write(path: str, content: str, append: bool) -> Json:
+    return _store(whole(path), [content.encode()], append, None)
+
+
+def upload(peer: Peer, path: str, append: bool, mode: int | None) -> Json:
+    return _store(whole(path), peer.chunks(), append, mode)
+
+
+def _store(path: str, chunks: Iterable[bytes], append: bool, mode: int | None) -> Json:
+    if append:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open_regular(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND) as file:
+            file.writelines(chunks)
+    else:
+        replace(path, chunks, mode)
+    return describe(path)
+
+
+def edit(path: str, edits: list[Json], dry_run: bool) -> Json:
+    import difflib
+
+    with open_regular(path := whole(path)) as file:
+        data = file.read(_MAX_EDIT_BYTES + 1)
+    if len(data) > _MAX_EDIT_BYTES:
+        raise Refusal("invalid_request", f"{path} is too large to edit. Use a command.")
+    before = after = data.decode(errors="surrogateescape")
+    for number, change in enumerate(edits):
+        old, new = change["old"], change["new"]
+        if old not in after and "\r\n" in after:
+            old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
+        if (count := after.count(old)) != 1 and not (count and change["all"]):
+            fix = "Give more of the text around it, or pass all" if count else "Read the file again"
+            message = f"edits[{number}].old occurs {count} times in {path}. {fix}."
+            raise Refusal("invalid_request", message)
+        after = after.replace(old, new)
+    if not dry_run:
+        replace(path, [after.encode(errors="surrogateescape")])
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), path, path, lineterm="")
+    return {"diff": "\n".join(lines)[:_MAX_DIFF_CHARS]}
+
+
+def list_(path: str, recursive: bool, limit: int) -> Json:
+    entries = []
+    for entry in islice(walk(whole(path), lambda _: recursive), limit + 1):
+        with suppress(OSError):  # It has just gone.
+            entries.append(describe(entry.path))
+    return {"entries": entries[:limit], "truncated": len(entries) > limit}
+
+
+def search(path: str, pattern: str, contains: str | None, exclude: list[str], limit: int) -> Json:
+    root = whole(path)
+
+    def fits(entry: os.DirEntry[str], glob: str) -> bool:
+        subject = os.path.relpath(entry.path, root) if "/" in glob else entry.name
+        return fnmatchcase(subject, glob) or fnmatchcase(subject, glob.removeprefix("**/"))
+
+    def wanted(entry: os.DirEntry[str]) -> bool:
+        return not any(fits(entry, glob.rstrip("/")) for glob in exclude)
+
+    def found() -> Iterator[Json]:
+        for entry in walk(root, wanted):
+            if wanted(entry) and fits(entry, pattern):
+                yield from _lines(entry.path, contains) if contains else [{"path": entry.path}]
+
+    matches = list(islice(found(), limit + 1))
+    return {"matches": matches[:limit], "truncated": len(matches) > limit}
+
+
+def _lines(path: str, text: str) -> Iterator[Json]:
+    needle, number = text.encode(), 1
+    with suppress(OSError, Refusal), open_regular(path) as file:
+        while (line := file.readline(_MAX_LINE_BYTES)) and b"\0" not in line:
+            if needle in line:
+                shown = line[:500].decode(errors="replace").rstrip("\r\n")
+                yield {"path": path, "line": number, "text": shown}
+            number += line.endswith(b"\n")
+
+
+def stat(path: str) -> Json:
+    return describe(whole(path))
+
+
+def show(path: str) -> Json:
+    open_regular(path := whole(path)).close()
+    return describe(os.path.realpath(path))
+
+
+def make_directory(path: str) -> Json:
+    os.makedirs(path := whole(path), exist_ok=True)
+    return describe(path)
+
+
+def move(source: str, destination: str, overwrite: bool) -> Json:
+    import shutil
+
+    source, destination = whole(source), whole(destination)
+    os.lstat(source)
+    if os.path.isdir(destination):
+        message = f"{destination} is a folder. Give the whole new path, with the name."
+        raise Refusal("file_exists", message)
+    if os.path.lexists(destination) and not overwrite:
+        raise Refusal("file_exists", f"{destination} exists. Pass overwrite to replace it.")
+    if f"{destination}/".startswith(f"{source}/"):
+        raise Refusal("invalid_request", f"{source} cannot be moved into itself.")
+    if not os.access(os.path.dirname(source), os.W_OK):
+        raise Refusal("file_denied", f"{source} is in a read-only folder. Copy it instead.")
+    os.makedirs(os.path.dirname(destination), exist_ok=True)
+    shutil.move(source, destination)
+    return describe(destination)
+
+
+def delete(path: str, recursive: bool) -> None:
+    if describe(path := whole(path))["type"] != "directory":
+        os.unlink(path)
+    elif path == "/" or os.path.ismount(path):
+        raise Refusal("file_denied", f"{path} cannot be deleted. Delete what is in it.")
+    elif recursive:
+        import shutil
+
+        shutil.rmtree(path)
+    else:
+        os.rmdir(path)
+
+
+OPERATIONS: dict[str, Any] = {
+    function.__name__.rstrip("_"): function
+    for function in (
+        *(read, download, write, upload, edit, list_, search, stat, show, make_directory),
+        *(move, delete, watching.watch, watching.changes, watching.unwatch),
+    )
+}

@@ -1,0 +1,177 @@
+"""This host's workspaces. The keeper holds nothing that a later server could not find on disk."""
+
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from stayline.config.log import log
+from stayline.config.settings import Config
+from stayline.net.outbound import Outbound
+from stayline.protocol.errors import (
+    Forbidden,
+    InvalidRequest,
+    StaylineError,
+    Unavailable,
+    Unsupported,
+)
+from stayline.protocol.operations.base import Operation, R
+from stayline.protocol.workspace import Limits, Workspace
+from stayline.workspace import egress, services
+from stayline.workspace.box import Box
+from stayline.workspace.contexts import Contexts
+from stayline.workspace.images import Images
+from stayline.workspace.launcher import Image, Instance, Launcher, Plan
+from stayline.workspace.links import Links
+from stayline.workspace.services import tools
+
+DEFAULT_LIMITS = Limits(memory_mb=1024, cpus=1, processes=512, disk_mb=2048)
+MAX_LIMITS = Limits(memory_mb=8192, cpus=4, processes=4096, disk_mb=20_480)
+_RUNNING, _ERASE = "running", "to-erase"
+_IN_USE = "in-use.lock"
+
+Enter = Callable[[str, str], AbstractAsyncContextManager[Box]]
+"""Takes a project and a session's id. Its workspace counts as active until the block ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    config: Config
+    data: Path
+    outbound: Outbound
+    link_key: bytes
+    enter: Enter
+    address: tuple[str, int] | None = None
+    """The host and port of the API, unless embedded."""
+    private: Sequence[Path] = ()
+
+
+class Keeper:
+    def __init__(self, around: Surroundings) -> None:
+        if sys.platform != "linux":
+            raise Unsupported(
+                "Workspaces need Linux. Run `stayline serve` on a Linux machine or in a VM, and "
+                "connect to it. All else works here."
+            )
+        from stayline.workspace.bubblewrap import Bubblewrap
+
+        self.around, self.settings = around, around.config.workspace
+        self.orphan_s = 3_600 if around.address else 20
+        self._folder = around.data / "workspaces"
+        for marks in (_RUNNING, _ERASE):
+            (self._folder / marks).mkdir(parents=True, exist_ok=True)
+        self._folder.chmod(0o700)
+        private = [around.data, *around.private]
+        self.launcher: Launcher = Bubblewrap(around.data, self.settings.cgroup, private)
+        self.images = Images(around.data / "images")
+        self.contexts = Contexts(around.config.blobs, around.data)
+        self.links = Links(self)
+        self._warned = False
+
+    def folder_of(self, session_id: str) -> Path:
+        return self._folder / session_id
+
+    def image_for(self, spec: Workspace) -> Image:
+        return self.images.get(spec.image or self.settings.image)
+
+    async def check(self, spec: Workspace, *, by_operator: bool) -> None:
+        """Refuses what cannot be done here, and what only the operator may ask for."""
+        if not self.settings.enabled:
+            raise Forbidden("Workspaces are turned off. The operator can set [workspace] enabled.")
+        self.image_for(spec)
+        tools.chosen(spec.tools)
+        if not by_operator:
+            egress.check_offered(spec.allow_hosts, self.around.config)
+            ceiling = self.settings.max_limits.over(MAX_LIMITS).given()
+            for name, value in spec.limits.given().items():
+                if value > ceiling[name]:
+                    raise Forbidden(
+                        f"limits.{name} may be at most {ceiling[name]}. The operator can raise "
+                        "that in [workspace.max_limits]."
+                    )
+        unenforced = await self.launcher.check(spec.limits.over(self.settings.limits))
+        if unenforced and not self._warned:
+            self._warned = True
+            names = ", ".join(unenforced)
+            log.warning(f"Workspaces have no limit on {names}. `stayline doctor` has the fix.")
+
+    async def launch(self, box: Box) -> Instance:
+        if len(self._marked(_RUNNING)) >= self.settings.max_running:
+            raise Unavailable(
+                f"{self.settings.max_running} workspaces are running. Stop one and try again, or "
+                "have the operator raise [workspace] max_running."
+            )
+        asked = box.spec.limits.over(self.settings.limits)
+        plan = Plan(box.folder, self.image_for(box.spec), asked, DEFAULT_LIMITS)
+        self._mark(_RUNNING, box.session_id).touch()
+        try:
+            return await self.launcher.launch(plan)
+        except BaseException:
+            self._mark(_RUNNING, box.session_id).unlink(missing_ok=True)
+            raise
+
+    def hold(self, session_id: str) -> IO[bytes]:
+        """Keeps the workspace from being reaped, until this is closed or the process ends."""
+        import fcntl
+
+        (folder := self.folder_of(session_id)).mkdir(mode=0o700, exist_ok=True)
+        lock = (folder / _IN_USE).open("ab")
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        return lock
+
+    async def call(self, project: str, operation: Operation[R]) -> R:
+        """For an operation that needs no session."""
+        if operation.needs_session or not (handler := services.handler_for(operation)):
+            raise InvalidRequest(f"{operation.op} needs a session.")
+        return await handler(self, project, operation)
+
+    def intend_to_erase(self, session_id: str) -> None:
+        """So that `reap` finishes the job if we do not."""
+        self._mark(_ERASE, session_id).touch()
+
+    async def erase(self, session_id: str) -> None:
+        await self.destroy(session_id)
+        await self.launcher.erase(self.folder_of(session_id))
+        self._mark(_ERASE, session_id).unlink(missing_ok=True)
+
+    async def destroy(self, session_id: str) -> None:
+        if instance := self.launcher.find(self.folder_of(session_id)):
+            await instance.destroy()
+        self._mark(_RUNNING, session_id).unlink(missing_ok=True)
+
+    async def reap(self, is_active: Callable[[str], Awaitable[bool | None]]) -> None:
+        """Ends workspaces that have no active session. `is_active` gives None if there is none.
+
+        Files are erased only if that was asked for, since the database may merely be another.
+        """
+        for session_id in {*self._marked(_RUNNING), *self._marked(_ERASE)}:
+            try:
+                active = await is_active(session_id)
+                if active is None and self._mark(_ERASE, session_id).exists():
+                    await self.erase(session_id)
+                elif not active and not self._in_use(session_id):
+                    await self.destroy(session_id)
+            except (StaylineError, OSError) as error:
+                log.warning(f"A workspace could not be reaped: {error}", session=session_id)
+
+    async def close(self) -> None:
+        await self.links.close()
+
+    def _in_use(self, session_id: str) -> bool:
+        import fcntl
+
+        try:
+            with suppress(FileNotFoundError), (self.folder_of(session_id) / _IN_USE).open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        return False
+
+    def _mark(self, kind: str, session_id: str) -> Path:
+        return self._folder / kind / session_id
+
+    def _marked(self, kind: str) -> list[str]:
+        """Marks are kept apart, so that nothing has to walk every stopped workspace."""
+        return [mark.name for mark in (self._folder / kind).glob("*")]

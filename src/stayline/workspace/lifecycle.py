@@ -1,0 +1,199 @@
+"""Starts, pauses and stops one workspace. Each step can be repeated, by a later server too."""
+
+import asyncio
+from contextlib import suppress
+from typing import IO
+
+from stayline.protocol.errors import StaylineError, SyncFailed, WorkspaceError
+from stayline.protocol.workspace import HOME
+from stayline.workspace import contexts, egress
+from stayline.workspace.box import Box
+from stayline.workspace.client import Exchange, Lost
+from stayline.workspace.launcher import Image, Instance
+from stayline.workspace.programs import SYSTEM_PATH
+
+SYNC_S = 600
+_BOOT_S = 30
+_ANSWER_S = 10
+_ENVIRONMENT = {
+    "HOME": HOME,
+    "USER": "user",
+    "LOGNAME": "user",
+    "LANG": "C.UTF-8",
+    "PATH": f"{HOME}/.venv/bin:{HOME}/.local/bin:{SYSTEM_PATH}",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+}
+
+
+class Lifecycle:
+    def __init__(self, box: Box) -> None:
+        self.box = box
+        self._keeper = box.keeper
+        self._changing = asyncio.Lock()
+        self._attendance: Exchange | None = None
+        self._egress: asyncio.Task[None] | None = None
+        self._in_use: IO[bytes] | None = None
+        self._paused = False
+        self._synced_in = box.folder / "synced-in"  # Since the session last started.
+        self._unsynced = box.folder / "unsynced"  # It may have changes that no context has.
+
+    @property
+    def running(self) -> bool:
+        ended = self._attendance is None or self._attendance.reader.at_eof()
+        return not (ended or self._paused)
+
+    async def run(self) -> bool:
+        """Starts, thaws or takes up the workspace. Returns whether its processes had been lost."""
+        async with self._changing:
+            was_up = self._synced_in.exists()
+            launched = await self._run()
+            if not was_up:
+                await self._sync(inward=True)
+                self._unsynced.touch()
+                self._synced_in.touch()
+            return was_up and launched
+
+    async def pause(self) -> None:
+        async with self._changing:
+            await self._pause()
+
+    async def stop(self) -> None:
+        """If the sync fails, that is raised once the processes have ended."""
+        async with self._changing:
+            try:
+                if self._has_unsynced():
+                    await self._run()
+                    await self.box.ask("system.end_processes", {}, _ANSWER_S)
+                    await self._sync(inward=False)
+                self._unsynced.unlink(missing_ok=True)
+            except StaylineError as error:
+                raise _sync_failed(error) from None
+            finally:
+                self._synced_in.unlink(missing_ok=True)
+                await self._destroy()
+                self.let_go()
+
+    async def sync_for_delete(self, *, only_if_failed: bool, paused: bool) -> None:
+        """Leaves the workspace as it was, so that nothing is lost if this fails."""
+        async with self._changing:
+            was_up = self._synced_in.exists()
+            if not self._has_unsynced() or (only_if_failed and was_up):
+                return
+            try:
+                await self._run()
+                await self._sync(inward=False)
+            except StaylineError as error:
+                raise _sync_failed(error) from None
+            finally:
+                if paused:
+                    await self._pause()
+                elif not was_up:
+                    await self._destroy()
+                    self.let_go()
+
+    async def at_rest(self) -> None:
+        async with self._changing:
+            self.let_go()
+
+    def let_go(self) -> None:
+        """The workspace goes on, for whoever takes it up next."""
+        self._leave()
+        if self._in_use:
+            self._in_use.close()
+        self._in_use = self.box.instance = None
+
+    async def _run(self) -> bool:
+        box = self.box
+        if self.running:
+            return False
+        if instance := self._find():
+            await instance.thaw()
+            with suppress(Lost):
+                await self._attend()
+                await box.ask("system.resume", {"by_signal": self._by_signal}, _ANSWER_S)
+                box.suspend_deadlines(False)
+                self._paused = False
+                return False
+        await self._destroy()
+        box.instance = instance = await self._keeper.launch(box)
+        try:
+            await self._attend()
+        except BaseException as error:
+            await self._destroy()
+            if isinstance(error, Lost):
+                why = instance.last_words() or "it was killed"
+                raise WorkspaceError(f"The workspace did not start: {why}") from None
+            raise
+        return True
+
+    async def _pause(self) -> None:
+        if self._paused or not (instance := self._find()):
+            return
+        self._paused = True
+        await instance.thaw()  # A server that has gone may have left it frozen, or half so.
+        # With a freezer, the daemon is told only so that it stops its clock.
+        with suppress(*([] if self._by_signal else [StaylineError])):
+            await self.box.ask("system.pause", {"by_signal": self._by_signal}, _ANSWER_S)
+        async with self.box.within(_BOOT_S):
+            await instance.freeze()
+        self.box.suspend_deadlines(True)
+
+    def _find(self) -> Instance | None:
+        box = self.box
+        self._in_use = self._in_use or self._keeper.hold(box.session_id)
+        found = self._keeper.launcher.find(box.folder)
+        box.instance = found if found and found.alive() else None
+        return box.instance
+
+    async def _attend(self) -> None:
+        if self._attendance and not self._attendance.reader.at_eof():
+            return
+        self._leave()
+        box, image = self.box, self._keeper.image_for(self.box.spec)
+        setup = {
+            "variables": _environment(box, image),
+            "python": image.python,
+            "proxy_port": egress.PROXY_PORT if box.spec.allow_hosts else None,
+            "orphan_s": self._keeper.orphan_s,
+        }
+        async with box.within(_BOOT_S):
+            self._attendance, _ = await box.tunnel("system.attend", setup)
+        if box.spec.allow_hosts:
+            self._egress = asyncio.create_task(egress.serve(box))
+
+    def _leave(self) -> None:
+        if self._attendance:
+            self._attendance.close()
+        if self._egress:
+            self._egress.cancel()
+        self._attendance = self._egress = None
+
+    async def _destroy(self) -> None:
+        self._leave()
+        self._paused, self.box.instance, self.box.last_cpu = False, None, None
+        await self._keeper.destroy(self.box.session_id)
+
+    async def _sync(self, *, inward: bool) -> None:
+        if self.box.spec.contexts:
+            async with self.box.within(SYNC_S):
+                await (contexts.sync_in if inward else contexts.sync_out)(self.box)
+
+    def _has_unsynced(self) -> bool:
+        writes = any(not binding.read_only for binding in self.box.spec.contexts)
+        return writes and self._unsynced.exists()
+
+    @property
+    def _by_signal(self) -> bool:
+        return bool(self.box.instance and self.box.instance.enforced.by["pause"] == "signal")
+
+
+def _environment(box: Box, image: Image) -> dict[str, str]:
+    own = {name: value.get_secret_value() for name, value in box.spec.env.items()}
+    return _ENVIRONMENT | image.env | (egress.ENVIRONMENT if box.spec.allow_hosts else {}) | own
+
+
+def _sync_failed(error: StaylineError) -> SyncFailed:
+    return SyncFailed(
+        f"{str(error).rstrip('.')}. The workspace's files are kept. Try again, or give them up "
+        "with delete(sync_context=False)."
+    )

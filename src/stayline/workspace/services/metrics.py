@@ -1,0 +1,43 @@
+"""What a workspace uses. Inside, /proc/meminfo shows the host, so the cgroup is asked."""
+
+import asyncio
+
+from stayline.protocol.operations.system import GetMetrics, Metrics
+from stayline.workspace.box import Box, checked
+from stayline.workspace.client import Lost
+from stayline.workspace.services import serves
+
+_FIRST_SAMPLE_S = 0.1
+
+
+@serves(GetMetrics)
+async def get_metrics(box: Box, _: GetMetrics) -> Metrics:
+    if not box.last_cpu:
+        await _measure(box)
+        await asyncio.sleep(_FIRST_SAMPLE_S)
+    return await _measure(box)
+
+
+async def _measure(box: Box) -> Metrics:
+    if not (instance := box.instance):
+        raise Lost
+    limits = instance.enforced
+    inside = await box.ask("usage.measure", {"walk_disk": not limits.disk_mb})
+    outside, now = instance.usage(), asyncio.get_running_loop().time()
+    metrics = checked(
+        Metrics,
+        {
+            **inside,
+            "oom_kills": None,
+            **outside,
+            "source": "cgroup" if "memory_bytes" in outside else "processes",
+            "cpu_percent": 0,
+            "cpu_limit": limits.cpus,
+            "memory_limit_bytes": limits.memory_mb and limits.memory_mb << 20,
+            "disk_limit_bytes": limits.disk_mb and limits.disk_mb << 20,
+        },
+    )
+    then, before = box.last_cpu or (now, metrics.cpu_seconds)
+    box.last_cpu = now, metrics.cpu_seconds
+    percent = 100 * max(metrics.cpu_seconds - before, 0) / max(now - then, 1e-3)
+    return metrics.model_copy(update={"cpu_percent": round(percent, 1)})
