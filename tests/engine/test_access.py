@@ -117,7 +117,7 @@ async def test_a_vendor_key_is_in_no_row_event_or_reply(rig):
     ],
 )
 async def test_a_client_picks_only_among_what_the_operator_offers(rig, think, error, message):
-    engine = rig.new_engine(Config(outbound={"allow": ["127.0.0.1"]}), own_port=8470)
+    engine = rig.new_engine(Config(outbound={"allow": ["127.0.0.1"]}), address=("127.0.0.1", 8470))
     with pytest.raises(error, match=message):
         await engine.create(Principal("client"), SessionSpec(agent={"think": think}))
 

@@ -8,9 +8,12 @@ from stayline.core.lifecycle import LIMITS_MS, Lifecycle
 from stayline.core.link import Link
 from stayline.core.state import State
 from stayline.core.step import Step
+from stayline.core.workspace import WorkspacePart
 from stayline.protocol import commands
 from stayline.protocol.errors import WrongState
 from stayline.protocol.views import ACTIVE
+
+_Talk = commands.Say | commands.Think | commands.Interrupt
 
 
 class Conversation:
@@ -19,6 +22,7 @@ class Conversation:
         self._lifecycle = Lifecycle()
         self._floor = Floor(state)
         self._link = Link()
+        self._workspace = WorkspacePart()
         self._active_at_ms = 0
         self._caller_hears = False
         self._responder_open = False
@@ -29,8 +33,9 @@ class Conversation:
         """When the core next needs a `Tick`."""
         deadlines = [self._lifecycle.deadline_ms]
         deadlines += [call.deadline_ms for call in tools.running(self.state)]
+        deadlines += self._time_limits().values()
         if self.state.status == "running":
-            deadlines += [*self._floor.deadlines(), *self._time_limits().values()]
+            deadlines += self._floor.deadlines()
         return min((at_ms for at_ms in deadlines if at_ms is not None), default=None)
 
     @property
@@ -60,6 +65,10 @@ class Conversation:
             if state.status in ("starting", "running"):
                 self._link.notice(step, event, floor.listener)
             return
+        if isinstance(event, inputs.WorkspaceFact):
+            self._active_at_ms = step.now_ms
+            self._workspace.notice(step, event)
+            return
         if isinstance(event, inputs.Command):
             if event.id not in state.commands:
                 self._obey(step, event)
@@ -85,7 +94,7 @@ class Conversation:
             case inputs.ResponderFailed():
                 self._fail(step, event.error)
             case inputs.ResponderClosed():
-                self._responder_open = False
+                self._responder_open &= state.status in ("starting", "running")  # Opened anew.
             case inputs.Updated():
                 self._update(step, event)
             case inputs.Warned():
@@ -107,10 +116,21 @@ class Conversation:
             self._open_responder(step)
         elif isinstance(command, commands.Stop):
             self._stop(step, "requested", command.id)
-        elif status not in ("starting", "running"):
-            raise WrongState(f"Cannot {command.type} in {status} state")
-        elif isinstance(command, commands.KeepAlive):
+        elif isinstance(command, commands.Pause) and status in ("running", "paused"):
+            self._pause(step, command.id)
+        elif isinstance(command, commands.Resume) and status in ("paused", "starting", "running"):
+            if self._lifecycle.move(step, "resume", "resumed", command=command.id):
+                self._open_responder(step)
+        elif isinstance(command, commands.KeepAlive) and status in (
+            "paused",
+            "starting",
+            "running",
+        ):
             self._active_at_ms = step.now_ms
+        elif status not in ("starting", "running") or not isinstance(command, _Talk):
+            raise WrongState(f"Cannot {command.type} in {status} state")
+        elif not self.state.spec.conversation:
+            raise WrongState(f"Cannot {command.type}: this session has only a workspace")
         elif isinstance(command, commands.Interrupt):
             step.record(records.InterruptRequested(command.id))
             self._floor.interrupt(step, "interrupt")
@@ -132,13 +152,22 @@ class Conversation:
             floor.advance(step)
             if not floor.turn:
                 self._stop(step, "store_failed")
-        if state.status == "stopping" and not self._responder_open and not tools.running(state):
-            self._lifecycle.move(step, "closed", state.reason)
+        if state.status == "stopping" and not tools.running(state):
+            self._workspace.release(step)
+            if not self._responder_open and self._workspace.phase == "down":
+                self._lifecycle.move(step, "closed", state.reason)
 
     def _time_limits(self) -> dict[str, int]:
         state, limits = self.state, {}
-        idle = self.at_rest and not state.caller_connected
-        if state.spec.idle_timeout and idle:
+        if state.status not in ("running", "paused"):
+            return {}
+        idle = self.at_rest and not state.caller_connected and not self._workspace.busy
+        if state.status == "paused":
+            if state.spec.pause_timeout:
+                limits["pause_timeout"] = state.status_at_ms + round(
+                    state.spec.pause_timeout * 1000
+                )
+        elif state.spec.idle_timeout and idle:
             limits["idle_timeout"] = self._active_at_ms + round(state.spec.idle_timeout * 1000)
         if state.spec.max_duration and state.started_at_ms is not None:
             limits["max_duration"] = state.started_at_ms + round(state.spec.max_duration * 1000)
@@ -146,24 +175,31 @@ class Conversation:
 
     def _check_deadlines(self, step: Step) -> None:
         state, deadline_ms = self.state, self._lifecycle.deadline_ms
+        for reason, at_ms in self._time_limits().items():
+            if step.now_ms >= at_ms:
+                self._stop(step, reason)
         if state.status == "running":
-            for reason, at_ms in self._time_limits().items():
-                if step.now_ms >= at_ms:
-                    self._stop(step, reason)
             self._floor.check_deadlines(step)
         elif deadline_ms is not None and step.now_ms >= deadline_ms:
             if state.status == "starting":
                 slow = f"The providers took over {LIMITS_MS['starting'] // 1000} s to open."
                 self._fail(step, inputs.Failure(slow))
             else:
-                self._responder_open = False
+                self._responder_open, self._lifecycle.deadline_ms = False, None
                 tools.give_up(step, tools.running(state), "the session stopped before it answered")
         overdue = [call for call in tools.running(state) if step.now_ms >= call.deadline_ms]
         tools.give_up(step, overdue, "the tool timed out")
 
     def _open_responder(self, step: Step) -> None:
         self._responder_open, self._last_words = True, False
+        self._workspace.opened(step)
         step.do(effects.OpenResponder())
+
+    def _pause(self, step: Step, command: str) -> None:
+        self._floor.clear(step, "pause")
+        if self._lifecycle.move(step, "pause", "requested", command=command):
+            step.do(effects.CloseResponder())
+            self._workspace.freeze(step)
 
     def _caller_left(self, step: Step) -> None:
         if self.state.caller_connected:
@@ -179,12 +215,13 @@ class Conversation:
     def _fail(self, step: Step, failure: inputs.Failure) -> None:
         if self.state.status in ("starting", "running"):
             step.record(
-                records.ProblemReported("error", "provider_failed", failure.message, failure.stage)
+                records.ProblemReported("error", failure.code, failure.message, failure.stage)
             )
             self._floor.clear(step, "error")
             tools.give_up(step, tools.running(self.state), "the session failed before it answered")
             self._lifecycle.move(step, "failed", failure.message)
             step.do(effects.CloseResponder())
+            self._workspace.release(step)
 
     def _update(self, step: Step, event: inputs.Updated) -> None:
         stages = event.opened.stages if event.opened else None
@@ -209,9 +246,13 @@ class Conversation:
         self._floor.recover(step)
         resume = not to_stop and state.status != "stopping"
         # A client outlives the worker, and may yet bring its tool's result.
-        lost = [call for call in tools.running(state) if call.executor == "worker" or not resume]
+        ours = ("worker", "workspace")
+        lost = [call for call in tools.running(state) if call.executor in ours or not resume]
         tools.give_up(step, lost, "the server restarted while it ran")
-        if resume:
+        self._workspace.opened(step)
+        if resume and state.status == "paused":
+            self._workspace.freeze(step)
+        elif resume:
             self._lifecycle.move(step, "recovered", "recovered")
             self._open_responder(step)
         else:

@@ -98,6 +98,16 @@ class Emit:
     event: Event
 
 
+@dataclass(frozen=True, slots=True)
+class FreezeWorkspace:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseWorkspace:
+    """End its processes and sync its contexts. `OpenResponder` is what starts or thaws it."""
+
+
 PipelineEffect = (
     Transcribe
     | CancelTranscription
@@ -108,4 +118,12 @@ PipelineEffect = (
     | Play
     | Pause
 )
-Effect = PipelineEffect | OpenResponder | CloseResponder | RunTool | Emit
+Effect = (
+    PipelineEffect
+    | OpenResponder
+    | CloseResponder
+    | FreezeWorkspace
+    | ReleaseWorkspace
+    | RunTool
+    | Emit
+)

@@ -15,6 +15,7 @@ Milestone = Literal["token", "clause", "audio", "output"]
 class Failure:
     message: str
     stage: Role | None = None
+    code: str = "provider_failed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,12 +197,37 @@ class LinkUp:
     error: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class WorkspaceUsed:
+    busy: bool
+
+
+@dataclass(frozen=True, slots=True)
+class WorkspaceSettled:
+    """It is frozen, or else `released`: synced, and with its processes ended."""
+
+    released: bool
+    error: Failure | None
+
+
+@dataclass(frozen=True, slots=True)
+class FileKept:
+    file_id: str
+    name: str
+    media_type: str
+    size: int
+    call_id: str
+
+
+WorkspaceFact = WorkspaceUsed | WorkspaceSettled | FileKept
 LinkFact = HandleIssued | LinkDown | LinkUp
 ReplyFact = ReplyProgressed | ClauseBegan | ClauseReady | ReplyGenerated | Played
 SpeechFact = SpeechStarted | SpeechPaused | SpeechEnded | Transcribed | Overheard | ReplyOffered
 Command = (
     commands.Start
     | commands.Stop
+    | commands.Pause
+    | commands.Resume
     | commands.Say
     | commands.Think
     | commands.Interrupt
@@ -211,6 +237,7 @@ Input = (
     ReplyFact
     | SpeechFact
     | LinkFact
+    | WorkspaceFact
     | Command
     | Tick
     | Recovered

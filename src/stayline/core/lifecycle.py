@@ -6,7 +6,7 @@ from stayline.core import records
 from stayline.core.step import Step
 from stayline.protocol.specs import Status
 
-Trigger = Literal["start", "opened", "recovered", "failed", "stop", "closed"]
+Trigger = Literal["start", "opened", "recovered", "failed", "pause", "resume", "stop", "closed"]
 
 TRANSITIONS: dict[tuple[Status, Trigger], Status] = {
     ("idle", "start"): "starting",
@@ -17,6 +17,9 @@ TRANSITIONS: dict[tuple[Status, Trigger], Status] = {
     ("running", "recovered"): "starting",
     ("starting", "failed"): "error",
     ("running", "failed"): "error",
+    ("running", "pause"): "paused",
+    ("paused", "resume"): "starting",
+    ("paused", "stop"): "stopping",
     ("idle", "stop"): "stopped",
     ("error", "stop"): "stopped",
     ("starting", "stop"): "stopping",
@@ -26,6 +29,7 @@ TRANSITIONS: dict[tuple[Status, Trigger], Status] = {
 
 # Starting may have to load a model. Stopping waits a little for tools, whose results matter.
 LIMITS_MS: dict[Status, int] = {"starting": 120_000, "stopping": 3_000}
+SYNC_MS = 660_000  # What a workspace with contexts may add to a start.
 
 
 class Lifecycle:
@@ -47,4 +51,7 @@ class Lifecycle:
             return False
         step.record(records.StatusChanged(status, reason, stages or [], command))
         self.deadline_ms = step.now_ms + LIMITS_MS[status] if status in LIMITS_MS else None
+        workspace = step.state.spec.workspace
+        if self.deadline_ms and status == "starting" and workspace and workspace.contexts:
+            self.deadline_ms += SYNC_MS
         return True

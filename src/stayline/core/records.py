@@ -161,6 +161,15 @@ class ToolsFound:
 
 
 @dataclass(frozen=True)
+class FileShown:
+    file_id: str
+    name: str
+    media_type: str
+    size: int
+    call_id: str
+
+
+@dataclass(frozen=True)
 class HandleSaved:
     provider: str
     handle: str
@@ -203,6 +212,7 @@ Record = (
     | ToolFinished
     | ProblemReported
     | ToolsFound
+    | FileShown
     | LinkRecord
 )
 _KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in get_args(Record)}

@@ -33,6 +33,7 @@ class State:
     whole: bool = True  # Until `forget_old` has dropped something.
     spec: SessionSpec = field(default_factory=SessionSpec)
     status: Status = "idle"
+    status_at_ms: int = 0
     reason: str | None = None
     failed_stage: Role | None = None  # Of the latest error.
     stages: list[dict[str, Any]] = field(default_factory=list)
@@ -155,7 +156,7 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
         case r.ConnectionRestarted():
             state.stages = record.stages
             state.handle = state.handle if record.route == "handle" else None
-        case r.InterruptRequested() | r.ConnectionRestarting():
+        case r.InterruptRequested() | r.ConnectionRestarting() | r.FileShown():
             pass
         case _:
             assert_never(record)
@@ -193,12 +194,12 @@ def _finish_call(state: State, record: r.ToolFinished, at_ms: int) -> None:
 
 
 def _change_status(state: State, record: r.StatusChanged, at_ms: int) -> None:
-    if record.status == "starting" and state.status not in ("starting", "running"):
+    if record.status == "starting" and state.status not in ("starting", "running", "paused"):
         state.started_at_ms, state.stopped_at_ms = at_ms, None
         state.had_caller = state.caller_connected
     elif record.status in ("stopped", "error"):
         state.stopped_at_ms = at_ms
-    state.status, state.reason = record.status, record.reason
+    state.status, state.reason, state.status_at_ms = record.status, record.reason, at_ms
     state.stages = record.stages or state.stages
 
 

@@ -52,17 +52,26 @@ class Desk:
                     await ear.end_turn()
             case commands.ToolResult():
                 self._tool_result(command)
-            case commands.Start():
-                await session.runtime.prepare(state.agent)
+            case commands.Start() | commands.Resume():
+                if state.spec.conversation:
+                    await session.runtime.prepare(state.agent)
                 session.obey(command)
                 await session.stored(lambda: state.status != "starting")
                 if state.status == "error":
-                    raise ProviderError(
+                    await session.workplace.settled()
+                    raise session.workplace.failure or ProviderError(
                         state.reason or "The session could not start.", state.failed_stage
                     )
-            case commands.Stop():
+            case commands.Stop() | commands.Pause():
+                if state.status == "starting" and isinstance(command, commands.Pause):
+                    await session.stored(lambda: state.status != "starting")
+                earlier = session.workplace.failure
                 session.obey(command)
                 await session.stored(lambda: state.status != "stopping")
+                await session.workplace.settled()
+                if (failure := session.workplace.failure) and failure is not earlier:
+                    await session.stored()
+                    raise failure
             case _:
                 session.obey(command)
         await session.stored()
@@ -76,6 +85,8 @@ class Desk:
                 raise InvalidRequest("Only a caller has audio. Leave out audio_in and audio_out.")
             if len(session.audience) >= MAX_CONNECTIONS:
                 raise InvalidRequest(f"This session has {MAX_CONNECTIONS} connections. Close one.")
+        elif not state.spec.conversation:
+            raise WrongState("This session has only a workspace, so there is no call to join.")
         elif state.status in ("stopping", "stopped", "error"):
             raise WrongState(f"Cannot join in {state.status} state. Start the session again first.")
         if state.agent.text_only:
@@ -100,7 +111,7 @@ class Desk:
         return connection
 
     def hear(self, data: bytes) -> None:
-        if ear := self._session.pipeline.ear:
+        if (ear := self._session.pipeline.ear) and self._session.state.status != "paused":
             ear.hear(data)
 
     def played(self, reply: int, played_ms: int) -> None:
@@ -143,9 +154,7 @@ class Desk:
                 if state.status in ("starting", "running"):
                     try:
                         async with asyncio.timeout(LIMITS_MS["starting"] / 1000):
-                            opened = await session.equipment.open(
-                                state, session.vault.unseal(agent)
-                            )
+                            opened = await session.open_equipment(session.vault.unseal(agent))
                     except TimeoutError:
                         raise ProviderError("The new providers did not open in time.") from None
             stored = agent.model_dump(mode="json", context="reveal") if agent else None
@@ -155,12 +164,16 @@ class Desk:
         """The session's agent with the changes made. One that `extends` replaces it whole."""
         session, current = self._session, self._session.state.agent
         change = command.agent or AgentSpec()
+        if not session.state.spec.conversation:
+            raise WrongState("This session has only a workspace, so there is no agent to update.")
+        if "workspace" in change.model_fields_set:
+            raise InvalidRequest("A session's workspace cannot be changed. Make a new session.")
         session.runtime.check(change, principal)
         if change.extends:
             agent = session.vault.seal(session.runtime.config.resolve(change))
             if agent.app != current.app:
                 raise InvalidRequest("A session cannot move to or from another Python agent.")
-            agent = agent.model_copy(update={"text_only": current.text_only})
+            agent = agent.model_copy(update={"text_only": current.text_only, "workspace": None})
         else:
             agent = session.vault.seal(change).over(current)
         if agent.text_only != current.text_only and session.state.status in ACTIVE:

@@ -37,4 +37,5 @@ def embedded_engine(config: Config, data: str | Path | None, app: App | None = N
             f"The server at {url} is using {folder.path}. Connect to it, or name another folder."
         )
     database = open_database(config, folder)
-    return Engine(config, database, folder.master_secret(), fetches_models=True, app=app)
+    secret = folder.master_secret()
+    return Engine(config, database, secret, folder=folder, fetches_models=True, app=app)

@@ -2,23 +2,27 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
+from pathlib import Path
 from typing import TypeVar
 
+from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
 from stayline.core import records
 from stayline.core.state import State
 from stayline.engine import views
+from stayline.engine.admission import admitted
 from stayline.engine.app import App, with_app
 from stayline.engine.clock import Clock
 from stayline.engine.connection import Connection
 from stayline.engine.desk import Desk
-from stayline.engine.keys import Credentials
+from stayline.engine.keys import Credentials, derive
 from stayline.engine.ownership import Ownership
 from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
 from stayline.engine.ticker import Ticker
-from stayline.net.outbound import Outbound
+from stayline.engine.workspaces import Workspaces
+from stayline.net.outbound import Outbound, url_at
 from stayline.protocol import commands, events
 from stayline.protocol.errors import (
     Forbidden,
@@ -28,14 +32,14 @@ from stayline.protocol.errors import (
     StaylineError,
     Unavailable,
 )
-from stayline.protocol.presets import with_presets
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
 from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
 from stayline.providers._catalog import Catalog
 from stayline.store.database import Database
 from stayline.store.sessions import Claim, SessionStore
-from stayline.text.template import unfilled
+from stayline.workspace.box import Box
+from stayline.workspace.keeper import Surroundings
 
 T = TypeVar("T")
 MAX_TOKEN_TTL_S = 30 * 86_400
@@ -53,14 +57,16 @@ class Engine:
         *,
         api_key: str | None = None,
         local_stands_in: bool = True,
-        own_port: int | None = None,
+        address: tuple[str, int] | None = None,
+        folder: DataFolder | None = None,
         fetches_models: bool = False,
         app: App | None = None,
     ) -> None:
+        config_file = config._file
         self.config = config = with_app(config, app)
         self._app = app
         self.clock = Clock()
-        self._outbound = Outbound(config.outbound.allow, own_port)
+        self._outbound = Outbound(config.outbound.allow, address[1] if address else None)
         self.catalog = Catalog(config, self._outbound, local_stands_in=local_stands_in)
         self._store = SessionStore(database)
         self._runtime = Runtime(
@@ -73,24 +79,33 @@ class Engine:
             self._attend,
             fetches_models,
         )
+        if folder:
+            link_key = derive(master_secret, "links")
+            private = [folder.database, Path("~").expanduser(), *filter(None, [config_file])]
+            self._runtime.around = Surroundings(
+                config, folder.path, self._outbound, link_key, self._enter, address, private
+            )
         self._credentials = Credentials(master_secret, api_key)
         self._owned = Ownership(self._runtime, master_secret)
-        self._leases: asyncio.Task[None] | None = None
+        own_url = config.public_url or url_at(*address) if address else None
+        self.workspaces = Workspaces(self._runtime, self._owned, own_url)
+        self._keeping: list[asyncio.Task[None]] = []
 
     def keep_leases(self, *, resume: bool) -> None:
         """From now on, sessions left by a dead process are resumed, or else stopped."""
-        self._leases = self._runtime.tasks.spawn(self._owned.keep_leases(resume=resume))
+        chores = (self._owned.keep_leases(resume=resume), self.workspaces.keep())
+        self._keeping = list(map(self._runtime.tasks.spawn, chores))
 
     async def let_go(self, *, stop_sessions: bool) -> None:
         """Takes no more sessions. One that is not stopped goes on in the next engine to open it."""
         self._owned.closing = True
-        if self._leases:
-            self._leases.cancel()
+        for chore in self._keeping:
+            chore.cancel()
         await asyncio.gather(*(self._let_go(session, stop_sessions) for session in self._owned))
 
     async def close(self, *, stop_sessions: bool) -> None:
         await self.let_go(stop_sessions=stop_sessions)
-        await self._runtime.tasks.close(grace=2)
+        await self._runtime.close()
         await self._outbound.close()
         self._store.database.close()
 
@@ -104,14 +119,14 @@ class Engine:
 
     def guest_token(self, principal: Principal, ttl: float) -> str:
         """Lets a page start sessions with the named agents, and talk in them."""
-        _require_control(principal)
+        principal.require_control()
         return self._credentials.mint(
             Principal("guest", principal.project, None, self._expiry(ttl))
         )
 
     def grant(self, principal: Principal, ttl: float, agent: str | None = None) -> str:
         """A token for `open_call`. If pinned to a named agent, its holder is only a caller."""
-        _require_control(principal)
+        principal.require_control()
         self.config.resolve(AgentSpec(extends=agent))
         holder = Principal(
             "guest" if agent else "grant", principal.project, None, self._expiry(ttl), agent
@@ -133,6 +148,7 @@ class Engine:
                 spec.agent.model_fields_set - {"extends", "text_only"}
                 or spec.history
                 or spec.preset
+                or spec.workspace
             ):
                 raise Forbidden(
                     "This token allows a named agent only, with no settings of its own."
@@ -144,6 +160,8 @@ class Engine:
             spec = spec.model_copy(
                 update={"agent": spec.agent.model_copy(update={"extends": name})}
             )
+        if principal.kind == "grant" and (spec.workspace or spec.agent.workspace):
+            raise Forbidden("This token cannot ask for a workspace. Name an agent that has one.")
         client = principal if principal.controls else Principal("client", principal.project)
         session_id = (await self.create(client, spec, notes)).id
         try:
@@ -158,7 +176,7 @@ class Engine:
         return session_id, caller if principal.kind == "guest" else client
 
     async def caller_token(self, principal: Principal, session_id: str, ttl: float) -> CallerToken:
-        _require_control(principal)
+        principal.require_control()
         await self._store.rows(principal.project, session_id, limit=0)
         caller = Principal("caller", principal.project, session_id, self._expiry(ttl))
         return self._caller_token(caller)
@@ -177,22 +195,11 @@ class Engine:
         self, principal: Principal, spec: SessionSpec, notes: Sequence[tuple[str, str]] = ()
     ) -> SessionInfo:
         """Stores a new, idle session. Each note is the code and message of a warning."""
-        _require_control(principal)
-        spec = spec.model_copy(update={"agent": with_presets(spec.agent, spec.preset)})
-        self._runtime.check(spec.agent, principal)
-        agent, asked = self.config.resolve(spec.agent), set()
-        while self._app and agent.app and agent.app not in asked:
-            asked.add(agent.app)  # A hook may choose another agent, which has hooks of its own.
-            spec = await self._app.admit(agent.app, spec)
-            agent = self.config.resolve(spec.agent)
-        warnings: list[records.Record] = [records.ProblemReported("warning", *n) for n in notes]
-        texts = f"{agent.instructions} {agent.greeting} {agent.failure_message}"
-        if names := unfilled(texts, spec.variables):
-            message = f"These variables have no value, and are left as written: {', '.join(names)}."
-            warnings.append(records.ProblemReported("warning", "unfilled_variable", message))
-        spec = spec.model_copy(update={"agent": agent})
-        state = await self._owned.create(principal.project, spec, warnings)
-        return views.info(state, principal.project)
+        principal.require_control()
+        spec, warnings = await admitted(self._runtime, self._app, principal, spec)
+        problems = [records.ProblemReported("warning", *note) for note in (*notes, *warnings)]
+        state = await self._owned.create(principal.project, spec, problems)
+        return self._info(state, principal.project)
 
     async def execute(
         self, principal: Principal, session_id: str, command: commands.Command
@@ -207,13 +214,13 @@ class Engine:
     ) -> Connection:
         _require_entry(principal, session_id)
         if hello.role != "caller":
-            _require_control(principal)
+            principal.require_control()
         async with self._owned.use(principal.project, session_id) as session:
             return Desk(session).connect(principal, hello, sink)
 
     async def info(self, principal: Principal, session_id: str) -> SessionInfo:
         return await self._read(
-            principal, session_id, lambda s: views.info(s, principal.project), whole=False
+            principal, session_id, lambda s: self._info(s, principal.project), whole=False
         )
 
     async def history(self, principal: Principal, session_id: str) -> list[Message]:
@@ -225,21 +232,31 @@ class Engine:
     async def events(
         self, principal: Principal, session_id: str, after: int, limit: int
     ) -> list[events.Event]:
-        _require_control(principal)
+        principal.require_control()
         rows = await self._store.rows(principal.project, session_id, after, limit)
         return [views.stored_event(row) for row in rows]
 
     async def find(self, principal: Principal, wanted: SessionFilter) -> SessionPage:
-        _require_control(principal)
+        principal.require_control()
         return await self._store.find(principal.project, wanted)
 
-    async def delete(self, principal: Principal, session_id: str) -> None:
-        _require_control(principal)
-        await self._store.delete(principal.project, session_id)
-        if session := self._owned.get(principal.project, session_id):
-            session.abandon(
-                Unavailable("The session was deleted."), events.Closed(reason="deleted")
-            )
+    async def delete(
+        self, principal: Principal, session_id: str, sync_context: bool | None = None
+    ) -> None:
+        """With no `sync_context`, a sync is tried only if the one at the last stop failed."""
+        principal.require_control()
+        async with self.workspaces.deleting(principal.project, session_id, sync_context):
+            await self._store.delete(principal.project, session_id)
+            if session := self._owned.get(principal.project, session_id):
+                gone = Unavailable("The session was deleted.")
+                session.abandon(gone, events.Closed(reason="deleted"))
+                await session.workplace.unwound()
+
+    def _info(self, state: State, project: str) -> SessionInfo:
+        return views.info(state, project, self.workspaces.info(state))
+
+    def _enter(self, project: str, session_id: str) -> AbstractAsyncContextManager[Box]:
+        return self.workspaces.enter(project, session_id)
 
     async def _attend(self, name: str, claim: Claim) -> None:
         if not self._app:
@@ -251,7 +268,7 @@ class Engine:
         self, principal: Principal, session_id: str, view: Callable[[State], T], whole: bool = True
     ) -> T:
         """Shows only what is stored. Reading never takes a session from its owner."""
-        _require_control(principal)
+        principal.require_control()
         if session := self._owned.get(principal.project, session_id):
             seen = [view(session.state)] if session.state.whole or not whole else []
             with suppress(Unavailable):
@@ -280,11 +297,6 @@ class Engine:
         if not 0 < ttl <= MAX_TOKEN_TTL_S:
             raise InvalidRequest(f"ttl is in seconds, above 0 and at most {MAX_TOKEN_TTL_S}.")
         return self.clock.now_ms() + round(ttl * 1000)
-
-
-def _require_control(principal: Principal) -> None:
-    if not principal.controls:
-        raise Forbidden(f"This needs an API key. A {principal.kind}'s token only allows talking.")
 
 
 def _require_entry(principal: Principal, session_id: str) -> None:

@@ -9,7 +9,7 @@ from stayline.core.state import State
 from stayline.engine.pipeline import Pipeline
 from stayline.engine.runtime import Runtime
 from stayline.protocol.errors import Unavailable
-from stayline.protocol.specs import AgentSpec
+from stayline.protocol.specs import AgentSpec, ToolSpec
 from stayline.tools.toolbox import Toolbox
 
 
@@ -22,13 +22,20 @@ class Equipment:
         self._toolbox: Toolbox | None = None
         self._abandoned = False
 
-    async def open(self, state: State, agent: AgentSpec) -> inputs.ResponderOpened:
+    async def open(
+        self, state: State, agent: AgentSpec, in_workspace: list[ToolSpec]
+    ) -> inputs.ResponderOpened:
         """`agent` is unsealed. If this fails, what was open before stays in use."""
         if self._abandoned:
             raise Unavailable("The session has been let go. Try again.")
         toolbox = Toolbox(self._runtime.outbound, agent, state.spec.variables)
         try:
             found = await toolbox.open(lambda *warning: self._feed(inputs.Warned(*warning)))
+            taken = {tool.name for tool in (*agent.tools, *found)}
+            found += [tool for tool in in_workspace if tool.name not in taken]
+            if hidden := [tool.name for tool in in_workspace if tool.name in taken]:
+                message = f"The agent's own {', '.join(hidden)} is used, and not the workspace's."
+                self._feed(inputs.Warned("tool_name_taken", message))
             spec = state.spec.model_copy(update={"agent": agent})
             prompt = prompting.prompt(replace(state, spec=spec, found_tools=found))
             opened = await self._pipeline.open(agent, prompt)

@@ -14,13 +14,12 @@ from pydantic import BaseModel, SecretStr
 
 from stayline.protocol.errors import ProviderError, Unauthorized
 from stayline.protocol.principal import Principal
-from stayline.protocol.specs import AgentSpec
 
 T = TypeVar("T")
 _TOKEN_PREFIX = "slt1"
 
 
-def _derive(master: bytes, purpose: str) -> bytes:
+def derive(master: bytes, purpose: str) -> bytes:
     return hmac.digest(master, f"stayline {purpose} v1".encode(), "sha256")
 
 
@@ -33,7 +32,7 @@ class Credentials:
     """Turns a key or token into the principal that it stands for."""
 
     def __init__(self, master: bytes, api_key: str | None) -> None:
-        self._signing_key, self._api_key = _derive(master, "tokens"), api_key
+        self._signing_key, self._api_key = derive(master, "tokens"), api_key
 
     def mint(self, principal: Principal) -> str:
         claims = astuple(principal)
@@ -65,16 +64,16 @@ class Vault:
     """One session's vendor keys. The journal holds only references to them."""
 
     def __init__(self, master: bytes, sealed: dict[str, bytes] | None = None) -> None:
-        self._key = _derive(master, "vendor keys")
+        self._key = derive(master, "vendor keys")
         self._sealed = sealed or {}
         self._unsaved: dict[str, bytes] = {}
 
-    def seal(self, agent: AgentSpec) -> AgentSpec:
-        """The agent, with a reference in place of each key."""
-        return _map_keys(agent, self._seal)
+    def seal(self, spec: T) -> T:
+        """The spec, with a reference in place of each key."""
+        return _map_keys(spec, self._seal)
 
-    def unseal(self, agent: AgentSpec) -> AgentSpec:
-        return _map_keys(agent, self._unseal)
+    def unseal(self, spec: T) -> T:
+        return _map_keys(spec, self._unseal)
 
     def take_unsaved(self) -> dict[str, bytes]:
         unsaved, self._unsaved = self._unsaved, {}

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from stayline.config.log import log
@@ -34,10 +34,10 @@ class Ownership:
         return self._live.get((project, session_id))
 
     async def create(
-        self, project: str, spec: SessionSpec, warnings: list[records.Record]
+        self, project: str, spec: SessionSpec, warnings: Sequence[records.Record]
     ) -> State:
         vault = Vault(self._master_secret)
-        sealed = spec.model_copy(update={"agent": vault.seal(spec.agent)})
+        sealed = vault.seal(spec)
         step = Step(State(f"ses_{secrets.token_hex(10)}"), self._runtime.clock.now_ms())
         created = records.SessionCreated(sealed.model_dump(mode="json", context="reveal"))
         for record in (created, *warnings):

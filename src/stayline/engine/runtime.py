@@ -11,13 +11,14 @@ from stayline.engine.tasks import Tasks
 from stayline.engine.ticker import Ticker
 from stayline.net.outbound import Outbound
 from stayline.protocol.base import dotted
-from stayline.protocol.errors import InvalidRequest, StaylineError
+from stayline.protocol.errors import InvalidRequest, StaylineError, Unsupported
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec
 from stayline.providers._catalog import Catalog
 from stayline.store.sessions import Claim, SessionStore
 from stayline.tools import rules
 from stayline.tools.threads import in_thread
+from stayline.workspace.keeper import Keeper, Surroundings
 
 
 @dataclass(slots=True)
@@ -32,6 +33,23 @@ class Runtime:
     """Has the named Python agent's tools and hooks join a session."""
     fetches_models: bool
     tasks: Tasks = field(default_factory=Tasks)
+    around: Surroundings | None = None
+    _keeper: Keeper | None = None
+
+    def keeper(self) -> Keeper:
+        if not self.around:
+            raise Unsupported("This engine has no data folder, so it can have no workspaces.")
+        self._keeper = self._keeper or Keeper(self.around)
+        return self._keeper
+
+    def has_workspaces(self) -> bool:
+        """Whether any may have been made in this data folder."""
+        return bool(self._keeper or (self.around and (self.around.data / "workspaces").exists()))
+
+    async def close(self) -> None:
+        if self._keeper:
+            await self._keeper.close()
+        await self.tasks.close(grace=2)
 
     def check(self, agent: AgentSpec, principal: Principal) -> None:
         """Refuses what is malformed, and what only the operator may name."""

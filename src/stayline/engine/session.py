@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -18,11 +18,13 @@ from stayline.engine.journal import Journal, rows_for
 from stayline.engine.keys import Vault
 from stayline.engine.pipeline import Pipeline
 from stayline.engine.runtime import Runtime
+from stayline.engine.workplace import Workplace
 from stayline.protocol import events
 from stayline.protocol.errors import ProviderError, StaylineError, Unavailable
+from stayline.protocol.specs import AgentSpec
 from stayline.protocol.views import ACTIVE
 from stayline.store.sessions import Change, Claim
-from stayline.tools.toolbox import Toolbox
+from stayline.tools.outcomes import Result
 
 
 class Session:
@@ -39,6 +41,7 @@ class Session:
         self.pipeline = Pipeline(runtime, claim.epoch, self.feed, self)
         self.audience = Audience(self.pipeline, self.feed)
         self.equipment = Equipment(runtime, self.pipeline, self.feed)
+        self.workplace = Workplace(self)
         self._holds = 0
         self._core = Conversation(state)
         self._on_release = on_release
@@ -98,6 +101,7 @@ class Session:
                 done.set_exception(error)
         self.audience.dismiss(closed or events.Closed(reason="moved"))
         self.equipment.abandon()
+        self.workplace.let_go()
         self._on_release(self)
 
     @contextmanager
@@ -151,6 +155,8 @@ class Session:
                     if self._opening:
                         self._opening.cancel()
                     self.runtime.tasks.spawn(self._close())
+                case effects.FreezeWorkspace() | effects.ReleaseWorkspace():
+                    self.workplace.perform(effect)
                 case _:
                     self.pipeline.perform(effect)
 
@@ -175,28 +181,39 @@ class Session:
                 self.release_if_unused()
 
     def _dispatch(self, call: effects.RunTool) -> None:
-        if toolbox := self.equipment.toolbox_for(call):
-            self.runtime.tasks.spawn(self._run_tool(toolbox, call))
+        if call.executor == "workspace":
+            self.runtime.tasks.spawn(self._run_tool(call, self.workplace.run_tool(call)))
+        elif toolbox := self.equipment.toolbox_for(call):
+            running = toolbox.run(call.name, call.arguments, call.call_id)
+            self.runtime.tasks.spawn(self._run_tool(call, running))
         else:
             self.audience.run_tool(call)
 
-    async def _run_tool(self, toolbox: Toolbox, call: effects.RunTool) -> None:
+    async def _run_tool(self, call: effects.RunTool, running: Awaitable[Result]) -> None:
         with self.held():  # A result that comes after the stop is still recorded.
-            outcome, result = await toolbox.run(call.name, call.arguments, call.call_id)
-            self.feed(inputs.ToolReturned(call.call_id, outcome, result))
+            self.feed(inputs.ToolReturned(call.call_id, *await running))
+
+    async def open_equipment(self, agent: AgentSpec) -> inputs.ResponderOpened:
+        return await self.equipment.open(self.state, agent, self.workplace.tool_specs())
 
     async def _open(self) -> None:
         async with self.equipment.changing:
             try:
-                agent = self.vault.unseal(self.state.agent)
-                if agent.app:
-                    await self.runtime.attend(agent.app, self.claim)
-                opened = await self.equipment.open(self.state, agent)
+                if self.state.spec.workspace:
+                    await self.workplace.open()
+                opened = inputs.ResponderOpened([])
+                if self.state.spec.conversation:
+                    agent = self.vault.unseal(self.state.agent)
+                    if agent.app:
+                        await self.runtime.attend(agent.app, self.claim)
+                    opened = await self.open_equipment(agent)
             except Exception as error:
                 if not isinstance(error, StaylineError):
                     log.exception("A provider could not be made", session=self.state.id)
                 stage = error.stage if isinstance(error, ProviderError) else None
-                self.feed(inputs.ResponderFailed(inputs.Failure(str(error) or repr(error), stage)))
+                code = (self.workplace.failure or ProviderError).code
+                failure = inputs.Failure(str(error) or repr(error), stage, code)
+                self.feed(inputs.ResponderFailed(failure))
             else:
                 self.feed(opened)
                 self.audience.run_media()

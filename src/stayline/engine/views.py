@@ -7,6 +7,7 @@ from stayline.core.state import State, apply
 from stayline.protocol import events
 from stayline.protocol.events import Event
 from stayline.protocol.views import Message, SessionInfo, SessionSummary, StageInfo
+from stayline.protocol.workspace import WorkspaceInfo
 from stayline.store.sessions import Row
 
 CALLERS_ID = "caller:"
@@ -18,6 +19,7 @@ _CALLER_SEES = (
     events.UserSpeaking,
     events.UserPartial,
     events.ReplyText,
+    events.FileShown,
 )
 
 
@@ -76,11 +78,13 @@ def summary(state: State, project: str) -> SessionSummary:
     )
 
 
-def info(state: State, project: str) -> SessionInfo:
+def info(state: State, project: str, workspace: WorkspaceInfo | None) -> SessionInfo:
+    agent = state.agent.model_dump(mode="json", exclude_none=True)
     return SessionInfo(
         **dict(summary(state, project)),
         reason=state.reason,
-        agent=state.agent.model_dump(mode="json", exclude_none=True),
+        agent=agent if state.spec.conversation else {},
+        workspace=workspace,
         stages=[StageInfo(**stage) for stage in state.stages],
         variables=state.spec.variables,
         metadata=state.spec.metadata,

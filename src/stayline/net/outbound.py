@@ -45,6 +45,12 @@ def is_under(url: str, base: str) -> bool:
     return below and _DEFAULT_PORTS[inner.scheme] == _DEFAULT_PORTS[outer.scheme]
 
 
+def url_at(host: str, port: int) -> str:
+    """Of a listener of ours, for a client on this machine."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

@@ -3,9 +3,9 @@
 import asyncio
 import atexit
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, TypeVar
 
 from stayline.sdk._channel import Channel
@@ -92,9 +92,15 @@ class Backend:
         self, work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop | None = None
     ) -> T:
         """Runs a coroutine for sync code: on `loop`, or else on the backend's own."""
+        with self.kept_open() as own:
+            return block_on(work, loop or own)
+
+    @contextmanager
+    def kept_open(self) -> Iterator[asyncio.AbstractEventLoop]:
+        """Like `held`, for sync code."""
         running = self._acquire()
         try:
-            return block_on(work, loop or running.loop)
+            yield running.loop
         finally:
             if ended := self._release():
                 ended.stop_and_wait()
@@ -138,6 +144,10 @@ class SameLoop(Backend):
         self, work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop | None = None
     ) -> T:
         return block_on(work, self._loop)
+
+    @contextmanager
+    def kept_open(self) -> Iterator[asyncio.AbstractEventLoop]:
+        yield self._loop
 
 
 def block_on(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:

@@ -3,13 +3,19 @@
 import os
 from functools import cache, partial
 from pathlib import Path
-from typing import Self
+from typing import Self, Unpack
 
 from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.specs import SessionSpec
 from stayline.sdk._backend import Backend
 from stayline.sdk._channel import Channel, check_url
+from stayline.sdk._checked import checked
 from stayline.sdk._directory import AsyncSessions
-from stayline.sdk._sync import Sessions
+from stayline.sdk._session import AsyncAgentSession
+from stayline.sdk._settings import WorkspaceSessionOptions, refuse_unknown
+from stayline.sdk._sync import AgentSession, Sessions
+from stayline.sdk._workspace.context import AsyncContexts, Contexts
+from stayline.sdk._workspace.port import Port
 
 
 class Stayline:
@@ -57,6 +63,30 @@ class Stayline:
     @property
     def async_sessions(self) -> AsyncSessions:
         return AsyncSessions(self._backend)
+
+    @property
+    def contexts(self) -> Contexts:
+        return Contexts(self.async_contexts)
+
+    @property
+    def async_contexts(self) -> AsyncContexts:
+        return AsyncContexts(Port(self._backend))
+
+    def create_session(self, **options: Unpack[WorkspaceSessionOptions]) -> AgentSession:
+        """A workspace with no agent. It starts with `with`, `start` or its first use."""
+        return AgentSession(self._session(options, threaded=True))
+
+    def create_async_session(self, **options: Unpack[WorkspaceSessionOptions]) -> AsyncAgentSession:
+        return self._session(options, threaded=False)
+
+    def _session(self, options: WorkspaceSessionOptions, *, threaded: bool) -> AsyncAgentSession:
+        from stayline.sdk._agent import Agent
+
+        refuse_unknown("create_session", options, WorkspaceSessionOptions)
+        given = {name: value for name, value in options.items() if value is not None}
+        with checked("create_session"):
+            spec = SessionSpec.model_validate({"workspace": True, **given, "agent": None})
+        return AsyncAgentSession(self._backend, Agent(self), spec, threaded=threaded)
 
     def close(self) -> None:
         """Stops embedded sessions, and lets go of a server's. This also happens at exit."""

@@ -9,7 +9,7 @@ from stayline.protocol.errors import StaylineError, Unavailable, error_from
 from stayline.sdk._channel import Link
 from stayline.sdk._results import AsyncReplyHandle, Reply
 
-_ANSWER_S = 150  # Starting a session may take two minutes.
+_ANSWER_S = 800  # Starting a session may take two minutes, and its contexts ten more.
 
 
 class Control:

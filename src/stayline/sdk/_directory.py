@@ -52,9 +52,9 @@ class AsyncSessions:
         page = await self._backend.call(lambda channel: channel.find(wanted))
         return SessionList(page.sessions, page.next_cursor)
 
-    async def delete(self, session_id: str) -> None:
+    async def delete(self, session_id: str, *, sync_context: bool | None = None) -> None:
         """Ends the session and erases it."""
-        await self._backend.call(lambda channel: channel.delete(session_id))
+        await self._backend.call(lambda channel: channel.delete(session_id, sync_context))
 
     async def attach(self, session_id: str, agent: "Agent | None" = None) -> "AsyncAgentSession":
         """An object for a session that exists. Give `agent` to run its tools and hooks here."""
@@ -68,7 +68,7 @@ class AsyncSessions:
 
         async with self._backend.held():
             info = await self.get(session_id)
-            agent = agent or Agent(instructions=str(info.agent["instructions"]))
+            agent = agent or Agent(instructions=str(info.agent.get("instructions", "")))
             session = AsyncAgentSession(self._backend, agent, SessionSpec(), threaded=threaded)
             await session._resume(info)
         return session

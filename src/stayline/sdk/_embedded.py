@@ -1,7 +1,7 @@
 """The channel to an engine in this process."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
 from stayline.engine.app import App
@@ -11,6 +11,14 @@ from stayline.engine.engine import Engine
 from stayline.protocol import commands
 from stayline.protocol.errors import StaylineError
 from stayline.protocol.events import Event, Sink
+from stayline.protocol.operations.base import Operation, R
+from stayline.protocol.operations.fs import FileInfo
+from stayline.protocol.places import (
+    Chunks,
+    Destination,
+    Download,
+    Source,
+)
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import SessionFilter, SessionSpec
 from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
@@ -52,8 +60,17 @@ class EmbeddedChannel:
     async def find(self, wanted: SessionFilter) -> SessionPage:
         return await self.engine.find(self._who, wanted)
 
-    async def delete(self, session_id: str) -> None:
-        await self.engine.delete(self._who, session_id)
+    async def delete(self, session_id: str, sync_context: bool | None = None) -> None:
+        await self.engine.delete(self._who, session_id, sync_context)
+
+    async def operate(self, session_id: str | None, operation: Operation[R]) -> R:
+        return await self.engine.workspaces.call(self._who, session_id, operation)
+
+    async def upload(self, to: Destination, chunks: Chunks) -> FileInfo:
+        return await self.engine.workspaces.upload(self._who, to, chunks)
+
+    def download(self, source: Source) -> AbstractAsyncContextManager[Download]:
+        return self.engine.workspaces.download(self._who, source)
 
     async def caller_token(self, session_id: str, ttl: float) -> CallerToken:
         return await self.engine.caller_token(self._who, session_id, ttl)

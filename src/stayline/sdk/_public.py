@@ -1,17 +1,27 @@
 """What `stayline` exports."""
 
 from stayline.protocol.errors import (
+    FileDenied,
+    FileExists,
+    FileMissing,
     Forbidden,
     InvalidRequest,
+    LimitReached,
+    MissingProgram,
     NotFound,
     ProviderError,
     StaylineError,
+    SyncFailed,
+    TimedOut,
     Unauthorized,
     Unavailable,
+    Unsupported,
+    WorkspaceError,
     WrongState,
 )
 from stayline.protocol.specs import AudioFormat, HttpCall, McpServer, ToolSpec, TurnSettings
 from stayline.protocol.views import Message, SessionInfo, SessionSummary, Turn
+from stayline.protocol.workspace import ContextBinding, Limits, Workspace, WorkspaceInfo
 from stayline.sdk._agent import Agent
 from stayline.sdk._client import Stayline
 from stayline.sdk._hooks import HookProvider, HookRegistry
@@ -45,9 +55,13 @@ __all__ = [
     "AsyncReplyHandle",
     "AudioFormat",
     "CartesiaTTS",
+    "ContextBinding",
     "DeepgramSTT",
     "DeepgramTTS",
     "ElevenLabsTTS",
+    "FileDenied",
+    "FileExists",
+    "FileMissing",
     "Forbidden",
     "Gemini",
     "GeminiLive",
@@ -56,11 +70,14 @@ __all__ = [
     "HookRegistry",
     "HttpCall",
     "InvalidRequest",
+    "LimitReached",
+    "Limits",
     "LocalLLM",
     "LocalSTT",
     "LocalTTS",
     "McpServer",
     "Message",
+    "MissingProgram",
     "NotFound",
     "OpenAI",
     "OpenAIRealtime",
@@ -74,6 +91,8 @@ __all__ = [
     "SessionSummary",
     "Stayline",
     "StaylineError",
+    "SyncFailed",
+    "TimedOut",
     "Tool",
     "ToolContext",
     "ToolSpec",
@@ -82,6 +101,10 @@ __all__ = [
     "TurnSettings",
     "Unauthorized",
     "Unavailable",
+    "Unsupported",
+    "Workspace",
+    "WorkspaceError",
+    "WorkspaceInfo",
     "WrongState",
     "tool",
 ]

@@ -3,9 +3,10 @@
 import asyncio
 import json
 import ssl
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import httpx2
@@ -16,6 +17,16 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, StaylineError, Unavailable, error_from
 from stayline.protocol.events import AudioChunk, Event, ServerMessage, Sink
+from stayline.protocol.operations.base import MAX_TIMEOUT_S, Operation, R
+from stayline.protocol.operations.fs import FileInfo
+from stayline.protocol.places import (
+    Chunks,
+    ContextFile,
+    Destination,
+    Download,
+    ShownFile,
+    Source,
+)
 from stayline.protocol.specs import SessionFilter, SessionSpec
 from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
 from stayline.sdk._channel import Outgoing, check_url
@@ -23,6 +34,7 @@ from stayline.sdk._objects import PREFIX
 
 _Outgoing = Outgoing | commands.Hello
 _TIMEOUT = httpx2.Timeout(150, connect=10)  # Starting a session may take two minutes.
+_SLOW = httpx2.Timeout(MAX_TIMEOUT_S + 120, connect=10)  # The server keeps these deadlines.
 _MAX_UNSENT = 3_000  # A minute of microphone frames.
 
 
@@ -66,7 +78,7 @@ class RemoteChannel:
             timeout=_TIMEOUT,
             verify=self._tls or False,
             trust_env=False,
-            limits=httpx2.Limits(keepalive_expiry=2),  # Less than the server waits.
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=2),  # Below the server's.
         )
         self._links: set[asyncio.Task[None]] = set()
 
@@ -74,7 +86,7 @@ class RemoteChannel:
         return SessionInfo(**await self.request("POST", "sessions?start=false", _dump(spec)))
 
     async def execute(self, session_id: str, command: commands.Command) -> None:
-        await self.request("POST", f"{_path(session_id)}/commands", _dump(command))
+        await self.request("POST", f"{_path(session_id)}/commands", _dump(command), _SLOW)
 
     async def info(self, session_id: str) -> SessionInfo:
         return SessionInfo(**await self.request("GET", _path(session_id)))
@@ -94,8 +106,30 @@ class RemoteChannel:
         query["label"] = [f"{key}={value}" for key, value in wanted.labels.items()]
         return SessionPage(**await self.request("GET", f"sessions?{httpx2.QueryParams(query)}"))
 
-    async def delete(self, session_id: str) -> None:
-        await self.request("DELETE", _path(session_id))
+    async def delete(self, session_id: str, sync_context: bool | None = None) -> None:
+        query = "" if sync_context is None else f"?sync_context={sync_context}"
+        await self._send("DELETE", _path(session_id) + query, timeout=_SLOW)
+
+    async def operate(self, session_id: str | None, operation: Operation[R]) -> R:
+        prefix = f"{_path(session_id)}/workspace/" if session_id else ""
+        body = operation.model_dump_json(exclude_unset=True, context="reveal")
+        response = await self._send("POST", prefix + operation.op.replace(".", "/"), body, _SLOW)
+        return cast(R, operation.returns.model_validate_json(response.content))
+
+    async def upload(self, to: Destination, chunks: Chunks) -> FileInfo:
+        response = await self._send("PUT", _route(to), chunks, _SLOW)
+        return FileInfo.model_validate_json(response.content)
+
+    @asynccontextmanager
+    async def download(self, source: Source) -> AsyncIterator[Download]:
+        try:
+            async with self._http.stream("GET", _route(source)) as response:
+                if not response.is_success:
+                    raise self._refusal(response.status_code, await response.aread())
+                chunks = (chunk async for chunk in response.aiter_bytes())
+                yield Download(int(response.headers.get("Content-Length", 0)), chunks)
+        except httpx2.HTTPError as error:
+            raise self._unreachable(error) from None
 
     async def caller_token(self, session_id: str, ttl: float) -> CallerToken:
         body = json.dumps({"ttl": ttl})
@@ -129,14 +163,29 @@ class RemoteChannel:
         await asyncio.gather(*self._links, return_exceptions=True)
         await self._http.aclose()
 
-    async def request(self, method: str, path: str, body: str | None = None) -> Any:
+    async def request(
+        self, method: str, path: str, body: str | None = None, timeout: httpx2.Timeout = _TIMEOUT
+    ) -> Any:
+        response = await self._send(method, path, body, timeout)
         try:
-            response = await self._http.request(method, path, content=body)
-            if response.is_success:
-                return response.json() if response.content else None
-        except (httpx2.HTTPError, ValueError) as error:
+            return response.json() if response.content else None
+        except ValueError as error:
             raise self._unreachable(error) from None
-        raise self._refusal(response.status_code, response.content)
+
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        body: str | Chunks | None = None,
+        timeout: httpx2.Timeout = _TIMEOUT,
+    ) -> httpx2.Response:
+        try:
+            response = await self._http.request(method, path, content=body, timeout=timeout)
+        except httpx2.HTTPError as error:
+            raise self._unreachable(error) from None
+        if not response.is_success:
+            raise self._refusal(response.status_code, response.content)
+        return response
 
     def _unreachable(self, error: Exception) -> Unavailable:
         cause = str(error) or type(error).__name__
@@ -145,13 +194,27 @@ class RemoteChannel:
     def _refusal(self, status: int, body: bytes) -> StaylineError:
         try:
             error = json.loads(body)["error"]
-            return error_from(error["code"], error["message"])
+            return error_from(error["code"], error["message"], error.get("request_id"))
         except (ValueError, KeyError, TypeError):
             return Unavailable(f"{self._url} answered HTTP {status}. Is that a Stayline server?")
 
 
 def _path(session_id: str) -> str:
-    return f"sessions/{quote(session_id, safe='').replace('.', '%2E') or '-'}"
+    return f"sessions/{_segment(session_id)}"
+
+
+def _segment(text: str) -> str:
+    return quote(text, safe="").replace(".", "%2E") or "-"
+
+
+def _route(place: Source) -> str:
+    if isinstance(place, ShownFile):
+        return f"{_path(place.session_id)}/shown/{_segment(place.file_id)}"
+    query = f"path={quote(place.path, errors='replace')}"
+    if isinstance(place, ContextFile):
+        return f"contexts/{_segment(place.context)}/file?{query}"
+    query += f"&append={place.append}" + ("" if place.mode is None else f"&mode={place.mode}")
+    return f"{_path(place.session_id)}/workspace/file?{query}"
 
 
 class _Link:

@@ -11,6 +11,8 @@ from stayline.protocol.errors import (
     InvalidRequest,
     NotFound,
     StaylineError,
+    SyncFailed,
+    TimedOut,
     Unavailable,
     WrongState,
 )
@@ -18,6 +20,7 @@ from stayline.protocol.events import DurableEvent, Event, Ready, StatusChanged, 
 from stayline.protocol.principal import DEFAULT_PROJECT
 from stayline.protocol.specs import SessionSpec, Status
 from stayline.protocol.views import ACTIVE, Message, SessionInfo, Turn
+from stayline.protocol.workspace import WorkspaceInfo
 from stayline.sdk._attachment import Attachment
 from stayline.sdk._backend import Backend
 from stayline.sdk._channel import Channel
@@ -27,6 +30,8 @@ from stayline.sdk._hooks import admit
 from stayline.sdk._listeners import Handler, Listeners, inside
 from stayline.sdk._results import AsyncReplyHandle, TurnPage
 from stayline.sdk._settings import Changes, ThinkOptions, update_for
+from stayline.sdk._workspace.port import Port
+from stayline.sdk._workspace.services import AsyncServices
 from stayline.tools.function import ToolContext
 
 if TYPE_CHECKING:
@@ -36,7 +41,7 @@ T = TypeVar("T")
 Priority = Literal["INTERRUPT", "APPEND", "IGNORE"]
 
 
-class AsyncAgentSession:
+class AsyncAgentSession(AsyncServices):
     """Made by `Agent.create_async_session`. `async with` starts it, and stops it at the end."""
 
     def __init__(
@@ -54,6 +59,9 @@ class AsyncAgentSession:
         self._as_worker = False
         self._last_seq = 0
         self._announced = False  # `started` has fired, and `stopped` has not.
+        self._has_agent, self._has_workspace = spec.conversation, bool(spec.workspace)
+        self._first_use = asyncio.Lock()
+        self._equip(Port(backend, self._started_id, threaded=threaded))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(id={self._id!r}, status={self._status!r})"
@@ -80,9 +88,9 @@ class AsyncAgentSession:
         return self._status
 
     @property
-    def agent(self) -> "Agent":
-        """The configuration, with any updates made through this object."""
-        return self._agent
+    def agent(self) -> "Agent | None":
+        """The configuration, with any updates made through this object. None if it has none."""
+        return self._agent if self._has_agent else None
 
     @property
     def app_id(self) -> str:
@@ -137,11 +145,14 @@ class AsyncAgentSession:
     async def _stop(self) -> None:
         attachment, was_stopped = self._attachment, self._status == "stopped"
         announced, self._announced = self._announced, False
+        unsynced: SyncFailed | None = None
         if self._id:  # Even if it was stopped: someone else may have started it again.
             self._status = "stopping"
             try:
                 with suppress(NotFound, *([Unavailable] if was_stopped else [])):
                     await self._ask(lambda channel, at: channel.execute(at, commands.Stop()))
+            except SyncFailed as error:
+                unsynced = error
             except StaylineError:
                 self._status, self._announced = "error", announced
                 await self.detach()
@@ -152,6 +163,44 @@ class AsyncAgentSession:
         self._listeners.end_iterators()
         if announced:
             await self._listeners.fire("stopped", {"agent_id": self._id})
+        if unsynced:
+            raise unsynced
+
+    async def pause(self, timeout: float = 600) -> SessionInfo:
+        """Freezes the workspace's processes, and releases the conversation's providers."""
+        return await self._change(commands.Pause(), timeout)
+
+    async def resume(self, timeout: float = 600) -> SessionInfo:
+        return await self._change(commands.Resume(), timeout)
+
+    async def delete(self, sync_context: bool | None = None, *, timeout: float = 600) -> None:
+        """Ends the session and erases it, unless a sync of its contexts fails.
+
+        By default they are synced only if that failed at the last stop.
+        """
+        if session_id := self._id:
+            async with _within(timeout, "delete"):
+                with suppress(NotFound):
+                    await self._backend.call(lambda c: c.delete(session_id, sync_context))
+        await self._stop()
+
+    async def set_labels(self, labels: Mapping[str, str]) -> None:
+        """Replaces the labels, in any state."""
+        with checked("set_labels"):
+            command = commands.Update(labels=dict(labels))
+        await self._started_id()
+        await self._ask(lambda channel, at: channel.execute(at, command))
+
+    async def get_labels(self) -> dict[str, str]:
+        await self._started_id()
+        return (await self.get_info()).labels
+
+    async def info(self) -> WorkspaceInfo:
+        """The workspace's image, instance and URLs, and what is enforced on it."""
+        await self._started_id()
+        if workspace := (await self.get_info()).workspace:
+            return workspace
+        raise InvalidRequest("This session has no workspace. get_info() tells of the rest.")
 
     async def detach(self) -> None:
         """Lets go of a session on a server, which goes on without this object or its tools."""
@@ -187,6 +236,10 @@ class AsyncAgentSession:
 
     async def keep_alive(self) -> None:
         """Restarts the idle timer."""
+        if self._status == "paused" or not self._has_agent:
+            await self._started_id()
+            await self._ask(lambda channel, at: channel.execute(at, commands.KeepAlive()))
+            return
         async with self._running("keep_alive") as attachment:
             await attachment.control.send(commands.KeepAlive())
 
@@ -232,6 +285,26 @@ class AsyncAgentSession:
     def _ended(self) -> bool:
         return self._status in ("stopped", "error")
 
+    async def _started_id(self) -> str:
+        """A session that is only a workspace starts when it is first used."""
+        async with self._first_use:
+            if not (self._id or self._has_agent) and self._status in ("idle", "error"):
+                await self.start()
+        if not self._id:
+            raise WrongState("The session has not been started. Call start(), or use `with`.")
+        return self._id
+
+    async def _change(
+        self, command: commands.Pause | commands.Resume, timeout: float
+    ) -> SessionInfo:
+        await self._started_id()
+        async with _within(timeout, command.type):
+            if self._attachment:  # Its events then come before the answer does.
+                await self._attachment.control.send(command)
+            else:
+                await self._ask(lambda channel, at: channel.execute(at, command))
+            return await self.get_info()
+
     async def _ask(self, ask: Callable[[Channel, str], Awaitable[T]]) -> T:
         if not (session_id := self._id):
             raise WrongState("No agent ID available: start the session first")
@@ -260,6 +333,7 @@ class AsyncAgentSession:
 
     def _adopt(self, info: SessionInfo) -> None:
         self._id, self._project, self._metadata = info.id, info.project, info.metadata
+        self._has_agent, self._has_workspace = bool(info.agent), bool(info.workspace)
 
     async def _start(self) -> str:
         if not self._id:
@@ -272,7 +346,8 @@ class AsyncAgentSession:
         attachment, ready = await self._attach()
         if ready.status not in ("starting", "running"):
             try:
-                await attachment.control.send(commands.Start())
+                paused = ready.status == "paused"
+                await attachment.control.send(commands.Resume() if paused else commands.Start())
             except StaylineError:
                 await attachment.close()  # Its handlers are told first.
                 raise
@@ -338,6 +413,20 @@ class AsyncAgentSession:
         text, failed = f"{call.name} has been removed.", True
         if function := self._agent._functions.get(call.name):
             session = self if function.is_async else AgentSession(self, asyncio.get_running_loop())
-            context = ToolContext(session, self._metadata, call.call_id)
+            workspace = session if self._has_workspace else None
+            context = ToolContext(session, self._metadata, call.call_id, workspace)
             text, failed = await function.run(call.arguments, context)
         return commands.ToolResult(call_id=call.call_id, result=text, is_error=failed)
+
+
+@asynccontextmanager
+async def _within(timeout: float, what: str) -> AsyncIterator[None]:
+    if not timeout > 0:
+        raise InvalidRequest("timeout is in seconds, and must be above 0.")
+    try:
+        async with asyncio.timeout(timeout) as deadline:
+            yield
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+        raise TimedOut(f"The {what} took over {timeout:g} s. It may yet finish.") from None

@@ -8,6 +8,7 @@ from stayline.protocol.base import did_you_mean
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.llm_settings import instructions_from, options_from
 from stayline.protocol.specs import McpServer, ProviderSpec, Role, TurnSettings
+from stayline.protocol.workspace import Workspace
 from stayline.sdk import _objects
 from stayline.sdk._vendors import VendorSettings
 
@@ -41,6 +42,7 @@ class Settings(TypedDict, total=False):
     mcp_servers: Sequence[McpServer | Mapping[str, Any]]
     keyterms: Sequence[str]
     hooks: Sequence["HookProvider"]
+    workspace: bool | Workspace | Mapping[str, Any]
     stt: Stage
     llm: Stage
     tts: Stage
@@ -51,20 +53,25 @@ class Changes(Settings, total=False):
     labels: Mapping[str, str]
 
 
-class SessionOptions(TypedDict, total=False):
+class WorkspaceSessionOptions(TypedDict, total=False):
+    workspace: bool | Workspace | Mapping[str, Any] | None
     name: str | None
-    channel: str | None
-    agent_uid: str | None
-    remote_uids: Sequence[str]
     labels: Mapping[str, str]
     idle_timeout: float | None
     max_duration: float | None
+    pause_timeout: float | None
+    metadata: Mapping[str, Any]
+
+
+class SessionOptions(WorkspaceSessionOptions, total=False):
+    channel: str | None
+    agent_uid: str | None
+    remote_uids: Sequence[str]
     preset: str | Sequence[str] | None
     language: str | None
     text_only: bool | None
     history: Sequence[Any]
     variables: Mapping[str, str | int | float]
-    metadata: Mapping[str, Any]
 
 
 class ThinkOptions(TypedDict, total=False):

@@ -1,44 +1,23 @@
-"""The sync API. Each method runs its async twin on the client's event loop, and waits."""
+"""The sync twins of the session objects."""
 
-import asyncio
 from collections.abc import Callable, Coroutine, Iterator
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from stayline.protocol.events import Event
 from stayline.protocol.specs import Status
-from stayline.sdk._backend import Backend
+from stayline.sdk._blocking import Blocking, blocking
 from stayline.sdk._directory import AsyncRaw, AsyncSessions
 from stayline.sdk._listeners import Handler
 from stayline.sdk._results import AsyncReplyHandle, Reply
 from stayline.sdk._session import AsyncAgentSession
+from stayline.sdk._workspace.services import Services
 
 if TYPE_CHECKING:
     from stayline.sdk._agent import Agent
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Twin = TypeVar("Twin", AsyncAgentSession, AsyncRaw, AsyncSessions)
-
-
-class _Blocking(Generic[Twin]):
-    def __init__(self, twin: Twin, loop: asyncio.AbstractEventLoop | None = None) -> None:
-        self._twin: Twin = twin
-        self._backend: Backend = twin._backend
-        self._loop = loop
-
-    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
-        return self._backend.block_on(work, self._loop)
-
-
-def _blocking(
-    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
-) -> Callable[Concatenate[_Blocking[Any], P], T]:
-    @wraps(method, assigned=("__name__", "__doc__"))
-    def call(self: _Blocking[Any], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._wait(method(self._twin, *args, **kwargs))
-
-    return call
 
 
 class ReplyHandle:
@@ -58,38 +37,44 @@ class ReplyHandle:
 
 def _with_handle(
     method: Callable[Concatenate[Any, P], Coroutine[Any, Any, AsyncReplyHandle]],
-) -> Callable[Concatenate[_Blocking[Any], P], ReplyHandle]:
+) -> Callable[Concatenate[Blocking[Any], P], ReplyHandle]:
     @wraps(method, assigned=("__name__", "__doc__"))
-    def call(self: _Blocking[Any], /, *args: P.args, **kwargs: P.kwargs) -> ReplyHandle:
+    def call(self: Blocking[Any], /, *args: P.args, **kwargs: P.kwargs) -> ReplyHandle:
         return ReplyHandle(self._wait(method(self._twin, *args, **kwargs)))
 
     return call
 
 
-class Raw(_Blocking[AsyncRaw]):
-    list = _blocking(AsyncRaw.list)
-    get = _blocking(AsyncRaw.get)
-    events = _blocking(AsyncRaw.events)
-    command = _blocking(AsyncRaw.command)
+class Raw(Blocking[AsyncRaw]):
+    list = blocking(AsyncRaw.list)
+    get = blocking(AsyncRaw.get)
+    events = blocking(AsyncRaw.events)
+    command = blocking(AsyncRaw.command)
 
 
-class AgentSession(_Blocking[AsyncAgentSession]):
+class AgentSession(Services[AsyncAgentSession]):
     """Made by `Agent.create_session`. `with` starts it, and stops it at the end."""
 
-    start = _blocking(AsyncAgentSession.start)
-    stop = _blocking(AsyncAgentSession.stop)
-    detach = _blocking(AsyncAgentSession.detach)
+    start = blocking(AsyncAgentSession.start)
+    stop = blocking(AsyncAgentSession.stop)
+    pause = blocking(AsyncAgentSession.pause)
+    resume = blocking(AsyncAgentSession.resume)
+    delete = blocking(AsyncAgentSession.delete)
+    set_labels = blocking(AsyncAgentSession.set_labels)
+    get_labels = blocking(AsyncAgentSession.get_labels)
+    info = blocking(AsyncAgentSession.info)
+    detach = blocking(AsyncAgentSession.detach)
     say = _with_handle(AsyncAgentSession.say)
     think = _with_handle(AsyncAgentSession.think)
-    interrupt = _blocking(AsyncAgentSession.interrupt)
-    show = _blocking(AsyncAgentSession.show)
-    keep_alive = _blocking(AsyncAgentSession.keep_alive)
-    update = _blocking(AsyncAgentSession.update)
-    caller_token = _blocking(AsyncAgentSession.caller_token)
-    get_history = _blocking(AsyncAgentSession.get_history)
-    get_info = _blocking(AsyncAgentSession.get_info)
-    get_turns = _blocking(AsyncAgentSession.get_turns)
-    get_all_turns = _blocking(AsyncAgentSession.get_all_turns)
+    interrupt = blocking(AsyncAgentSession.interrupt)
+    show = blocking(AsyncAgentSession.show)
+    keep_alive = blocking(AsyncAgentSession.keep_alive)
+    update = blocking(AsyncAgentSession.update)
+    caller_token = blocking(AsyncAgentSession.caller_token)
+    get_history = blocking(AsyncAgentSession.get_history)
+    get_info = blocking(AsyncAgentSession.get_info)
+    get_turns = blocking(AsyncAgentSession.get_turns)
+    get_all_turns = blocking(AsyncAgentSession.get_all_turns)
 
     def __repr__(self) -> str:
         return f"AgentSession(id={self.id!r}, status={self.status!r})"
@@ -110,7 +95,7 @@ class AgentSession(_Blocking[AsyncAgentSession]):
         return self._twin.status
 
     @property
-    def agent(self) -> "Agent":
+    def agent(self) -> "Agent | None":
         return self._twin.agent
 
     @property
@@ -133,12 +118,12 @@ class AgentSession(_Blocking[AsyncAgentSession]):
         return self._twin._listeners.iterate_blocking(ended=self._twin._ended)
 
 
-class Sessions(_Blocking[AsyncSessions]):
+class Sessions(Blocking[AsyncSessions]):
     """The project's sessions, whoever made them."""
 
-    get = _blocking(AsyncSessions.get)
-    list = _blocking(AsyncSessions.list)
-    delete = _blocking(AsyncSessions.delete)
+    get = blocking(AsyncSessions.get)
+    list = blocking(AsyncSessions.list)
+    delete = blocking(AsyncSessions.delete)
 
     def attach(self, session_id: str, agent: "Agent | None" = None) -> AgentSession:
         """An object for a session that exists. Give `agent` to run its tools and hooks here."""

@@ -6,8 +6,9 @@ from pydantic import Field, JsonValue, field_validator
 
 from stayline.protocol import options
 from stayline.protocol.base import Input
+from stayline.protocol.fields import Seconds
 from stayline.protocol.llm_settings import instructions_from
-from stayline.protocol.specs import ProviderSpec, Role, Seconds
+from stayline.protocol.specs import ProviderSpec, Role
 from stayline.sdk._checked import checked
 
 _AGENT_SETTINGS = {

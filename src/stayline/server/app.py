@@ -17,7 +17,7 @@ from stayline.engine.engine import Engine
 from stayline.engine.tasks import Tasks
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
-from stayline.server import native_api
+from stayline.server import mcp_endpoint, native_api, workspace_api
 from stayline.server.dialects import agora, deepgram
 from stayline.server.guard import Guard, GuardMiddleware, error_response
 from stayline.server.native_socket import NativeSocket
@@ -28,7 +28,8 @@ PAGE = Path(__file__).with_name("page")
 _SESSION_SOCKET = re.compile(r"/api/v1/sessions/([\w-]+)/socket(?:\?.*)?")
 _PAGE_HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data:; script-src 'self' blob:; frame-ancestors 'none'"
+        "default-src 'self'; img-src 'self' data: blob:; script-src 'self' blob:; "
+        "frame-ancestors 'none'"
     ),
     "Cache-Control": "no-cache",
     "Referrer-Policy": "no-referrer",
@@ -46,6 +47,8 @@ def http_app(engine: Engine) -> FastAPI:
     for kind in (StaylineError, RequestValidationError, ValidationError, HTTPException):
         app.add_exception_handler(kind, _answer_error)
     app.include_router(native_api.router)
+    app.include_router(workspace_api.router)
+    app.include_router(mcp_endpoint.router)
     app.include_router(deepgram.router)
     agora.mount(app)
     page_files = {path.name for path in PAGE.iterdir()}

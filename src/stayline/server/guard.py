@@ -1,6 +1,7 @@
 """What every request passes first: where it claims to come from, and how large it is."""
 
 import ipaddress
+import re
 import socket
 from urllib.parse import urlsplit
 
@@ -10,14 +11,17 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stayline.config.settings import Config
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
+from stayline.protocol.operations.base import new_request_id
 
 MAX_MESSAGE_BYTES = 4 * 2**20
 # Any page may load the module, which can then tell its author why the API refuses it.
 _OPEN_TO_ALL = ("/healthz", "/readyz", "/stayline.js")
+_UPLOAD = re.compile(r"/api/v1/(sessions/[^/]+/workspace|contexts/[^/]+)/file")
 
 
 def error_body(error: StaylineError) -> dict[str, dict[str, str]]:
-    return {"error": {"code": error.code, "message": str(error)}}
+    request_id = error.request_id or new_request_id()
+    return {"error": {"code": error.code, "message": str(error), "request_id": request_id}}
 
 
 def error_response(error: StaylineError) -> JSONResponse:
@@ -73,7 +77,8 @@ class GuardMiddleware:
         headers = Headers(scope=scope)
         try:
             self._guard.check(headers.get("host", ""), headers.get("origin"))
-            unread = [await _whole_body(receive)]
+            streams = scope["method"] == "PUT" and _UPLOAD.fullmatch(scope["path"])
+            unread = [] if streams else [await _whole_body(receive)]
         except StaylineError as error:
             await error_response(error)(scope, receive, send)
             return

@@ -8,7 +8,8 @@ from pydantic import Field
 from stayline.protocol import commands, events
 from stayline.protocol.base import Input, Output
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.specs import Name, SessionFilter, SessionSpec, Status
+from stayline.protocol.fields import Name
+from stayline.protocol.specs import SessionFilter, SessionSpec, Status
 from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
 from stayline.server.requests import JsonRoute, TheEngine, Who, principal
 
@@ -25,6 +26,7 @@ class TokenRequest(Input):
 class ErrorDetail(Output):
     code: str
     message: str
+    request_id: str | None = None
 
 
 class ErrorResponse(Output):
@@ -78,9 +80,11 @@ async def get_session(engine: TheEngine, who: Who, session_id: str) -> SessionIn
 
 
 @router.delete("/sessions/{session_id}", status_code=204)
-async def delete_session(engine: TheEngine, who: Who, session_id: str) -> None:
-    """Ends the session and erases it."""
-    await engine.delete(who, session_id)
+async def delete_session(
+    engine: TheEngine, who: Who, session_id: str, sync_context: bool | None = None
+) -> None:
+    """Ends the session and erases it. If its contexts are to be synced and that fails, it stays."""
+    await engine.delete(who, session_id, sync_context)
 
 
 @router.post("/sessions/{session_id}/commands")

@@ -17,7 +17,7 @@ from stayline.engine.app import App
 from stayline.engine.embed import open_database
 from stayline.engine.engine import Engine
 from stayline.engine.tasks import Tasks
-from stayline.net.outbound import is_loopback, tls_context
+from stayline.net.outbound import is_loopback, tls_context, url_at
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.protocol.principal import Principal
 from stayline.server.app import http_app, socket_router
@@ -40,9 +40,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def url_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return url_at(*listener.getsockname()[:2])
 
 
 class Server(uvicorn.Server):
@@ -59,7 +57,8 @@ class Server(uvicorn.Server):
             folder.master_secret(),
             api_key=folder.api_key(),
             local_stands_in=is_loopback(host),
-            own_port=port,
+            address=(host, port),
+            folder=folder,
             app=app,
         )
         sockets = partial(Socket, socket_router(self.engine, self._tasks))

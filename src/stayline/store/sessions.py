@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from stayline.protocol.errors import NotFound, Unavailable
-from stayline.protocol.specs import SessionFilter
+from stayline.protocol.specs import SessionFilter, Status
 from stayline.protocol.views import ACTIVE, SessionPage, SessionSummary
 from stayline.store.database import Database
 
@@ -96,6 +96,12 @@ class SessionStore:
             return list(map(Row._make, found.fetchall()))
 
         return await self.database.read(work)
+
+    async def status(self, session_id: str) -> Status | None:
+        """Of a session in any project."""
+        query = "SELECT status FROM sessions WHERE id = ?"
+        found = await self.database.read(lambda db: db.execute(query, (session_id,)).fetchone())
+        return found[0] if found else None
 
     async def sealed_keys(self, claim: Claim) -> dict[str, bytes]:
         query = "SELECT ref, sealed FROM sealed_keys WHERE session = ?"

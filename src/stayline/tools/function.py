@@ -34,7 +34,7 @@ class ToolContext:
     idempotency_key: str
     """Unique to this call. Pass it to the service that the tool changes."""
     workspace: Any = None
-    """None: no session has a workspace in this release."""
+    """The same object, with its `fs`, `command` and so on, if it has a workspace. Else None."""
 
 
 class _Untitled(GenerateJsonSchema):

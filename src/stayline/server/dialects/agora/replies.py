@@ -13,6 +13,7 @@ STATUSES: dict[Status, tuple[str, int]] = {
     "idle": ("IDLE", 0),
     "starting": ("STARTING", 1),
     "running": ("RUNNING", 2),
+    "paused": ("RUNNING", 2),
     "stopping": ("STOPPING", 3),
     "stopped": ("STOPPED", 4),
     "error": ("FAILED", 6),

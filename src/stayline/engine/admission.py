@@ -1,0 +1,37 @@
+"""What a client asked for, checked and filled in to make a new session."""
+
+from stayline.engine.app import App
+from stayline.engine.runtime import Runtime
+from stayline.protocol.presets import with_presets
+from stayline.protocol.principal import Principal
+from stayline.protocol.specs import AgentSpec, SessionSpec
+from stayline.text.template import unfilled
+
+
+async def admitted(
+    runtime: Runtime, app: App | None, principal: Principal, spec: SessionSpec
+) -> tuple[SessionSpec, list[tuple[str, str]]]:
+    """The whole spec, and the code and message of each warning about it."""
+    for asked in filter(None, (spec.workspace, spec.agent.workspace)):
+        await runtime.keeper().check(asked, by_operator=principal.kind == "operator")
+    agent = AgentSpec()
+    if spec.conversation:
+        spec = spec.model_copy(update={"agent": with_presets(spec.agent, spec.preset)})
+        runtime.check(spec.agent, principal)
+        agent, heard = runtime.config.resolve(spec.agent), set()
+        while app and agent.app and agent.app not in heard:
+            heard.add(agent.app)  # A hook may choose another agent, which has hooks of its own.
+            spec = await app.admit(agent.app, spec)
+            agent = runtime.config.resolve(spec.agent)
+
+    workspace = spec.workspace if "workspace" in spec.model_fields_set else agent.workspace
+    if workspace:
+        await runtime.keeper().check(workspace, by_operator=True)
+        workspace = workspace.model_copy(update={"image": runtime.keeper().image_for(workspace).id})
+    warnings = []
+    texts = f"{agent.instructions} {agent.greeting} {agent.failure_message}"
+    if names := unfilled(texts, spec.variables):
+        message = f"These variables have no value, and are left as written: {', '.join(names)}."
+        warnings.append(("unfilled_variable", message))
+    agent = agent.model_copy(update={"workspace": None})
+    return spec.model_copy(update={"agent": agent, "workspace": workspace}), warnings

@@ -1,0 +1,1 @@
+"""A session's workspace. Each module has one service, async and then sync."""

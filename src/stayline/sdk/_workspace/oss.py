@@ -1,0 +1,10 @@
+"""Placeholder."""
+
+from stayline.sdk._blocking import Blocking
+from stayline.sdk._workspace.port import Service
+
+
+class AsyncOss(Service): ...
+
+
+class Oss(Blocking[AsyncOss]): ...

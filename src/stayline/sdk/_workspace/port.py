@@ -1,0 +1,124 @@
+"""What the services send their requests through."""
+
+import asyncio
+import inspect
+import io
+import os
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.operations.base import Operation, R
+from stayline.protocol.operations.fs import FileInfo
+from stayline.protocol.places import Destination, Source
+from stayline.sdk._backend import Backend
+from stayline.sdk._channel import Channel
+from stayline.sdk._checked import checked
+from stayline.tools.threads import in_thread
+
+Local = str | os.PathLike[str] | IO[bytes]
+Remote = str | os.PathLike[str]
+POLL_S = 30
+_BLOCK_BYTES = 2**20
+
+
+class Port:
+    """With no `session_id`, it serves only what concerns the whole project."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        session_id: Callable[[], Awaitable[str]] | None = None,
+        *,
+        threaded: bool = False,
+    ) -> None:
+        self.backend, self._session_id, self._threaded = backend, session_id, threaded
+
+    async def session_id(self) -> str:
+        assert self._session_id
+        return await self._session_id()
+
+    async def ask(self, kind: type[Operation[R]], /, **arguments: Any) -> R:
+        """An argument that is None is left to its default."""
+        given = {
+            name: os.fspath(value) if isinstance(value, os.PathLike) else value
+            for name, value in arguments.items()
+            if value is not None
+        }
+        with checked(kind.op):
+            operation = kind.model_validate(given)
+        session_id = await self.session_id() if kind.needs_session else None
+        return await self.backend.call(lambda channel: channel.operate(session_id, operation))
+
+    async def upload(self, source: Local | bytes, to: Destination) -> FileInfo:
+        with ExitStack() as opened:
+            if isinstance(source, bytes | bytearray | memoryview):
+                file: IO[bytes] = io.BytesIO(source)
+            elif isinstance(source, str | os.PathLike):
+                file = opened.enter_context(_open(Path(source), "rb", Path(source)))
+            else:
+                file = source
+
+            async def chunks() -> AsyncIterator[bytes]:
+                while block := await _off_loop(file, file.read, _BLOCK_BYTES):
+                    if not isinstance(block, bytes):
+                        raise InvalidRequest('Open the file to upload in binary mode: "rb".')
+                    yield block
+
+            return await self.backend.call(lambda channel: channel.upload(to, chunks()))
+
+    async def download(self, source: Source, to: Local) -> int:
+        """Returns the size. A path is written whole or not at all."""
+        if not isinstance(to, str | os.PathLike):
+            return await self._download(source, to)
+        draft = (path := Path(to)).with_name(f".{path.name[:200]}.{secrets.token_hex(4)}")
+        try:
+            with _open(draft, "xb", path) as file:
+                size = await self._download(source, file)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        return size
+
+    async def read(self, source: Source) -> bytes:
+        await self._download(source, buffer := io.BytesIO())
+        return buffer.getvalue()
+
+    async def notify(self, callback: Callable[..., object] | None, *arguments: object) -> None:
+        """Calls a user's function. That of a sync user may block, so it gets a thread."""
+        if callback:
+            run = callback
+            done = await in_thread(lambda: run(*arguments)) if self._threaded else run(*arguments)
+            if inspect.isawaitable(done):
+                await done
+
+    async def _download(self, source: Source, file: IO[bytes]) -> int:
+        async def copy(channel: Channel) -> int:
+            async with channel.download(source) as download:
+                async for chunk in download.chunks:
+                    await _off_loop(file, file.write, chunk)
+                return download.size
+
+        return await self.backend.call(copy)
+
+
+class Service:
+    def __init__(self, port: Port) -> None:
+        self._port, self._backend = port, port.backend
+
+
+async def _off_loop(file: IO[bytes], method: Callable[[Any], Any], argument: Any) -> Any:
+    in_memory = isinstance(file, io.BytesIO)
+    return method(argument) if in_memory else await asyncio.to_thread(method, argument)
+
+
+def _open(path: Path, mode: str, meant: Path) -> IO[bytes]:
+    try:
+        if meant.is_dir():
+            raise InvalidRequest(f"{meant} is a folder on this machine. Name a file.")
+        return path.open(mode)
+    except OSError as error:
+        raise type(error)(error.errno, f"{error.strerror}, on this machine", str(meant)) from None

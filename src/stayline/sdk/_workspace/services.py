@@ -1,0 +1,83 @@
+"""The part of a session object that is its workspace."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from stayline.protocol.operations import system
+from stayline.protocol.places import ShownFile
+from stayline.sdk._backend import Backend
+from stayline.sdk._blocking import Blocking, blocking
+from stayline.sdk._workspace.code import AsyncCode, Code
+from stayline.sdk._workspace.command import AsyncCommands, Commands
+from stayline.sdk._workspace.context import AsyncSessionContexts, SessionContexts
+from stayline.sdk._workspace.env import AsyncEnv, Env
+from stayline.sdk._workspace.fs import AsyncFiles, Files
+from stayline.sdk._workspace.git import AsyncGit, Git
+from stayline.sdk._workspace.oss import AsyncOss, Oss
+from stayline.sdk._workspace.port import Port
+from stayline.sdk._workspace.pty import AsyncTerminals, Terminals
+
+
+class AsyncServices:
+    _backend: Backend
+
+    def _equip(self, port: Port) -> None:
+        self._port = port
+        self.fs = self.files = self.filesystem = AsyncFiles(port)
+        self.command = AsyncCommands(port)
+        self.code = AsyncCode(port)
+        self.pty = AsyncTerminals(port)
+        self.git = AsyncGit(port)
+        self.env = AsyncEnv(port)
+        self.context = AsyncSessionContexts(port)
+        self.oss = AsyncOss(port)
+
+    async def get_metrics(self) -> system.Metrics:
+        return await self._port.ask(system.GetMetrics)
+
+    async def get_link(
+        self, protocol: system.LinkProtocol, port: int, *, ttl: float = 3_600
+    ) -> system.Link:
+        """A URL to a port inside, which works for `ttl` seconds for anyone who has it."""
+        return await self._port.ask(system.GetLink, protocol=protocol, port=port, ttl=ttl)
+
+    async def list_mcp_tools(self) -> list[system.McpTool]:
+        return (await self._port.ask(system.ListTools)).tools
+
+    async def get_mcp_server_for_tool(self, name: str) -> str:
+        """The service that has this tool, or "" if none does."""
+        return next((tool.server for tool in await self.list_mcp_tools() if tool.name == name), "")
+
+    async def call_mcp_tool(
+        self, name: str, arguments: Mapping[str, Any] | None = None
+    ) -> system.McpToolResult:
+        """If the tool fails, that is in the result."""
+        return await self._port.ask(system.CallTool, name=name, arguments=arguments)
+
+    async def get_shown_file(self, file_id: str) -> bytes:
+        """The content for a `file.shown` event, even after the session has stopped."""
+        return await self._port.read(ShownFile(await self._port.session_id(), file_id))
+
+
+Twin = TypeVar("Twin", bound=AsyncServices)
+
+
+class Services(Blocking[Twin]):
+    get_metrics = blocking(AsyncServices.get_metrics)
+    get_link = blocking(AsyncServices.get_link)
+    list_mcp_tools = blocking(AsyncServices.list_mcp_tools)
+    get_mcp_server_for_tool = blocking(AsyncServices.get_mcp_server_for_tool)
+    call_mcp_tool = blocking(AsyncServices.call_mcp_tool)
+    get_shown_file = blocking(AsyncServices.get_shown_file)
+
+    def __init__(self, twin: Twin, loop: asyncio.AbstractEventLoop | None = None) -> None:
+        super().__init__(twin, loop)
+        self.fs = self.files = self.filesystem = Files(twin.fs, loop)
+        self.command = Commands(twin.command, loop)
+        self.code = Code(twin.code, loop)
+        self.pty = Terminals(twin.pty, loop)
+        self.git = Git(twin.git, loop)
+        self.env = Env(twin.env, loop)
+        self.context = SessionContexts(twin.context, loop)
+        self.oss = Oss(twin.oss, loop)

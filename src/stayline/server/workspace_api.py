@@ -1,0 +1,125 @@
+"""The native API's routes for workspaces and contexts: one for each operation, and the streams."""
+
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from stayline.engine.engine import Engine
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.operations import operations
+from stayline.protocol.operations.base import Operation
+from stayline.protocol.operations.fs import FileInfo
+from stayline.protocol.places import ContextFile, ShownFile, Source, WorkspaceFile
+from stayline.protocol.principal import Principal
+from stayline.server.native_api import ErrorResponse
+from stayline.server.requests import JsonRoute, TheEngine, Who, principal
+
+_BYTES: dict[str, Any] = {"content": {"application/octet-stream": {}}}
+_GETS_BYTES: dict[str, Any] = {"response_class": Response, "responses": {200: _BYTES}}
+_TAKES_BYTES = {"requestBody": _BYTES}
+
+router = APIRouter(
+    prefix="/api/v1",
+    dependencies=[Depends(principal)],
+    responses={"4XX": {"model": ErrorResponse}},
+)
+
+
+def _endpoint(kind: type[Operation[Any]]) -> Callable[..., Awaitable[Response]]:
+    async def call(engine: Engine, who: Principal, body: Any, session_id: str = "") -> Response:
+        result = await engine.workspaces.call(who, session_id, body or kind())
+        return Response(result.model_dump_json(), media_type="application/json")
+
+    def parameter(name: str, annotation: Any, **more: Any) -> inspect.Parameter:
+        return inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, **more
+        )
+
+    parameters = [parameter("engine", TheEngine), parameter("who", Who)]
+    parameters += [parameter("session_id", str)] if kind.needs_session else []
+    parameters += [parameter("body", kind | None, default=None)]
+    vars(call)["__signature__"] = inspect.Signature(parameters)
+    return call
+
+
+for _name, _kind in operations().items():
+    _prefix = "/sessions/{session_id}/workspace" if _kind.needs_session else ""
+    router.add_api_route(
+        f"{_prefix}/{_name.replace('.', '/')}",
+        _endpoint(_kind),
+        methods=["POST"],
+        name=_name,
+        description=inspect.cleandoc(_kind.__doc__ or ""),
+        responses={200: {"model": _kind.returns}},
+        route_class_override=JsonRoute,
+    )
+
+
+@router.put("/sessions/{session_id}/workspace/file", openapi_extra=_TAKES_BYTES)
+async def upload_file(
+    engine: TheEngine,
+    who: Who,
+    request: Request,
+    session_id: str,
+    path: str,
+    append: bool = False,
+    mode: Annotated[int | None, Query(ge=0, le=0o777)] = None,
+) -> FileInfo:
+    """The body is the file, of any size."""
+    place = WorkspaceFile(session_id, path, append, mode)
+    return await engine.workspaces.upload(who, place, _body(request))
+
+
+@router.get("/sessions/{session_id}/workspace/file", **_GETS_BYTES)
+async def download_file(engine: TheEngine, who: Who, session_id: str, path: str) -> Response:
+    return _Stream(engine, who, WorkspaceFile(session_id, path))
+
+
+@router.get("/sessions/{session_id}/shown/{file_id}", **_GETS_BYTES)
+async def download_shown(engine: TheEngine, who: Who, session_id: str, file_id: str) -> Response:
+    """The content for a `file.shown` event. The session's caller may fetch it too."""
+    return _Stream(engine, who, ShownFile(session_id, file_id))
+
+
+@router.put("/contexts/{context}/file", openapi_extra=_TAKES_BYTES)
+async def upload_to_context(
+    engine: TheEngine, who: Who, request: Request, context: str, path: str
+) -> FileInfo:
+    return await engine.workspaces.upload(who, ContextFile(context, path), _body(request))
+
+
+@router.get("/contexts/{context}/file", **_GETS_BYTES)
+async def download_from_context(engine: TheEngine, who: Who, context: str, path: str) -> Response:
+    return _Stream(engine, who, ContextFile(context, path))
+
+
+async def _body(request: Request) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in request.stream():
+            yield chunk
+    except ClientDisconnect:
+        raise InvalidRequest("The upload broke off, so nothing was written.") from None
+
+
+class _Stream(Response):
+    """Always as an attachment: what a workspace wrote must never run as a page of ours."""
+
+    def __init__(self, engine: Engine, who: Principal, source: Source) -> None:
+        super().__init__()
+        self._opening = engine.workspaces.download(who, source)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._opening as download:
+            headers = {
+                "Content-Length": str(download.size),
+                "Content-Disposition": "attachment",
+                "X-Content-Type-Options": "nosniff",
+                "Cache-Control": "no-store",
+            }
+            response = StreamingResponse(download.chunks, 200, headers, "application/octet-stream")
+            await response(scope, receive, send)
