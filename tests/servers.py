@@ -30,9 +30,9 @@ def clean_environment(**more):
 class Server:
     """`config` is the text of stayline.toml. A restart keeps the data folder and the port."""
 
-    def __init__(self, folder, config=SCRIPTED, *options, **environment):
+    def __init__(self, folder, config=SCRIPTED, *options, prefix=(), **environment):
         self.folder, self.data, self.port = folder, folder / "data", 0
-        self._options = options
+        self._options, self._prefix = options, prefix
         self._environment = clean_environment(STAYLINE_API_KEY=KEY, **environment)
         (folder / "stayline.toml").write_text(config, encoding="utf-8")
 
@@ -51,7 +51,7 @@ class Server:
         command = ["serve", "--port", str(self.port), "--data", str(self.data), *self._options]
         with (self.folder / "server.log").open("a") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "stayline", *command],
+                [*self._prefix, sys.executable, "-m", "stayline", *command],
                 cwd=self.folder,
                 env=self._environment,
                 stdout=subprocess.PIPE,

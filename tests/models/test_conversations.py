@@ -16,7 +16,7 @@ from stayline.protocol.specs import AgentSpec
 from stayline.providers._catalog import Catalog
 from stayline.testing import SimulatedCaller, tone
 from tests.commands import stayline
-from tests.programs import human_speech, spoken
+from tests.programs import human_speech, need, spoken
 from tests.servers import Server
 
 pytestmark = [pytest.mark.models, pytest.mark.timeout(900)]
@@ -49,6 +49,21 @@ def test_silence_noise_and_a_tone_make_no_turn(tmp_path):
     (tmp_path / "in.wav").write_bytes(wav_bytes(sounds))
     report = json.loads(stayline("call", "in.wav", "--json", cwd=tmp_path).stdout)
     assert report["history"] == report["turns"] == []
+
+
+async def test_a_spoken_request_runs_a_command_in_the_workspace(tmp_path):
+    need("bwrap")
+    instructions = "You run commands on a Linux computer, and tell the user their output."
+    with Server(tmp_path, "") as server:
+        session_id = server.create(
+            agent={"instructions": instructions}, workspace={"tools": ["shell"]}
+        )
+        async with SimulatedCaller(server.url, session_id, server.token(session_id)) as caller:
+            await caller.say(spoken("Run the hostname command."))
+            await caller.next("turn.ended", timeout=120)
+        assert ("tool", "workspace") in server.history(session_id)
+        server.api.delete(f"sessions/{session_id}")
+    assert "workspace" in "".join(words(await transcribe(caller.heard)))
 
 
 async def test_a_spoken_request_calls_a_tool_and_its_result_is_spoken(tmp_path):

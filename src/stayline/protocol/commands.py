@@ -3,20 +3,12 @@
 import secrets
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import Field, JsonValue
 
 from stayline.protocol.base import Input
-from stayline.protocol.fields import Labels
+from stayline.protocol.fields import Labels, Text
 from stayline.protocol.specs import AgentSpec, AudioFormat, Role
 
-
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("is empty. Give some text")
-    return text
-
-
-Text = Annotated[str, Field(max_length=20_000), AfterValidator(_not_blank)]
 WhenBusy = Literal["interrupt", "append", "ignore"]
 
 

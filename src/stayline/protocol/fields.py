@@ -2,10 +2,26 @@
 
 from typing import Annotated
 
-from pydantic import Field, PlainSerializer, SecretStr, SerializationInfo, StringConstraints
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainSerializer,
+    SecretStr,
+    SerializationInfo,
+    StringConstraints,
+)
 
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty. Give some text")
+    return text
+
+
+Text = Annotated[str, Field(max_length=20_000), AfterValidator(_not_blank)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=256)]
-Labels = Annotated[dict[Name, Name], Field(max_length=64)]
+_Label = Annotated[Name, AfterValidator(_not_blank)]
+Labels = Annotated[dict[_Label, _Label], Field(max_length=64)]
 Language = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8})*$")]
 Port = Annotated[int, Field(ge=1, le=65_535)]
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]

@@ -36,8 +36,9 @@ def sandbox(image: Image, volume: Volume, private: Sequence[Path]) -> list[str]:
     """Each of `own_files` must be in the volume's folder, under its own name."""
     options = [*namespaces(volume.uid), "--as-pid-1"]
     options += ["--info-fd", str(INFO_FD), "--seccomp", str(SECCOMP_FD)]
-    for folder in ("/etc", "/etc/ssl", "/opt", "/opt/stayline", "/home"):
-        options += ["--perms", "0755", "--dir", folder]
+    targets = [*image.mounts, *image.symlinks, *own_files(volume.uid), *PARTS]
+    for folder in sorted({parent for target in targets for parent in Path(target).parents})[1:]:
+        options += ["--dir", str(folder)]  # Those that bubblewrap makes unasked are root's alone.
     for inside, source in image.mounts.items():
         options += ["--ro-bind", str(source), inside]
     for inside, target in image.symlinks.items():

@@ -1,0 +1,121 @@
+import hashlib
+import io
+import random
+
+import pytest
+
+from stayline import FileDenied, FileExists, FileMissing, InvalidRequest, Stayline
+from tests.servers import KEY
+
+
+def test_files_go_in_and_come_out_unchanged(either_box, tmp_path):
+    fs, data = either_box.fs, random.Random(1).randbytes(9 * 2**20)
+    assert fs is either_box.files is either_box.filesystem
+    (tmp_path / "in.bin").write_bytes(data)
+    assert fs.upload(tmp_path / "in.bin", "deep/é ?#%.bin", mode=0o755).mode == 0o755
+    digest = either_box.command.run("sha256sum deep/*").stdout.split()[0]
+    assert digest == hashlib.sha256(data).hexdigest()
+    assert fs.download("/workspace/deep/é ?#%.bin", tmp_path / "out.bin") == len(data)
+    assert (tmp_path / "out.bin").read_bytes() == data
+
+    fs.write("a.txt", "one\r\n")
+    assert fs.write("a.txt", "två", append=True).request_id.startswith("req_")
+    assert fs.read("a.txt") == "one\r\ntvå"
+    fs.write("empty", b"")
+    assert fs.read_bytes("empty") == b""
+
+
+def test_errors_are_typed_and_carry_a_request_id(either_box, tmp_path):
+    fs = either_box.fs
+    (kept := tmp_path / "kept").write_text("mine")
+    with pytest.raises(FileMissing, match="/workspace/nope") as missing:
+        fs.download("nope", kept)
+    assert isinstance(missing.value, FileNotFoundError)
+    assert missing.value.request_id.startswith("req_")
+    assert kept.read_text() == "mine" and not list(tmp_path.glob(".kept*"))
+    with pytest.raises(FileDenied, match="Write in /workspace"):
+        fs.write("/usr/x", bytes(5 * 2**20))
+    either_box.command.run(r"mkfifo pipe; printf '\377' >binary")
+    for path, problem in [("pipe", "pipe"), ("/tmp", "folder"), ("binary", "read_bytes")]:
+        with pytest.raises(InvalidRequest, match=problem):
+            fs.read(path)
+    with pytest.raises(InvalidRequest, match="NUL"):
+        fs.read("a\0b")
+
+
+def test_an_upload_that_breaks_off_leaves_the_old_file(either_box):
+    class Failing(io.RawIOBase):
+        reads = 0
+
+        def read(self, size):
+            self.reads += 1
+            if self.reads > 2:
+                raise ZeroDivisionError
+            return bytes(size)
+
+    either_box.fs.write("a", "old")
+    with pytest.raises(ZeroDivisionError):
+        either_box.fs.upload(Failing(), "a")
+    assert either_box.fs.read("a") == "old"
+
+
+def test_editing_is_all_or_nothing(box):
+    box.fs.write("a.py", "x = 1\r\ny = 1\r\n")
+    with pytest.raises(InvalidRequest, match="occurs 2 times"):
+        box.fs.edit("a.py", [{"old": "x", "new": "z"}, {"old": "1", "new": "2"}])
+    assert "+x = 2" in box.fs.edit("a.py", "x = 1", "x = 2", dry_run=True).diff
+    assert box.fs.read("a.py") == "x = 1\r\ny = 1\r\n"
+    box.fs.edit("a.py", "1\ny", "3\nw")
+    box.fs.edit("a.py", " = ", "=", all=True)
+    assert box.fs.read("a.py") == "x=3\r\nw=1\r\n"
+
+
+def test_listing_searching_moving_and_deleting(box):
+    fs = box.fs
+    for path in ("src/a.py", "src/b.txt", "node_modules/c.py"):
+        fs.write(path, f"first\nneedle in {path}\n")
+    box.command.run(r"ln -s / root; touch $'bad\xff'")
+    assert [(e.name, e.type) for e in fs.list()][1:] == [
+        ("node_modules", "directory"),
+        ("root", "symlink"),
+        ("src", "directory"),
+    ]
+    assert len(fs.list(recursive=True)) == 7 and fs.list(limit=2).truncated
+    assert [m.path for m in fs.search(".", "*.py", exclude=["node_modules"])] == [
+        "/workspace/src/a.py"
+    ]
+    assert [(m.line, m.text) for m in fs.search("src", contains="b.txt")] == [
+        (2, "needle in src/b.txt")
+    ]
+    with pytest.raises(FileExists, match="overwrite"):
+        fs.move("src/a.py", "src/b.txt")
+    assert fs.move("src/a.py", "/tmp/new/a.py").size == fs.stat("/tmp/new/a.py").size > 0
+    with pytest.raises(InvalidRequest, match="recursive"):
+        fs.delete("src")
+    fs.delete("src", recursive=True)
+    fs.delete("root", recursive=True)
+    assert not fs.exists("src") and fs.exists("/tmp/new/a.py")
+
+
+def test_a_watch_sees_changes_in_new_folders_too(either_box):
+    fs = either_box.fs
+    fs.write("old", "1")
+    with fs.watch() as watch:
+        fs.write("old", "2")
+        either_box.command.run("mkdir -p a/b && touch a/b/c")
+        assert [(c.type, c.path.removeprefix("/workspace/")) for c in watch.changes(5)] == [
+            ("modified", "old"),
+            ("created", "a"),
+            ("created", "a/b"),
+            ("created", "a/b/c"),
+        ]
+        fs.delete("a/b/c")
+        assert next(iter(watch)).type == "deleted"
+
+
+async def test_the_async_api(server):
+    async with Stayline(server.url, KEY).create_async_session() as box:
+        await box.fs.write("a", "hi")
+        assert (await box.command.run("cat a")).stdout == await box.fs.read("a") == "hi"
+        counting = await box.command.start("seq 3")
+        assert "".join([chunk.text async for chunk in counting]) == "1\n2\n3\n"
