@@ -23,6 +23,7 @@ bench: .venv/for-test
 	$(BIN)/python -m bench.density
 	$(BIN)/python -m bench.local
 	$(BIN)/python -m bench.restarts
+	$(BIN)/python -m bench.workspaces
 
 # Pin the versions that are tested, after a change to the dependencies.
 constraints: $(BIN)/uv
