@@ -18,7 +18,8 @@ from stayline.audio.silero import VoiceStream, score
 from stayline.config.settings import Config
 from stayline.net.outbound import Outbound
 from stayline.protocol import commands
-from stayline.protocol.specs import AgentSpec, SessionSpec, TurnSettings
+from stayline.protocol.specs import AgentSpec, SessionSpec
+from stayline.protocol.turns import TurnSettings
 from stayline.providers import ChatMessage, Listen, Prompt, Speak, Think
 from stayline.providers._catalog import Catalog
 from stayline.sdk._remote import RemoteChannel

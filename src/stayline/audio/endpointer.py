@@ -4,7 +4,7 @@ from collections import deque
 from enum import Enum, auto
 
 from stayline.audio.silero import WINDOW_MS
-from stayline.protocol.specs import TurnSettings
+from stayline.protocol.turns import TurnSettings
 
 PAUSE_WINDOWS = 2  # Long enough to bet on recognising what was said, while the wait goes on.
 _LEAD_IN_WINDOWS = 10  # The detector is late to soft beginnings.

@@ -10,7 +10,8 @@ from stayline.audio.pcm import Audio
 from stayline.audio.silero import WINDOW_MS, VoiceStream
 from stayline.core import inputs
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.specs import AudioFormat, TurnSettings
+from stayline.protocol.specs import AudioFormat
+from stayline.protocol.turns import TurnSettings
 
 MAX_WAITING_MS = 60_000
 _HAND_OVER_MS = 96

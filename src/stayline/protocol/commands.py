@@ -73,6 +73,20 @@ class Interrupt(_Command):
     type: Literal["interrupt"] = "interrupt"
 
 
+class HangUp(_Command):
+    """Lets the agent finish, says the goodbye if there is one, and stops once that is heard."""
+
+    type: Literal["hang_up"] = "hang_up"
+    goodbye: str | None = Field(default=None, max_length=20_000, description="Else the agent's.")
+    timeout: float = Field(default=30, gt=0, le=600, description="Seconds until it stops anyway.")
+
+
+class StartTurn(_Command):
+    """The user has pressed to talk. Interrupts the agent, and starts their turn."""
+
+    type: Literal["start_turn"] = "start_turn"
+
+
 class EndTurn(_Command):
     """Ends the user's turn now, without waiting for silence. Does nothing outside one."""
 
@@ -122,6 +136,8 @@ Command = (
     | Say
     | Think
     | Interrupt
+    | HangUp
+    | StartTurn
     | EndTurn
     | Show
     | Update

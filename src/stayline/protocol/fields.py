@@ -1,6 +1,6 @@
 """The constrained values that specs are made of."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -35,3 +35,8 @@ def _masked(secret: SecretStr, info: SerializationInfo) -> str:
 Secret = Annotated[SecretStr, PlainSerializer(_masked, when_used="json")]
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,128}$", to_lower=True)]
 Secrets = Annotated[dict[HeaderName, Secret], Field(max_length=32)]
+
+
+def on_or_off(value: Any) -> Any:
+    """`true` stands for the defaults, and `false` for none."""
+    return ({} if value else None) if isinstance(value, bool) else value

@@ -15,6 +15,7 @@ from pydantic import (
 from stayline.protocol.base import Input
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.fields import Labels, Language, Name, Seconds, SecondsOrOff, Secret, Secrets
+from stayline.protocol.turns import FillerOption, ReminderOption, TurnSettings
 from stayline.protocol.workspace import WorkspaceOption
 
 _SAMPLE_BYTES = {"pcm16": 2, "float32": 4, "mulaw": 1, "alaw": 1}
@@ -141,16 +142,6 @@ class ToolSpec(Input):
         return data
 
 
-class TurnSettings(Input):
-    """How speech is told from silence."""
-
-    silence_ms: int = Field(default=500, ge=100, le=10_000, description="Silence that ends a turn.")
-    min_speech_ms: int = Field(default=96, ge=32, le=1_000, description="Speech that starts one.")
-    threshold: float = Field(
-        default=0.5, gt=0, lt=1, description="The score that counts as speech."
-    )
-
-
 class AgentSpec(Input):
     """An agent. What is left out comes from the agent that it extends, then from `default`."""
 
@@ -177,6 +168,10 @@ class AgentSpec(Input):
         default_factory=list, max_length=200, description="Names and terms for the recogniser."
     )
     turn: TurnSettings = Field(default_factory=TurnSettings)
+    filler: FillerOption = None
+    reminder: ReminderOption = None
+    end_call: bool = Field(default=False, description="Gives the model a tool to hang up with.")
+    goodbye: str = Field(default="", description="Said on hanging up, if the model says nothing.")
     max_history: int = Field(default=100, ge=1, description="How many messages the model is sent.")
     workspace: WorkspaceOption = Field(
         default=None, description="For each of its sessions that does not name one."
@@ -196,7 +191,7 @@ class AgentSpec(Input):
         """`base`, with whatever this spec sets."""
         changes = {name: getattr(self, name) for name in self.model_fields_set}
         if "turn" in changes:
-            changes["turn"] = base.turn.model_copy(update=self.turn.model_dump(exclude_unset=True))
+            changes["turn"] = self.turn.over(base.turn)
         falls_back = any(spec.provider == CASCADE for spec in base.model)
         if not self.model and (self.listen or self.think or self.speak) and not falls_back:
             changes["model"] = []

@@ -9,7 +9,17 @@ from stayline.protocol.specs import Role, Status
 from stayline.protocol.workspace import WorkspaceInfo
 
 ACTIVE: tuple[Status, ...] = ("starting", "running", "paused", "stopping")
-TurnCause = Literal["voice", "text", "greeting", "say", "tool_result", "caller_returned", "model"]
+TurnCause = Literal[
+    "voice",
+    "text",
+    "greeting",
+    "say",
+    "tool_result",
+    "caller_returned",
+    "model",
+    "silence",
+    "goodbye",
+]
 TurnOutcome = Literal["ok", "passed", "interrupted", "error"]
 ReplyOutcome = Literal["complete", "cut", "failed"]
 RestartReason = Literal["time_limit", "vendor_warning", "closed", "stalled", "failures"]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from stayline.protocol.base import Input, Output
-from stayline.protocol.fields import Name, Secret
+from stayline.protocol.fields import Name, Secret, on_or_off
 
 ROOT = "/workspace"
 HOME = "/home/user"
@@ -89,7 +89,7 @@ class Workspace(Input):
         default_factory=list, max_length=16
     )
     allow_hosts: list[HostPattern] = Field(default_factory=list, max_length=128)
-    env: dict[VariableName, Secret] = Field(default_factory=dict, max_length=256)
+    env: dict[VariableName, Secret, on_or_off] = Field(default_factory=dict, max_length=256)
     tools: Annotated[list[Name], BeforeValidator(_as_tool_names)] = Field(
         default=list(DEFAULT_TOOLS),
         max_length=128,
@@ -107,11 +107,7 @@ class Workspace(Input):
         return self
 
 
-def _as_workspace(value: Any) -> Any:
-    return ({} if value else None) if isinstance(value, bool) else value
-
-
-WorkspaceOption = Annotated[Workspace | None, BeforeValidator(_as_workspace)]
+WorkspaceOption = Annotated[Workspace | None, BeforeValidator(on_or_off)]
 
 
 class Enforced(Output):

@@ -25,6 +25,17 @@ class Provider:
         """Called as a session ends."""
 
 
+class Transcript(str):
+    """Words, with the recogniser's own belief, from 0 to 1, that the speaker has finished."""
+
+    finished: float
+
+    def __new__(cls, text: str, finished: float) -> "Transcript":
+        transcript = super().__new__(cls, text)
+        transcript.finished = finished
+        return transcript
+
+
 class Listen(Provider, ABC):
     @abstractmethod
     async def transcribe(self, audio: Audio, language: str) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.specs import CASCADE, AgentSpec, SessionSpec, ToolSpec, TurnSettings
+from stayline.protocol.specs import CASCADE, AgentSpec, SessionSpec, ToolSpec
+from stayline.protocol.turns import TurnSettings
 from stayline.protocol.views import Message
 from stayline.sdk._checked import checked
 from stayline.sdk._client import Stayline
@@ -119,7 +120,7 @@ class Agent:
     def with_max_history(self, messages: int) -> "Agent":
         return self._with({"max_history": messages})
 
-    def with_turn(self, turn: TurnSettings | Mapping[str, float]) -> "Agent":
+    def with_turn(self, turn: TurnSettings | Mapping[str, Any]) -> "Agent":
         return self._with({"turn": turn})
 
     def with_tools(self, tools: Sequence[Any]) -> "Agent":

@@ -19,7 +19,8 @@ from stayline.protocol.errors import (
     WorkspaceError,
     WrongState,
 )
-from stayline.protocol.specs import AudioFormat, HttpCall, McpServer, ToolSpec, TurnSettings
+from stayline.protocol.specs import AudioFormat, HttpCall, McpServer, ToolSpec
+from stayline.protocol.turns import Filler, Reminder, TurnSettings
 from stayline.protocol.views import Message, SessionInfo, SessionSummary, Turn
 from stayline.protocol.workspace import ContextBinding, Limits, Workspace, WorkspaceInfo
 from stayline.sdk._agent import Agent
@@ -62,6 +63,7 @@ __all__ = [
     "FileDenied",
     "FileExists",
     "FileMissing",
+    "Filler",
     "Forbidden",
     "Gemini",
     "GeminiLive",
@@ -84,6 +86,7 @@ __all__ = [
     "OpenAISTT",
     "OpenAITTS",
     "ProviderError",
+    "Reminder",
     "Reply",
     "ReplyHandle",
     "SessionInfo",

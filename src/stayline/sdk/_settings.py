@@ -7,7 +7,8 @@ from stayline.protocol import commands
 from stayline.protocol.base import did_you_mean
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.llm_settings import instructions_from, options_from
-from stayline.protocol.specs import McpServer, ProviderSpec, Role, TurnSettings
+from stayline.protocol.specs import McpServer, ProviderSpec, Role
+from stayline.protocol.turns import Filler, Reminder, TurnSettings
 from stayline.protocol.workspace import Workspace
 from stayline.sdk import _objects
 from stayline.sdk._vendors import VendorSettings
@@ -37,7 +38,11 @@ class Settings(TypedDict, total=False):
     language: str
     text_only: bool
     max_history: int
-    turn: TurnSettings | Mapping[str, float]
+    turn: TurnSettings | Mapping[str, Any]
+    filler: bool | Filler | Mapping[str, Any]
+    reminder: bool | Reminder | Mapping[str, Any]
+    end_call: bool
+    goodbye: str
     tools: Sequence[Any]
     mcp_servers: Sequence[McpServer | Mapping[str, Any]]
     keyterms: Sequence[str]

@@ -11,7 +11,8 @@ from stayline.protocol.base import problems
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.llm_settings import instructions_from
 from stayline.protocol.presets import PRESETS
-from stayline.protocol.specs import AgentSpec, PastMessage, SessionSpec, TurnSettings
+from stayline.protocol.specs import AgentSpec, PastMessage, SessionSpec
+from stayline.protocol.turns import TurnSettings
 from stayline.server.dialects.agora import mllm
 from stayline.server.dialects.agora.tools import tool_settings
 from stayline.server.dialects.agora.vendors import speech_provider, think_options, think_provider
