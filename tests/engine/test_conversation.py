@@ -42,7 +42,7 @@ async def test_work_overlaps_the_silence_wait_and_makes_no_sound_before_it_ends(
         listen=ScriptedListen(delay_ms=300),
         think=ScriptedThink(delay_ms=200),
         speak=ScriptedSpeak(delay_ms=100),
-        turn={"silence_ms": 800},
+        turn={"silence_ms": 800, "adaptive": False},
     )
     async with rig.caller() as caller:
         await caller.say()

@@ -17,13 +17,14 @@ MODEL = Path(__file__).with_name("silero_vad.batched.onnx")
 class VoiceStream:
     """One stream's waiting audio, and the detector's memory of it. 8 or 16 kHz PCM."""
 
-    __slots__ = ("buffer", "needed", "sample_rate", "state", "window")
+    __slots__ = ("buffer", "needed", "power", "sample_rate", "state", "window")
 
     def __init__(self, sample_rate: int) -> None:
         self.sample_rate = sample_rate
         self.window = sample_rate * WINDOW_MS // 1000 * 2
         self.needed = self.window + self.window // 8  # The model also reads the 4 ms before.
         self.buffer = bytearray(self.needed - self.window)
+        self.power = 0.0  # Of the window that was scored last.
         self.forget()
 
     def forget(self) -> None:
@@ -47,8 +48,9 @@ def score(streams: Sequence[VoiceStream]) -> list[float]:
         "sr": np.array(streams[0].sample_rate, np.int64),
     }
     chances, states = load().run(None, inputs)
-    for stream, state in zip(streams, states.transpose(1, 0, 2), strict=True):
-        stream.state = state
+    powers = (np.einsum("ij,ij->i", samples, samples) / samples.shape[1]).tolist()
+    for stream, state, power in zip(streams, states.transpose(1, 0, 2), powers, strict=True):
+        stream.state, stream.power = state, power
     scores: list[float] = chances[:, 0].tolist()
     return scores
 

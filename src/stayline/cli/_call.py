@@ -79,7 +79,7 @@ class _Call:
             await channel.delete(info.id)
             raise InvalidRequest("This agent is text_only. Use --text, with no files and no --out.")
         turns = [
-            (name, audio and as_one_turn(audio, served.turn.silence_ms)) for name, audio in turns
+            (name, audio and as_one_turn(audio, served.turn.shortest_ms)) for name, audio in turns
         ]
 
         caller = SimulatedCaller(channel, info.id)

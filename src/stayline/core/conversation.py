@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from stayline.core import effects, inputs, prompting, records, tools
+from stayline.core import effects, farewell, inputs, prompting, records, tools
 from stayline.core.floor import Floor
 from stayline.core.lifecycle import LIMITS_MS, Lifecycle
 from stayline.core.link import Link
@@ -13,7 +13,7 @@ from stayline.protocol import commands
 from stayline.protocol.errors import WrongState
 from stayline.protocol.views import ACTIVE
 
-_Talk = commands.Say | commands.Think | commands.Interrupt
+_Talk = commands.Say | commands.Think | commands.Interrupt | commands.StartTurn
 
 
 class Conversation:
@@ -35,7 +35,7 @@ class Conversation:
         deadlines += [call.deadline_ms for call in tools.running(self.state)]
         deadlines += self._time_limits().values()
         if self.state.status == "running":
-            deadlines += self._floor.deadlines()
+            deadlines += self._floor.deadlines(self.state)
         return min((at_ms for at_ms in deadlines if at_ms is not None), default=None)
 
     @property
@@ -64,6 +64,7 @@ class Conversation:
         if isinstance(event, inputs.LinkFact):
             if state.status in ("starting", "running"):
                 self._link.notice(step, event, floor.listener)
+                floor.replies.can_overlap = not floor.listener.self_starting
             return
         if isinstance(event, inputs.WorkspaceFact):
             self._active_at_ms = step.now_ms
@@ -79,7 +80,7 @@ class Conversation:
             case inputs.ToolReturned():
                 tools.finish(step, event.call_id, event.outcome, event.result)
             case inputs.ReplyWithdrawn():
-                floor.withdraw(step, event.reply)
+                floor.withdraw(step, event)
             case inputs.CallerJoined():
                 self._caller_left(step)
                 self._caller_hears = event.hears
@@ -116,6 +117,14 @@ class Conversation:
             self._open_responder(step)
         elif isinstance(command, commands.Stop):
             self._stop(step, "requested", command.id)
+        elif isinstance(command, commands.HangUp):
+            if status == "running":
+                timeout_ms, goodbye = round(command.timeout * 1000), command.goodbye
+                farewell.begin(
+                    step, "requested", command=command.id, goodbye=goodbye, timeout_ms=timeout_ms
+                )
+            else:
+                self._stop(step, "requested", command.id)
         elif isinstance(command, commands.Pause) and status in ("running", "paused"):
             self._pause(step, command.id)
         elif isinstance(command, commands.Resume) and status in ("paused", "starting", "running"):
@@ -134,6 +143,9 @@ class Conversation:
         elif isinstance(command, commands.Interrupt):
             step.record(records.InterruptRequested(command.id))
             self._floor.interrupt(step, "interrupt")
+        elif isinstance(command, commands.StartTurn):
+            if self.state.agent.turn.interrupt_on in ("words", "any_sound"):
+                self._floor.cut_in(step, "speech")
         else:
             self._floor.request(step, command)
 
@@ -148,10 +160,12 @@ class Conversation:
                 floor.replies.outlet = "nobody"
             if not self._last_words:
                 floor.settle(step)
-                return
-            floor.advance(step)
-            if not floor.turn:
-                self._stop(step, "store_failed")
+                if state.hang_up and (not floor.turn or floor.replies.outlet == "nobody"):
+                    self._stop(step, state.hang_up.reason)
+            else:
+                floor.advance(step)
+                if not floor.turn:
+                    self._stop(step, "store_failed")
         if state.status == "stopping" and not tools.running(state):
             self._workspace.release(step)
             if not self._responder_open and self._workspace.phase == "down":
@@ -169,14 +183,22 @@ class Conversation:
                 )
         elif state.spec.idle_timeout and idle:
             limits["idle_timeout"] = self._active_at_ms + round(state.spec.idle_timeout * 1000)
-        if state.spec.max_duration and state.started_at_ms is not None:
+        if state.hang_up and (at_ms := farewell.deadline_ms(state, self._floor.reply)):
+            limits[state.hang_up.reason] = at_ms
+        elif state.spec.max_duration and state.started_at_ms is not None:
             limits["max_duration"] = state.started_at_ms + round(state.spec.max_duration * 1000)
         return limits
 
     def _check_deadlines(self, step: Step) -> None:
         state, deadline_ms = self.state, self._lifecycle.deadline_ms
         for reason, at_ms in self._time_limits().items():
-            if step.now_ms >= at_ms:
+            if step.now_ms < at_ms:
+                continue
+            heard = state.status == "running" and state.caller_connected
+            if reason == "max_duration" and state.agent.goodbye and heard and not state.hang_up:
+                self._floor.clear(step, "stop")
+                farewell.begin(step, reason)
+            else:
                 self._stop(step, reason)
         if state.status == "running":
             self._floor.check_deadlines(step)
@@ -231,6 +253,7 @@ class Conversation:
 
     def _opened(self, step: Step, opened: inputs.ResponderOpened) -> None:
         self._floor.listener.self_starting, self._floor.listener.held = opened.self_starting, False
+        self._floor.replies.can_overlap = not opened.self_starting
         if self._link.cause:  # An update has overtaken a restart.
             up = inputs.LinkUp(opened.stages[0]["provider"], "history", opened, None)
             self._link.notice(step, up, self._floor.listener)
@@ -244,6 +267,7 @@ class Conversation:
         if state.status not in ACTIVE:
             return
         self._floor.recover(step)
+        to_stop = state.hang_up.reason if state.hang_up else to_stop
         resume = not to_stop and state.status != "stopping"
         # A client outlives the worker, and may yet bring its tool's result.
         ours = ("worker", "workspace")

@@ -26,6 +26,13 @@ class Transcribe:
 
 
 @dataclass(frozen=True, slots=True)
+class AwaitSilence:
+    """End the utterance once its present pause is this long. Until told, the longest is awaited."""
+
+    silence_ms: int
+
+
+@dataclass(frozen=True, slots=True)
 class CancelTranscription:
     pass
 
@@ -110,6 +117,7 @@ class ReleaseWorkspace:
 
 PipelineEffect = (
     Transcribe
+    | AwaitSilence
     | CancelTranscription
     | ForgetSpeech
     | StartReply

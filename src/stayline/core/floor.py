@@ -1,18 +1,26 @@
 """Who has the floor: the user, the agent's turn, or the next thing in the queue."""
 
-from stayline.core import effects, history, inputs, prompting, records, tools
+from stayline.core import (
+    effects,
+    farewell,
+    history,
+    inputs,
+    meaning,
+    prompting,
+    records,
+    reminders,
+    requests,
+    tools,
+)
 from stayline.core.reply import Replies, Reply
 from stayline.core.state import State
 from stayline.core.step import Step
 from stayline.core.turn import AgentTurn
 from stayline.core.utterance import Listener, Utterance
 from stayline.protocol import commands
-from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.events import UserPartial
 from stayline.protocol.prompt import ChatMessage
 from stayline.protocol.views import TurnCause
 
-MAX_QUEUED = 100
 _OVERLAP_MS = 500  # A user who was cut off may finish their word without taking the floor back.
 
 
@@ -22,6 +30,7 @@ class Floor:
     def __init__(self, state: State) -> None:
         self.replies = Replies(state.last_reply)
         self.listener = Listener()
+        self.reminders = reminders.Reminders()
         self.turn: AgentTurn | None = None
         self.greeted = any(turn.cause == "greeting" for turn in state.turns)
 
@@ -33,9 +42,14 @@ class Floor:
     def reply(self) -> Reply | None:
         return self.turn.reply if self.turn else None
 
-    def deadlines(self) -> list[int | None]:
-        heard, reply = None if self.listener.held else self.listener.utterance, self.reply
-        return [heard.deadline_ms if heard else None, reply.deadline_ms if reply else None]
+    def deadlines(self, state: State) -> list[int | None]:
+        heard, turn = None if self.listener.held else self.listener.utterance, self.turn
+        reply = turn and (turn.reply or turn.pending)
+        return [
+            heard.deadline_ms if heard else None,
+            reply.deadline_ms if reply else None,
+            turn.filler_at_ms if turn else self.reminders.due_at_ms(state),
+        ]
 
     def check_deadlines(self, step: Step) -> None:
         self.listener.check_deadline(step)
@@ -48,26 +62,24 @@ class Floor:
         if not (turn := step.state.turn):
             return
         if turn.open_reply is not None:
-            step.record(
-                records.ReplyEnded(turn.open_reply, "cut", turn.replies[-1].content.strip())
-            )
+            step.record(records.ReplyEnded(turn.open_reply, "cut", turn.speaking.content.strip()))
         self.turn = AgentTurn(self.replies, input_at_ms=None)
         if turn.replies:
             self.turn.awaited = {call.request.id for call in turn.replies[-1].calls}
 
     def learn(self, step: Step, fact: inputs.ReplyFact) -> None:
         """A fact about any other reply is stale, and is dropped."""
-        heard = self.listener.utterance
-        for reply in (self.reply, heard.draft if heard else None):
+        heard, pending = self.listener.utterance, self.turn.pending if self.turn else None
+        for reply in (self.reply, pending, heard.draft if heard else None):
             if reply and reply.id == fact.reply:
                 reply.learn(fact, step.now_ms)
 
     def hear(self, step: Step, fact: inputs.SpeechFact) -> None:
+        self.listener.overlap = self.reply.overlap if self.reply else "none"
         match fact:
             case inputs.SpeechStarted():
-                self.listener.speech_started(step)
-                if self.reply and self._interruptable(step.state):
-                    self.reply.yielding = True
+                self.listener.speech_started(step, faint=fact.faint)
+                self._give_way(step)
             case inputs.SpeechPaused():
                 self.listener.speech_paused(step, fact.silent_ms)
             case inputs.SpeechEnded():
@@ -79,49 +91,31 @@ class Floor:
             case inputs.ReplyOffered():
                 self.listener.reply_offered(step, self.replies.new(step, by_model=True))
 
-    def withdraw(self, step: Step, reply: int) -> None:
-        heard = self.listener.utterance
-        if self.reply and self.reply.id == reply:
+    def withdraw(self, step: Step, fact: inputs.ReplyWithdrawn) -> None:
+        heard, ours = self.listener.utterance, self.reply and self.reply.id == fact.reply
+        if ours and fact.for_good:
             self.interrupt(step, "speech")
-        elif heard and heard.draft and heard.draft.id == reply:
-            heard.drop_draft(step)
-            self.listener.overheard(step, inputs.Overheard("", answered=False))
+        elif ours or (heard and heard.draft and heard.draft.id == fact.reply):
+            if heard and not ours:
+                heard.drop_draft(step)
+                heard.judged_at_ms = None
+            self.hear(step, inputs.Overheard("", answered=False))
+            self._give_way(step)
 
     def request(self, step: Step, command: commands.Say | commands.Think) -> None:
-        state = step.state
-        if len(state.requests) >= MAX_QUEUED:
-            raise InvalidRequest(f"{MAX_QUEUED} requests are queued already. Wait for them to end.")
-        if isinstance(command, commands.Say):
-            action = command.priority.lower()
-        elif not self.turn:
-            action = command.on_listening
-        elif self.reply and "output" in self.reply.milestones:
-            action = command.on_speaking
-        else:
-            action = command.on_thinking
-
-        if (
-            isinstance(command, commands.Say)
-            and command.unless_user_speaking
-            and self.listener.utterance
-        ):
-            step.record(records.RequestDropped(command.id, "user_speaking"))
-            return
-        if action == "ignore" and (self.busy or state.requests):
-            step.record(records.RequestDropped(command.id, "busy"))
-            return
-        step.record(
-            records.RequestQueued(
-                command=command.id,
-                kind="inject" if action == "inject" else command.type,
-                text=command.text,
-                interruptable=command.interruptable,
-                urgent=action == "interrupt",
-                metadata=command.metadata if isinstance(command, commands.Think) else {},
-            )
+        speaking = self.reply and "output" in self.reply.milestones and not self.reply.filler
+        cuts_in = requests.queue(
+            step,
+            command,
+            "speaking" if speaking else "thinking" if self.turn else "listening",
+            user_speaking=self._user_speaking,
         )
-        if action == "interrupt" and self._interruptable(state):
-            self.interrupt(step, command.type)
+        if cuts_in:
+            self.cut_in(step, command.type)
+
+    def cut_in(self, step: Step, reason: str) -> None:
+        if self._interruptable(step.state):
+            self.interrupt(step, reason)
 
     def interrupt(self, step: Step, reason: str) -> None:
         if self.turn:
@@ -131,10 +125,11 @@ class Floor:
     def clear(self, step: Step, reason: str) -> None:
         """Ends all that is going on or waiting. Words already recognised are kept."""
         self.interrupt(step, reason)
-        if (heard := self.listener.utterance) and heard.text.strip():
+        if (heard := self.listener.utterance) and heard.has_words and heard.text.strip():
             self._open(step, "voice", words=heard.text)
             self.interrupt(step, reason)
         self.listener.forget(step)
+        self.reminders.note(step.now_ms, quiet=False)
         for request in step.state.requests:
             step.record(records.RequestDropped(request.command, reason))
 
@@ -143,34 +138,69 @@ class Floor:
 
     def advance(self, step: Step) -> None:
         if self.turn:
-            may_cut_in = self.listener.utterance is not None and self._interruptable(step.state)
+            may_cut_in = self._user_speaking and self._interruptable(step.state)
             self.turn.advance(step, user_has_floor=may_cut_in)
             self.turn = self.turn if step.state.turn else None
+        if not self.reply:
+            self.listener.agent_fell_silent()
 
     def settle(self, step: Step) -> None:
+        state = step.state
         while True:
+            if state.hang_up and self.listener.utterance:
+                self.listener.dismiss(step)
+                if self.reply:
+                    self.reply.yielding = False
             if heard := self.listener.utterance:
                 self._judge(step, heard)
             self.advance(step)
+            waits = self.turn or self._user_speaking or tools.running(state)
+            self.reminders.note(step.now_ms, quiet=state.caller_connected and not waits)
             if self.turn or not self._give_floor(step):
                 return
 
+    @property
+    def _user_speaking(self) -> bool:
+        heard = self.listener.utterance
+        return heard is not None and (heard.meant or not heard.background)
+
     def _interruptable(self, state: State) -> bool:
-        return state.turn is not None and state.turn.start.interruptable
+        return state.turn is not None and state.turn.start.interruptable and not state.hang_up
+
+    def _interrupt_on(self, state: State) -> str:
+        """Until the model's reply makes a sound, the user is only going on with their turn."""
+        reply = self.reply
+        guarded = reply and not reply.filler and (reply.overlap != "none" or not reply.by_model)
+        return state.agent.turn.interrupt_on if guarded else "words"
+
+    def _give_way(self, step: Step) -> None:
+        """At a sound, before it is known to be words."""
+        heard, state = self.listener.utterance, step.state
+        if self.reply and heard and not heard.faint and self._interruptable(state):
+            if (mode := self._interrupt_on(state)) == "any_sound":
+                self.interrupt(step, "speech")
+            elif mode == "words" and not heard.background:
+                self.reply.yielding = True
 
     def _judge(self, step: Step, heard: Utterance) -> None:
         """Words end the turn that they broke into. After mere noise, the turn goes on."""
-        reply = self.reply
+        reply, state = self.reply, step.state
         if heard.meant:
-            talked_over = reply and heard.spoke_until_ms > reply.started_at_ms + _OVERLAP_MS
-            broke_in = reply is None or reply.yielding or heard.offered or talked_over
-            if broke_in and self._interruptable(step.state):
-                self.interrupt(step, "speech")
-        elif heard.over:
-            step.do(effects.Emit(UserPartial(text="")))
-            self.listener.forget(step)
-            if reply:
-                reply.yielding, reply.progress_at_ms = False, step.now_ms
+            broke_in = (
+                not reply
+                or reply.yielding
+                or heard.offered
+                or heard.began_at_ms > reply.started_at_ms
+                or heard.spoke_until_ms > reply.started_at_ms + _OVERLAP_MS
+            )
+            protected = self._interrupt_on(state) in ("keywords", "nothing")
+            if broke_in and (not protected or meaning.has_keyword(heard.text, state.agent)):
+                self.cut_in(step, "speech")
+            return
+        if reply and reply.yielding and (heard.over or heard.background):
+            reply.yielding, reply.progress_at_ms = False, step.now_ms
+        if heard.over:
+            self.listener.dismiss(step)
 
     def _give_floor(self, step: Step) -> bool:
         """Opens the next turn, and returns whether there was one."""
@@ -178,8 +208,10 @@ class Floor:
         someone_there = state.caller_connected or state.agent.text_only
         if urgent := next((request for request in state.requests if request.urgent), None):
             self._serve(step, urgent)
-        elif heard:
-            return heard.meant and self._answer(step, heard)
+        elif state.hang_up:
+            return self._say_goodbye(step)
+        elif heard and self._user_speaking:
+            return heard.meant and (heard.judged or heard.offered) and self._answer(step, heard)
         elif not self.greeted and someone_there:
             self.greeted = True
             if greeting := prompting.greeting(state):
@@ -191,8 +223,28 @@ class Floor:
         elif state.unreported and self.replies.outlet != "nobody" and not tools.running(state):
             self._open(step, "tool_result")
         else:
-            return False
+            return self._remind(step)
         return True
+
+    def _remind(self, step: Step) -> bool:
+        state, due_ms = step.state, self.reminders.due_at_ms(step.state)
+        if not state.agent.reminder or due_ms is None or step.now_ms < due_ms:
+            return False
+        if reminders.spent(state):
+            farewell.begin(step, "silence")
+        else:
+            script, note = prompting.reminder(state, state.agent.reminder)
+            turn = self._open(step, "silence", script=script, note=note)
+            turn.news = (ChatMessage("user", note),) if note else ()
+        self.reminders.note(step.now_ms, quiet=False)
+        return True
+
+    def _say_goodbye(self, step: Step) -> bool:
+        if step.state.requests:
+            self._serve(step, step.state.requests[0])
+        elif goodbye := farewell.left_to_say(step.state):
+            self._open(step, "goodbye", script=goodbye, interruptable=False)
+        return self.turn is not None
 
     def _serve(self, step: Step, request: records.RequestQueued) -> None:
         ids, may_cut = [request.command], request.interruptable
@@ -243,9 +295,11 @@ class Floor:
         *,
         script: str | None = None,
         interruptable: bool = True,
+        note: str | None = None,
     ) -> AgentTurn:
         number = step.state.turn_count + 1
-        step.record(records.TurnStarted(number, cause, command_ids or [], script, interruptable))
+        ids = command_ids or []
+        step.record(records.TurnStarted(number, cause, ids, script, interruptable, note))
         if words:
             step.record(records.UserSaid(number, words))
         self.turn = AgentTurn(self.replies, step.now_ms)

@@ -28,13 +28,17 @@ class Call:
 
 @dataclass(slots=True)
 class Entry:
-    """A `note` is for the model alone. An assistant's entry holds its reply's tool calls."""
+    """A `note` is for the model alone. An assistant's entry holds its reply's tool calls.
+
+    A model is not shown `filler`, or it would learn to say it.
+    """
 
     role: Literal["user", "assistant", "note"]
     content: str
     turn: int
     at_ms: int
     interrupted: bool = False
+    filler: bool = False
     calls: list[Call] = field(default_factory=list)
 
     def for_model(self) -> list[ChatMessage]:
@@ -42,7 +46,7 @@ class Entry:
         if self.role != "assistant":
             # Not every model takes a system message in mid-conversation, so a note is the user's.
             return [ChatMessage("user", content)]
-        if not content and not self.calls:
+        if self.filler or not (content or self.calls):
             return []
         requests = tuple(call.request for call in self.calls)
         return [ChatMessage("assistant", content, requests), *(c.answer() for c in self.calls)]

@@ -84,7 +84,7 @@ class CallerLeft:
 
 @dataclass(frozen=True, slots=True)
 class SpeechStarted:
-    pass
+    faint: bool = False  # Only a burst of sound, which may be a word that the detector missed.
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +104,7 @@ class Transcribed:
     attempt: int
     text: str
     error: Failure | None = None
+    finished: float | None = None  # The recogniser's belief that the speaker is done.
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,9 +122,21 @@ class ReplyOffered:
 
 @dataclass(frozen=True, slots=True)
 class ReplyWithdrawn:
-    """A self-starting responder heard the user, and gave up its reply."""
+    """A self-starting responder heard the user, and gave up its reply.
+
+    Unless that is `for_good`, what it has made may still be played if the sound was nothing.
+    """
 
     reply: int
+    for_good: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class ToolAsked:
+    """Early notice of a call. `ReplyGenerated` has them all, but a stuck voice can hold it up."""
+
+    reply: int
+    call: ToolCall
 
 
 @dataclass(frozen=True, slots=True)
@@ -221,7 +234,7 @@ class FileKept:
 
 WorkspaceFact = WorkspaceUsed | WorkspaceSettled | FileKept
 LinkFact = HandleIssued | LinkDown | LinkUp
-ReplyFact = ReplyProgressed | ClauseBegan | ClauseReady | ReplyGenerated | Played
+ReplyFact = ReplyProgressed | ClauseBegan | ClauseReady | ToolAsked | ReplyGenerated | Played
 SpeechFact = SpeechStarted | SpeechPaused | SpeechEnded | Transcribed | Overheard | ReplyOffered
 Command = (
     commands.Start
@@ -231,6 +244,8 @@ Command = (
     | commands.Say
     | commands.Think
     | commands.Interrupt
+    | commands.StartTurn
+    | commands.HangUp
     | commands.KeepAlive
 )
 Input = (

@@ -1,19 +1,29 @@
 """The words that the core itself supplies: prompts, and built-in phrases."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 
 from stayline.core import history
 from stayline.core.state import State
 from stayline.protocol.prompt import ChatMessage, Prompt
+from stayline.protocol.turns import Filler, Reminder
 from stayline.text.template import fill
 
-_APOLOGY = {
-    "en": "Sorry, something went wrong on my side. Could you say that again?",
-    "es": "Lo siento, algo ha fallado por mi parte. ¿Puede repetirlo?",
-}
-_CANNOTGO_ON = {
-    "en": "Sorry, I have a technical problem and have to end this call.",
-    "es": "Lo siento, tengo un problema técnico y debo terminar esta llamada.",
+_PHRASES = {
+    "en": {
+        "apology": ["Sorry, something went wrong on my side. Could you say that again?"],
+        "cannot_go_on": ["Sorry, I have a technical problem and have to end this call."],
+        "filler": ["One moment.", "Let me see.", "Just a second."],
+        "reminder": ["Are you still there?"],
+        "goodbye": ["Goodbye."],
+    },
+    "es": {
+        "apology": ["Lo siento, algo ha fallado por mi parte. ¿Puede repetirlo?"],
+        "cannot_go_on": ["Lo siento, tengo un problema técnico y debo terminar esta llamada."],
+        "filler": ["Un momento.", "Déjeme ver.", "Un segundo."],
+        "reminder": ["¿Sigue ahí?"],
+        "goodbye": ["Adiós."],
+    },
 }
 GO_ON = ChatMessage("user", "[Your reply was cut off there. Go on from that point.]")
 
@@ -39,16 +49,41 @@ def nudge(state: State) -> tuple[ChatMessage, ...]:
 
 
 def greeting(state: State) -> str:
-    return fill(state.agent.greeting, state.spec.variables).strip()
+    return _filled(state.agent.greeting, state)
 
 
 def apology(state: State) -> str:
-    return fill(state.agent.failure_message, state.spec.variables) or _phrase(_APOLOGY, state)
+    return _filled(state.agent.failure_message, state) or _phrases("apology", state)[0]
 
 
 def cannot_go_on(state: State) -> str:
-    return _phrase(_CANNOTGO_ON, state)
+    return _phrases("cannot_go_on", state)[0]
 
 
-def _phrase(translations: dict[str, str], state: State) -> str:
-    return translations.get(state.agent.language[:2].lower(), translations["en"])
+def goodbye(state: State, *, or_built_in: bool) -> str:
+    built_in = _phrases("goodbye", state)[0] if or_built_in else ""
+    return _filled(state.agent.goodbye, state) or built_in
+
+
+def reminder(state: State, settings: Reminder) -> tuple[str | None, str | None]:
+    """A script to say, or else a note for the model."""
+    if settings.prompt:
+        return None, f"[{_filled(settings.prompt, state)}]"
+    return _filled(settings.say or "", state) or _phrases("reminder", state)[0], None
+
+
+def filler(state: State, settings: Filler) -> str:
+    """Each phrase is used once before any is used again."""
+    phrases = settings.phrases or _phrases("filler", state)
+    lap, index = divmod(state.fillers, len(phrases))
+    if settings.order == "shuffled":  # By a hash, as the core has no randomness.
+        phrases = sorted(phrases, key=lambda p: sha256(f"{state.id}{lap}{p}".encode()).digest())
+    return _filled(phrases[index], state)
+
+
+def _filled(template: str, state: State) -> str:
+    return fill(template, state.spec.variables).strip()
+
+
+def _phrases(kind: str, state: State) -> list[str]:
+    return _PHRASES.get(state.agent.language[:2].lower(), _PHRASES["en"])[kind]

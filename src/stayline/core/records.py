@@ -77,14 +77,26 @@ class InterruptRequested:
 
 
 @dataclass(frozen=True)
+class HangUpRequested:
+    reason: str
+    goodbye: str
+    timeout_ms: int
+    command: str | None = None
+
+
+@dataclass(frozen=True)
 class TurnStarted:
-    """`script` is what the agent is to say word for word; with none, the model answers."""
+    """`script` is what the agent is to say word for word; with none, the model answers.
+
+    A `note` is for the model alone.
+    """
 
     turn: int
     cause: TurnCause
     commands: list[str] = field(default_factory=list)
     script: str | None = None
     interruptable: bool = True
+    note: str | None = None
 
 
 @dataclass(frozen=True)
@@ -106,9 +118,13 @@ class UserSaid:
 
 @dataclass(frozen=True)
 class ReplyStarted:
+    """`reports` is the calls whose results its model was given. None is all that had ended."""
+
     reply: int
     turn: int
     by_model: bool
+    filler: bool = False
+    reports: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -202,6 +218,7 @@ Record = (
     | RequestQueued
     | RequestDropped
     | InterruptRequested
+    | HangUpRequested
     | TurnStarted
     | TurnEnded
     | UserSaid

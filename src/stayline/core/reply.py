@@ -1,23 +1,24 @@
 """One reply: generated, held, played, and kept only as far as it was delivered."""
 
-import re
 from bisect import bisect_right
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Literal
 
 from stayline.core import effects, inputs, records
+from stayline.core.meaning import Overlap
 from stayline.core.step import Step
 from stayline.protocol.events import ReplyText
 from stayline.protocol.prompt import ToolCall
 from stayline.protocol.views import ReplyOutcome
+from stayline.text.words import WORD
 
 # Providers have shorter deadlines of their own. This one also covers a caller who has left, or
 # whose playback reports have stopped.
 STALL_MS = 30_000
 _SLOW_MS_PER_CHARACTER = 80
 
-_WORD = re.compile(r"\s*(?:[\u3040-\u9fff]|[^\s\u3040-\u9fff]+)")
+_ANSWER_EARLY_MS, _ANSWER_LATE_MS = 1_000, 1_500  # Around the end of a question.
 
 Outlet = Literal["audio", "text", "nobody"]
 
@@ -35,11 +36,11 @@ class Clause:
             return ""
         if ends := self.word_ends_ms:
             # The voice may count words differently, as when it spells out a price.
-            words = _WORD.findall(self.text)
+            words = WORD.findall(self.text)
             return "".join(words[: len(words) * bisect_right(ends, heard_ms) // len(ends)])
         share = (heard_ms - self.start_ms) / max(1, self.end_ms - self.start_ms)
         reach = share * len(self.text.rstrip())
-        return "".join(word[0] for word in _WORD.finditer(self.text) if word.end() <= reach)
+        return "".join(word[0] for word in WORD.finditer(self.text) if word.end() <= reach)
 
 
 @dataclass(slots=True)
@@ -51,6 +52,9 @@ class Reply:
     voiced: bool
     started_at_ms: int
     progress_at_ms: int
+    reports: list[str]
+    filler: bool = False
+    spare_id: int | None = None  # For a filler to go before it.
     milestones: dict[inputs.Milestone, int] = field(default_factory=dict)
     fresh: list[Clause] = field(default_factory=list)  # Not yet announced.
     unheard: deque[Clause] = field(default_factory=deque)
@@ -60,6 +64,8 @@ class Reply:
     heard_ms: int = 0
     generated: bool = False
     unfinished: bool = False
+    asked: list[ToolCall] = field(default_factory=list)
+    question_ends_ms: list[int] = field(default_factory=list)
     calls: tuple[ToolCall, ...] = ()
     error: inputs.Failure | None = None
     yielding: bool = False  # The user is making a sound that may turn out to be words.
@@ -74,6 +80,18 @@ class Reply:
     def delivered(self) -> bool:
         waiting = self.fresh or self.unheard or (self.voiced and self.heard_ms < self.audio_ms)
         return self.generated and not waiting
+
+    @property
+    def overlap(self) -> Overlap:
+        """What a user who began now would be speaking over."""
+        if not self.voiced or "output" not in self.milestones:
+            return "none"
+        since = (self.heard_ms - end_ms for end_ms in self.question_ends_ms)
+        return (
+            "question"
+            if any(-_ANSWER_EARLY_MS <= ms <= _ANSWER_LATE_MS for ms in since)
+            else "speech"
+        )
 
     def learn(self, fact: inputs.ReplyFact, now_ms: int) -> None:
         match fact:
@@ -92,6 +110,10 @@ class Reply:
                 self.unheard.append(clause)
                 self.fresh += [] if self.growing else [clause]
                 self.growing, self.audio_ms = None, fact.end_ms
+                if fact.text.rstrip().endswith(("?", "？", "؟")):
+                    self.question_ends_ms.append(fact.end_ms)
+            case inputs.ToolAsked():
+                self.asked.append(fact.call)
             case inputs.ReplyGenerated():
                 self.generated, self.calls, self.error = True, fact.calls, fact.error
                 self.unfinished = fact.unfinished
@@ -100,7 +122,7 @@ class Reply:
 
     def commit(self, step: Step, turn: int) -> None:
         self.committed, self.progress_at_ms = True, step.now_ms
-        step.record(records.ReplyStarted(self.id, turn, self.by_model))
+        step.record(records.ReplyStarted(self.id, turn, self.by_model, self.filler, self.reports))
 
     def deliver(self, step: Step, outlet: Outlet) -> None:
         """Brings playback in line with who is listening, and records what has reached them."""
@@ -144,7 +166,15 @@ class Replies:
 
     last_id: int
     outlet: Outlet = "text"
+    can_overlap: bool = True  # The responder can make a second reply while it is making one.
 
-    def new(self, step: Step, *, by_model: bool) -> Reply:
-        self.last_id += 1
-        return Reply(self.last_id, by_model, self.outlet != "text", step.now_ms, step.now_ms)
+    def new(self, step: Step, *, by_model: bool, number: int | None = None) -> Reply:
+        """Clients rely on numbers that rise, so one is set aside where a filler may come first."""
+        state, now_ms = step.state, step.now_ms
+        spare = by_model and state.agent.filler and self.outlet == "audio" and self.can_overlap
+        if number is None:
+            self.last_id = number = self.last_id + (2 if spare else 1)
+        reports = [message.answers.id for message in state.unreported if message.answers]
+        reply = Reply(number, by_model, self.outlet != "text", now_ms, now_ms, reports)
+        reply.spare_id = number - 1 if spare else None
+        return reply

@@ -11,15 +11,26 @@ from stayline.protocol.views import ReplyOutcome, Turn
 
 _REMEMBERED_COMMANDS = 1024
 _RECENT = 50
+END_CALL = ToolSpec(
+    name="end_call",
+    description="Hang up. Call this with your goodbye, once the user has nothing more to ask.",
+    executor="worker",
+)
 
 
 @dataclass(slots=True)
 class OpenTurn:
     start: r.TurnStarted
-    replies: list[Entry] = field(default_factory=list)
+    replies: list[Entry] = field(default_factory=list)  # Without fillers.
+    latest: Entry | None = None
     open_reply: int | None = None
     last_outcome: ReplyOutcome | None = None
     error: str | None = None
+
+    @property
+    def speaking(self) -> Entry:
+        assert self.latest, "no reply has started"
+        return self.latest
 
     @property
     def said(self) -> str:
@@ -50,6 +61,10 @@ class State:
     found_tools: list[ToolSpec] = field(default_factory=list)
     handle: r.HandleSaved | None = None  # While the model's context has not moved on from it.
     handle_at_ms: int = 0
+    hang_up: r.HangUpRequested | None = None
+    hang_up_at_ms: int = 0
+    fillers: int = 0
+    reminders_in_a_row: int = 0
     call_count: int = 0
     unsettled: dict[str, Call] = field(default_factory=dict)  # Running, or of unknown outcome.
     unreported: list[ChatMessage] = field(default_factory=list)  # Results that no reply has seen.
@@ -61,7 +76,9 @@ class State:
 
     @property
     def tools(self) -> tuple[ToolSpec, ...]:
-        return (*self.agent.tools, *self.found_tools)
+        own = (*self.agent.tools, *self.found_tools)
+        offer = self.agent.end_call and all(tool.name != END_CALL.name for tool in own)
+        return (*own, END_CALL) if offer else own
 
     @property
     def turn_count(self) -> int:
@@ -96,23 +113,23 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
 
     match record:
         case r.AgentSaid():
-            state.open_turn.replies[-1].content += record.text
+            state.open_turn.speaking.content += record.text
         case r.ReplyStarted():
-            entry = Entry("assistant", "", record.turn, at_ms)
-            state.history.append(entry)
-            state.open_turn.replies.append(entry)
-            state.open_turn.open_reply = state.last_reply = record.reply
-            state.handle = None
-            if record.by_model:
-                state.unreported.clear()
+            _start_reply(state, record, at_ms)
         case r.ReplyEnded():
+            turn = state.open_turn
             state.handle = state.handle if record.outcome == "complete" else None
-            state.open_turn.replies[-1].interrupted = record.outcome != "complete"
-            state.open_turn.open_reply, state.open_turn.last_outcome = None, record.outcome
+            turn.speaking.interrupted, turn.open_reply = record.outcome != "complete", None
+            turn.last_outcome = turn.last_outcome if turn.speaking.filler else record.outcome
         case r.UserSaid():
             _add_user_words(state.history, record, at_ms)
         case r.TurnStarted():
             state.turn = OpenTurn(record)
+            if record.cause in ("silence", "voice", "text"):
+                in_a_row = state.reminders_in_a_row + 1
+                state.reminders_in_a_row = in_a_row if record.cause == "silence" else 0
+            if record.note:
+                state.history.append(Entry("note", record.note, record.turn, at_ms))
             state.turns.append(Turn(turn=record.turn, cause=record.cause, started_at_ms=at_ms))
             state.requests = [q for q in state.requests if q.command not in record.commands]
         case r.TurnEnded():
@@ -149,6 +166,8 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
         case r.SessionCreated():
             state.spec, state.created_at_ms = SessionSpec.model_validate(record.spec), at_ms
             state.history = [_past(n, m, at_ms) for n, m in enumerate(state.spec.history)]
+        case r.HangUpRequested():
+            state.hang_up, state.hang_up_at_ms = record, at_ms
         case r.ToolsFound():
             state.found_tools = [ToolSpec.model_validate(tool) for tool in record.tools]
         case r.HandleSaved():
@@ -160,6 +179,25 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
             pass
         case _:
             assert_never(record)
+
+
+def _start_reply(state: State, record: r.ReplyStarted, at_ms: int) -> None:
+    turn = state.open_turn
+    turn.latest = Entry("assistant", "", record.turn, at_ms, filler=record.filler)
+    turn.open_reply = state.last_reply = record.reply
+    state.history.append(turn.latest)
+    state.handle = None
+    if record.filler:
+        state.fillers += 1
+    else:
+        turn.replies.append(turn.latest)
+    if record.by_model:
+        told = record.reports
+        state.unreported = [
+            m
+            for m in state.unreported
+            if told is not None and m.answers and m.answers.id not in told
+        ]
 
 
 def _past(number: int, message: PastMessage, at_ms: int) -> Entry:
@@ -190,13 +228,15 @@ def _finish_call(state: State, record: r.ToolFinished, at_ms: int) -> None:
     if record.late:
         note = f"[Result of the earlier {record.name} call: {record.result}]"
         state.history.append(Entry("note", note, state.turn_count, at_ms))
-    state.unreported.append(call.answer())
+    if not (state.hang_up and record.name == END_CALL.name):
+        state.unreported.append(call.answer())
 
 
 def _change_status(state: State, record: r.StatusChanged, at_ms: int) -> None:
     if record.status == "starting" and state.status not in ("starting", "running", "paused"):
         state.started_at_ms, state.stopped_at_ms = at_ms, None
         state.had_caller = state.caller_connected
+        state.hang_up, state.reminders_in_a_row = None, 0
     elif record.status in ("stopped", "error"):
         state.stopped_at_ms = at_ms
     state.status, state.reason, state.status_at_ms = record.status, record.reason, at_ms

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from stayline.core import effects, records
+from stayline.core import effects, farewell, records
 from stayline.core.history import Call
-from stayline.core.state import State
+from stayline.core.state import END_CALL, State
 from stayline.core.step import Step
 from stayline.protocol.base import did_you_mean
 from stayline.protocol.prompt import ToolCall
@@ -28,11 +28,12 @@ def signature(call: ToolCall) -> str:
 
 
 def start(step: Step, reply: int, asked: ToolCall) -> str:
-    """Starts the call and returns its id, or the id of the same call if that is still running."""
+    """Starts the call and returns its id, or that of the same call if its result is untold."""
     state, arguments = step.state, _parse(asked.arguments)
-    for call in running(state):
-        if signature(call.request) == signature(asked):
-            return call.request.id
+    untold = [message.answers for message in state.unreported if message.answers]
+    for earlier in (*(call.request for call in running(state)), *untold):
+        if signature(earlier) == signature(asked):
+            return earlier.id
 
     call_id = state.call_id(state.call_count + 1)
     specs = {tool.name: tool for tool in state.tools}
@@ -52,6 +53,9 @@ def start(step: Step, reply: int, asked: ToolCall) -> str:
     if spec is None:
         hint = did_you_mean(asked.name, specs)
         finish(step, call_id, "error", f"There is no tool named '{asked.name}'. {hint}")
+    elif spec is END_CALL:
+        farewell.begin(step, "end_call")
+        finish(step, call_id, "ok", "The call is ending.")
     elif arguments is None:
         problem = f"The arguments are not a JSON object: {asked.arguments[:500]}"
         finish(step, call_id, "error", problem)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from stayline.core import effects, prompting, records, tools
+from stayline.core import effects, farewell, prompting, records, tools
 from stayline.core.inputs import Failure, Milestone
 from stayline.core.reply import STALL_MS, Replies, Reply
+from stayline.core.state import END_CALL
 from stayline.core.step import Step
 from stayline.protocol.prompt import ChatMessage
 from stayline.protocol.views import TurnOutcome
@@ -23,32 +24,41 @@ class AgentTurn:
     stages_ms: dict[str, int] = field(default_factory=dict)
     news: tuple[ChatMessage, ...] = ()
     reply: Reply | None = None
+    pending: Reply | None = None  # Not yet begun, so that a filler can still go first.
+    filler_at_ms: int | None = None
     awaited: set[str] = field(default_factory=set)
     tools_at_ms: int | None = None
+    spoke_at_ms: int | None = None
     latency_ms: int | None = None
     retries: int = 0
     apologised: bool = False
 
     def take(self, step: Step, reply: Reply) -> None:
-        self.reply = reply
-        reply.commit(step, step.state.open_turn.start.turn)
+        if reply.spare_id and not _has_begun(reply):
+            self.pending = reply
+        else:
+            self._commit(step, reply)
 
     def advance(self, step: Step, *, user_has_floor: bool) -> None:
         """Does all that can be done now. The turn is over when the state has no open turn."""
+        self.filler_at_ms = None
         while step.state.turn:
             if self.reply:
-                if not self._advance_reply(step, self.reply):
-                    return
-            elif not self._next_reply(step, user_has_floor):
+                moved = self._advance_reply(step, self.reply)
+            elif self.pending:
+                moved = self._begin_pending(step, self.pending, user_has_floor)
+            else:
+                moved = self._next_reply(step, user_has_floor)
+            if not moved:
                 return
 
     def check_deadline(self, step: Step) -> None:
-        reply = self.reply
+        reply = self.reply or self.pending
         if not reply or reply.deadline_ms is None or step.now_ms < reply.deadline_ms:
             return
         if self.replies.outlet == "nobody":
             self.end(step, "interrupted", "caller_left")
-        elif reply.voiced and reply.heard_ms < reply.audio_ms:
+        elif reply.voiced and reply.committed and reply.heard_ms < reply.audio_ms:
             message = "The caller stopped reporting playback, so the reply was cut there."
             step.record(records.ProblemReported("warning", "playback_stalled", message))
             self.end(step, "interrupted", "playback_stalled")
@@ -64,6 +74,9 @@ class AgentTurn:
             self._time(self.reply)
             self.reply.end(step, "cut")
             self.reply = None
+        if self.pending:
+            self.pending.discard(step)
+            self.pending = None
         turn = step.state.open_turn
         step.record(
             records.TurnEnded(
@@ -77,9 +90,64 @@ class AgentTurn:
             )
         )
 
+    def _commit(self, step: Step, reply: Reply) -> None:
+        self.reply = reply
+        reply.commit(step, step.state.open_turn.start.turn)
+
+    def _begin_pending(self, step: Step, reply: Reply, user_has_floor: bool) -> bool:
+        if user_has_floor:
+            reply.progress_at_ms = step.now_ms
+            return False
+        if _has_begun(reply) or not reply.spare_id:
+            self.pending = None
+            self._commit(step, reply)
+        elif self._fill(step, reply.spare_id):
+            reply.spare_id = None
+        else:
+            return False
+        return True
+
+    def _fill(self, step: Step, number: int | None = None) -> bool:
+        """Starts a filler if one is due, or else notes when it will be."""
+        state, settings = step.state, step.state.agent.filler
+        if not settings or self.replies.outlet != "audio" or state.hang_up:
+            return False
+        if self.spoke_at_ms is not None:
+            due_ms = self.spoke_at_ms + settings.repeat_ms
+        else:
+            due_ms = (self.input_at_ms or state.turns[-1].started_at_ms) + settings.after_ms
+        if step.now_ms < due_ms:
+            self.filler_at_ms = due_ms
+            return False
+        reply = self.replies.new(step, by_model=False, number=number)
+        reply.filler = True
+        step.do(effects.StartReply(reply.id, prompting.filler(state, settings), reply.voiced))
+        self._commit(step, reply)
+        return True
+
+    def _advance_filler(self, step: Step, filler: Reply) -> bool:
+        """One that has made no sound by the time the wait is over is dropped."""
+        waiting = not _has_begun(self.pending) if self.pending else self._awaits_tool(step)
+        if waiting or "output" in filler.milestones:
+            filler.deliver(step, self.replies.outlet)
+            if not filler.delivered:
+                return False
+        filler.end(step, "complete" if filler.delivered else "cut")
+        self.reply, self.spoke_at_ms = None, step.now_ms
+        return True
+
+    def _awaits_tool(self, step: Step) -> bool:
+        return any(call.request.id in self.awaited for call in tools.running(step.state))
+
     def _advance_reply(self, step: Step, reply: Reply) -> bool:
         """Returns whether the reply has ended."""
+        if reply.filler:
+            return self._advance_filler(step, reply)
         reply.deliver(step, self.replies.outlet)
+        if reply.asked and not reply.yielding:
+            asked, reply.asked = reply.asked, []
+            if END_CALL in step.state.tools and any(c.name == END_CALL.name for c in asked):
+                farewell.begin(step, "end_call")
         if reply.calls and not reply.yielding:  # The user may be saying "no, wait".
             calls, reply.calls = reply.calls[: tools.MAX_CALLS_PER_REPLY], ()
             if (
@@ -93,6 +161,7 @@ class AgentTurn:
         self._time(reply)
         reply.end(step, "failed" if reply.error or reply.unfinished else "complete")
         self.reply = None
+        self.spoke_at_ms = step.now_ms if reply.said.strip() else self.spoke_at_ms
         if reply.error:
             self.fail(step, reply.error)
         elif reply.unfinished:
@@ -105,7 +174,9 @@ class AgentTurn:
         """Starts a reply or ends the turn. Returns False if it has to wait."""
         state, turn = step.state, step.state.open_turn
         script = turn.start.script
-        if turn.error:
+        if state.hang_up and state.hang_up.reason == "end_call" and script is None:
+            self.end(step, "ok" if turn.said else "passed")
+        elif turn.error:
             if self.apologised:
                 self.end(step, "error", turn.error)
             else:
@@ -120,8 +191,10 @@ class AgentTurn:
         elif not turn.replies:
             self._start(step)
         elif self.awaited or turn.last_outcome != "complete":
-            if user_has_floor or any(c.request.id in self.awaited for c in tools.running(state)):
+            if user_has_floor:
                 return False
+            if self._awaits_tool(step):
+                return self._fill(step)
             if self.tools_at_ms is not None and self.latency_ms is None:
                 spent_ms = step.now_ms - self.tools_at_ms
                 self.stages_ms["tools"] = self.stages_ms.get("tools", 0) + spent_ms
@@ -129,7 +202,7 @@ class AgentTurn:
             self._start(step)
         elif turn.replies[-1].content.strip():
             self.end(step, "ok")
-        elif turn.said or turn.start.cause in ("tool_result", "model"):
+        elif turn.said or turn.start.cause in ("tool_result", "model", "silence"):
             self.end(step, "passed")
         else:
             self.fail(step, Failure("The model's reply had no words.", "think"), "empty_reply")
@@ -151,13 +224,18 @@ class AgentTurn:
     def _time(self, reply: Reply) -> None:
         """Notes where the time went, for the reply that gave the turn its first output."""
         output_at_ms = reply.milestones.get("output")
-        if self.latency_ms is not None or self.input_at_ms is None or output_at_ms is None:
+        timed = reply.filler or self.latency_ms is not None
+        if timed or self.input_at_ms is None or output_at_ms is None:
             return
         self.latency_ms = max(0, output_at_ms - self.input_at_ms)
         since_ms = reply.started_at_ms
         for milestone, stage in _STAGES.items():
             if (at_ms := reply.milestones.get(milestone)) is not None:
                 self.stages_ms[stage], since_ms = max(0, at_ms - since_ms), at_ms
+
+
+def _has_begun(reply: Reply) -> bool:
+    return bool(reply.fresh or reply.generated)
 
 
 def _rest_of(script: str, said: str) -> str:

@@ -124,7 +124,7 @@ class Desk:
     def _check_callers(self, command: commands.Command) -> None:
         """Refuses what a caller's token does not allow."""
         match command:
-            case commands.KeepAlive() | commands.EndTurn() | commands.Show():
+            case commands.KeepAlive() | commands.StartTurn() | commands.EndTurn() | commands.Show():
                 return
             case commands.Think() if command.interruptable and not command.metadata:
                 return

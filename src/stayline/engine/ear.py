@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from stayline.audio.convert import Converter
+from stayline.audio.echo import EchoGate
 from stayline.audio.endpointer import PAUSE_WINDOWS, Edge, Endpointer
 from stayline.audio.pcm import Audio
 from stayline.audio.silero import WINDOW_MS, VoiceStream
@@ -28,6 +29,7 @@ class Ear:
     def __init__(
         self,
         source: AudioFormat,
+        played: AudioFormat | None,
         settings: TurnSettings,
         feed: Callable[[inputs.Input], None],
         on_speech: Callable[[Audio], None],
@@ -36,6 +38,7 @@ class Ear:
         self._format = AudioFormat(sample_rate=8_000 if source.sample_rate == 8_000 else 16_000)
         self.stream = VoiceStream(self._format.sample_rate)
         self.endpointer = Endpointer(settings)
+        self.echo = EchoGate(self._format.sample_rate, played or source)
         self.tap: Callable[[Audio, bool], None] | None = None
         self._converter = Converter(source, self._format)
         self._feed, self._on_speech = feed, on_speech
@@ -54,12 +57,20 @@ class Ear:
             )
         buffer += (pcm := self._converter.feed(data))
         self._last_size, self._starved_ms = len(pcm), 0
-        if self.tap:
-            self.tap(Audio(pcm, self._format.sample_rate), self.endpointer.edge is not Edge.ENDED)
 
     def step(self, score: float) -> None:
         """Takes the detector's verdict on the next window."""
-        if edge := self.endpointer.step(self.stream.pop_window(), score):
+        window, before, echo = self.stream.pop_window(), self.endpointer.edge, self.echo
+        if echo.is_echo(window, voiced=score >= self.endpointer.threshold):
+            score = 0
+            if before is not Edge.STARTED:  # Or the recogniser would hear the agent's words.
+                window = bytearray(len(window))
+        if self.tap:
+            self.tap(Audio(bytes(window), self._format.sample_rate), before is not Edge.ENDED)
+        power = None if self.tap or echo.agent_audible else self.stream.power
+        if edge := self.endpointer.step(window, score, power):
+            if edge is Edge.PAUSED and before is Edge.ENDED:
+                self._feed(inputs.SpeechStarted(faint=True))
             if edge is Edge.PAUSED:
                 self._hand_over()
             elif edge is Edge.ENDED:
@@ -71,6 +82,11 @@ class Ear:
             self._ends_in -= 1
             if not self._ends_in:
                 self._end()
+
+    def await_silence(self, silence_ms: int) -> None:
+        if self.endpointer.await_silence(silence_ms):
+            self.stream.forget()
+            self._end_utterance()
 
     async def end_turn(self) -> None:
         """Ends the utterance once the audio that has come so far has been judged."""
@@ -87,9 +103,7 @@ class Ear:
         """Time passed in mid-turn. If no audio came with it, silence stands in, to end the turn."""
         self._starved_ms += elapsed_ms
         if self._starved_ms > _PATIENCE_MS + min(2_000, self._format.ms_in(self._last_size)):
-            self.stream.buffer += (silence := bytes(self.stream.window * 2))
-            if self.tap:
-                self.tap(Audio(silence, self._format.sample_rate), False)
+            self.stream.buffer += bytes(self.stream.window * 2)
 
     def close(self) -> None:
         self._caught_up.set()
@@ -99,9 +113,17 @@ class Ear:
     def _end(self) -> None:
         self._caught_up.set()
         if self.endpointer.edge is not Edge.ENDED:
-            self.close()
-            self.endpointer.end()
-            self._feed(_FACTS[Edge.ENDED])
+            if self.tap:  # A model that finds the ends of turns itself goes only by silence.
+                self.tap(
+                    Audio(bytes(self._format.bytes_in(1_000)), self._format.sample_rate), False
+                )
+            self._end_utterance()
+
+    def _end_utterance(self) -> None:
+        if self.endpointer.edge is Edge.STARTED:
+            self._hand_over()
+        self.endpointer.end()
+        self._feed(_FACTS[Edge.ENDED])
 
     def _hand_over(self) -> None:
         self._on_speech(Audio(self.endpointer.take(), self._format.sample_rate))

@@ -111,7 +111,10 @@ class Pipeline:
     def attach(self, caller: Connection, agent: AgentSpec) -> None:
         self.playout.attach(caller)
         if source := caller.hello.audio_in:
-            self.ear = Ear(source, agent.turn, self._feed, self._transcriber.add)
+            self.ear = Ear(
+                source, caller.hello.audio_out, agent.turn, self._feed, self._transcriber.add
+            )
+            self.playout.on_sent = self.ear.echo.sent
             self._tap()
 
     def detach(self) -> None:
@@ -148,6 +151,9 @@ class Pipeline:
                 self._close_retired()
             case effects.Transcribe():
                 self._transcriber.transcribe(effect.attempt)
+            case effects.AwaitSilence():
+                if self.ear:
+                    self.ear.await_silence(effect.silence_ms)
             case effects.CancelTranscription():
                 self._transcriber.cancel()
             case effects.ForgetSpeech():

@@ -37,6 +37,7 @@ class _Track:
 class Playout:
     def __init__(self, clock: Clock, epoch: int, feed: Callable[[inputs.Input], None]) -> None:
         self.playing: int | None = None
+        self.on_sent: Callable[[bytes], None] | None = None
         self._clock, self._epoch, self._feed = clock, epoch, feed
         self._caller: Connection | None = None
         self._format = AudioFormat(sample_rate=24_000)
@@ -45,7 +46,7 @@ class Playout:
         self._sent_any = False
 
     def attach(self, caller: Connection | None) -> None:
-        self._caller = caller
+        self._caller, self.on_sent = caller, None
         wanted = caller.hello.audio_out if caller else None
         if wanted and wanted != self._format:
             for reply, track in self._tracks.items():
@@ -126,6 +127,8 @@ class Playout:
             start = track.sent - track.dropped
             chunk = bytes(track.audio[start : start + self._format.bytes_in(CHUNK_MS)])
             caller.send_audio(AudioChunk(self._epoch, reply, sent_ms, chunk))
+            if self.on_sent:
+                self.on_sent(chunk)
             track.sent += len(chunk)
             sent_ms = self._sent_ms(track)
             self._make_room(track)

@@ -234,8 +234,9 @@ class SpeechToSpeech(Responder):
         elif isinstance(event, model.ResponsePart):
             self._add(response, event.part)
         elif event.interrupted:
-            response.ended = True
-            self._feed(inputs.ReplyWithdrawn(response.reply))
+            response.ended, response.audio_ms = True, self._playout.end_clause(response.reply)
+            self._feed(inputs.ReplyWithdrawn(response.reply, for_good=False))
+            self._feed(inputs.ReplyGenerated(response.reply, response.audio_ms, unfinished=True))
         elif event.error:
             self._failures += 1
             if self._failures >= _FAILURES_IN_A_ROW:
@@ -287,6 +288,7 @@ class SpeechToSpeech(Responder):
         if isinstance(part, ToolCall):
             if self._calls.is_new(part):
                 response.calls.append(part)
+                self._feed(inputs.ToolAsked(response.reply, part))
             else:
                 response.repeated_a_call = True
         elif isinstance(part, str):

@@ -46,6 +46,7 @@ class Transcriber:
         self._tail = audio
 
     def transcribe(self, attempt: int) -> None:
+        self.cancel()
         if self._tail and self._tail.duration_ms >= PART_MS:
             self._seal()
         self._attempt = self._tasks.spawn(self._join(attempt))
@@ -79,8 +80,9 @@ class Transcriber:
             outcomes.append(await self._recognise(tail))
         text = " ".join(words.strip() for words in outcomes if isinstance(words, str) and words)
         failure = next((each for each in outcomes if isinstance(each, inputs.Failure)), None)
+        finished = getattr(outcomes[-1], "finished", None) if outcomes else None
         self._attempt = None
-        self._feed(inputs.Transcribed(attempt, text, failure))
+        self._feed(inputs.Transcribed(attempt, well_formed(text), failure, finished))
 
     async def _recognise(
         self, audio: Audio, flushed: tuple[StreamingListen, asyncio.Future[str]] | None = None
@@ -105,4 +107,4 @@ class Transcriber:
         finally:
             if flushed:
                 flushed[1].cancel()
-        return well_formed("".join(parts))
+        return parts[-1] if parts else ""

@@ -82,7 +82,7 @@ class HangUp(_Command):
 
 
 class StartTurn(_Command):
-    """The user has pressed to talk. Interrupts the agent, and starts their turn."""
+    """The user has pressed to talk. The agent stops, without waiting to hear words."""
 
     type: Literal["start_turn"] = "start_turn"
 

@@ -72,6 +72,13 @@ class InterruptRequested(DurableEvent):
     command: str
 
 
+class HangUpRequested(DurableEvent):
+    """The session will stop once the agent's last words have been heard."""
+
+    type: Literal["hang_up.requested"] = "hang_up.requested"
+    reason: str
+
+
 class TurnStarted(DurableEvent):
     type: Literal["turn.started"] = "turn.started"
     turn: int
@@ -102,6 +109,7 @@ class ReplyStarted(DurableEvent):
     type: Literal["reply.started"] = "reply.started"
     reply: int
     turn: int
+    filler: bool = False
 
 
 class AgentSaid(DurableEvent):
@@ -268,6 +276,7 @@ Event = (
     | RequestQueued
     | RequestDropped
     | InterruptRequested
+    | HangUpRequested
     | TurnStarted
     | TurnEnded
     | UserSaid

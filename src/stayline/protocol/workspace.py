@@ -89,7 +89,7 @@ class Workspace(Input):
         default_factory=list, max_length=16
     )
     allow_hosts: list[HostPattern] = Field(default_factory=list, max_length=128)
-    env: dict[VariableName, Secret, on_or_off] = Field(default_factory=dict, max_length=256)
+    env: dict[VariableName, Secret] = Field(default_factory=dict, max_length=256)
     tools: Annotated[list[Name], BeforeValidator(_as_tool_names)] = Field(
         default=list(DEFAULT_TOOLS),
         max_length=128,

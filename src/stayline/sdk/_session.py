@@ -166,6 +166,16 @@ class AsyncAgentSession(AsyncServices):
         if unsynced:
             raise unsynced
 
+    async def hang_up(self, goodbye: str | None = None, *, timeout: float = 30) -> None:
+        """Lets the agent finish, says the goodbye (by default the agent's), and then stops.
+
+        It waits for the stop, unless a tool or a handler calls it.
+        """
+        async with self._running("hang_up") as attachment:
+            await attachment.control.send(commands.HangUp(goodbye=goodbye, timeout=timeout))
+        if inside.get() is not self._listeners:
+            await asyncio.wait([attachment.task])
+
     async def pause(self, timeout: float = 600) -> SessionInfo:
         """Freezes the workspace's processes, and releases the conversation's providers."""
         return await self._change(commands.Pause(), timeout)

@@ -57,6 +57,7 @@ class AgentSession(Services[AsyncAgentSession]):
 
     start = blocking(AsyncAgentSession.start)
     stop = blocking(AsyncAgentSession.stop)
+    hang_up = blocking(AsyncAgentSession.hang_up)
     pause = blocking(AsyncAgentSession.pause)
     resume = blocking(AsyncAgentSession.resume)
     delete = blocking(AsyncAgentSession.delete)

@@ -103,6 +103,10 @@ class SimulatedCaller:
         self._input_ended_at = asyncio.get_running_loop().time()
         await self._send(commands.Think(text=text))
 
+    async def start_turn(self) -> None:
+        """Presses to talk, which stops the agent."""
+        await self._send(commands.StartTurn())
+
     async def end_turn(self) -> None:
         """Ends the turn without waiting for silence. Returns once the server has heard it all."""
         await self._send(commands.EndTurn())
