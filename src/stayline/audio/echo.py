@@ -19,6 +19,7 @@ Samples = NDArray[np.float32]
 _RATE = 8_000
 _WINDOW = _RATE * WINDOW_MS // 1000
 _COMPARED_WINDOWS = 4
+_QUIET = np.zeros(_COMPARED_WINDOWS * _WINDOW, np.float32)  # What comes before a first word.
 _KEPT = 12_000  # What is sent ahead, the round trip and the device's own delay, at most.
 _FFT = 2**14
 _LINGER_WINDOWS = 1_300 // WINDOW_MS
@@ -37,7 +38,7 @@ class EchoGate:
         self._unread: deque[bytes] = deque()
         self._unread_bytes, self._most_unread = 0, sent.bytes_in(_KEPT * 1000 // _RATE)
         self._converter: Converter | None = None
-        self._sent: Samples = np.zeros(0, np.float32)
+        self._sent: Samples = _QUIET
         self._heard: deque[bytearray] = deque(maxlen=_COMPARED_WINDOWS)
         self._lingers = 0
         self._at: int | None = None  # Where in `_sent` the echo of the latest window ends.
@@ -48,6 +49,9 @@ class EchoGate:
         return self._lingers > 0
 
     def sent(self, chunk: bytes) -> None:
+        if not self._lingers:
+            self._sent, self._unread_bytes = _QUIET, 0
+            self._unread.clear()
         self._lingers = _LINGER_WINDOWS
         self._unread.append(chunk)
         self._unread_bytes += len(chunk)

@@ -47,6 +47,7 @@ class Drafting:
                 self._put(self._splitter.feed(part))
             else:
                 self.calls.append(part)
+                self._feed(inputs.ToolAsked(self._reply, part))
             size += len(part if isinstance(part, str) else part.name + part.arguments)
             if size > MAX_REPLY_CHARS:
                 raise StageFailed(f"The reply passed {MAX_REPLY_CHARS} characters.", "think")

@@ -22,7 +22,8 @@ class ScriptedRealtime(model.Realtime):
 
     It hears `lines` as `ScriptedListen` does, and replies as `ScriptedThink` does. A connection
     takes `connect_ms` to open and is dropped after `connection_limit` seconds. With a
-    `handle_lifetime`, it gives a resume handle after each response.
+    `handle_lifetime`, it gives a resume handle after each response. A `transcript_delay_ms` below
+    0 sends the words first.
     """
 
     def __init__(
@@ -125,11 +126,12 @@ class _Connection(model.RealtimeConnection):
         if line:
             name = f"response_{next(self._owner._numbers)}"
             self.context.append(ChatMessage("user", line))
+            if (delay_ms := self._owner._transcript_delay_ms) < 0:
+                self.queue.put_nowait(model.UserWords(line))
+            else:
+                self.later(delay_ms / 1000, model.UserWords(line, answered=True))
             self.queue.put_nowait(model.ResponseBegan(name))
             self.respond(name)
-            self.later(
-                self._owner._transcript_delay_ms / 1000, model.UserWords(line, answered=True)
-            )
 
     async def _generate(self, response: str, parts: AsyncGenerator[str | ToolCall, None]) -> None:
         owner, send, error = self._owner, self.queue.put_nowait, None

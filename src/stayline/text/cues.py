@@ -42,7 +42,7 @@ def _by_text(text: str, known: Lexicon) -> Ending:
     last, asks = words[-1], text.endswith(_QUESTIONS)
     if text.endswith(_TRAILS_OFF):
         return Ending.UNFINISHED
-    if " ".join(words) in known.answers or _ASSENT.fullmatch(" ".join(words)):
+    if text.endswith("!") or " ".join(words) in known.answers or _ASSENT.fullmatch(" ".join(words)):
         return Ending.FINISHED
     fronted = not known.question_words.isdisjoint(words[:-2])
     if last in known.openers or _HUM.fullmatch(last):
