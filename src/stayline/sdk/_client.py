@@ -41,7 +41,7 @@ class Stayline:
             raise InvalidRequest(
                 'api_key is for a server: Stayline("http://HOST:8470", api_key=...)'
             )
-        self._url = check_url(url) if url else None
+        self._url, self._config = check_url(url) if url else None, config
         key = api_key or os.environ.get("STAYLINE_API_KEY")
         self._backend = (
             Backend(partial(_remote, self._url, key)) if self._url else _shared(config, data)
