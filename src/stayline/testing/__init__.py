@@ -1,4 +1,4 @@
-"""For your tests and ours: scripted providers, a simulated caller, and stand-ins for vendors."""
+"""For your tests and ours: scripted calls and providers, and stand-ins for vendors."""
 
 from stayline.testing._anthropic import AnthropicStandIn
 from stayline.testing._caller import SimulatedCaller
@@ -9,6 +9,7 @@ from stayline.testing._gemini import GeminiStandIn
 from stayline.testing._gemini_live import GeminiLiveStandIn
 from stayline.testing._openai import OpenAIStandIn
 from stayline.testing._openai_realtime import OpenAIRealtimeStandIn
+from stayline.testing._rehearsal import Rehearsal
 from stayline.testing._scripted import ScriptedListen, ScriptedSpeak, ScriptedThink
 from stayline.testing._scripted_realtime import ScriptedRealtime
 from stayline.testing._sounds import babble, tone
@@ -22,6 +23,7 @@ __all__ = [
     "GeminiStandIn",
     "OpenAIRealtimeStandIn",
     "OpenAIStandIn",
+    "Rehearsal",
     "ScriptedListen",
     "ScriptedRealtime",
     "ScriptedSpeak",

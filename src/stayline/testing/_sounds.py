@@ -36,3 +36,12 @@ def babble(duration_ms: int = 1_000, sample_rate: int = 16_000) -> Audio:
             )
     samples *= 0.65 + 0.35 * wave(4)
     return Audio.from_floats(0.4 * samples / np.abs(samples).max(), sample_rate)
+
+
+@lru_cache(maxsize=4)
+def cough(sample_rate: int = 16_000) -> Audio:
+    """A rough burst that dies away. It is voiced enough to set off the voice detector."""
+    voice = babble(400, sample_rate).floats()
+    breath = np.convolve(np.random.default_rng(0).normal(size=len(voice)), np.ones(6) / 6, "same")
+    fading = np.exp(-np.linspace(0, 2, len(voice)))
+    return Audio.from_floats((1.5 * voice + 0.1 * breath) * fading, sample_rate)
