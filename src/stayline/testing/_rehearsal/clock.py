@@ -63,11 +63,11 @@ class VirtualLoop(asyncio.SelectorEventLoop):
             self._watch(task)
         return task
 
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:
-        self._watch(future := super().run_in_executor(executor, func, *args))
+    def run_in_executor(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+        self._watch(future := super().run_in_executor(*args, **options))
         return future
 
-    def call_at(self, when: float, callback: Any, *args: Any, **options: Any) -> Any:
+    def call_at(self, when: float, callback: Any, *args: Any, **options: Any) -> Any:  # type: ignore[override]
         # Only `asyncio.sleep` uses this callback. A deadline on some other wait does not.
         if getattr(callback, "__name__", None) == "_set_result_unless_cancelled":
             self._sleeps.add(args[0])

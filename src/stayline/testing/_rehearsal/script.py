@@ -47,7 +47,7 @@ class Script:
             exits.push_async_callback(self.read_record)
             exits.push_async_callback(self._session.stop)
             self._agent: dict[str, Any] = (await self._session.get_info()).agent
-            self.log.text_only = self._agent["text_only"]
+            self.log.text_only = bool(self._agent["text_only"])
             self.log.begin()
             await self.line.join()
             exits.push_async_callback(self.line.leave)
