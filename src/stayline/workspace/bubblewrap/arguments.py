@@ -36,7 +36,7 @@ def sandbox(image: Image, volume: Volume, private: Sequence[Path]) -> list[str]:
     """Each of `own_files` must be in the volume's folder, under its own name."""
     options = [*namespaces(volume.uid), "--as-pid-1"]
     options += ["--info-fd", str(INFO_FD), "--seccomp", str(SECCOMP_FD)]
-    for folder in ("/etc", "/etc/ssl", "/opt", "/opt/stayline", "/home"):
+    for folder in _folders_above([*image.mounts, *image.symlinks, *own_files(volume.uid), *PARTS]):
         options += ["--perms", "0755", "--dir", folder]
     for inside, source in image.mounts.items():
         options += ["--ro-bind", str(source), inside]
@@ -55,6 +55,11 @@ def sandbox(image: Image, volume: Volume, private: Sequence[Path]) -> list[str]:
     for name, value in image.daemon_env.items():
         options += ["--setenv", name, value]
     return options
+
+
+def _folders_above(paths: Sequence[str]) -> list[str]:
+    """Left to bubblewrap, these would be closed to all but their owner."""
+    return sorted({str(folder) for path in paths for folder in Path(path).parents[:-1]})
 
 
 def _to_hide(image: Image, private: Sequence[Path]) -> Iterator[tuple[str, bool]]:
