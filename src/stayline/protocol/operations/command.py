@@ -90,6 +90,7 @@ class Start(Operation[Started]):
     timeout: Timeout | None = None
     max_output: int = Field(default=MAX_OUTPUT_BYTES, ge=64, le=MAX_OUTPUT_BYTES)
     lossless: bool = Field(default=False, description="Hold it up rather than drop unread output.")
+    binary: bool = Field(default=False, description="Stream each byte as one Latin-1 character.")
 
 
 @operation("command.read", tool="read_command_output")

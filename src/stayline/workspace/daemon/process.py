@@ -36,6 +36,7 @@ class Process:
         timeout: float | None = None,
         max_output: int = 64,
         lossless: bool = False,
+        binary: bool = False,
     ) -> None:
         self.id, self.command = os.urandom(6).hex(), command
         self.changed = threading.Condition()
@@ -43,7 +44,8 @@ class Process:
         self.input_fd: int | None = input_fd
         self._outputs, self._lossless = outputs, lossless
         self._ring, self._ends = Ring(), {name: Ends(max_output) for name in outputs.values()}
-        self._decoders = {n: codecs.getincrementaldecoder("utf-8")("replace") for n in self._ends}
+        decoder = codecs.getincrementaldecoder("latin-1" if binary else "utf-8")
+        self._decoders = {name: decoder("replace") for name in self._ends}
         self._unsent, self._close_input = bytearray(whole_input or b""), whole_input is not None
         self._exited: int | None = None
         self._began = self._ended = clock.now()
