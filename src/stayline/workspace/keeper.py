@@ -29,7 +29,7 @@ from stayline.workspace.services import tools
 
 DEFAULT_LIMITS = Limits(memory_mb=1024, cpus=1, processes=512, disk_mb=2048)
 MAX_LIMITS = Limits(memory_mb=8192, cpus=4, processes=4096, disk_mb=20_480)
-_RUNNING, _ERASE = "running", "to-erase"
+_FOLDER, _RUNNING, _ERASE = "workspaces", "running", "to-erase"
 _IN_USE = "in-use.lock"
 
 Enter = Callable[[str, str], AbstractAsyncContextManager[Box]]
@@ -48,6 +48,15 @@ class Surroundings:
     private: Sequence[Path] = ()
 
 
+def layers_in_use(data: Path) -> dict[str, list[str]]:
+    """By session, those of each workspace that is running or paused in this data folder."""
+    found = {}
+    for mark in (data / _FOLDER / _RUNNING).glob("*"):
+        with suppress(FileNotFoundError):
+            found[mark.name] = mark.read_text().split()
+    return found
+
+
 class Keeper:
     def __init__(self, around: Surroundings) -> None:
         if sys.platform != "linux":
@@ -59,7 +68,7 @@ class Keeper:
 
         self.around, self.settings = around, around.config.workspace
         self.orphan_s = 3_600 if around.address else 20
-        self._folder = around.data / "workspaces"
+        self._folder = around.data / _FOLDER
         for marks in (_RUNNING, _ERASE):
             (self._folder / marks).mkdir(parents=True, exist_ok=True)
         self._folder.chmod(0o700)
@@ -105,7 +114,7 @@ class Keeper:
             )
         asked = box.spec.limits.over(self.settings.limits)
         plan = Plan(box.folder, self.image_for(box.spec), asked, DEFAULT_LIMITS)
-        self._mark(_RUNNING, box.session_id).touch()
+        self._mark(_RUNNING, box.session_id).write_text(" ".join(plan.image.layers))
         try:
             return await self.launcher.launch(plan)
         except BaseException:

@@ -25,6 +25,8 @@ class Image:
     """The arguments of the daemon's `venv.prepare`, if users get a Python."""
     hidden: list[str] = field(default_factory=list)
     """Folders inside that are to look empty."""
+    layers: list[str] = field(default_factory=list)
+    """The names of the stored folders that must stay while it is in use."""
 
 
 @dataclass(frozen=True, slots=True)
