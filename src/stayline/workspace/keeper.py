@@ -48,8 +48,8 @@ class Surroundings:
     private: Sequence[Path] = ()
 
 
-def layers_in_use(data: Path) -> dict[str, list[str]]:
-    """By session, those of each workspace that is running or paused in this data folder."""
+def images_in_use(data: Path) -> dict[str, list[str]]:
+    """For each session that runs or is paused in this data folder: its image's id, then layers."""
     found = {}
     for mark in (data / _FOLDER / _RUNNING).glob("*"):
         with suppress(FileNotFoundError):
@@ -74,7 +74,7 @@ class Keeper:
         self._folder.chmod(0o700)
         private = [around.data, *around.private]
         self.launcher: Launcher = Bubblewrap(around.data, self.settings.cgroup, private)
-        self.images = Images(around.data / "images")
+        self.images = Images(around.data)
         self.contexts = Contexts(around.config.blobs, around.data)
         self.links = Links(self)
         self._warned = False
@@ -114,7 +114,8 @@ class Keeper:
             )
         asked = box.spec.limits.over(self.settings.limits)
         plan = Plan(box.folder, self.image_for(box.spec), asked, DEFAULT_LIMITS)
-        self._mark(_RUNNING, box.session_id).write_text(" ".join(plan.image.layers))
+        uses = " ".join([plan.image.id, *plan.image.layers])
+        self._mark(_RUNNING, box.session_id).write_text(uses)
         try:
             return await self.launcher.launch(plan)
         except BaseException:
