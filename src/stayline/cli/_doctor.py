@@ -1,4 +1,4 @@
-"""`stayline doctor`: checks what a conversation needs, and says how to mend what is missing."""
+"""`stayline doctor`: checks what sessions need, and says how to mend what is missing."""
 
 import asyncio
 import platform
@@ -12,6 +12,7 @@ import typer
 
 from stayline.audio import silero
 from stayline.cli._common import ConfigOption, DataOption, server_folder
+from stayline.cli._workspace import examine
 from stayline.config import file
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
@@ -40,26 +41,33 @@ def doctor(
         return str(file.find(config) or "no file, so the defaults apply")
 
     config_is_good = _check("config", check_config)
+    data_is_good = _check("data", partial(_data, folder))
     results = [
         config_is_good,
-        _check("data", partial(_data, folder)),
+        data_is_good,
         _check("port", partial(_port, folder, port)),
         _check("voice detection", _voice_detection),
     ]
     catalog = Catalog(settings, Outbound(), local_stands_in=True)
     for name, agent in settings.offered().items() if config_is_good else ():
         results.append(_check(f"agent {name}", partial(_agent, catalog, agent)))
+    if config_is_good and data_is_good:
+        for verdict, subject, text in asyncio.run(examine.workspaces(settings, folder)):
+            results.append(_say(verdict, subject, text))
     if not all(results):
         raise typer.Exit(1)
 
 
 def _check(subject: str, look: Callable[[], str]) -> bool:
     try:
-        print(f"ok    {subject}: {look()}")
+        return _say("ok", subject, look())
     except StaylineError as error:
-        print(f"FAIL  {subject}: {error}")
-        return False
-    return True
+        return _say("FAIL", subject, str(error))
+
+
+def _say(verdict: examine.Verdict, subject: str, text: str) -> bool:
+    print(f"{verdict:<6}{subject}: {text}")
+    return verdict != "FAIL"
 
 
 def _data(folder: DataFolder) -> str:

@@ -1,26 +1,23 @@
-"""`stayline sessions`: list, show, stop, export and delete."""
+"""`stayline sessions`: list, show, export, pause, resume, stop and delete."""
 
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from stayline.cli import _common as common
-from stayline.cli._common import DataOption, JsonOption, KeyOption, UrlOption, note
-from stayline.config.folder import DataFolder
-from stayline.config.settings import Config
+from stayline.cli._common import ConfigOption, DataOption, JsonOption, KeyOption, UrlOption, note
+from stayline.cli._reach import Reach, closed_after, is_served
 from stayline.engine import models
-from stayline.engine.embed import embedded_engine
 from stayline.protocol import commands
-from stayline.protocol.errors import InvalidRequest, NotFound
+from stayline.protocol.errors import InvalidRequest, WrongState
 from stayline.protocol.events import DurableEvent
 from stayline.protocol.specs import SessionFilter
+from stayline.protocol.views import SessionInfo, SessionPage
 from stayline.sdk._channel import Channel
-from stayline.sdk._embedded import EmbeddedChannel
 from stayline.text.terminal import printable
 
 T = TypeVar("T")
@@ -33,41 +30,24 @@ app = typer.Typer(
 )
 
 
-def _everywhere(
-    url: str | None, api_key: str | None, data: Path | None, ask: Callable[[Channel], Awaitable[T]]
-) -> list[T]:
-    """Asks the server, or each data folder: through its server if one is running on it."""
+def _ask(reach: Reach, session_id: str, ask: Callable[[Channel, SessionInfo], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with reach.session(session_id) as (channel, info):
+            return await ask(channel, info)
 
-    def open_folder(folder: DataFolder) -> Channel:
-        if running := folder.server_url():
-            return common.remote(running, api_key, folder.path)
-        return EmbeddedChannel(embedded_engine(Config(), folder.path))
-
-    async def ask_each() -> list[T]:
-        answers = []
-        for folder in [None] if url else folders:
-            channel = open_folder(folder) if folder else common.remote(url or "", api_key, data)
-            try:
-                answers.append(await ask(channel))
-            except NotFound:
-                pass
-            finally:
-                await channel.close()
-        return answers
-
-    folders = (
-        [DataFolder(data)] if data else [DataFolder.default(embedded=e) for e in (False, True)]
-    )
-    folders = [folder for folder in folders if folder.database.exists() or folder.server_url()]
-    if data and not folders and not url:
-        raise InvalidRequest(f"{data} is not a Stayline data folder: it has no stayline.db.")
-    return asyncio.run(ask_each())
+    return asyncio.run(run())
 
 
-def _first(answers: list[T], session_id: str) -> T:
-    if not answers:
-        raise NotFound(f"There is no session '{session_id}'. List them: stayline sessions list")
-    return answers[0]
+def _change(reach: Reach, session_id: str, command: commands.Pause | commands.Resume) -> None:
+    async def change(channel: Channel, _: SessionInfo) -> None:
+        if not is_served(channel):
+            raise WrongState(
+                f"Only a running server can {command.type} a session, and this one's data folder "
+                "has none. Start `stayline serve` on it, or use the program that made the session."
+            )
+        await channel.execute(session_id, command)
+
+    _ask(reach, session_id, change)
 
 
 def _when(at_ms: int) -> str:
@@ -91,7 +71,12 @@ def list_sessions(
     wanted = SessionFilter.model_validate(
         {"status": status or [], "labels": labels, "limit": limit}
     )
-    pages = _everywhere(url, api_key, data, lambda channel: channel.find(wanted))
+
+    async def find(opener: Callable[[], Channel]) -> SessionPage:
+        async with closed_after(opener()) as channel:
+            return await channel.find(wanted)
+
+    pages = [asyncio.run(find(at)) for at in Reach(url, api_key, data, only_reads=True).each()]
     found = sorted((s for page in pages for s in page.sessions), key=lambda s: -s.created_at_ms)
     if as_json:
         print(json.dumps([session.model_dump() for session in found[:limit]], indent=2))
@@ -111,21 +96,23 @@ def show(
     api_key: KeyOption = None,
     data: DataOption = None,
 ) -> None:
-    """Print a session's status, providers and transcript."""
+    """Print a session's status, providers, workspace and transcript."""
 
-    async def describe(channel: Channel) -> str:
-        info = await channel.info(session_id)
+    async def describe(channel: Channel, info: SessionInfo) -> str:
+        box = info.workspace
         lines = [
             f"{info.id}  {info.name or ''}",
             f"status   {info.status}" + (f" ({info.reason})" if info.reason else ""),
             f"created  {_when(info.created_at_ms)}",
             *(f"{stage.role:<9}{models.describe(stage)}" for stage in info.stages),
+            *([] if info.agent else ["agent    none"]),
+            *([f"image    {box.image}, in a workspace that is {box.state}"] if box else []),
             "",
             *map(common.transcript_line, await channel.history(session_id)),
         ]
-        return printable("\n".join(lines))
+        return printable("\n".join(lines).rstrip())
 
-    print(_first(_everywhere(url, api_key, data, describe), session_id))
+    print(_ask(Reach(url, api_key, data, only_reads=True), session_id, describe))
 
 
 @app.command()
@@ -137,19 +124,45 @@ def export(
 ) -> None:
     """Print a session's info, history, turns and events as JSON."""
 
-    async def gather(channel: Channel) -> dict[str, Any]:
+    async def gather(channel: Channel, info: SessionInfo) -> dict[str, Any]:
         events: list[DurableEvent] = []
         while page := await channel.events(session_id, events[-1].seq if events else 0):
             events += [event for event in page if isinstance(event, DurableEvent)]
         return {
             "version": 1,
-            "session": (await channel.info(session_id)).model_dump(),
+            "session": info.model_dump(),
             "history": [message.model_dump() for message in await channel.history(session_id)],
             "turns": [turn.model_dump() for turn in await channel.turns(session_id)],
             "events": [event.model_dump() for event in events],
         }
 
-    print(json.dumps(_first(_everywhere(url, api_key, data, gather), session_id), indent=2))
+    print(
+        json.dumps(_ask(Reach(url, api_key, data, only_reads=True), session_id, gather), indent=2)
+    )
+
+
+@app.command()
+def pause(
+    session_id: SessionId,
+    url: UrlOption = None,
+    api_key: KeyOption = None,
+    data: DataOption = None,
+) -> None:
+    """Freeze a session's workspace, and release its providers."""
+    _change(Reach(url, api_key, data, only_reads=True), session_id, commands.Pause())
+    print(f"Paused {session_id}")
+
+
+@app.command()
+def resume(
+    session_id: SessionId,
+    url: UrlOption = None,
+    api_key: KeyOption = None,
+    data: DataOption = None,
+) -> None:
+    """Let a paused session go on."""
+    _change(Reach(url, api_key, data, only_reads=True), session_id, commands.Resume())
+    print(f"Resumed {session_id}")
 
 
 @app.command()
@@ -158,20 +171,31 @@ def stop(
     url: UrlOption = None,
     api_key: KeyOption = None,
     data: DataOption = None,
+    config: ConfigOption = None,
 ) -> None:
-    """End a session, and keep its history."""
-    command = commands.Stop()
-    _first(_everywhere(url, api_key, data, lambda c: c.execute(session_id, command)), session_id)
+    """End a session, and keep its history and files."""
+    reach = Reach(url, api_key, data, config)
+    _ask(reach, session_id, lambda channel, _: channel.execute(session_id, commands.Stop()))
     print(f"Stopped {session_id}")
 
 
 @app.command()
 def delete(
     session_id: SessionId,
+    sync_context: Annotated[
+        bool | None,
+        typer.Option(
+            help="Whether to sync its contexts first. By default, only if that failed when it "
+            "stopped.",
+            show_default=False,
+        ),
+    ] = None,
     url: UrlOption = None,
     api_key: KeyOption = None,
     data: DataOption = None,
+    config: ConfigOption = None,
 ) -> None:
     """End a session, and erase it."""
-    _first(_everywhere(url, api_key, data, lambda c: c.delete(session_id)), session_id)
+    reach = Reach(url, api_key, data, config)
+    _ask(reach, session_id, lambda channel, _: channel.delete(session_id, sync_context))
     print(f"Deleted {session_id}")

@@ -1,5 +1,0 @@
-"""Placeholder."""
-
-import typer
-
-app = typer.Typer()

@@ -1,0 +1,90 @@
+"""The doctor's look at workspaces. It starts a real one."""
+
+import secrets
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Literal
+
+from stayline.cli._workspace import report
+from stayline.config.folder import DataFolder
+from stayline.config.settings import Config
+from stayline.net.outbound import Outbound
+from stayline.protocol.errors import StaylineError, WorkspaceError
+from stayline.protocol.operations.command import Run
+from stayline.protocol.workspace import Limits, Workspace
+from stayline.workspace.box import Box
+from stayline.workspace.images import Images
+from stayline.workspace.images.host import HOST
+from stayline.workspace.images.packages import INSTALL_EXTRA
+from stayline.workspace.keeper import Keeper, Surroundings
+from stayline.workspace.lifecycle import Lifecycle
+
+Verdict = Literal["ok", "warn", "FAIL"]
+Finding = tuple[Verdict, str, str]
+_HAS_KERNEL = "python3 -c 'import importlib.util as u; u.find_spec(\"ipykernel\").name'"
+
+
+async def workspaces(config: Config, folder: DataFolder) -> list[Finding]:
+    """A machine that cannot have them fails only if an agent needs one."""
+    needed = {name: agent.workspace for name, agent in config.offered().items() if agent.workspace}
+    findings: list[Finding] = []
+    # In a folder of its own, a running server does not take it for an orphan.
+    with tempfile.TemporaryDirectory(prefix="doctor-", dir=folder.path) as scratch:
+        keeper = None
+        try:
+            keeper = Keeper(Surroundings(config, Path(scratch), Outbound(), b"", _no_sessions))
+            keeper.images = Images(folder.path)
+            async for finding in _try_one(keeper):
+                findings.append(finding)
+        except StaylineError as error:
+            excused = isinstance(error, WorkspaceError) and not needed
+            findings.append(("warn" if excused else "FAIL", "workspaces", str(error)))
+        if keeper:
+            findings += [await _of_agent(keeper, name, spec) for name, spec in needed.items()]
+            await keeper.close()
+    return findings
+
+
+async def _try_one(keeper: Keeper) -> AsyncIterator[Finding]:
+    if not keeper.settings.enabled:
+        yield "ok", "workspaces", "turned off by [workspace] enabled"
+        return
+    fixes = await keeper.launcher.check(Limits())
+    box = Box(keeper, "doctor", f"ses_{secrets.token_hex(10)}", Workspace())
+    lifecycle, image = Lifecycle(box), keeper.settings.image
+    try:
+        await lifecycle.run()
+        if not (done := await box.call(Run(command="true"))).success:
+            raise WorkspaceError(f"A command fails in the image '{image}': {done.as_text()}")
+        has_kernel = (await box.call(Run(command=_HAS_KERNEL))).success
+        assert box.instance
+        lines = report.lines([("image", image), *report.enforced(box.instance.enforced)])
+    finally:
+        lifecycle.let_go()
+        await keeper.erase(box.session_id)
+    yield "ok", "workspaces", "".join(f"\n        {line}" for line in lines)
+    for fix in dict.fromkeys(fixes.values()):
+        names = ", ".join(name for name in fixes if fixes[name] == fix)
+        yield "warn", "workspace limits", f"Nothing enforces {names}. {fix}."
+    if has_kernel:
+        yield "ok", "Python kernel", "ipykernel is in the image"
+    elif image == HOST:
+        yield "warn", "Python kernel", f"It comes with the `workspace` extra. {INSTALL_EXTRA}"
+    else:
+        build = f"stayline workspace image build ID -r requirements.txt --from {image}"
+        yield "warn", "Python kernel", f"The image needs python3 and ipykernel. Add that: {build}"
+
+
+async def _of_agent(keeper: Keeper, name: str, spec: Workspace) -> Finding:
+    subject = f"workspace of agent {name}"
+    try:
+        await keeper.check(spec, by_operator=True)
+    except StaylineError as error:
+        return "FAIL", subject, str(error)
+    return "ok", subject, f"image {spec.image or keeper.settings.image}"
+
+
+def _no_sessions(project: str, session_id: str) -> AbstractAsyncContextManager[Box]:
+    raise AssertionError("The doctor makes no links, which alone enter a session.")
