@@ -29,7 +29,7 @@ from stayline.workspace.services import tools
 
 DEFAULT_LIMITS = Limits(memory_mb=1024, cpus=1, processes=512, disk_mb=2048)
 MAX_LIMITS = Limits(memory_mb=8192, cpus=4, processes=4096, disk_mb=20_480)
-_RUNNING, _ERASE = "running", "to-erase"
+_FOLDER, _RUNNING, _ERASE = "workspaces", "running", "to-erase"
 _IN_USE = "in-use.lock"
 
 Enter = Callable[[str, str], AbstractAsyncContextManager[Box]]
@@ -48,6 +48,15 @@ class Surroundings:
     private: Sequence[Path] = ()
 
 
+def images_in_use(data: Path) -> dict[str, list[str]]:
+    """For each session that runs or is paused in this data folder: its image's id, then layers."""
+    found = {}
+    for mark in (data / _FOLDER / _RUNNING).glob("*"):
+        with suppress(FileNotFoundError):
+            found[mark.name] = mark.read_text().split()
+    return found
+
+
 class Keeper:
     def __init__(self, around: Surroundings) -> None:
         if sys.platform != "linux":
@@ -59,13 +68,13 @@ class Keeper:
 
         self.around, self.settings = around, around.config.workspace
         self.orphan_s = 3_600 if around.address else 20
-        self._folder = around.data / "workspaces"
+        self._folder = around.data / _FOLDER
         for marks in (_RUNNING, _ERASE):
             (self._folder / marks).mkdir(parents=True, exist_ok=True)
         self._folder.chmod(0o700)
         private = [around.data, *around.private]
         self.launcher: Launcher = Bubblewrap(around.data, self.settings.cgroup, private)
-        self.images = Images(around.data / "images")
+        self.images = Images(around.data)
         self.contexts = Contexts(around.config.blobs, around.data)
         self.links = Links(self)
         self._warned = False
@@ -105,7 +114,8 @@ class Keeper:
             )
         asked = box.spec.limits.over(self.settings.limits)
         plan = Plan(box.folder, self.image_for(box.spec), asked, DEFAULT_LIMITS)
-        self._mark(_RUNNING, box.session_id).touch()
+        uses = " ".join([plan.image.id, *plan.image.layers])
+        self._mark(_RUNNING, box.session_id).write_text(uses)
         try:
             return await self.launcher.launch(plan)
         except BaseException:
