@@ -18,6 +18,27 @@ Work = Callable[[sqlite3.Connection], T]
 _Job = tuple[Work[Any], asyncio.Future[Any]]
 
 
+class Reader:
+    def __init__(self, path: Path) -> None:
+        try:
+            self._db = _connect(path, survive_power_loss=False)
+        except sqlite3.Error as error:
+            raise Unavailable(f"Cannot open the database {path}: {error}.") from None
+        self._thread = ThreadPoolExecutor(1, "stayline-store-read")
+
+    async def read(self, work: Work[T]) -> T:
+        try:
+            return await asyncio.wrap_future(self._thread.submit(_read, work, self._db))
+        except RuntimeError as error:
+            if isinstance(error, StaylineError):
+                raise
+            raise Unavailable("The store is closed.") from None
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._db.close()
+
+
 class Database:
     """With no path, the data is in memory and work is done at once, which suits virtual time."""
 
@@ -27,14 +48,12 @@ class Database:
         self._thread: threading.Thread | None = None
         self._closed = False
         try:
-            self._writer = self._reader = _connect(path, survive_power_loss)
+            self._writer = _connect(path, survive_power_loss)
             if isinstance(failure := _transact(self._writer, [migrate])[0], Exception):
                 raise failure
-            if path:
-                self._reader = _connect(path, survive_power_loss)
         except sqlite3.Error as error:
             raise Unavailable(f"Cannot open the database {path}: {error}.") from None
-        self._reads = ThreadPoolExecutor(1, "stayline-store-read")
+        self._reader = Reader(path) if path else None
         if path:
             self._thread = threading.Thread(target=self._serve, name="stayline-store", daemon=True)
             self._thread.start()
@@ -51,12 +70,7 @@ class Database:
         return future
 
     async def read(self, work: Work[T]) -> T:
-        try:
-            if not self._thread:
-                return work(self._reader)
-            return await asyncio.wrap_future(self._reads.submit(work, self._reader))
-        except sqlite3.Error as error:
-            raise Unavailable(f"The database cannot be read: {error}.") from None
+        return await self._reader.read(work) if self._reader else _read(work, self._writer)
 
     def close(self) -> None:
         """Blocks until the writes that were asked for are done."""
@@ -64,8 +78,8 @@ class Database:
         if self._thread:
             self._jobs.put(None)
             self._thread.join()
-        self._reads.shutdown()
-        self._reader.close()
+        if self._reader:
+            self._reader.close()
         self._writer.close()
 
     def _serve(self) -> None:
@@ -88,6 +102,13 @@ def _connect(path: Path | None, survive_power_loss: bool) -> sqlite3.Connection:
     db.execute("PRAGMA foreign_keys = ON")
     db.execute("PRAGMA secure_delete = ON")
     return db
+
+
+def _read(work: Work[T], db: sqlite3.Connection) -> T:
+    try:
+        return work(db)
+    except sqlite3.Error as error:
+        raise Unavailable(f"The database cannot be read: {error}.") from None
 
 
 def _transact(db: sqlite3.Connection, works: list[Work[Any]]) -> list[Any]:

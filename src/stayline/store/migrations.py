@@ -55,6 +55,20 @@ MIGRATIONS = [
         PRIMARY KEY (session, ref)
     ) WITHOUT ROWID
     """,
+    """
+    CREATE TABLE snapshots (
+        session INTEGER PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+        project TEXT NOT NULL,
+        seq INTEGER NOT NULL,
+        data BLOB NOT NULL
+    );
+
+    CREATE TABLE workers (
+        name TEXT PRIMARY KEY,
+        node TEXT NOT NULL,
+        seen_at_ms INTEGER NOT NULL
+    ) WITHOUT ROWID
+    """,
 ]
 
 

@@ -1,23 +1,33 @@
-"""Sessions in the database. Every write is fenced by the writer's epoch."""
+"""What is asked of a database. Every write is fenced by the writer's epoch.
+
+Each method raises `Unavailable` if the database cannot be reached or written, and `NotFound` for a
+session that is not in the project. None leaves a lock held while it waits for its caller.
+"""
 
 import asyncio
-import json
-import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 from stayline.protocol.errors import NotFound, Unavailable
 from stayline.protocol.specs import SessionFilter, Status
-from stayline.protocol.views import ACTIVE, SessionPage, SessionSummary
-from stayline.store.database import Database
+from stayline.protocol.views import SessionPage, SessionSummary
 
 LEASE_MS = 15_000
-_SUMMARY = tuple(SessionSummary.model_fields)
+SUMMARY = tuple(SessionSummary.model_fields)
 
 
-class Fenced(Unavailable):
-    """A later epoch owns the session, or it was deleted."""
+class Moved(Unavailable):
+    """This worker no longer has the session. Another may."""
+
+
+class Fenced(Moved):
+    def __init__(self, *_: object) -> None:
+        super().__init__("Another worker has taken this session over, or it was deleted.")
+
+
+def no_such(session_id: str) -> NotFound:
+    return NotFound(f"There is no session '{session_id}'. List them with: stayline sessions list")
 
 
 class Row(NamedTuple):
@@ -28,6 +38,13 @@ class Row(NamedTuple):
     kind: str
     version: int
     data: str
+
+
+class Snapshot(NamedTuple):
+    """The state after `seq`. It only saves time: the journal alone is the truth."""
+
+    seq: int
+    data: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +58,13 @@ class Claim:
     owner: str
 
 
+@dataclass(frozen=True, slots=True)
+class Held:
+    """Another worker has the session, and its lease has not lapsed."""
+
+    owner: str
+
+
 @dataclass(slots=True)
 class Change:
     """What is stored in one piece. `summary` is there if the index has to change too."""
@@ -48,170 +72,63 @@ class Change:
     rows: list[Row] = field(default_factory=list)
     sealed_keys: dict[str, bytes] = field(default_factory=dict)
     summary: SessionSummary | None = None
+    snapshot: Snapshot | None = None
 
 
-class SessionStore:
-    def __init__(self, database: Database) -> None:
-        self.database = database
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """A session's latest snapshot, if it has one, and the rows after it."""
 
-    async def create(self, change: Change) -> None:
-        summary = change.summary
-        assert summary
+    snapshot: Snapshot | None
+    rows: list[Row]
+    sealed_keys: dict[str, bytes]
 
-        def work(db: sqlite3.Connection) -> None:
-            (number,) = db.execute(
-                "INSERT INTO sessions (id, project, name, channel, labels, status, created_at_ms,"
-                " epoch, lease_until_ms) VALUES (?, ?, ?, ?, '{}', 'idle', ?, 0, 0)"
-                " RETURNING number",
-                (summary.id, summary.project, summary.name, summary.channel, summary.created_at_ms),
-            ).fetchone()
-            _append(db, Claim(summary.project, summary.id, number, epoch=0, owner=""), change)
 
-        await self.database.write(work)
+@dataclass(frozen=True, slots=True)
+class Renewal:
+    lost: list[Claim]
+    """Those that have been claimed again, or deleted."""
+    lapsed: list[tuple[str, str]]
+    """The project and id of each active session whose lease has run out."""
 
-    async def claim(self, project: str, session_id: str, owner: str) -> Claim:
-        """Takes the session at once. Whoever had it can no longer write."""
 
-        def work(db: sqlite3.Connection) -> Claim:
-            number = _number(db, project, session_id)
-            (epoch,) = db.execute(
-                "UPDATE sessions SET epoch = epoch + 1 WHERE number = ? RETURNING epoch", (number,)
-            ).fetchone()
-            return Claim(project, session_id, number, epoch, owner)
+class Store(Protocol):
+    async def create(self, change: Change) -> None: ...
 
-        return await self.database.write(work)
+    async def claim(
+        self, project: str, session_id: str, owner: str, now_ms: int, over: str | None = None
+    ) -> Claim | Held:
+        """Raises the epoch and starts a lease, unless a worker other than `over` holds one."""
 
     def append(self, claim: Claim, change: Change) -> asyncio.Future[None]:
-        return self.database.write(lambda db: _append(db, claim, change))
+        """Fails with `Fenced` if the epoch has moved on. It is repeated after any other failure."""
+
+    async def release(self, claim: Claim) -> None:
+        """Ends the lease, if the claim still stands."""
+
+    async def renew(self, worker: str, node: str, held: Sequence[Claim], now_ms: int) -> Renewal:
+        """Extends these leases, and notes that the worker is alive, on this node."""
+
+    async def workers(self, node: str, now_ms: int) -> list[str]:
+        """Those of a node that have renewed within a lease's time, the latest first."""
+
+    async def owner(self, project: str, session_id: str) -> str | None: ...
+
+    async def load(self, project: str, session_id: str) -> Stored: ...
 
     async def rows(
         self, project: str, session_id: str, after: int = 0, limit: int = -1
-    ) -> list[Row]:
-        def work(db: sqlite3.Connection) -> list[Row]:
-            found = db.execute(
-                "SELECT seq, at_ms, kind, version, data FROM journal"
-                " WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?",
-                (_number(db, project, session_id), after, limit),
-            )
-            return list(map(Row._make, found.fetchall()))
-
-        return await self.database.read(work)
+    ) -> list[Row]: ...
 
     async def status(self, session_id: str) -> Status | None:
         """Of a session in any project."""
-        query = "SELECT status FROM sessions WHERE id = ?"
-        found = await self.database.read(lambda db: db.execute(query, (session_id,)).fetchone())
-        return found[0] if found else None
-
-    async def sealed_keys(self, claim: Claim) -> dict[str, bytes]:
-        query = "SELECT ref, sealed FROM sealed_keys WHERE session = ?"
-        return await self.database.read(lambda db: dict(db.execute(query, (claim.number,))))
 
     async def find(self, project: str, wanted: SessionFilter) -> SessionPage:
         """Newest first."""
-        source, order, conditions, values = _conditions(project, wanted)
-        query = (
-            f"SELECT s.number, {', '.join('s.' + name for name in _SUMMARY)} FROM {source}"
-            f" WHERE {' AND '.join(conditions)} ORDER BY {order} DESC LIMIT {wanted.limit + 1}"
-        )
-        found = await self.database.read(lambda db: db.execute(query, values).fetchall())
-        page = [dict(zip(_SUMMARY, row[1:], strict=True)) for row in found[: wanted.limit]]
-        return SessionPage(
-            sessions=[SessionSummary(**{**s, "labels": json.loads(s["labels"])}) for s in page],
-            next_cursor=str(found[-1][0]) if len(found) > wanted.limit else None,
-        )
 
-    async def delete(self, project: str, session_id: str) -> None:
-        query = "DELETE FROM sessions WHERE number = ?"
-        await self.database.write(
-            lambda db: db.execute(query, (_number(db, project, session_id),)).rowcount
-        )
+    async def delete(self, project: str, session_id: str) -> None: ...
 
-    async def renew(self, held: Sequence[Claim], now_ms: int) -> list[tuple[str, str]]:
-        """Extends these leases. Returns the project and id of active sessions that nobody holds."""
+    async def check(self) -> None:
+        """Returns if the database takes writes."""
 
-        def work(db: sqlite3.Connection) -> list[tuple[str, str]]:
-            db.execute(
-                "UPDATE sessions SET lease_until_ms = ? WHERE (number, epoch) IN"
-                " (SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]')"
-                " FROM json_each(?))",
-                (now_ms + LEASE_MS, json.dumps([(c.number, c.epoch) for c in held])),
-            )
-            return db.execute(
-                "SELECT project, id FROM sessions WHERE owner NOT NULL AND lease_until_ms < ?",
-                (now_ms,),
-            ).fetchall()
-
-        return await self.database.write(work)
-
-
-def _number(db: sqlite3.Connection, project: str, session_id: str) -> int:
-    query = "SELECT number FROM sessions WHERE id = ? AND project = ?"
-    if found := db.execute(query, (session_id, project)).fetchone():
-        return int(found[0])
-    raise NotFound(f"There is no session '{session_id}'. List them with: stayline sessions list")
-
-
-def _append(db: sqlite3.Connection, claim: Claim, change: Change) -> None:
-    number, project, epoch = claim.number, claim.project, claim.epoch
-    written = db.executemany(
-        "INSERT INTO journal SELECT number, ?, project, epoch, ?, ?, ?, ? FROM sessions"
-        f" WHERE number = {number} AND epoch = {epoch}",
-        change.rows,
-    ).rowcount
-    if written != len(change.rows):
-        raise Fenced("Another worker has taken this session over, or it was deleted.")
-    for ref, sealed in change.sealed_keys.items():
-        db.execute("INSERT INTO sealed_keys VALUES (?, ?, ?, ?)", (number, ref, project, sealed))
-    if summary := change.summary:
-        db.execute(
-            "UPDATE sessions SET status = ?, labels = ?, started_at_ms = ?, stopped_at_ms = ?,"
-            " owner = ?, lease_until_ms = ? WHERE number = ?",
-            (
-                summary.status,
-                json.dumps(summary.labels),
-                summary.started_at_ms,
-                summary.stopped_at_ms,
-                claim.owner if summary.status in ACTIVE else None,
-                change.rows[-1].at_ms + LEASE_MS,
-                number,
-            ),
-        )
-        _set_labels(db, claim, summary.labels)
-
-
-def _set_labels(db: sqlite3.Connection, claim: Claim, labels: Mapping[str, str]) -> None:
-    db.execute("DELETE FROM labels WHERE session = ?", (claim.number,))
-    rows = [(claim.project, key, value, claim.number) for key, value in labels.items()]
-    db.executemany("INSERT INTO labels VALUES (?, ?, ?, ?)", rows)
-
-
-def _conditions(project: str, wanted: SessionFilter) -> tuple[str, str, list[str], list[Any]]:
-    """The tables, ordering column, conditions and values of a listing."""
-    source, order = "sessions s", "s.number"
-    conditions: list[str] = ["s.project = ?"]
-    values: list[Any] = [project]
-    for index, label in enumerate(wanted.labels.items()):
-        # Walk the first label's index, which is in order, rather than every session.
-        alias = f"l{index}"
-        source = (
-            f"{source} CROSS JOIN labels {alias}" if index else "labels l0 CROSS JOIN sessions s"
-        )
-        order = "l0.session"
-        conditions.append(
-            f"{alias}.session = s.number"
-            f" AND ({alias}.project, {alias}.key, {alias}.value) = (?, ?, ?)"
-        )
-        values += [project, *label]
-    if wanted.status:
-        conditions.append(f"s.status IN ({', '.join('?' * len(wanted.status))})")
-        values += wanted.status
-    for condition, value in (
-        ("s.name = ?", wanted.name),
-        ("s.channel = ?", wanted.channel),
-        (f"{order} <= ?", wanted.cursor and int(wanted.cursor)),
-    ):
-        if value is not None:
-            conditions.append(condition)
-            values.append(value)
-    return source, order, conditions, values
+    async def close(self) -> None: ...
