@@ -2,6 +2,8 @@
 
 from stayline.protocol.events import (
     AgentSaid,
+    ApprovalDecided,
+    ApprovalRequested,
     AudioClear,
     CallerJoined,
     CallerLeft,
@@ -17,6 +19,7 @@ from stayline.protocol.events import (
     ReplyEnded,
     ReplyStarted,
     ReplyText,
+    ReplyWritten,
     RequestDropped,
     RequestQueued,
     SessionCreated,
@@ -37,6 +40,8 @@ from stayline.sdk._run import AgentAudio
 __all__ = [
     "AgentAudio",
     "AgentSaid",
+    "ApprovalDecided",
+    "ApprovalRequested",
     "AudioClear",
     "CallerJoined",
     "CallerLeft",
@@ -53,6 +58,7 @@ __all__ = [
     "ReplyEnded",
     "ReplyStarted",
     "ReplyText",
+    "ReplyWritten",
     "RequestDropped",
     "RequestQueued",
     "SessionCreated",

@@ -13,6 +13,7 @@ from stayline.protocol import commands
 from stayline.protocol.specs import SessionSpec
 from stayline.sdk._embedded import EmbeddedChannel
 from stayline.store.database import Database
+from stayline.store.sqlite import SqliteStore
 from stayline.testing import ScriptedListen, ScriptedSpeak, ScriptedThink, SimulatedCaller
 
 SECRET = b"a secret for tests only"
@@ -32,7 +33,7 @@ class Rig:
 
     def new_engine(self, config=None, **options):
         """Another worker on the same store. Later calls go to it."""
-        self.engine = Engine(config or Config(), self.database, SECRET, **options)
+        self.engine = Engine(config or Config(), SqliteStore(self.database), SECRET, **options)
         self.channel = EmbeddedChannel(self.engine)
         self._engines.append(self.engine)
         return self.engine

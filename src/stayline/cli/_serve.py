@@ -1,23 +1,24 @@
 """`stayline serve` and `stayline download`."""
 
 import asyncio
+import json
 import os
 import socket
 import sys
-from pathlib import Path
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from stayline.cli._common import AppOption, ConfigOption, DataOption, load_app, note, server_folder
-from stayline.config.folder import DataFolder
+from stayline.cli._common import AppOption, ConfigOption, DataOption, load_app, note
 from stayline.config.settings import Config
 from stayline.engine import models
-from stayline.engine.app import App, with_app
-from stayline.engine.embed import load_config
+from stayline.engine.app import with_app
+from stayline.engine.embed import load_config, open_database
 from stayline.net.outbound import Outbound, is_loopback
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers._catalog import Catalog
+from stayline.store.database import Database
 
 
 def serve(
@@ -26,27 +27,84 @@ def serve(
     data: DataOption = None,
     config: ConfigOption = None,
     app: AppOption = None,
-    database: Annotated[str | None, typer.Option(metavar="URL", help="sqlite:///PATH")] = None,
-    workers: Annotated[int, typer.Option(help="Only 1 is supported.")] = 1,
+    database: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", envvar="STAYLINE_DATABASE", help="sqlite:///PATH or postgresql://..."
+        ),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=256, help="Run this many, under a supervisor.")
+    ] = None,
+    advertise: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST", envvar="STAYLINE_ADVERTISE", help="Where other nodes reach this one."
+        ),
+    ] = None,
 ) -> None:
     """Run the server, and print the URL to talk at."""
+    from stayline.cli import _worker
     from stayline.server.serve import listen, url_of
 
-    if workers != 1:
-        raise InvalidRequest("--workers: this release runs one worker. Leave the option out.")
-    settings, folder, agents = load_config(config), server_folder(data), load_app(app)
-    if database:
-        if not database.startswith("sqlite:///"):
-            raise InvalidRequest("--database: this release supports only sqlite:///PATH.")
-        folder.database = Path(database.removeprefix("sqlite:///")).absolute()
-    with listen(host, port) as listener, folder.served_at(url_of(listener)):
-        _prepare(with_app(settings, agents), local_stands_in=is_loopback(listener.getsockname()[0]))
-        if sys.platform == "win32":
-            asyncio.run(_serve(settings, folder, listener, agents))
-        else:
-            import uvloop
+    if workers and sys.platform == "win32":
+        raise InvalidRequest("--workers needs Linux or macOS. Leave the option out.")
+    settings, storage, agents = (
+        load_config(config),
+        _worker.Storage.at(data, database),
+        load_app(app),
+    )
+    folder = storage.folder
+    if advertise and not storage.postgres:
+        raise InvalidRequest(
+            "--advertise is for several nodes, which need a PostgreSQL --database."
+        )
 
-            uvloop.run(_serve(settings, folder, listener, agents))
+    def announce(page_url: str) -> None:
+        key = (
+            "$STAYLINE_API_KEY"
+            if os.getenv("STAYLINE_API_KEY")
+            else f"in {folder.path / 'api_key'}"
+        )
+        print(f"\nThe API key is {key}\nTalk at {page_url}", flush=True)
+
+    with listen(host, port) as listener, folder.served_at(url_of(listener)):
+        bound = listener.getsockname()[0]
+        _prepare(with_app(settings, agents), local_stands_in=is_loopback(bound))
+        if storage.postgres:
+            advertise = advertise or (socket.gethostname() if bound in ("0.0.0.0", "::") else bound)
+        if not workers:
+            _worker.run(
+                _worker.serve_alone(settings, storage, listener, agents, advertise, announce)
+            )
+            return
+        options = {
+            "config": config and str(config),
+            "data": str(folder.path),
+            "app": app,
+            "advertise": advertise or "127.0.0.1",
+        }
+        command = [sys.executable, "-m", _worker.__name__, json.dumps(options)]
+        environment = os.environ | {_worker.DATABASE: database or ""}
+        written = None if storage.postgres else open_database(settings, folder)
+        try:
+            asyncio.run(_supervise(command, environment, listener, written, workers, announce))
+        finally:
+            if written:
+                written.close()
+
+
+async def _supervise(
+    command: list[str],
+    environment: dict[str, str],
+    listener: socket.socket,
+    database: Database | None,
+    workers: int,
+    announce: Callable[[str], None],
+) -> None:
+    from stayline.server.supervisor import Supervisor
+
+    await Supervisor(command, environment, listener, database).run(workers, announce)
 
 
 def download(config: ConfigOption = None, app: AppOption = None) -> None:
@@ -73,16 +131,3 @@ def _prepare(config: Config, *, local_stands_in: bool) -> dict[str, str]:
     sys.stdout.flush()
     models.fetch(catalog, [agent for name, agent in agents.items() if name not in problems], note)
     return problems
-
-
-async def _serve(
-    config: Config, folder: DataFolder, listener: socket.socket, app: App | None
-) -> None:
-    from stayline.server.serve import Server
-
-    server = Server(config, folder, listener, app)
-    key = "$STAYLINE_API_KEY" if os.getenv("STAYLINE_API_KEY") else f"in {folder.path / 'api_key'}"
-    server.on_ready = lambda: print(
-        f"\nThe API key is {key}\nTalk at {server.page_url()}", flush=True
-    )
-    await server.load_and_serve()

@@ -40,6 +40,10 @@ class DataFolder:
             raise InvalidRequest("STAYLINE_SECRET is too short. Use at least 16 random characters.")
         return secret.encode()
 
+    def node(self) -> str:
+        """The same for all the workers that share this folder, and its workspaces."""
+        return self._kept("node", f"nod_{secrets.token_hex(6)}")
+
     def api_key(self) -> str:
         return os.environ.get("STAYLINE_API_KEY") or self._kept(
             "api_key", f"slk_{secrets.token_hex(24)}"

@@ -83,6 +83,12 @@ class StoreSettings(Input):
     survives: Literal["power_loss", "crash"] = "power_loss"
 
 
+class ServerSettings(Input):
+    max_calls: int | None = Field(default=None, ge=1)
+    max_load: float = Field(default=0.85, gt=0, le=1)
+    drain_timeout: float = Field(default=300, ge=0, le=86_400)
+
+
 class LinkSettings(Input):
     ports: list[Annotated[str, AfterValidator(_port_range)] | Port] = Field(default=["1024-65535"])
     port: int | None = Field(default=None, ge=0, le=65_535)
@@ -120,6 +126,7 @@ class Config(Input):
     allowed_hosts: list[Host] = Field(default_factory=list)
     outbound: OutboundSettings = Field(default_factory=OutboundSettings)
     store: StoreSettings = Field(default_factory=StoreSettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
     blobs: BlobSettings = Field(default_factory=BlobSettings)
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
     vendors: Vendors = Field(default_factory=Vendors)

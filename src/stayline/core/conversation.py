@@ -2,12 +2,12 @@
 
 from typing import assert_never
 
-from stayline.core import effects, farewell, inputs, prompting, records, tools
+from stayline.core import approvals, effects, farewell, inputs, prompting, records, tools
 from stayline.core.floor import Floor
 from stayline.core.lifecycle import LIMITS_MS, Lifecycle
 from stayline.core.link import Link
 from stayline.core.state import State
-from stayline.core.step import Step
+from stayline.core.step import RunnerFor, Step, nobody
 from stayline.core.workspace import WorkspacePart
 from stayline.protocol import commands
 from stayline.protocol.errors import WrongState
@@ -17,8 +17,8 @@ _Talk = commands.Say | commands.Think | commands.Interrupt | commands.StartTurn
 
 
 class Conversation:
-    def __init__(self, state: State) -> None:
-        self.state = state
+    def __init__(self, state: State, runner_for: RunnerFor = nobody) -> None:
+        self.state, self._runner_for = state, runner_for
         self._lifecycle = Lifecycle()
         self._floor = Floor(state)
         self._link = Link()
@@ -32,7 +32,10 @@ class Conversation:
     def deadline_ms(self) -> int | None:
         """When the core next needs a `Tick`."""
         deadlines = [self._lifecycle.deadline_ms]
-        deadlines += [call.deadline_ms for call in tools.running(self.state)]
+        deadlines += [
+            call.deadline_ms
+            for call in (*tools.running(self.state), *approvals.waiting(self.state))
+        ]
         deadlines += self._time_limits().values()
         if self.state.status == "running":
             deadlines += self._floor.deadlines(self.state)
@@ -43,9 +46,16 @@ class Conversation:
         """Between turns."""
         return not (self._floor.busy or tools.running(self.state))
 
+    @property
+    def needs_audio(self) -> bool:
+        return self._floor.needs_audio(self.state)
+
     def handle(self, event: inputs.Input, now_ms: int) -> Step:
         """Raises a `StaylineError`, having changed nothing, for a command that is not allowed."""
-        step = Step(self.state, now_ms)
+        step = Step(self.state, now_ms, self._runner_for)
+        if isinstance(event, inputs.HandingOver):
+            self._floor.hand_over(step)
+            return step
         self._route(step, event)
         self._settle(step)
         if step.records and not all(isinstance(r, records.LinkRecord) for r in step.records):
@@ -82,13 +92,21 @@ class Conversation:
             case inputs.ReplyWithdrawn():
                 floor.withdraw(step, event)
             case inputs.CallerJoined():
-                self._caller_left(step)
+                self._caller_left(step, dropped=False)
                 self._caller_hears = event.hears
-                step.record(records.CallerJoined())
+                step.record(records.CallerJoined(event.instance))
+                floor.listener.audio_ms = state.caller_heard_ms
+                if at := event.playback:
+                    floor.learn(step, inputs.Played(at.reply, at.played_ms))
             case inputs.CallerLeft():
-                self._caller_left(step)
-                if state.spec.stop_on_hang_up and state.status in ACTIVE:
+                self._caller_left(step, dropped=event.dropped)
+                if state.spec.stop_on_hang_up and state.status in ACTIVE and not event.dropped:
                     self._stop(step, "hang_up")
+            case inputs.ExecutorDied():
+                lost = [call for call in tools.running(state) if call.runner == event.worker]
+                tools.give_up(step, lost, "the server restarted while it ran")
+            case inputs.HandingOver():
+                pass
             case inputs.ResponderOpened():
                 if self._lifecycle.move(step, "opened", stages=event.stages):
                     self._opened(step, event)
@@ -103,7 +121,7 @@ class Conversation:
                     records.ProblemReported("warning", event.code, event.message, event.stage)
                 )
             case inputs.Recovered():
-                self._recover(step, to_stop=event.to_stop)
+                self._recover(step, event.to_stop, event.alive)
             case inputs.StoreFailed():
                 self._say_last_words(step)
             case _:
@@ -117,6 +135,8 @@ class Conversation:
             self._open_responder(step)
         elif isinstance(command, commands.Stop):
             self._stop(step, "requested", command.id)
+        elif isinstance(command, commands.Approve) and status in ("starting", "running"):
+            approvals.decide(step, command)
         elif isinstance(command, commands.HangUp):
             if status == "running":
                 timeout_ms, goodbye = round(command.timeout * 1000), command.goodbye
@@ -175,7 +195,11 @@ class Conversation:
         state, limits = self.state, {}
         if state.status not in ("running", "paused"):
             return {}
-        idle = self.at_rest and not state.caller_connected and not self._workspace.busy
+        busy = state.caller_connected or self._workspace.busy or approvals.waiting(state)
+        idle = self.at_rest and not busy
+        if state.status == "running" and state.caller_lost_at_ms and state.spec.reconnect_timeout:
+            wait_ms = round(state.spec.reconnect_timeout * 1000)
+            limits["caller_lost"] = max(state.caller_lost_at_ms, state.status_at_ms) + wait_ms
         if state.status == "paused":
             if state.spec.pause_timeout:
                 limits["pause_timeout"] = state.status_at_ms + round(
@@ -211,6 +235,8 @@ class Conversation:
                 tools.give_up(step, tools.running(state), "the session stopped before it answered")
         overdue = [call for call in tools.running(state) if step.now_ms >= call.deadline_ms]
         tools.give_up(step, overdue, "the tool timed out")
+        expired = [call for call in approvals.waiting(state) if step.now_ms >= call.deadline_ms]
+        approvals.refuse(step, expired, "nobody approved it in time.")
 
     def _open_responder(self, step: Step) -> None:
         self._responder_open, self._last_words = True, False
@@ -223,14 +249,17 @@ class Conversation:
             step.do(effects.CloseResponder())
             self._workspace.freeze(step)
 
-    def _caller_left(self, step: Step) -> None:
+    def _caller_left(self, step: Step, *, dropped: bool) -> None:
         if self.state.caller_connected:
-            step.record(records.CallerLeft())
+            step.record(records.CallerLeft(dropped))
+            if dropped:
+                self._floor.drop_utterance(step)
             self._floor.listener.speech_ended(step)
             self._settle(step)
 
     def _stop(self, step: Step, reason: str, command: str | None = None) -> None:
         self._floor.clear(step, "stop")
+        approvals.refuse(step, approvals.waiting(self.state), "the session ended before approval.")
         if self._lifecycle.move(step, "stop", reason, command=command) and self._responder_open:
             step.do(effects.CloseResponder())
 
@@ -241,6 +270,7 @@ class Conversation:
             )
             self._floor.clear(step, "error")
             tools.give_up(step, tools.running(self.state), "the session failed before it answered")
+            approvals.refuse(step, approvals.waiting(self.state), "the session failed.")
             self._lifecycle.move(step, "failed", failure.message)
             step.do(effects.CloseResponder())
             self._workspace.release(step)
@@ -260,18 +290,20 @@ class Conversation:
         if opened.found_tools or self.state.found_tools:
             step.record(records.ToolsFound(opened.found_tools))
 
-    def _recover(self, step: Step, *, to_stop: str | None) -> None:
+    def _recover(self, step: Step, to_stop: str | None, alive: frozenset[str]) -> None:
         state = self.state
         if state.caller_connected:
-            step.record(records.CallerLeft())
+            step.record(records.CallerLeft(dropped=True))
         if state.status not in ACTIVE:
             return
         self._floor.recover(step)
         to_stop = state.hang_up.reason if state.hang_up else to_stop
-        resume = not to_stop and state.status != "stopping"
+        kept = state.status == "paused" and to_stop == "abandoned"  # It is meant to be left.
+        resume = kept or (not to_stop and state.status != "stopping")
         # A client outlives the worker, and may yet bring its tool's result.
-        ours = ("worker", "workspace")
-        lost = [call for call in tools.running(state) if call.executor in ours or not resume]
+        lost = [
+            c for c in tools.running(state) if (c.on_server and c.runner not in alive) or not resume
+        ]
         tools.give_up(step, lost, "the server restarted while it ran")
         self._workspace.opened(step)
         if resume and state.status == "paused":

@@ -96,6 +96,7 @@ class RunTool:
     name: str
     arguments: dict[str, Any]
     executor: Executor
+    runner: str = ""
 
 
 @dataclass(frozen=True, slots=True)

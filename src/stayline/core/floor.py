@@ -1,5 +1,7 @@
 """Who has the floor: the user, the agent's turn, or the next thing in the queue."""
 
+from itertools import takewhile
+
 from stayline.core import (
     effects,
     farewell,
@@ -10,6 +12,7 @@ from stayline.core import (
     records,
     reminders,
     requests,
+    script,
     tools,
 )
 from stayline.core.reply import Replies, Reply
@@ -61,11 +64,28 @@ class Floor:
         """Takes up the turn that the last owner left open."""
         if not (turn := step.state.turn):
             return
-        if turn.open_reply is not None:
-            step.record(records.ReplyEnded(turn.open_reply, "cut", turn.speaking.content.strip()))
         self.turn = AgentTurn(self.replies, input_at_ms=None)
+        if turn.open_reply is not None:
+            self.turn.reply = script.orphan(step, turn.open_reply)
+        if step.state.caller_instance and _lacks_words(step.state):
+            self.interrupt(step, "moved")  # The caller still has its audio, and will send it again.
+            return
         if turn.replies:
             self.turn.awaited = {call.request.id for call in turn.replies[-1].calls}
+
+    def drop_utterance(self, step: Step) -> None:
+        if self.listener.utterance:
+            self.listener.dismiss(step)
+            if self.reply:
+                self.reply.yielding, self.reply.progress_at_ms = False, step.now_ms
+
+    def hand_over(self, step: Step) -> None:
+        if self.reply:
+            script.write_ahead(step, self.reply, handing_over=True)
+
+    def needs_audio(self, state: State) -> bool:
+        """Whether any of the caller's audio has yet to become words in the journal."""
+        return self._user_speaking or _lacks_words(state)
 
     def learn(self, step: Step, fact: inputs.ReplyFact) -> None:
         """A fact about any other reply is stale, and is dropped."""
@@ -81,8 +101,10 @@ class Floor:
                 self.listener.speech_started(step, faint=fact.faint)
                 self._give_way(step)
             case inputs.SpeechPaused():
+                self.listener.audio_ms = fact.audio_ms
                 self.listener.speech_paused(step, fact.silent_ms)
             case inputs.SpeechEnded():
+                self.listener.audio_ms = max(self.listener.audio_ms, fact.audio_ms)
                 self.listener.speech_ended(step)
             case inputs.Transcribed():
                 self.listener.transcribed(step, fact)
@@ -147,10 +169,8 @@ class Floor:
     def settle(self, step: Step) -> None:
         state = step.state
         while True:
-            if state.hang_up and self.listener.utterance:
-                self.listener.dismiss(step)
-                if self.reply:
-                    self.reply.yielding = False
+            if state.hang_up:
+                self.drop_utterance(step)
             if heard := self.listener.utterance:
                 self._judge(step, heard)
             self.advance(step)
@@ -274,6 +294,7 @@ class Floor:
         spoke = heard.spoke_until_ms < step.now_ms or heard.error or words
         turn = self._open(step, "voice" if spoke else "model", [q.command for q in injected], words)
         self.listener.last_voice_turn = state.turn_count
+        self.listener.last_voice_ms = self.listener.audio_ms
         if heard.phase != "speaking":
             turn.input_at_ms = heard.spoke_until_ms
             if heard.judged_at_ms is not None:
@@ -301,9 +322,22 @@ class Floor:
         ids = command_ids or []
         step.record(records.TurnStarted(number, cause, ids, script, interruptable, note))
         if words:
-            step.record(records.UserSaid(number, words))
+            step.record(
+                records.UserSaid(
+                    number, words, self.listener.audio_ms if cause == "voice" else None
+                )
+            )
         self.turn = AgentTurn(self.replies, step.now_ms)
         return self.turn
+
+
+def _lacks_words(state: State) -> bool:
+    """A model is answering speech whose transcript has not come."""
+    if not state.turn or state.turn.start.cause != "voice" or state.turn.error:
+        return False
+    turn = state.turn.start.turn
+    entries = takewhile(lambda entry: entry.turn == turn, reversed(state.history))
+    return not any(entry.role == "user" or entry.calls for entry in entries)
 
 
 def _left_unanswered(state: State) -> bool:

@@ -8,6 +8,10 @@ from stayline.protocol.specs import Executor
 from stayline.protocol.views import Message, ToolOutcome, ToolUse
 
 STILL_RUNNING = "This call is still running. Do not repeat it; its result will follow."
+AWAITS_APPROVAL = (
+    "This call has not run: it is waiting for a person's approval. Tell the user so. Do not repeat"
+    " it; its result will follow."
+)
 
 
 @dataclass(slots=True)
@@ -18,11 +22,26 @@ class Call:
     turn: int
     executor: Executor
     deadline_ms: int
-    status: Literal["running"] | ToolOutcome = "running"
+    status: Literal["waiting", "running"] | ToolOutcome = "running"
     result: str = ""
+    runner: str = ""
+    timeout_ms: int = 0
+    was_held: bool = False  # For approval, so its model has spoken since.
+
+    @property
+    def on_server(self) -> bool:
+        return self.executor in ("worker", "workspace")
+
+    def use(self) -> ToolUse:
+        asked = self.request
+        return ToolUse(
+            call_id=asked.id, name=asked.name, arguments=asked.arguments, status=self.status
+        )
 
     def answer(self) -> ChatMessage:
-        content = STILL_RUNNING if self.status == "running" else self.result
+        content = {"running": STILL_RUNNING, "waiting": AWAITS_APPROVAL}.get(
+            self.status, self.result
+        )
         return ChatMessage("tool", content, answers=self.request)
 
 
@@ -60,12 +79,8 @@ class Entry:
                 Message(role=self.role, content=content, turn=turn, at_ms=at_ms, interrupted=cut)
             )
         for call in self.calls:
-            asked = call.request
-            use = ToolUse(
-                call_id=asked.id, name=asked.name, arguments=asked.arguments, status=call.status
-            )
             messages.append(
-                Message(role="tool", content=call.result, turn=turn, at_ms=at_ms, tool=use)
+                Message(role="tool", content=call.result, turn=turn, at_ms=at_ms, tool=call.use())
             )
         return messages
 

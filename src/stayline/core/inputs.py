@@ -27,10 +27,22 @@ class Tick:
 class Recovered:
     """The state was folded from the journal, and the last owner is gone.
 
-    The session goes on, unless there is a reason `to_stop`.
+    The session goes on, unless there is a reason `to_stop`. The workers in `alive` may yet finish
+    the tools that they were running.
     """
 
     to_stop: str | None = None
+    alive: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class HandingOver:
+    """The last input that this owner gives."""
+
+
+@dataclass(frozen=True, slots=True)
+class ExecutorDied:
+    worker: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +87,13 @@ class StoreFailed:
 @dataclass(frozen=True, slots=True)
 class CallerJoined:
     hears: bool
+    instance: str | None = None
+    playback: commands.Playback | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class CallerLeft:
-    pass
+    dropped: bool = False  # It will be back, with the audio that has not become a turn.
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,11 +104,12 @@ class SpeechStarted:
 @dataclass(frozen=True, slots=True)
 class SpeechPaused:
     silent_ms: int
+    audio_ms: int = 0
 
 
 @dataclass(frozen=True, slots=True)
 class SpeechEnded:
-    pass
+    audio_ms: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -246,6 +261,7 @@ Command = (
     | commands.Interrupt
     | commands.StartTurn
     | commands.HangUp
+    | commands.Approve
     | commands.KeepAlive
 )
 Input = (
@@ -256,6 +272,8 @@ Input = (
     | Command
     | Tick
     | Recovered
+    | HandingOver
+    | ExecutorDied
     | ResponderOpened
     | ResponderFailed
     | ResponderClosed

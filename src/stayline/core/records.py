@@ -45,12 +45,12 @@ class SessionUpdated:
 
 @dataclass(frozen=True)
 class CallerJoined:
-    pass
+    instance: str | None = None
 
 
 @dataclass(frozen=True)
 class CallerLeft:
-    pass
+    dropped: bool = False
 
 
 @dataclass(frozen=True)
@@ -112,19 +112,34 @@ class TurnEnded:
 
 @dataclass(frozen=True)
 class UserSaid:
+    """`audio_ms` is where, in the caller's audio, the words end."""
+
     turn: int
     text: str
+    audio_ms: int | None = None
 
 
 @dataclass(frozen=True)
 class ReplyStarted:
-    """`reports` is the calls whose results its model was given. None is all that had ended."""
+    """`reports` counts the session's tool results that its model was given. None is all."""
 
     reply: int
     turn: int
     by_model: bool
     filler: bool = False
-    reports: list[str] | None = None
+    reports: int | None = None
+    continues: bool = False  # It says the rest of the last reply, and shares its entry.
+
+
+@dataclass(frozen=True)
+class ReplyWritten:
+    """The clauses from number `first` on: each one's text, start, end and ends of words."""
+
+    reply: int
+    first: int
+    clauses: list[list[Any]]
+    whole: bool
+    heard_ms: int
 
 
 @dataclass(frozen=True)
@@ -149,6 +164,24 @@ class ToolStarted:
     ref: str
     executor: Executor
     timeout_ms: int
+    runner: str = ""  # The worker, or the client's instance, that it is given to.
+
+
+@dataclass(frozen=True)
+class ApprovalRequested:
+    call_id: str
+    name: str
+    arguments: str
+    expires_at_ms: int
+
+
+@dataclass(frozen=True)
+class ApprovalDecided:
+    call_id: str
+    approved: bool
+    reason: str
+    runner: str
+    command: str
 
 
 @dataclass(frozen=True)
@@ -224,8 +257,11 @@ Record = (
     | UserSaid
     | ReplyStarted
     | AgentSaid
+    | ReplyWritten
     | ReplyEnded
     | ToolStarted
+    | ApprovalRequested
+    | ApprovalDecided
     | ToolFinished
     | ProblemReported
     | ToolsFound

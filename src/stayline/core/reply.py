@@ -16,7 +16,7 @@ from stayline.text.words import WORD
 # Providers have shorter deadlines of their own. This one also covers a caller who has left, or
 # whose playback reports have stopped.
 STALL_MS = 30_000
-_SLOW_MS_PER_CHARACTER = 80
+SLOW_MS_PER_CHARACTER = 80
 
 _ANSWER_EARLY_MS, _ANSWER_LATE_MS = 1_000, 1_500  # Around the end of a question.
 
@@ -32,8 +32,8 @@ class Clause:
 
     def heard_by(self, heard_ms: int) -> str:
         """The whole words spoken by then: by the voice's timings, or else at an even pace."""
-        if heard_ms <= self.start_ms:
-            return ""
+        if heard_ms <= self.start_ms or heard_ms >= self.end_ms:
+            return self.text if heard_ms > self.start_ms else ""
         if ends := self.word_ends_ms:
             # The voice may count words differently, as when it spells out a price.
             words = WORD.findall(self.text)
@@ -52,10 +52,17 @@ class Reply:
     voiced: bool
     started_at_ms: int
     progress_at_ms: int
-    reports: list[str]
+    reports: int
     filler: bool = False
     spare_id: int | None = None  # For a filler to go before it.
     milestones: dict[inputs.Milestone, int] = field(default_factory=dict)
+    continues: bool = False
+    is_a_part: bool = False  # The model had not finished the text that it continues.
+    orphaned: bool = False  # An earlier owner made it, so there is no audio to play.
+    clauses: list[Clause] = field(default_factory=list)
+    written: int = 0  # How many of those are in the journal.
+    written_growing: Clause | None = None
+    written_whole: bool = False
     fresh: list[Clause] = field(default_factory=list)  # Not yet announced.
     unheard: deque[Clause] = field(default_factory=deque)
     growing: Clause | None = None  # Its length is a guess until all of its audio has been made.
@@ -84,7 +91,7 @@ class Reply:
     @property
     def overlap(self) -> Overlap:
         """What a user who began now would be speaking over."""
-        if not self.voiced or "output" not in self.milestones:
+        if not self.voiced or not ("output" in self.milestones or self.orphaned):
             return "none"
         since = (self.heard_ms - end_ms for end_ms in self.question_ends_ms)
         return (
@@ -102,12 +109,13 @@ class Reply:
             case inputs.ReplyProgressed():
                 self.milestones.setdefault(fact.milestone, now_ms)
             case inputs.ClauseBegan() if not self.growing:
-                end_ms = self.audio_ms + len(fact.text) * _SLOW_MS_PER_CHARACTER
+                end_ms = self.audio_ms + len(fact.text) * SLOW_MS_PER_CHARACTER
                 self.growing = Clause(fact.text, self.audio_ms, end_ms)
                 self.fresh.append(self.growing)
             case inputs.ClauseReady():
                 clause = Clause(fact.text, self.audio_ms, fact.end_ms, fact.word_ends_ms)
                 self.unheard.append(clause)
+                self.clauses.append(clause)
                 self.fresh += [] if self.growing else [clause]
                 self.growing, self.audio_ms = None, fact.end_ms
                 if fact.text.rstrip().endswith(("?", "？", "؟")):
@@ -122,7 +130,8 @@ class Reply:
 
     def commit(self, step: Step, turn: int) -> None:
         self.committed, self.progress_at_ms = True, step.now_ms
-        step.record(records.ReplyStarted(self.id, turn, self.by_model, self.filler, self.reports))
+        started = (self.id, turn, self.by_model, self.filler, self.reports, self.continues)
+        step.record(records.ReplyStarted(*started))
 
     def deliver(self, step: Step, outlet: Outlet) -> None:
         """Brings playback in line with who is listening, and records what has reached them."""
@@ -174,7 +183,7 @@ class Replies:
         spare = by_model and state.agent.filler and self.outlet == "audio" and self.can_overlap
         if number is None:
             self.last_id = number = self.last_id + (2 if spare else 1)
-        reports = [message.answers.id for message in state.unreported if message.answers]
+        reports = state.reported + len(state.unreported)
         reply = Reply(number, by_model, self.outlet != "text", now_ms, now_ms, reports)
         reply.spare_id = number - 1 if spare else None
         return reply

@@ -24,6 +24,11 @@ class OpenTurn:
     replies: list[Entry] = field(default_factory=list)  # Without fillers.
     latest: Entry | None = None
     open_reply: int | None = None
+    by_model: bool = False
+    said_before: int = 0  # How much of `latest` came from replies that this one continues.
+    clauses: list[list[Any]] = field(default_factory=list)
+    written_whole: bool = False
+    heard_ms: int = 0
     last_outcome: ReplyOutcome | None = None
     error: str | None = None
 
@@ -41,10 +46,12 @@ class OpenTurn:
 class State:
     id: str
     seq: int = 0
+    snapshot_seq: int = 0
     whole: bool = True  # Until `forget_old` has dropped something.
     spec: SessionSpec = field(default_factory=SessionSpec)
     status: Status = "idle"
     status_at_ms: int = 0
+    status_seq: int = 0
     reason: str | None = None
     failed_stage: Role | None = None  # Of the latest error.
     stages: list[dict[str, Any]] = field(default_factory=list)
@@ -52,6 +59,9 @@ class State:
     started_at_ms: int | None = None
     stopped_at_ms: int | None = None
     caller_connected: bool = False
+    caller_instance: str | None = None
+    caller_heard_ms: int = 0  # How much of that instance's audio has become turns.
+    caller_lost_at_ms: int | None = None
     had_caller: bool = False  # Since the last start.
     history: list[Entry] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
@@ -68,6 +78,7 @@ class State:
     call_count: int = 0
     unsettled: dict[str, Call] = field(default_factory=dict)  # Running, or of unknown outcome.
     unreported: list[ChatMessage] = field(default_factory=list)  # Results that no reply has seen.
+    reported: int = 0
     commands: dict[str, None] = field(default_factory=dict)  # The latest ids, oldest first.
 
     @property
@@ -121,7 +132,12 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
             state.handle = state.handle if record.outcome == "complete" else None
             turn.speaking.interrupted, turn.open_reply = record.outcome != "complete", None
             turn.last_outcome = turn.last_outcome if turn.speaking.filler else record.outcome
+        case r.ReplyWritten():
+            turn = state.open_turn
+            turn.clauses[record.first :] = record.clauses
+            turn.written_whole, turn.heard_ms = record.whole, record.heard_ms
         case r.UserSaid():
+            state.caller_heard_ms = max(state.caller_heard_ms, record.audio_ms or 0)
             _add_user_words(state.history, record, at_ms)
         case r.TurnStarted():
             state.turn = OpenTurn(record)
@@ -141,9 +157,19 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
         case r.ToolStarted():
             request = ToolCall(record.name, record.arguments, record.ref, record.call_id)
             call = Call(request, state.turn_count, record.executor, at_ms + record.timeout_ms)
+            call.runner, call.timeout_ms = record.runner, record.timeout_ms
             state.open_turn.replies[-1].calls.append(call)
             state.unsettled[record.call_id] = call
             state.call_count += 1
+        case r.ApprovalRequested():
+            call = state.unsettled[record.call_id]
+            call.status, call.deadline_ms, call.was_held = "waiting", record.expires_at_ms, True
+            state.unreported.append(call.answer())
+        case r.ApprovalDecided():
+            if record.approved:
+                call = state.unsettled[record.call_id]
+                call.status, call.runner = "running", record.runner
+                call.deadline_ms = at_ms + call.timeout_ms
         case r.ToolFinished():
             _finish_call(state, record, at_ms)
         case r.RequestQueued():
@@ -157,8 +183,12 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
                     state.turn.error = state.turn.error or record.code
         case r.CallerJoined():
             state.caller_connected = state.had_caller = True
+            if record.instance is None or record.instance != state.caller_instance:
+                state.caller_heard_ms = 0
+            state.caller_instance, state.caller_lost_at_ms = record.instance, None
         case r.CallerLeft():
             state.caller_connected = False
+            state.caller_lost_at_ms = at_ms if record.dropped else None
         case r.StatusChanged():
             _change_status(state, record, at_ms)
         case r.SessionUpdated():
@@ -183,21 +213,22 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
 
 def _start_reply(state: State, record: r.ReplyStarted, at_ms: int) -> None:
     turn = state.open_turn
-    turn.latest = Entry("assistant", "", record.turn, at_ms, filler=record.filler)
     turn.open_reply = state.last_reply = record.reply
+    turn.clauses, turn.written_whole, turn.heard_ms, state.handle = [], False, 0, None
+    if record.continues:
+        turn.said_before = len(turn.speaking.content)
+        return
+    turn.latest = Entry("assistant", "", record.turn, at_ms, filler=record.filler)
+    turn.by_model, turn.said_before = record.by_model, 0
     state.history.append(turn.latest)
-    state.handle = None
     if record.filler:
         state.fillers += 1
     else:
         turn.replies.append(turn.latest)
     if record.by_model:
-        told = record.reports
-        state.unreported = [
-            m
-            for m in state.unreported
-            if told is not None and m.answers and m.answers.id not in told
-        ]
+        told = len(state.unreported) if record.reports is None else record.reports - state.reported
+        del state.unreported[: max(told, 0)]
+        state.reported += max(told, 0)
 
 
 def _past(number: int, message: PastMessage, at_ms: int) -> Entry:
@@ -225,10 +256,12 @@ def _finish_call(state: State, record: r.ToolFinished, at_ms: int) -> None:
     call.status, call.result = record.outcome, record.result
     if record.outcome != "unknown":
         del state.unsettled[record.call_id]
+    note = f"[Result of the earlier {record.name} call: {record.result}]"
     if record.late:
-        note = f"[Result of the earlier {record.name} call: {record.result}]"
         state.history.append(Entry("note", note, state.turn_count, at_ms))
-    if not (state.hang_up and record.name == END_CALL.name):
+    if call.was_held and record.late:  # Its model has had an answer to this call already.
+        state.unreported.append(ChatMessage("user", note))
+    elif not (state.hang_up and record.name == END_CALL.name):
         state.unreported.append(call.answer())
 
 
@@ -236,10 +269,11 @@ def _change_status(state: State, record: r.StatusChanged, at_ms: int) -> None:
     if record.status == "starting" and state.status not in ("starting", "running", "paused"):
         state.started_at_ms, state.stopped_at_ms = at_ms, None
         state.had_caller = state.caller_connected
-        state.hang_up, state.reminders_in_a_row = None, 0
+        state.hang_up, state.reminders_in_a_row, state.caller_lost_at_ms = None, 0, None
     elif record.status in ("stopped", "error"):
         state.stopped_at_ms = at_ms
-    state.status, state.reason, state.status_at_ms = record.status, record.reason, at_ms
+    state.status, state.reason = record.status, record.reason
+    state.status_at_ms, state.status_seq = at_ms, state.seq
     state.stages = record.stages or state.stages
 
 

@@ -1,10 +1,19 @@
 """The output of one call to the core."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from stayline.core.effects import Effect
 from stayline.core.records import Record
 from stayline.core.state import State, apply
+from stayline.protocol.specs import Executor
+
+RunnerFor = Callable[[str, Executor], str]
+"""Who would run this tool just now: a worker's name, a client's instance, or "" if unknown."""
+
+
+def nobody(tool: str, executor: Executor) -> str:
+    return ""
 
 
 @dataclass(slots=True)
@@ -13,6 +22,7 @@ class Step:
 
     state: State
     now_ms: int
+    runner_for: RunnerFor = nobody
     records: list[Record] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
 

@@ -31,13 +31,15 @@ def start(step: Step, reply: int, asked: ToolCall) -> str:
     """Starts the call and returns its id, or that of the same call if its result is untold."""
     state, arguments = step.state, _parse(asked.arguments)
     untold = [message.answers for message in state.unreported if message.answers]
-    for earlier in (*(call.request for call in running(state)), *untold):
+    open_calls = [call.request for call in state.unsettled.values() if call.status != "unknown"]
+    for earlier in (*open_calls, *untold):
         if signature(earlier) == signature(asked):
             return earlier.id
 
     call_id = state.call_id(state.call_count + 1)
     specs = {tool.name: tool for tool in state.tools}
     spec = specs.get(asked.name)
+    runner = step.runner_for(spec.name, spec.executor) if spec else ""
     step.record(
         records.ToolStarted(
             call_id=call_id,
@@ -48,6 +50,7 @@ def start(step: Step, reply: int, asked: ToolCall) -> str:
             ref=asked.ref,
             executor=spec.executor if spec else "worker",
             timeout_ms=round(spec.timeout * 1000) if spec else 0,
+            runner=runner,
         )
     )
     if spec is None:
@@ -59,21 +62,27 @@ def start(step: Step, reply: int, asked: ToolCall) -> str:
     elif arguments is None:
         problem = f"The arguments are not a JSON object: {asked.arguments[:500]}"
         finish(step, call_id, "error", problem)
+    elif spec.approval or spec.name in state.agent.require_approval:
+        request = state.unsettled[call_id].request
+        expires_at_ms = step.now_ms + round(state.agent.approval_timeout * 1000)
+        step.record(records.ApprovalRequested(call_id, spec.name, request.arguments, expires_at_ms))
     else:
-        step.do(effects.RunTool(call_id, asked.name, arguments, spec.executor))
+        step.do(effects.RunTool(call_id, asked.name, arguments, spec.executor, runner))
     return call_id
 
 
-def finish(step: Step, call_id: str, outcome: ToolOutcome, result: str) -> None:
+def finish(
+    step: Step, call_id: str, outcome: ToolOutcome, result: str, *, refusal: bool = False
+) -> None:
     """Records an outcome. A real one replaces "unknown"; any other repeat is ignored."""
     call, turn = step.state.unsettled.get(call_id), step.state.turn
-    if call is None or call.status == outcome:
+    if call is None or call.status == outcome or (call.status == "waiting" and not refusal):
         return
     if len(result) > MAX_RESULT_CHARS:
         result = f"{result[:MAX_RESULT_CHARS]} [cut: {len(result)} characters in all]"
     if outcome == "error":
         result = f"Error: {result}"
-    late = call.status != "running" or turn is None or turn.start.turn != call.turn
+    late = call.status != "running" or call.was_held or turn is None or turn.start.turn != call.turn
     name = call.request.name
     step.record(records.ToolFinished(call_id, name, call.executor, outcome, result, late))
 

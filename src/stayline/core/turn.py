@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from stayline.core import effects, farewell, prompting, records, tools
+from stayline.core import effects, farewell, prompting, records, script, tools
 from stayline.core.inputs import Failure, Milestone
 from stayline.core.reply import STALL_MS, Replies, Reply
 from stayline.core.state import END_CALL
@@ -136,11 +136,30 @@ class AgentTurn:
         self.reply, self.spoke_at_ms = None, step.now_ms
         return True
 
+    def _finish_orphan(self, step: Step, orphan: Reply) -> bool:
+        """Once the caller is back and has said how far it got, the rest is said anew."""
+        if self.replies.outlet == "nobody" or orphan.yielding:
+            return False
+        turn = step.state.open_turn
+        text = "".join(clause[0] for clause in turn.clauses)
+        unheard = [c for c in orphan.unheard if c.heard_by(orphan.heard_ms) != c.text]
+        orphan.end(step, "complete" if orphan.written_whole and not unheard else "cut")
+        self.reply = None
+        if (rest := text[len(orphan.said) :]).strip():
+            reply = self.replies.new(step, by_model=False)
+            reply.continues, reply.is_a_part = True, not orphan.written_whole
+            step.do(effects.StartReply(reply.id, rest, reply.voiced))
+            self._commit(step, reply)
+            script.write_rest(step, reply, rest)
+        return True
+
     def _awaits_tool(self, step: Step) -> bool:
         return any(call.request.id in self.awaited for call in tools.running(step.state))
 
     def _advance_reply(self, step: Step, reply: Reply) -> bool:
         """Returns whether the reply has ended."""
+        if reply.orphaned:
+            return self._finish_orphan(step, reply)
         if reply.filler:
             return self._advance_filler(step, reply)
         reply.deliver(step, self.replies.outlet)
@@ -157,9 +176,11 @@ class AgentTurn:
                 self.awaited = {tools.start(step, reply.id, call) for call in calls}
                 self.tools_at_ms = step.now_ms
         if reply.calls or not reply.delivered:
+            script.write_ahead(step, reply)
             return False
         self._time(reply)
-        reply.end(step, "failed" if reply.error or reply.unfinished else "complete")
+        broke_off = reply.error or reply.unfinished or reply.is_a_part
+        reply.end(step, "failed" if broke_off else "complete")
         self.reply = None
         self.spoke_at_ms = step.now_ms if reply.said.strip() else self.spoke_at_ms
         if reply.error:
@@ -173,8 +194,8 @@ class AgentTurn:
     def _next_reply(self, step: Step, user_has_floor: bool) -> bool:
         """Starts a reply or ends the turn. Returns False if it has to wait."""
         state, turn = step.state, step.state.open_turn
-        script = turn.start.script
-        if state.hang_up and state.hang_up.reason == "end_call" and script is None:
+        recital = turn.start.script
+        if state.hang_up and state.hang_up.reason == "end_call" and recital is None:
             self.end(step, "ok" if turn.said else "passed")
         elif turn.error:
             if self.apologised:
@@ -182,8 +203,8 @@ class AgentTurn:
             else:
                 self.apologised = True
                 self._start(step, prompting.apology(state))
-        elif script is not None:
-            rest = _rest_of(script, "".join(entry.content for entry in turn.replies))
+        elif recital is not None:
+            rest = _rest_of(recital, "".join(entry.content for entry in turn.replies))
             if turn.last_outcome == "complete" or not rest.strip():
                 self.end(step, "ok")
             else:
@@ -208,17 +229,17 @@ class AgentTurn:
             self.fail(step, Failure("The model's reply had no words.", "think"), "empty_reply")
         return True
 
-    def _start(self, step: Step, script: str | None = None) -> None:
+    def _start(self, step: Step, text: str | None = None) -> None:
         state = step.state
-        reply = self.replies.new(step, by_model=script is None)
-        if script is None:
+        reply = self.replies.new(step, by_model=text is None)
+        if text is None:
             nudge = prompting.nudge(state)
             may_call = len(state.open_turn.replies) - self.retries < MAX_TOOL_ROUNDS
             prompt = prompting.prompt(state, nudge, tools=may_call)
             news, self.news = (*state.unreported, *self.news, *nudge), ()
             step.do(effects.StartReply(reply.id, prompt, reply.voiced, news))
         else:
-            step.do(effects.StartReply(reply.id, script, reply.voiced))
+            step.do(effects.StartReply(reply.id, text, reply.voiced))
         self.take(step, reply)
 
     def _time(self, reply: Reply) -> None:
@@ -238,8 +259,8 @@ def _has_begun(reply: Reply) -> bool:
     return bool(reply.fresh or reply.generated)
 
 
-def _rest_of(script: str, said: str) -> str:
+def _rest_of(text: str, said: str) -> str:
     """A model that recites may spell or punctuate differently, so then the words are counted."""
-    if script.startswith(said):
-        return script.removeprefix(said)
-    return "".join(f" {word}" for word in script.split()[len(said.split()) :])
+    if text.startswith(said):
+        return text.removeprefix(said)
+    return "".join(f" {word}" for word in text.split()[len(said.split()) :])

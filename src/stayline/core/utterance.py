@@ -65,6 +65,8 @@ class Listener:
     attempt: int = 0
     held: bool = False  # The model is away, so its silence says nothing about the user's words.
     last_voice_turn: int | None = None
+    last_voice_ms: int = 0
+    audio_ms: int = 0  # Where, in the caller's audio, speech last paused.
     overlap: Overlap = "none"  # For an utterance that begins now.
 
     def speech_started(self, step: Step, *, faint: bool = False) -> None:
@@ -120,7 +122,7 @@ class Listener:
     def overheard(self, step: Step, fact: inputs.Overheard) -> None:
         waiting = self.utterance and self.utterance.offered
         if fact.answered and self.last_voice_turn and not waiting:
-            step.record(records.UserSaid(self.last_voice_turn, fact.text))
+            step.record(records.UserSaid(self.last_voice_turn, fact.text, self.last_voice_ms))
             return
         heard = self._current(step)
         self._learn(step, heard, heard.text + fact.text)

@@ -11,8 +11,20 @@ from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
 from stayline.protocol.events import AudioChunk, Event, Sink
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import Executor
+from stayline.store.sessions import Moved
 
 _MAX_IN_FLIGHT = 64
+Incoming = commands.Command | commands.Playback | commands.Offer
+
+
+class Attached(Protocol):
+    """A connection, or a relay for one, as its socket sees it."""
+
+    def receive(self, message: Incoming) -> None: ...
+    def receive_audio(self, data: bytes) -> None: ...
+    def reject(self, error: StaylineError, command_id: str | None = None) -> None: ...
+    def heard_ms(self) -> int | None: ...
+    def disconnect(self, *, dropped: bool = False) -> None: ...
 
 
 class Host(Protocol):
@@ -21,7 +33,9 @@ class Host(Protocol):
     async def execute(self, principal: Principal, command: commands.Command) -> None: ...
     def hear(self, data: bytes) -> None: ...
     def played(self, reply: int, played_ms: int) -> None: ...
-    def detach(self, connection: "Connection") -> None: ...
+    def heard_ms(self) -> int | None: ...
+    def offered(self, connection: "Connection") -> None: ...
+    def detach(self, connection: "Connection", *, dropped: bool) -> None: ...
 
 
 class Connection:
@@ -40,7 +54,7 @@ class Connection:
         offered_as = "worker" if self.hello.as_worker else self.hello.role
         return offered_as == executor and bool({tool, "*"} & self._tools)
 
-    def receive(self, message: commands.Command | commands.Playback | commands.Offer) -> None:
+    def receive(self, message: Incoming) -> None:
         """Takes a client's message. A command is answered by `ack` or `rejected`."""
         if self._closing or self._gone:
             return
@@ -50,6 +64,7 @@ class Connection:
             self._host.played(message.reply, message.played_ms)
         elif isinstance(message, commands.Offer):
             self._tools = set(message.tools)
+            self._host.offered(self)
         elif self._in_flight >= _MAX_IN_FLIGHT:
             error = InvalidRequest("Too many commands are in flight. Wait for their acks.")
             self.reject(error, message.id)
@@ -65,11 +80,14 @@ class Connection:
         if not (self._closing or self._gone):
             self._host.hear(data)
 
-    def disconnect(self) -> None:
-        """The client has gone."""
+    def heard_ms(self) -> int | None:
+        return self._host.heard_ms() if self.hello.audio_in and not self._closing else None
+
+    def disconnect(self, *, dropped: bool = False) -> None:
+        """The client has gone. Only one that reconnects can be said to have `dropped`."""
         if not self._gone:
             self._gone = True
-            self._host.detach(self)
+            self._host.detach(self, dropped=dropped and bool(self.hello.instance))
 
     def publish(self, event: Event) -> None:
         """Sends one of the session's events, as far as this client may see it."""
@@ -120,7 +138,8 @@ class Connection:
                 raise Forbidden("An observer sends no commands. Connect as a controller.")
             await self._host.execute(self.principal, command)
         except StaylineError as error:
-            self.reject(error, command.id)
+            if not (isinstance(error, Moved) and self.hello.instance):  # It will be sent again.
+                self.reject(error, command.id)
         else:
             self.send(events.Ack(id=command.id))
 
@@ -134,7 +153,7 @@ class Connection:
             self.reject(error)
             self._held = []
             self._closing = events.Closed(reason="moved")
-            self._host.detach(self)
+            self._host.detach(self, dropped=True)
         held, self._held = self._held or [], None
         for event in held:
             self._show(event)

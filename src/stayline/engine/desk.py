@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from stayline.core import inputs
 from stayline.core.lifecycle import LIMITS_MS
+from stayline.core.state import State
 from stayline.engine import views
 from stayline.engine.connection import Connection
 from stayline.engine.session import Session
@@ -17,7 +18,7 @@ from stayline.protocol.base import explain
 from stayline.protocol.errors import Forbidden, InvalidRequest, NotFound, ProviderError, WrongState
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, ProviderSpec
-from stayline.protocol.views import ACTIVE, ToolOutcome
+from stayline.protocol.views import ACTIVE
 
 MAX_CONNECTIONS = 64
 _REPLAY_PAGE = 200
@@ -85,13 +86,38 @@ class Desk:
                 raise InvalidRequest("Only a caller has audio. Leave out audio_in and audio_out.")
             if len(session.audience) >= MAX_CONNECTIONS:
                 raise InvalidRequest(f"This session has {MAX_CONNECTIONS} connections. Close one.")
+        elif hello.resuming and (reason := _missed_ending(state, hello)):
+            return self._see_off(principal, hello, sink, reason)
         elif not state.spec.conversation:
             raise WrongState("This session has only a workspace, so there is no call to join.")
-        elif state.status in ("stopping", "stopped", "error"):
+        elif state.status in ("stopped", "error") or (
+            state.status == "stopping" and not hello.resuming
+        ):
             raise WrongState(f"Cannot join in {state.status} state. Start the session again first.")
         if state.agent.text_only:
             hello = hello.model_copy(update={"audio_in": None, "audio_out": None})
 
+        if hello.role != "caller" and hello.resuming and (reason := _missed_ending(state, hello)):
+            return self._see_off(principal, hello, sink, reason)
+
+        connection = self._greet(principal, hello, sink)
+        session.audience.add(connection)
+        if state.status == "running":
+            session.audience.run_media()
+        return connection
+
+    def _see_off(
+        self, principal: Principal, hello: commands.Hello, sink: events.Sink, closed: events.Closed
+    ) -> Connection:
+        """A client that was away when its part ended is told what it missed, and then that."""
+        connection = self._greet(principal, hello, sink, replay=closed.reason == "stopped")
+        connection.close(closed)
+        return connection
+
+    def _greet(
+        self, principal: Principal, hello: commands.Hello, sink: events.Sink, replay: bool = True
+    ) -> Connection:
+        session, state = self._session, self._session.state
         connection = Connection(self, principal, hello, sink, session.runtime.tasks)
         last_seq = session.journal.stored_seq
         connection.send(
@@ -103,11 +129,8 @@ class Desk:
                 text_only=state.agent.text_only,
             )
         )
-        if hello.after is not None and hello.after < last_seq:
+        if replay and hello.after is not None and hello.after < last_seq:
             connection.replay(self._stored_events(hello.after, last_seq))
-        session.audience.add(connection, state.agent)
-        if state.status == "running":
-            session.audience.run_media()
         return connection
 
     def hear(self, data: bytes) -> None:
@@ -117,8 +140,14 @@ class Desk:
     def played(self, reply: int, played_ms: int) -> None:
         self._session.pipeline.playout.reported(reply, played_ms)
 
-    def detach(self, connection: Connection) -> None:
-        self._session.audience.remove(connection)
+    def heard_ms(self) -> int | None:
+        return self._session.heard_ms()
+
+    def offered(self, connection: Connection) -> None:
+        self._session.audience.offered()
+
+    def detach(self, connection: Connection, *, dropped: bool) -> None:
+        self._session.audience.remove(connection, dropped=dropped)
         self._session.release_if_unused()
 
     def _check_callers(self, command: commands.Command) -> None:
@@ -135,12 +164,9 @@ class Desk:
         raise Forbidden("A caller may send audio, text, playback reports and its tools' results.")
 
     def _tool_result(self, command: commands.ToolResult) -> None:
-        state, result = self._session.state, command.result
-        if not state.has_made(command.call_id):
+        if not self._session.state.has_made(command.call_id):
             raise NotFound(f"There is no tool call '{command.call_id}' in this session.")
-        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
-        outcome: ToolOutcome = "error" if command.is_error else "ok"
-        self._session.obey(inputs.ToolReturned(command.call_id, outcome, text))
+        self._session.obey(as_fact(command))
 
     async def _update(self, principal: Principal, command: commands.Update) -> None:
         session, state = self._session, self._session.state
@@ -198,3 +224,19 @@ class Desk:
             rows = await store.rows(claim.project, claim.session_id, after, count)
             yield [views.stored_event(row) for row in rows]
             after += count
+
+
+def as_fact(command: commands.ToolResult) -> inputs.ToolReturned:
+    result = command.result
+    text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+    return inputs.ToolReturned(command.call_id, "error" if command.is_error else "ok", text)
+
+
+def _missed_ending(state: State, hello: commands.Hello) -> events.Closed | None:
+    if state.status in ("stopped", "error") and (
+        hello.role == "caller" or (hello.after or 0) < state.status_seq
+    ):
+        return events.Closed(reason="stopped")
+    if hello.role == "caller" and state.caller_instance not in (None, hello.instance):
+        return events.Closed(reason="displaced")
+    return None

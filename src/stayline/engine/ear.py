@@ -10,6 +10,7 @@ from stayline.audio.endpointer import PAUSE_WINDOWS, Edge, Endpointer
 from stayline.audio.pcm import Audio
 from stayline.audio.silero import WINDOW_MS, VoiceStream
 from stayline.core import inputs
+from stayline.protocol.commands import Hello
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import AudioFormat
 from stayline.protocol.turns import TurnSettings
@@ -18,22 +19,23 @@ MAX_WAITING_MS = 60_000
 _HAND_OVER_MS = 96
 _PATIENCE_MS = 500  # A microphone that sends nothing for this long in mid-turn has gone quiet.
 
-_FACTS: dict[Edge, inputs.Input] = {
-    Edge.STARTED: inputs.SpeechStarted(),
-    Edge.PAUSED: inputs.SpeechPaused(PAUSE_WINDOWS * WINDOW_MS),
-    Edge.ENDED: inputs.SpeechEnded(),
-}
+_LEAD_IN_MS = 600
 
 
 class Ear:
     def __init__(
         self,
-        source: AudioFormat,
-        played: AudioFormat | None,
+        hello: Hello,
+        heard_ms: int,
         settings: TurnSettings,
         feed: Callable[[inputs.Input], None],
         on_speech: Callable[[Audio], None],
     ) -> None:
+        """`heard_ms` of the caller's audio have been answered, and are skipped if sent again."""
+        source, played = hello.audio_in, hello.audio_out
+        assert source
+        self._source, self._received = source, source.bytes_in(hello.audio_from_ms)
+        self._skip = max(source.bytes_in(heard_ms) - self._received, 0)
         # Telephone audio is judged as it is: resampling would add delay and no information.
         self._format = AudioFormat(sample_rate=8_000 if source.sample_rate == 8_000 else 16_000)
         self.stream = VoiceStream(self._format.sample_rate)
@@ -48,8 +50,22 @@ class Ear:
         self._caught_up = asyncio.Event()
         self._ends_in = 0  # Windows until a turn that the client has ended is over.
 
+    @property
+    def position_ms(self) -> int:
+        """How far it has judged, in all the audio that this caller has sent."""
+        return max(
+            self._source.ms_in(self._received) - self._format.ms_in(len(self.stream.buffer)), 0
+        )
+
+    @property
+    def quiet_until_ms(self) -> int | None:
+        """No speech that is yet to be noticed began before this."""
+        return self.position_ms - _LEAD_IN_MS if self.endpointer.edge is Edge.ENDED else None
+
     def hear(self, data: bytes) -> None:
-        buffer = self.stream.buffer
+        buffer, self._received = self.stream.buffer, self._received + len(data)
+        if self._skip:
+            data, self._skip = data[self._skip :], max(self._skip - len(data), 0)
         if len(buffer) + len(data) * self._growth > self._limit:
             raise InvalidRequest(
                 f"Over {MAX_WAITING_MS // 1000} s of audio is waiting, so this chunk was dropped. "
@@ -75,7 +91,7 @@ class Ear:
                 self._hand_over()
             elif edge is Edge.ENDED:
                 self.stream.forget()
-            self._feed(_FACTS[edge])
+            self._feed(self._fact(edge))
         if self.endpointer.edge is Edge.STARTED and self.endpointer.waiting_ms >= _HAND_OVER_MS:
             self._hand_over()
         if self._ends_in:
@@ -105,9 +121,9 @@ class Ear:
         if self._starved_ms > _PATIENCE_MS + min(2_000, self._format.ms_in(self._last_size)):
             self.stream.buffer += bytes(self.stream.window * 2)
 
-    def close(self) -> None:
+    def close(self, *, keep_speech: bool) -> None:
         self._caught_up.set()
-        if self.endpointer.edge is Edge.STARTED:
+        if keep_speech and self.endpointer.edge is Edge.STARTED:
             self._hand_over()
 
     def _end(self) -> None:
@@ -123,7 +139,14 @@ class Ear:
         if self.endpointer.edge is Edge.STARTED:
             self._hand_over()
         self.endpointer.end()
-        self._feed(_FACTS[Edge.ENDED])
+        self._feed(self._fact(Edge.ENDED))
+
+    def _fact(self, edge: Edge) -> inputs.Input:
+        if edge is Edge.PAUSED:
+            return inputs.SpeechPaused(PAUSE_WINDOWS * WINDOW_MS, self.position_ms)
+        return (
+            inputs.SpeechEnded(self.position_ms) if edge is Edge.ENDED else inputs.SpeechStarted()
+        )
 
     def _hand_over(self) -> None:
         self._on_speech(Audio(self.endpointer.take(), self._format.sample_rate))

@@ -12,6 +12,7 @@ from stayline.protocol.base import KeyPath
 from stayline.protocol.errors import InvalidRequest
 from stayline.providers._catalog import mistakes
 from stayline.store.database import Database
+from stayline.store.sqlite import SqliteStore
 from stayline.tools import rules
 
 
@@ -36,6 +37,6 @@ def embedded_engine(config: Config, data: str | Path | None, app: App | None = N
         raise InvalidRequest(
             f"The server at {url} is using {folder.path}. Connect to it, or name another folder."
         )
-    database = open_database(config, folder)
+    store = SqliteStore(open_database(config, folder))
     secret = folder.master_secret()
-    return Engine(config, database, secret, folder=folder, fetches_models=True, app=app)
+    return Engine(config, store, secret, folder=folder, fetches_models=True, app=app)

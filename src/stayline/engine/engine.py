@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,15 +14,20 @@ from stayline.core.state import State
 from stayline.engine import views
 from stayline.engine.admission import admitted
 from stayline.engine.app import App, with_app
+from stayline.engine.capacity import Capacity
 from stayline.engine.clock import Clock
-from stayline.engine.connection import Connection
+from stayline.engine.connection import Attached
 from stayline.engine.desk import Desk
 from stayline.engine.keys import Credentials, derive
-from stayline.engine.ownership import Ownership
+from stayline.engine.ownership import Closing, Ownership
+from stayline.engine.peers import Json, Peers
+from stayline.engine.routing import Router
 from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
+from stayline.engine.snapshots import Snapshots
 from stayline.engine.ticker import Ticker
 from stayline.engine.workspaces import Workspaces
+from stayline.net.lines import Line, Network
 from stayline.net.outbound import Outbound, url_at
 from stayline.protocol import commands, events
 from stayline.protocol.errors import (
@@ -34,25 +40,25 @@ from stayline.protocol.errors import (
 )
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
-from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
+from stayline.protocol.views import ACTIVE, CallerToken, Message, SessionInfo, SessionPage, Turn
 from stayline.providers._catalog import Catalog
-from stayline.store.database import Database
-from stayline.store.sessions import Claim, SessionStore
+from stayline.store.sessions import Claim, Store
 from stayline.workspace.box import Box
 from stayline.workspace.keeper import Surroundings
 
 T = TypeVar("T")
 MAX_TOKEN_TTL_S = 30 * 86_400
+RENEWED_TOKEN_TTL_S = 600
 _GUEST_TOKEN_TTL_S = 3_600
 
 
 class Engine:
-    """Make and use it on one event loop. It closes the database that it is given."""
+    """Make and use it on one event loop. It closes the store that it is given."""
 
     def __init__(
         self,
         config: Config,
-        database: Database,
+        store: Store,
         master_secret: bytes,
         *,
         api_key: str | None = None,
@@ -61,6 +67,7 @@ class Engine:
         folder: DataFolder | None = None,
         fetches_models: bool = False,
         app: App | None = None,
+        network: Network | None = None,
     ) -> None:
         config_file = config._file
         self.config = config = with_app(config, app)
@@ -68,16 +75,22 @@ class Engine:
         self.clock = Clock()
         self._outbound = Outbound(config.outbound.allow, address[1] if address else None)
         self.catalog = Catalog(config, self._outbound, local_stands_in=local_stands_in)
-        self._store = SessionStore(database)
+        self._store = store
+        capacity = Capacity(config.server if address else None)
         self._runtime = Runtime(
             config,
             self._outbound,
             self.clock,
-            Ticker(self.clock),
+            Ticker(self.clock, capacity),
             self._store,
             self.catalog,
             self._attend,
+            lambda claim, result: self._router.deliver(claim, result),
             fetches_models,
+            Peers(network),
+            Snapshots(master_secret),
+            capacity,
+            folder.node() if folder else "",
         )
         if folder:
             link_key = derive(master_secret, "links")
@@ -87,14 +100,39 @@ class Engine:
             )
         self._credentials = Credentials(master_secret, api_key)
         self._owned = Ownership(self._runtime, master_secret)
+        self._router = Router(self._runtime, self._owned)
+        self._runtime.peers.handlers["delete"] = self._on_delete
         own_url = config.public_url or url_at(*address) if address else None
-        self.workspaces = Workspaces(self._runtime, self._owned, own_url)
+        self.workspaces = Workspaces(self._runtime, self._owned, self._router, own_url)
         self._keeping: list[asyncio.Task[None]] = []
 
     def keep_leases(self, *, resume: bool) -> None:
         """From now on, sessions left by a dead process are resumed, or else stopped."""
         chores = (self._owned.keep_leases(resume=resume), self.workspaces.keep())
         self._keeping = list(map(self._runtime.tasks.spawn, chores))
+
+    async def join_peers(self) -> None:
+        """Call before all else, if the engine has a network."""
+        await self._runtime.peers.listen()
+
+    async def drain(self, timeout: float) -> None:
+        """Hands over each call that can move. Then waits for those that cannot, and for tools."""
+        self._owned.closing, runtime = True, self._runtime
+        for relay in list(self._router.relays):
+            relay.disconnect(dropped=True)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while True:
+                    await asyncio.gather(
+                        *(self._owned.hand_over(s) for s in self._owned if not _pinned(s))
+                    )
+                    now_ms = self.clock.now_ms()
+                    if not (
+                        list(self._owned)
+                        or any(now_ms < at for at in runtime.running_tools.values())
+                    ):
+                        return
+                    await asyncio.sleep(0.05)
 
     async def let_go(self, *, stop_sessions: bool) -> None:
         """Takes no more sessions. One that is not stopped goes on in the next engine to open it."""
@@ -107,12 +145,20 @@ class Engine:
         await self.let_go(stop_sessions=stop_sessions)
         await self._runtime.close()
         await self._outbound.close()
-        self._store.database.close()
+        await self._store.close()
 
     async def check_ready(self) -> None:
         if self._owned.closing:
-            raise Unavailable("Stayline is shutting down.")
-        await self._store.database.write(lambda _: None)
+            raise Closing
+        await self._store.check()
+
+    def renewed_token(self, principal: Principal) -> str | None:
+        """For a caller who is connected, so that it can come back however old its first token."""
+        if principal.kind != "caller":
+            return None
+        return self._credentials.mint(
+            replace(principal, expires_at_ms=self._expiry(RENEWED_TOKEN_TTL_S))
+        )
 
     def authenticate(self, credential: str | None) -> Principal:
         return self._credentials.authenticate(credential, self.clock.now_ms())
@@ -196,6 +242,10 @@ class Engine:
     ) -> SessionInfo:
         """Stores a new, idle session. Each note is the code and message of a warning."""
         principal.require_control()
+        if self._owned.closing:
+            raise Closing
+        if spec.conversation and not spec.agent.text_only:
+            self._runtime.capacity.check()
         spec, warnings = await admitted(self._runtime, self._app, principal, spec)
         problems = [records.ProblemReported("warning", *note) for note in (*notes, *warnings)]
         state = await self._owned.create(principal.project, spec, problems)
@@ -205,23 +255,28 @@ class Engine:
         self, principal: Principal, session_id: str, command: commands.Command
     ) -> None:
         _require_entry(principal, session_id)
-        to_stop = "requested" if isinstance(command, commands.Stop) and principal.controls else None
-        async with self._owned.use(principal.project, session_id, to_stop=to_stop) as session:
-            await Desk(session).execute(principal, command)
+        await self._router.execute(principal, session_id, command)
 
     async def connect(
         self, principal: Principal, session_id: str, hello: commands.Hello, sink: events.Sink
-    ) -> Connection:
+    ) -> Attached:
         _require_entry(principal, session_id)
         if hello.role != "caller":
             principal.require_control()
-        async with self._owned.use(principal.project, session_id) as session:
-            return Desk(session).connect(principal, hello, sink)
+        elif not hello.resuming and (hello.audio_in or hello.audio_out):
+            self._runtime.capacity.check()
+        return await self._router.connect(principal, session_id, hello, sink)
 
     async def info(self, principal: Principal, session_id: str) -> SessionInfo:
-        return await self._read(
+        info = await self._read(
             principal, session_id, lambda s: self._info(s, principal.project), whole=False
         )
+        owner = (
+            await self._store.owner(principal.project, session_id)
+            if info.status in ACTIVE
+            else None
+        )
+        return info.model_copy(update={"worker": owner and owner.partition("@")[0]})
 
     async def history(self, principal: Principal, session_id: str) -> list[Message]:
         return await self._read(principal, session_id, views.history)
@@ -245,12 +300,26 @@ class Engine:
     ) -> None:
         """With no `sync_context`, a sync is tried only if the one at the last stop failed."""
         principal.require_control()
-        async with self.workspaces.deleting(principal.project, session_id, sync_context):
-            await self._store.delete(principal.project, session_id)
-            if session := self._owned.get(principal.project, session_id):
-                gone = Unavailable("The session was deleted.")
-                session.abandon(gone, events.Closed(reason="deleted"))
-                await session.workplace.unwound()
+        await self._router.route(
+            principal.project,
+            session_id,
+            lambda session: self._delete(session, sync_context),
+            lambda owner: self._runtime.peers.ask(
+                owner, "delete", {"key": (principal.project, session_id), "sync": sync_context}
+            ),
+        )
+
+    async def _delete(self, session: Session, sync_context: bool | None) -> Json:
+        project, session_id = session.claim.project, session.claim.session_id
+        async with self.workspaces.deleting(session, sync_context):
+            await self._store.delete(project, session_id)
+            session.abandon(NotFound("The session was deleted."), events.Closed(reason="deleted"))
+            await session.workplace.unwound()
+        return {}
+
+    async def _on_delete(self, body: Json, line: Line) -> Json:
+        with (session := await self._router.ours(*body["key"])).held():
+            return await self._delete(session, body["sync"])
 
     def _info(self, state: State, project: str) -> SessionInfo:
         return views.info(state, project, self.workspaces.info(state))
@@ -275,15 +344,19 @@ class Engine:
                 await session.stored()
                 if seen:
                     return seen[0]
-        return view(views.fold(session_id, await self._store.rows(principal.project, session_id)))
+        if whole:
+            rows = await self._store.rows(principal.project, session_id)
+            return view(views.fold(State(session_id), rows))
+        return view(
+            (await self._runtime.snapshots.load(self._store, principal.project, session_id))[0]
+        )
 
     async def _let_go(self, session: Session, stop: bool) -> None:
         with suppress(StaylineError, TimeoutError):
             async with asyncio.timeout(5):
-                if stop:
+                if stop and session.state.status != "paused":
                     await Desk(session).execute(Principal("operator"), commands.Stop())
-                await session.stored()
-        session.abandon(Unavailable("Stayline is shutting down. Try again shortly."))
+        await self._owned.hand_over(session)
 
     def _caller_token(self, caller: Principal) -> CallerToken:
         assert caller.session_id and caller.expires_at_ms
@@ -297,6 +370,12 @@ class Engine:
         if not 0 < ttl <= MAX_TOKEN_TTL_S:
             raise InvalidRequest(f"ttl is in seconds, above 0 and at most {MAX_TOKEN_TTL_S}.")
         return self.clock.now_ms() + round(ttl * 1000)
+
+
+def _pinned(session: Session) -> bool:
+    """Its caller cannot come back, so to move the call would end it."""
+    caller = session.audience.caller
+    return bool(caller and not caller.hello.instance and session.state.spec.stop_on_hang_up)
 
 
 def _require_entry(principal: Principal, session_id: str) -> None:

@@ -8,7 +8,7 @@ from typing import Protocol
 from stayline.config.log import log
 from stayline.core.records import Record, encode
 from stayline.protocol.errors import Unavailable
-from stayline.store.sessions import Change, Claim, Fenced, Row, SessionStore
+from stayline.store.sessions import Change, Claim, Fenced, Row, Store
 
 RETRY_S = 0.25
 FAILING_AFTER_S = 5  # Then the session apologises and stops.
@@ -26,7 +26,7 @@ def rows_for(records: list[Record], last_seq: int, at_ms: int) -> list[Row]:
 
 
 class Journal:
-    def __init__(self, store: SessionStore, claim: Claim, seq: int, writer: Writer) -> None:
+    def __init__(self, store: Store, claim: Claim, seq: int, writer: Writer) -> None:
         self.claim = claim
         self.stored_seq = self._last_seq = seq
         self._store, self._writer = store, writer
@@ -40,6 +40,7 @@ class Journal:
         self._waiting.rows += change.rows
         self._waiting.sealed_keys |= change.sealed_keys
         self._waiting.summary = change.summary or self._waiting.summary
+        self._waiting.snapshot = change.snapshot or self._waiting.snapshot
         self._last_seq = change.rows[-1].seq
         if not self._watchdog:
             self._send_waiting()

@@ -1,31 +1,49 @@
-"""The sessions that this worker owns, and how it comes to own them."""
+"""The sessions that this worker owns: how it comes by them, and how it gives them up."""
 
 import asyncio
 import secrets
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from itertools import count
 
 from stayline.config.log import log
-from stayline.core import inputs, records
+from stayline.core import inputs, records, tools
 from stayline.core.state import State
 from stayline.core.step import Step
 from stayline.engine import views
 from stayline.engine.journal import rows_for
 from stayline.engine.keys import Vault
+from stayline.engine.peers import Json
 from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
+from stayline.net.lines import Line, reachable
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable
 from stayline.protocol.specs import SessionSpec
-from stayline.store.sessions import LEASE_MS, Change
+from stayline.store.sessions import LEASE_MS, Change, Claim, Fenced, Held, Moved
+
+RELEASE_S = 0.2  # How long a caller waits for the last owner to let go.
+_WATCH_S = 0.5
+_ATTEMPTS = 6
+Key = tuple[str, str]
+
+
+class Elsewhere(Exception):
+    def __init__(self, owner: str) -> None:
+        self.owner = owner
+
+
+class Closing(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("This server is shutting down. Try again.")
 
 
 class Ownership:
     def __init__(self, runtime: Runtime, master_secret: bytes) -> None:
         self.closing = False
         self._runtime, self._master_secret = runtime, master_secret
-        self._worker = f"wrk_{secrets.token_hex(6)}"
-        self._live: dict[tuple[str, str], Session] = {}
-        self._loading: dict[tuple[str, str], asyncio.Event] = {}
+        self._live: dict[Key, Session] = {}
+        self._loading: dict[Key, asyncio.Event] = {}
+        runtime.peers.handlers["release"] = self._on_release
 
     def __iter__(self) -> Iterator[Session]:
         return iter(list(self._live.values()))
@@ -37,9 +55,8 @@ class Ownership:
         self, project: str, spec: SessionSpec, warnings: Sequence[records.Record]
     ) -> State:
         vault = Vault(self._master_secret)
-        sealed = vault.seal(spec)
         step = Step(State(f"ses_{secrets.token_hex(10)}"), self._runtime.clock.now_ms())
-        created = records.SessionCreated(sealed.model_dump(mode="json", context="reveal"))
+        created = records.SessionCreated(vault.seal(spec).model_dump(mode="json", context="reveal"))
         for record in (created, *warnings):
             step.record(record)
         rows = rows_for(step.records, step.state.seq, step.now_ms)
@@ -49,50 +66,132 @@ class Ownership:
 
     @asynccontextmanager
     async def use(
-        self, project: str, session_id: str, *, to_stop: str | None = None
+        self, project: str, session_id: str, *, over: str | None = None, to_stop: str | None = None
     ) -> AsyncIterator[Session]:
-        """The session, taken over from its last owner if it is not ours yet."""
+        """The session, if it is ours or nobody's or `over`'s. Otherwise this raises `Elsewhere`."""
         key = (project, session_id)
-        while loading := self._loading.get(key):
-            await loading.wait()
-        session = self._live.get(key) or await self._take_over(key, to_stop)
+        session = await self.loaded(key) or await self._take_over(key, over, to_stop)
         with session.held():
             yield session
 
+    @asynccontextmanager
+    async def take(
+        self, project: str, session_id: str, caller: str | None
+    ) -> AsyncIterator[Session]:
+        """The session, whoever has it. Its owner is asked to let go, but not waited for long."""
+        key, over = (project, session_id), None
+        for _ in range(_ATTEMPTS):
+            try:
+                session = await self.loaded(key) or await self._take_over(key, over, None)
+            except Elsewhere as elsewhere:
+                over, body = elsewhere.owner, {"key": key, "caller": caller}
+                with suppress(StaylineError, TimeoutError):
+                    async with asyncio.timeout(RELEASE_S):
+                        await self._runtime.peers.ask(over, "release", body)
+            else:
+                with session.held():
+                    yield session
+                return
+        raise Moved("Several workers are taking this session at once. Try again.")
+
+    async def loaded(self, key: Key) -> Session | None:
+        """Waits if it is on its way in or out."""
+        while loading := self._loading.get(key):
+            await loading.wait()
+        if (session := self._live.get(key)) and session.leaving:
+            await session.gone.wait()
+            return await self.loaded(key)
+        return session
+
+    async def hand_over(self, session: Session) -> None:
+        """To whoever comes for it first. The lease ends before its clients are sent away."""
+
+        async def release() -> None:
+            with suppress(StaylineError):
+                await self._runtime.store.release(session.claim)
+
+        await session.hand_over(before_leaving=release)
+
+    async def record_result(
+        self, project: str, session_id: str, result: inputs.ToolReturned
+    ) -> None:
+        """For a worker that is closing, when no other has the session. It resumes nothing."""
+        store, now_ms = self._runtime.store, self._runtime.clock.now_ms()
+        claim = await self._claim((project, session_id), None)
+        state, _ = await self._runtime.snapshots.load(store, project, session_id)
+        tools.finish(step := Step(state, now_ms), result.call_id, result.outcome, result.result)
+        if step.records:
+            await store.append(claim, Change(rows_for(step.records, state.seq, now_ms)))
+        await store.release(claim)
+
     async def keep_leases(self, *, resume: bool) -> None:
         """Renews ours, and takes up the sessions of dead workers that nobody came back for."""
-        to_stop = None if resume else "abandoned"
-        while True:
-            await asyncio.sleep(LEASE_MS / 3000)
-            held = [session.claim for session in self]
+        runtime, to_stop = self._runtime, None if resume else "abandoned"
+        for lap in count():
+            held = {session.claim: session for session in self}
             try:
-                lapsed = await self._runtime.store.renew(held, self._runtime.clock.now_ms())
+                name, now_ms = runtime.peers.name, runtime.clock.now_ms()
+                renewal = await runtime.store.renew(name, runtime.node, list(held), now_ms)
             except StaylineError as error:
-                lapsed = []
                 log.warning("Leases could not be renewed", error=str(error))
-            for project, session_id in lapsed:
-                try:
-                    with suppress(NotFound):
-                        async with self.use(project, session_id, to_stop=to_stop):
-                            pass
-                except Exception:
-                    log.exception("A session could not be recovered", session=session_id)
+            else:
+                for claim in renewal.lost:
+                    held[claim].abandon(Fenced())
+                for key in renewal.lapsed if lap and not self.closing else ():
+                    await self._adopt(key, to_stop)
+            await asyncio.sleep(LEASE_MS / 3000)
 
-    async def _take_over(self, key: tuple[str, str], to_stop: str | None) -> Session:
+    async def _adopt(self, key: Key, to_stop: str | None) -> None:
+        try:
+            with suppress(NotFound, Elsewhere, Unavailable):
+                async with self.use(*key, to_stop=to_stop):
+                    pass
+        except Exception:
+            log.exception("A session could not be recovered", session=key[1])
+
+    async def _claim(self, key: Key, over: str | None) -> Claim:
+        runtime = self._runtime
+        found = await runtime.store.claim(*key, runtime.peers.name, runtime.clock.now_ms(), over)
+        if isinstance(found, Held):
+            raise Elsewhere(found.owner)
+        return found
+
+    async def _take_over(self, key: Key, over: str | None, to_stop: str | None) -> Session:
         if self.closing:
-            raise Unavailable("Stayline is shutting down. Try again shortly.")
-        store, loaded = self._runtime.store, asyncio.Event()
+            raise Closing
+        runtime, loaded = self._runtime, asyncio.Event()
         self._loading[key] = loaded
         try:
-            claim = await store.claim(*key, self._worker)
-            state = views.fold(claim.session_id, await store.rows(*key))
-            vault = Vault(self._master_secret, await store.sealed_keys(claim))
+            claim = await self._claim(key, over)
+            state, sealed = await runtime.snapshots.load(runtime.store, *key)
+            if self.closing:
+                await runtime.store.release(claim)
+                raise Closing
         finally:
             del self._loading[key]
             loaded.set()
-        session = self._live[key] = Session(self._runtime, claim, state, vault, self._release)
-        session.feed(inputs.Recovered(to_stop))
+        vault = Vault(self._master_secret, sealed)
+        session = self._live[key] = Session(runtime, claim, state, vault, self._forget)
+        executors = {call.runner for call in tools.running(state) if call.on_server}
+        alive = frozenset(e for e in executors if reachable(e) or e == runtime.peers.name)
+        session.feed(inputs.Recovered(to_stop, alive))
+        for executor in alive - {runtime.peers.name}:
+            runtime.tasks.spawn(self._watch(session, executor))
         return session
 
-    def _release(self, session: Session) -> None:
+    async def _watch(self, session: Session, executor: str) -> None:
+        """A tool runs on where it began. Its outcome is unknown only once that worker is dead."""
+        while not session.gone.is_set() and any(
+            call.runner == executor for call in tools.running(session.state)
+        ):
+            if await self._runtime.peers.is_dead(executor):
+                session.feed(inputs.ExecutorDied(executor))
+                return
+            await asyncio.sleep(_WATCH_S)
+
+    async def _on_release(self, body: Json, line: Line) -> None:
+        if session := await self.loaded(tuple(body["key"])):
+            await session.hand_over(to_caller=body["caller"] or "")
+
+    def _forget(self, session: Session) -> None:
         del self._live[session.claim.project, session.claim.session_id]

@@ -108,20 +108,18 @@ class Pipeline:
         for responder in filter(None, responders):
             await responder.close()
 
-    def attach(self, caller: Connection, agent: AgentSpec) -> None:
+    def attach(self, caller: Connection, agent: AgentSpec, heard_ms: int) -> None:
         self.playout.attach(caller)
-        if source := caller.hello.audio_in:
-            self.ear = Ear(
-                source, caller.hello.audio_out, agent.turn, self._feed, self._transcriber.add
-            )
+        if caller.hello.audio_in:
+            self.ear = Ear(caller.hello, heard_ms, agent.turn, self._feed, self._transcriber.add)
             self.playout.on_sent = self.ear.echo.sent
             self._tap()
 
-    def detach(self) -> None:
+    def detach(self, *, dropped: bool) -> None:
         self._runtime.ticker.remove(self.playout)
         self.playout.attach(None)
         if self.ear:
-            self.ear.close()
+            self.ear.close(keep_speech=not dropped)
             self.ear = None
 
     def run_media(self, caller: Connection) -> None:

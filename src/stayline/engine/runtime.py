@@ -5,8 +5,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from stayline.config.settings import Config
+from stayline.core.inputs import ToolReturned
 from stayline.engine import models
+from stayline.engine.capacity import Capacity
 from stayline.engine.clock import Clock
+from stayline.engine.peers import Peers
+from stayline.engine.snapshots import Snapshots
 from stayline.engine.tasks import Tasks
 from stayline.engine.ticker import Ticker
 from stayline.net.outbound import Outbound
@@ -15,7 +19,7 @@ from stayline.protocol.errors import InvalidRequest, StaylineError, Unsupported
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec
 from stayline.providers._catalog import Catalog
-from stayline.store.sessions import Claim, SessionStore
+from stayline.store.sessions import Claim, Store
 from stayline.tools import rules
 from stayline.tools.threads import in_thread
 from stayline.workspace.keeper import Keeper, Surroundings
@@ -27,11 +31,19 @@ class Runtime:
     outbound: Outbound
     clock: Clock
     ticker: Ticker
-    store: SessionStore
+    store: Store
     catalog: Catalog
     attend: Callable[[str, Claim], Awaitable[None]]
     """Has the named Python agent's tools and hooks join a session."""
+    deliver: Callable[[Claim, ToolReturned], Awaitable[None]]
+    """Gets the result of a tool that ran here to its session, wherever that is by now."""
     fetches_models: bool
+    peers: Peers
+    snapshots: Snapshots
+    capacity: Capacity
+    node: str
+    running_tools: dict[str, int] = field(default_factory=dict)
+    """The calls that this worker is running, and until when each is waited for."""
     tasks: Tasks = field(default_factory=Tasks)
     around: Surroundings | None = None
     _keeper: Keeper | None = None
@@ -47,6 +59,7 @@ class Runtime:
         return bool(self._keeper or (self.around and (self.around.data / "workspaces").exists()))
 
     async def close(self) -> None:
+        await self.peers.close()
         if self._keeper:
             await self._keeper.close()
         await self.tasks.close(grace=2)

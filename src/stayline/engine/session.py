@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from stayline.config.log import log
@@ -18,13 +18,20 @@ from stayline.engine.journal import Journal, rows_for
 from stayline.engine.keys import Vault
 from stayline.engine.pipeline import Pipeline
 from stayline.engine.runtime import Runtime
+from stayline.engine.snapshots import EVERY_ROWS
 from stayline.engine.workplace import Workplace
 from stayline.protocol import events
 from stayline.protocol.errors import ProviderError, StaylineError, Unavailable
-from stayline.protocol.specs import AgentSpec
+from stayline.protocol.specs import AgentSpec, Executor
 from stayline.protocol.views import ACTIVE
-from stayline.store.sessions import Change, Claim
+from stayline.store.sessions import Change, Claim, Moved
 from stayline.tools.outcomes import Result
+
+_FLUSH_S = 2
+
+
+def _moved() -> Moved:
+    return Moved("The session has moved, or has just stopped. Try again.")
 
 
 class Session:
@@ -39,11 +46,12 @@ class Session:
         self.runtime, self.claim, self.state, self.vault = runtime, claim, state, vault
         self.journal = Journal(runtime.store, claim, state.seq, self)
         self.pipeline = Pipeline(runtime, claim.epoch, self.feed, self)
-        self.audience = Audience(self.pipeline, self.feed)
+        self.audience = Audience(state, self.pipeline, self.feed)
         self.equipment = Equipment(runtime, self.pipeline, self.feed)
         self.workplace = Workplace(self)
         self._holds = 0
-        self._core = Conversation(state)
+        self.leaving, self.gone = False, asyncio.Event()
+        self._core = Conversation(state, self._runner_for)
         self._on_release = on_release
         self._inbox: deque[inputs.Input] | None = None  # Set while an input is being handled.
         self._timer: asyncio.TimerHandle | None = None
@@ -63,13 +71,13 @@ class Session:
         """Tells the core. A fact that an effect gives rise to waits until that step is done."""
         if self._inbox is not None:
             self._inbox.append(fact)
-        elif not self._lost:
+        elif not self.leaving:
             self._run(fact)
 
     def obey(self, command: inputs.Input) -> None:
         """Like `feed`, but raises if the command is refused."""
-        if self._lost:
-            raise self._lost
+        if self.leaving:
+            raise self._lost or _moved()
         self._run(command)
 
     async def stored(self, until: Callable[[], bool] = lambda: True) -> None:
@@ -84,14 +92,49 @@ class Session:
         finally:
             self._waiters.remove((until, done))
 
+    def heard_ms(self) -> int | None:
+        """The caller's audio before this is in the journal as words, or was not speech."""
+        ear, settled = self.pipeline.ear, self.journal.stored_seq == self.state.seq
+        if not (ear and settled):
+            return None
+        quiet_ms = None if self._core.needs_audio else ear.quiet_until_ms
+        return max(self.state.caller_heard_ms, quiet_ms or 0)
+
+    async def hand_over(
+        self,
+        *,
+        to_caller: str | None = None,
+        before_leaving: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """Decides nothing more, stores what it has decided, and sends its clients on."""
+        if self.leaving:
+            await self.gone.wait()
+            return
+        self.feed(inputs.HandingOver())
+        self.leaving = True
+        try:
+            with suppress(StaylineError, TimeoutError):
+                async with asyncio.timeout(_FLUSH_S):
+                    await self.stored()
+                    if before_leaving:
+                        await before_leaving()
+        finally:
+            self.abandon(_moved(), to_caller=to_caller)
+
     def store_is_failing(self) -> None:
         self.feed(inputs.StoreFailed())
 
-    def abandon(self, error: StaylineError, closed: events.Closed | None = None) -> None:
+    def abandon(
+        self,
+        error: StaylineError,
+        closed: events.Closed | None = None,
+        *,
+        to_caller: str | None = None,
+    ) -> None:
         """Lets the session go as it is. The journal has all that its next owner needs."""
         if self._lost:
             return
-        self._lost = error
+        self._lost, self.leaving = error, True
         self.journal.close()
         for handle in (self._timer, self._opening):
             if handle:
@@ -99,10 +142,11 @@ class Session:
         for _, done in self._waiters:
             if not done.done():
                 done.set_exception(error)
-        self.audience.dismiss(closed or events.Closed(reason="moved"))
+        self.audience.dismiss(closed or events.Closed(reason="moved"), to_caller=to_caller)
         self.equipment.abandon()
         self.workplace.let_go()
         self._on_release(self)
+        self.gone.set()
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -118,7 +162,7 @@ class Session:
         def release() -> None:
             settled = self.journal.stored_seq == self.state.seq
             if settled and not (self.state.status in ACTIVE or self.audience or self._holds):
-                self.abandon(Unavailable("The session has just stopped. Try again."))
+                self.abandon(_moved())
 
         if self.state.status not in ACTIVE:
             self.journal.when_stored(release)
@@ -127,7 +171,7 @@ class Session:
         clock, self._inbox = self.runtime.clock, deque()
         try:
             self._carry_out(self._core.handle(first, clock.now_ms()))
-            while self._inbox and not self._lost:
+            while self._inbox and not self.leaving:
                 self._carry_out(self._core.handle(self._inbox.popleft(), clock.now_ms()))
         except Exception as error:
             if isinstance(error, StaylineError) and isinstance(first, inputs.Command):
@@ -169,18 +213,29 @@ class Session:
             elif isinstance(record, records.ProblemReported):
                 report = log.error if record.severity == "error" else log.warning
                 report(record.message, code=record.code, session=self.state.id)
-        self.journal.append(change)
         self.state.forget_old()
+        if self.state.seq - self.state.snapshot_seq >= EVERY_ROWS:
+            self.state.snapshot_seq = self.state.seq
+            change.snapshot = self.runtime.snapshots.of(self.state)
+        self.journal.append(change)
         self.journal.when_stored(partial(self._publish, step, rows[0].seq))
 
     def _publish(self, step: Step, first_seq: int) -> None:
         for seq, record in enumerate(step.records, first_seq):
             self.audience.publish_record(record, seq, step.now_ms)
+            if isinstance(record, records.ToolFinished):
+                self.runtime.running_tools.pop(record.call_id, None)
             if isinstance(record, records.StatusChanged) and record.status not in ACTIVE:
                 self.audience.dismiss(events.Closed(reason="stopped"))
                 self.release_if_unused()
 
+    def _runner_for(self, tool: str, executor: Executor) -> str:
+        on_server = executor in ("worker", "workspace")
+        return self.runtime.peers.name if on_server else self.audience.runner_for(tool, executor)
+
     def _dispatch(self, call: effects.RunTool) -> None:
+        if (asked := self.state.unsettled.get(call.call_id)) and asked.on_server:
+            self.runtime.running_tools[call.call_id] = asked.deadline_ms
         if call.executor == "workspace":
             self.runtime.tasks.spawn(self._run_tool(call, self.workplace.run_tool(call)))
         elif toolbox := self.equipment.toolbox_for(call):
@@ -191,7 +246,12 @@ class Session:
 
     async def _run_tool(self, call: effects.RunTool, running: Awaitable[Result]) -> None:
         with self.held():  # A result that comes after the stop is still recorded.
-            self.feed(inputs.ToolReturned(call.call_id, *await running))
+            result = inputs.ToolReturned(call.call_id, *await running)
+            try:
+                self.obey(result)
+                await self.stored()
+            except Unavailable:
+                await self.runtime.deliver(self.claim, result)
 
     async def open_equipment(self, agent: AgentSpec) -> inputs.ResponderOpened:
         return await self.equipment.open(self.state, agent, self.workplace.tool_specs())

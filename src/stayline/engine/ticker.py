@@ -4,29 +4,34 @@ import asyncio
 
 from stayline.audio import silero
 from stayline.audio.endpointer import Edge
+from stayline.engine.capacity import Capacity
 from stayline.engine.clock import Clock
 from stayline.engine.ear import Ear
 from stayline.engine.playout import Playout
 
 TICK_MS = 20
-_MAX_ROUNDS = 4  # A backlog is worked off at six times real time, so it cannot stall other calls.
+_MAX_ROUNDS = (
+    8  # A backlog is worked off at twelve times real time, so it cannot stall other calls.
+)
 
 
 class Ticker:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, clock: Clock, capacity: Capacity) -> None:
+        self._clock, self._capacity = clock, capacity
         self._calls: dict[Playout, Ear | None] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._due_ms = 0
 
     def add(self, playout: Playout, ear: Ear | None) -> None:
         self._calls[playout] = ear
+        self._capacity.calls = len(self._calls)
         if not self._timer:
             self._due_ms = self._clock.now_ms()
             self._schedule()
 
     def remove(self, playout: Playout) -> None:
         self._calls.pop(playout, None)
+        self._capacity.calls = len(self._calls)
         if self._timer and not self._calls:
             self._timer.cancel()
             self._timer = None
@@ -36,6 +41,7 @@ class Ticker:
         self._timer = self._clock.call_at(self._due_ms, self._tick)
 
     def _tick(self) -> None:
+        self._capacity.ticked(self._clock.now_ms() - self._due_ms)
         self._schedule()
         ears = [ear for ear in self._calls.values() if ear]
         for ear in ears:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from stayline.core import records
+from stayline.core import approvals, records
 from stayline.core.state import State, apply
 from stayline.protocol import events
 from stayline.protocol.events import Event
@@ -23,8 +23,7 @@ _CALLER_SEES = (
 )
 
 
-def fold(session_id: str, rows: Iterable[Row]) -> State:
-    state = State(session_id)
+def fold(state: State, rows: Iterable[Row]) -> State:
     for row in rows:
         apply(state, records.decode(row.kind, row.version, row.data), row.at_ms)
     return state
@@ -93,6 +92,7 @@ def info(state: State, project: str, workspace: WorkspaceInfo | None) -> Session
         idle_timeout=state.spec.idle_timeout,
         max_duration=state.spec.max_duration,
         caller_connected=state.caller_connected,
+        approvals=[call.use() for call in approvals.waiting(state)],
         turn_count=state.turn_count,
         last_seq=state.seq,
     )

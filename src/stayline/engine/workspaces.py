@@ -10,7 +10,9 @@ from typing import Any, assert_never
 from stayline.config.log import log
 from stayline.core.state import State
 from stayline.engine.ownership import Ownership
+from stayline.engine.routing import Router
 from stayline.engine.runtime import Runtime
+from stayline.engine.session import Session
 from stayline.engine.workplace import SHOWN
 from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
 from stayline.protocol.operations import fs
@@ -35,8 +37,11 @@ _REAP_EVERY_S = 60
 
 
 class Workspaces:
-    def __init__(self, runtime: Runtime, owned: Ownership, own_url: str | None) -> None:
+    def __init__(
+        self, runtime: Runtime, owned: Ownership, router: Router, own_url: str | None
+    ) -> None:
         self._runtime, self._owned, self._own_url = runtime, owned, own_url
+        self._router = router
 
     async def call(
         self, principal: Principal, session_id: str | None, operation: Operation[R]
@@ -47,7 +52,7 @@ class Workspaces:
                 result = await self._runtime.keeper().call(principal.project, operation)
                 return result.model_copy(update=stamp)
             async with (
-                self._owned.use(principal.project, session_id) as session,
+                self._owned.take(principal.project, session_id, None) as session,
                 session.workplace.entered() as box,
             ):
                 result = await box.call(operation)
@@ -93,7 +98,7 @@ class Workspaces:
     @asynccontextmanager
     async def enter(self, project: str, session_id: str) -> AsyncIterator[Box]:
         async with (
-            self._owned.use(project, session_id) as session,
+            self._owned.take(project, session_id, None) as session,
             session.workplace.entered() as box,
         ):
             yield box
@@ -123,22 +128,19 @@ class Workspaces:
         )
 
     @asynccontextmanager
-    async def deleting(
-        self, project: str, session_id: str, sync_context: bool | None
-    ) -> AsyncIterator[None]:
+    async def deleting(self, session: Session, sync_context: bool | None) -> AsyncIterator[None]:
         """Syncs, then erases the workspace once the block has deleted its session."""
-        if not (self._runtime.has_workspaces() and self._folder(session_id).exists()):
+        session_id = session.claim.session_id
+        if not (session.state.spec.workspace and self._folder(session_id).exists()):
             yield
             return
         keeper = self._runtime.keeper()
-        await self._runtime.store.rows(project, session_id, limit=0)
         if sync_context is not False:
-            async with self._owned.use(project, session_id) as session:
-                await session.workplace.settled()
-                with _request("delete", session_id):
-                    await session.workplace.lifecycle.sync_for_delete(
-                        only_if_failed=not sync_context, paused=session.state.status == "paused"
-                    )
+            await session.workplace.settled()
+            with _request("delete", session_id):
+                await session.workplace.lifecycle.sync_for_delete(
+                    only_if_failed=not sync_context, paused=session.state.status == "paused"
+                )
         keeper.intend_to_erase(session_id)
         yield
         await asyncio.shield(self._runtime.tasks.spawn(keeper.erase(session_id)))

@@ -74,3 +74,9 @@ def explain(error: _Invalid) -> str:
     return "; ".join(
         f"{dotted(path)}: {message}" if path else message for path, message in problems(error)[:5]
     )
+
+
+def as_sent(model: BaseModel) -> dict[str, Any]:
+    """As JSON data, keys and all. Only what was set, so that can be told from a default."""
+    data = model.model_dump(mode="json", exclude_unset=True, context="reveal")
+    return data | {name: getattr(model, name) for name in ("type", "id") if hasattr(model, name)}

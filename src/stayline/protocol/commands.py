@@ -128,6 +128,15 @@ class ToolResult(_Command):
     is_error: bool = False
 
 
+class Approve(_Command):
+    """Answers an `approval.requested` event. The model is told the reason for a refusal."""
+
+    type: Literal["approve"] = "approve"
+    call_id: str
+    approved: bool = True
+    reason: str = Field(default="", max_length=2_000)
+
+
 Command = (
     Start
     | Stop
@@ -143,6 +152,7 @@ Command = (
     | Update
     | KeepAlive
     | ToolResult
+    | Approve
 )
 AnyCommand = Annotated[Command, Field(discriminator="type")]
 
@@ -175,6 +185,18 @@ class Hello(Input):
     after: int | None = Field(
         default=None, ge=0, lt=2**63, description="Replay the durable events after this number."
     )
+    instance: str | None = Field(
+        default=None,
+        min_length=8,
+        max_length=64,
+        description="A random id that a client which reconnects keeps, along with its tool calls.",
+    )
+    resuming: bool = Field(default=False, description="This instance has been connected before.")
+    pulse_ms: int | None = Field(default=None, ge=200, le=60_000, description="Send `pulse`s.")
+    audio_from_ms: int = Field(
+        default=0, ge=0, lt=2**53, description="Where, in all that it has sent, this audio starts."
+    )
+    playback: Playback | None = Field(default=None, description="Where its reply is to go on from.")
     as_worker: bool = Field(default=False, description="Only for code inside the server.")
     tools: list[str] = Field(default_factory=list, description="What it runs; * for every tool.")
 

@@ -1,5 +1,6 @@
 """Errors that cross the wire. Each has a stable code and an HTTP status."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
@@ -61,6 +62,12 @@ class Unavailable(StaylineError):
     code, status = "unavailable", 503
 
 
+class Overloaded(Unavailable):
+    """The worker has all the calls that it can carry. Try again shortly."""
+
+    code = "overloaded"
+
+
 class TimedOut(StaylineError, TimeoutError):
     """The time ran out. What was asked for may yet happen."""
 
@@ -115,9 +122,13 @@ class SyncFailed(WorkspaceError):
     code = "sync_failed"
 
 
-_BY_CODE = {
-    kind.code: kind for kind in (*StaylineError.__subclasses__(), *WorkspaceError.__subclasses__())
-}
+def _kinds(base: type[StaylineError]) -> Iterator[type[StaylineError]]:
+    for kind in base.__subclasses__():
+        yield kind
+        yield from _kinds(kind)
+
+
+_BY_CODE = {kind.code: kind for kind in _kinds(StaylineError)}
 
 
 def error_from(code: str, message: str, request_id: str | None = None) -> StaylineError:

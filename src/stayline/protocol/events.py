@@ -50,6 +50,7 @@ class CallerJoined(DurableEvent):
 
 class CallerLeft(DurableEvent):
     type: Literal["caller.left"] = "caller.left"
+    dropped: bool = Field(default=False, description="It did not hang up, and may be back.")
 
 
 class RequestQueued(DurableEvent):
@@ -120,6 +121,13 @@ class AgentSaid(DurableEvent):
     text: str
 
 
+class ReplyWritten(DurableEvent):
+    """More of a reply's text is stored, ahead of being heard."""
+
+    type: Literal["reply.written"] = "reply.written"
+    reply: int
+
+
 class ReplyEnded(DurableEvent):
     type: Literal["reply.ended"] = "reply.ended"
     reply: int
@@ -133,6 +141,23 @@ class ToolStarted(DurableEvent):
     name: str
     arguments: str
     executor: Executor
+
+
+class ApprovalRequested(DurableEvent):
+    """The call will not run until an `approve` command says so."""
+
+    type: Literal["approval.requested"] = "approval.requested"
+    call_id: str
+    name: str
+    arguments: str
+    expires_at_ms: int
+
+
+class ApprovalDecided(DurableEvent):
+    type: Literal["approval.decided"] = "approval.decided"
+    call_id: str
+    approved: bool
+    reason: str
 
 
 class ToolFinished(DurableEvent):
@@ -214,6 +239,14 @@ class Ack(Output):
     id: str
 
 
+class Pulse(Output):
+    """The server is alive. A caller need keep no audio from before `heard_ms`."""
+
+    type: Literal["pulse"] = "pulse"
+    heard_ms: int | None = None
+    token: str | None = Field(default=None, description="To reconnect with, in place of the last.")
+
+
 class Rejected(Output):
     """A message was refused. The socket stays open unless `closed` follows."""
 
@@ -282,8 +315,11 @@ Event = (
     | UserSaid
     | ReplyStarted
     | AgentSaid
+    | ReplyWritten
     | ReplyEnded
     | ToolStarted
+    | ApprovalRequested
+    | ApprovalDecided
     | ToolFinished
     | Problem
     | ToolsFound
@@ -293,6 +329,7 @@ Event = (
     | ConnectionRestarted
     | Ready
     | Ack
+    | Pulse
     | Rejected
     | Closed
     | UserSpeaking

@@ -130,6 +130,7 @@ class ToolSpec(Input):
     parameters: dict[str, JsonValue] = Field(default={"type": "object", "properties": {}})
     executor: Executor = "controller"
     http: HttpCall | None = Field(default=None, description="If given, the server runs the tool.")
+    approval: bool = Field(default=False, description="A person must approve each call.")
     timeout: Seconds = 30
 
     @model_validator(mode="before")
@@ -164,6 +165,10 @@ class AgentSpec(Input):
     )
     tools: list[ToolSpec] = Field(default_factory=list, max_length=128)
     mcp_servers: list[McpServer] = Field(default_factory=list, max_length=16)
+    require_approval: list[Name] = Field(
+        default_factory=list, max_length=128, description="Tools from anywhere, by name."
+    )
+    approval_timeout: Seconds = Field(default=3_600, description="Then the call is refused.")
     keyterms: list[Name] = Field(
         default_factory=list, max_length=200, description="Names and terms for the recogniser."
     )
@@ -274,6 +279,9 @@ class SessionSpec(Input):
     )
     stop_on_hang_up: bool = Field(default=False, description="Stop when the caller leaves.")
     max_duration: SecondsOrOff = Field(default=0, description="Stop after this long. 0 is never.")
+    reconnect_timeout: SecondsOrOff = Field(
+        default=120, description="Stop if a caller who was cut off is not back by then. 0 is never."
+    )
     pause_timeout: SecondsOrOff = Field(
         default=86_400, description="Stop after this long in a pause. 0 is never."
     )

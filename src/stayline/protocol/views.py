@@ -31,7 +31,7 @@ class ToolUse(Output):
     call_id: str
     name: str
     arguments: str
-    status: Literal["running"] | ToolOutcome
+    status: Literal["waiting", "running"] | ToolOutcome
 
 
 class Message(Output):
@@ -97,6 +97,8 @@ class SessionInfo(SessionSummary):
     idle_timeout: float
     max_duration: float
     caller_connected: bool
+    approvals: list[ToolUse] = Field(default_factory=list, description="The calls that wait.")
+    worker: str | None = Field(default=None, description="The process that has it.")
     turn_count: int
     last_seq: int
 

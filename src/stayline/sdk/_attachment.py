@@ -1,6 +1,7 @@
 """A session object's live tie to its session: reads events, runs tools, and calls handlers."""
 
 import asyncio
+from contextlib import suppress
 from typing import Protocol
 
 from stayline.protocol import commands, events
@@ -102,7 +103,10 @@ class Attachment:
     async def _answer(self, call: events.ToolCallRequested) -> None:
         inside.set(self._listeners)
         result = await self._owner._run_tool(call)
-        # Not over the link: the result matters even if that has been lost meanwhile.
+        with suppress(StaylineError):
+            await self.control.send(result)
+            return
+        # The result matters even if the link has been lost meanwhile.
         for pause_s in _RETRY_PAUSES_S:
             await asyncio.sleep(pause_s)
             try:

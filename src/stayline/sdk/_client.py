@@ -22,7 +22,8 @@ class Stayline:
     """With a `url`, a server. With none, an engine in this process, where you are the operator.
 
     `api_key` defaults to $STAYLINE_API_KEY. `config` and `data` are the embedded engine's config
-    file and data folder. A client holds no thread or socket while no session is using it.
+    file and data folder. A lost connection to a server is tried again for
+    `reconnect_timeout` seconds. A client holds no thread or socket while no session is using it.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class Stayline:
         *,
         config: str | Path | None = None,
         data: str | Path | None = None,
+        reconnect_timeout: float = 120,
     ) -> None:
         if url and (config or data):
             raise InvalidRequest(
@@ -44,7 +46,9 @@ class Stayline:
         self._url, self._config = check_url(url) if url else None, config
         key = api_key or os.environ.get("STAYLINE_API_KEY")
         self._backend = (
-            Backend(partial(_remote, self._url, key)) if self._url else _shared(config, data)
+            Backend(partial(_remote, self._url, key, reconnect_timeout))
+            if self._url
+            else _shared(config, data)
         )
 
     def __repr__(self) -> str:
@@ -93,10 +97,10 @@ class Stayline:
         self._backend.close()
 
 
-def _remote(url: str, api_key: str | None) -> Channel:
+def _remote(url: str, api_key: str | None, reconnect_timeout: float) -> Channel:
     from stayline.sdk._remote import RemoteChannel
 
-    return RemoteChannel(url, api_key)
+    return RemoteChannel(url, api_key, reconnect_timeout)
 
 
 @cache

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
 from stayline.engine.app import App
-from stayline.engine.connection import Connection
+from stayline.engine.connection import Attached
 from stayline.engine.embed import embedded_engine, load_config
 from stayline.engine.engine import Engine
 from stayline.protocol import commands
@@ -83,7 +83,7 @@ class EmbeddedChannel:
 
 
 class _Link:
-    def __init__(self, connection: Connection, sink: Sink) -> None:
+    def __init__(self, connection: Attached, sink: Sink) -> None:
         self._connection, self._sink, self._loop = connection, sink, asyncio.get_running_loop()
 
     def send(self, message: Outgoing) -> None:

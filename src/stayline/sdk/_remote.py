@@ -3,20 +3,24 @@
 import asyncio
 import json
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from functools import cache
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 import httpx2
-from pydantic import BaseModel, TypeAdapter, ValidationError
-from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.asyncio.client import connect
+from websockets.exceptions import InvalidStatus, WebSocketException
 
 from stayline.protocol import commands
-from stayline.protocol.errors import InvalidRequest, StaylineError, Unavailable, error_from
-from stayline.protocol.events import AudioChunk, Event, ServerMessage, Sink
+from stayline.protocol.errors import (
+    Overloaded,
+    StaylineError,
+    Unavailable,
+    error_from,
+)
+from stayline.protocol.events import Event, Sink
 from stayline.protocol.operations.base import MAX_TIMEOUT_S, Operation, R
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.places import (
@@ -29,13 +33,15 @@ from stayline.protocol.places import (
 )
 from stayline.protocol.specs import SessionFilter, SessionSpec
 from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
-from stayline.sdk._channel import Outgoing, check_url
-from stayline.sdk._objects import PREFIX
+from stayline.sdk._channel import Link, Outgoing, check_url
+from stayline.sdk._resuming import ResumingLink
+from stayline.sdk._socket import SocketWire, dump, parse_event
 
-_Outgoing = Outgoing | commands.Hello
+T = TypeVar("T")
 _TIMEOUT = httpx2.Timeout(150, connect=10)  # Starting a session may take two minutes.
 _SLOW = httpx2.Timeout(MAX_TIMEOUT_S + 120, connect=10)  # The server keeps these deadlines.
-_MAX_UNSENT = 3_000  # A minute of microphone frames.
+_DIAL_S = 2
+_RETRY_S = 10
 
 
 @cache
@@ -43,32 +49,9 @@ def _tls() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-@cache
-def _events() -> TypeAdapter[Event]:
-    return TypeAdapter(ServerMessage)
-
-
-def _dump(model: BaseModel) -> str:
-    """Only what was set is sent, so the server can tell that from a default."""
-    data = model.model_dump(mode="json", exclude_unset=True, context="reveal")
-    always = {name: getattr(model, name) for name in ("type", "id") if hasattr(model, name)}
-    if f'"provider": "{PREFIX}' in (text := json.dumps(data | always)):
-        raise InvalidRequest(
-            "Your own provider runs in this process, so a server cannot use it. Use an embedded "
-            "Stayline(), or load the agent into the server with: stayline serve --app"
-        )
-    return text
-
-
-def _parse_event(data: Any) -> Event | None:
-    try:
-        return _events().validate_python(data)
-    except ValidationError:
-        return None  # A newer server's.
-
-
 class RemoteChannel:
-    def __init__(self, url: str, credential: str | None) -> None:
+    def __init__(self, url: str, credential: str | None, reconnect_timeout: float = 120) -> None:
+        self._patience_s, self._reached = reconnect_timeout, False
         self._url = check_url(url)
         self._tls = _tls() if self._url.startswith("https") else None
         self._headers = {"Authorization": f"Bearer {credential.strip()}"} if credential else {}
@@ -83,10 +66,10 @@ class RemoteChannel:
         self._links: set[asyncio.Task[None]] = set()
 
     async def create(self, spec: SessionSpec) -> SessionInfo:
-        return SessionInfo(**await self.request("POST", "sessions?start=false", _dump(spec)))
+        return SessionInfo(**await self.request("POST", "sessions?start=false", dump(spec)))
 
     async def execute(self, session_id: str, command: commands.Command) -> None:
-        await self.request("POST", f"{_path(session_id)}/commands", _dump(command), _SLOW)
+        await self.request("POST", f"{_path(session_id)}/commands", dump(command), _SLOW)
 
     async def info(self, session_id: str) -> SessionInfo:
         return SessionInfo(**await self.request("GET", _path(session_id)))
@@ -99,7 +82,7 @@ class RemoteChannel:
 
     async def events(self, session_id: str, after: int) -> list[Event]:
         found = await self.request("GET", f"{_path(session_id)}/events?after={after}")
-        return list(filter(None, map(_parse_event, found)))
+        return list(filter(None, map(parse_event, found)))
 
     async def find(self, wanted: SessionFilter) -> SessionPage:
         query = wanted.model_dump(exclude_none=True, exclude={"labels"})
@@ -135,27 +118,36 @@ class RemoteChannel:
         body = json.dumps({"ttl": ttl})
         return CallerToken(**await self.request("POST", f"{_path(session_id)}/tokens", body))
 
-    async def connect(self, session_id: str, hello: commands.Hello, sink: Sink) -> "_Link":
-        try:
-            socket = await connect(
-                f"ws{self._url[4:]}/api/v1/{_path(session_id)}/socket",
-                additional_headers=self._headers,
-                ssl=self._tls,
-                compression=None,
-                proxy=None,
-                max_size=None,
-                close_timeout=1,
-            )
-        except InvalidStatus as error:
-            raise self._refusal(error.response.status_code, bytes(error.response.body)) from None
-        except (OSError, WebSocketException) as error:
-            raise self._unreachable(error) from None
-        link = _Link(socket, sink)
-        link.send(hello)
-        task = asyncio.create_task(link.run())
+    async def connect(self, session_id: str, hello: commands.Hello, sink: Sink) -> Link:
+        async def dial(token: str | None) -> SocketWire:
+            try:
+                socket = await connect(
+                    f"ws{self._url[4:]}/api/v1/{_path(session_id)}/socket",
+                    additional_headers={"Authorization": f"Bearer {token}"}
+                    if token
+                    else self._headers,
+                    ssl=self._tls,
+                    compression=None,
+                    proxy=None,
+                    max_size=None,
+                    open_timeout=_DIAL_S if self._reached else 10,
+                    close_timeout=1,
+                    ping_interval=None,
+                )
+            except InvalidStatus as error:
+                raise self._refusal(
+                    error.response.status_code, bytes(error.response.body)
+                ) from None
+            except (OSError, WebSocketException) as error:
+                raise self._unreachable(error) from None
+            self._reached = True
+            return SocketWire(socket)
+
+        link = ResumingLink(dial, hello, sink, self._patience_s)
+        task = asyncio.create_task(link.run(await self._retrying(lambda: dial(None))))
         self._links.add(task)
         task.add_done_callback(self._links.discard)
-        return link
+        return _CheckedLink(link)
 
     async def close(self) -> None:
         for task in self._links:
@@ -179,13 +171,31 @@ class RemoteChannel:
         body: str | Chunks | None = None,
         timeout: httpx2.Timeout = _TIMEOUT,
     ) -> httpx2.Response:
-        try:
-            response = await self._http.request(method, path, content=body, timeout=timeout)
-        except httpx2.HTTPError as error:
-            raise self._unreachable(error) from None
-        if not response.is_success:
-            raise self._refusal(response.status_code, response.content)
-        return response
+        async def attempt() -> httpx2.Response:
+            try:
+                response = await self._http.request(method, path, content=body, timeout=timeout)
+            except httpx2.HTTPError as error:
+                raise self._unreachable(error) from None
+            if not response.is_success:
+                raise self._refusal(response.status_code, response.content)
+            self._reached = True
+            return response
+
+        # A second idle session does no harm, and a command has an id.
+        repeatable = method == "GET" or path.endswith(("/commands", "/tokens", "start=false"))
+        return await (self._retrying(attempt) if repeatable else attempt())
+
+    async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """A server that has answered before is given a little time to come back."""
+        clock, pause_s = asyncio.get_running_loop().time, 0.05
+        deadline = clock() + min(self._patience_s, _RETRY_S)
+        while True:
+            try:
+                return await attempt()
+            except Unavailable as error:
+                if not self._reached or isinstance(error, Overloaded) or clock() >= deadline:
+                    raise
+            await asyncio.sleep(pause_s := min(2 * pause_s, 1))
 
     def _unreachable(self, error: Exception) -> Unavailable:
         cause = str(error) or type(error).__name__
@@ -217,37 +227,16 @@ def _route(place: Source) -> str:
     return f"{_path(place.session_id)}/workspace/file?{query}"
 
 
-class _Link:
-    def __init__(self, socket: ClientConnection, sink: Sink) -> None:
-        self._socket, self._sink, self._loop = socket, sink, asyncio.get_running_loop()
-        self._outbox: asyncio.Queue[str | bytes | None] = asyncio.Queue()
+class _CheckedLink:
+    """A message that cannot be sent raises in its sender."""
 
-    def send(self, message: _Outgoing | None) -> None:
-        if self._outbox.qsize() > _MAX_UNSENT and isinstance(message, bytes):
-            return  # The network has stalled, and the socket's pings will soon say so.
-        frame = _dump(message) if isinstance(message, BaseModel) else message
-        with suppress(RuntimeError):  # The channel's loop has closed.
-            self._loop.call_soon_threadsafe(self._outbox.put_nowait, frame)
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def send(self, message: Outgoing) -> None:
+        if isinstance(message, commands.Update):
+            dump(message)
+        self._link.send(message)
 
     def close(self) -> None:
-        self.send(None)
-
-    async def run(self) -> None:
-        writer = asyncio.create_task(self._write())
-        try:
-            with suppress(ConnectionClosed):
-                async for frame in self._socket:
-                    if isinstance(frame, bytes):
-                        self._sink.send_audio(AudioChunk.unpack(frame))
-                    elif event := _parse_event(json.loads(frame)):
-                        self._sink.send_event(event)
-        finally:
-            writer.cancel()
-            self._sink.close()
-            await self._socket.close()
-
-    async def _write(self) -> None:
-        with suppress(ConnectionClosed):
-            while (message := await self._outbox.get()) is not None:
-                await self._socket.send(message)
-            await self._socket.close()
+        self._link.close()

@@ -244,6 +244,17 @@ class AsyncAgentSession(AsyncServices):
             fields = {"image": base64.b64encode(image).decode(), "media_type": media_type}
             await attachment.control.send(commands.Show.model_validate(fields))
 
+    async def approve(self, call_id: str) -> None:
+        """Lets a call that waits for approval run. Any client with a key can."""
+        command = commands.Approve(call_id=call_id)
+        await self._ask(lambda channel, at: channel.execute(at, command))
+
+    async def deny(self, call_id: str, reason: str = "") -> None:
+        """The call never runs. The model is told the reason."""
+        with checked("deny"):
+            command = commands.Approve(call_id=call_id, approved=False, reason=reason)
+        await self._ask(lambda channel, at: channel.execute(at, command))
+
     async def keep_alive(self) -> None:
         """Restarts the idle timer."""
         if self._status == "paused" or not self._has_agent:

@@ -45,6 +45,8 @@ class Settings(TypedDict, total=False):
     goodbye: str
     tools: Sequence[Any]
     mcp_servers: Sequence[McpServer | Mapping[str, Any]]
+    require_approval: Sequence[str]
+    approval_timeout: float
     keyterms: Sequence[str]
     hooks: Sequence["HookProvider"]
     workspace: bool | Workspace | Mapping[str, Any]
@@ -70,6 +72,7 @@ class WorkspaceSessionOptions(TypedDict, total=False):
 
 class SessionOptions(WorkspaceSessionOptions, total=False):
     channel: str | None
+    reconnect_timeout: float | None
     agent_uid: str | None
     remote_uids: Sequence[str]
     preset: str | Sequence[str] | None

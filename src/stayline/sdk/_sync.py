@@ -58,6 +58,8 @@ class AgentSession(Services[AsyncAgentSession]):
     start = blocking(AsyncAgentSession.start)
     stop = blocking(AsyncAgentSession.stop)
     hang_up = blocking(AsyncAgentSession.hang_up)
+    approve = blocking(AsyncAgentSession.approve)
+    deny = blocking(AsyncAgentSession.deny)
     pause = blocking(AsyncAgentSession.pause)
     resume = blocking(AsyncAgentSession.resume)
     delete = blocking(AsyncAgentSession.delete)

@@ -25,7 +25,7 @@ def error_body(error: StaylineError) -> dict[str, dict[str, str]]:
 
 
 def error_response(error: StaylineError) -> JSONResponse:
-    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(error.status)
     return JSONResponse(error_body(error), error.status, headers)
 
 

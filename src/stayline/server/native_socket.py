@@ -6,18 +6,19 @@ from functools import cache
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from stayline.engine.connection import Connection
+from stayline.engine.connection import Attached
 from stayline.engine.engine import Engine
 from stayline.engine.tasks import Tasks
 from stayline.protocol import commands
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest, StaylineError
-from stayline.protocol.events import AudioChunk, Event, Rejected
+from stayline.protocol.events import AudioChunk, Event, Pulse, Rejected
 from stayline.protocol.principal import Principal
 from stayline.server.guard import MAX_MESSAGE_BYTES
 from stayline.server.sockets import Socket
 
 _HELLO_S = 10
+_RENEW_S = 60
 _POLICY_VIOLATION = 1008
 
 _Message = commands.Command | commands.Playback | commands.Offer | commands.Hello
@@ -36,10 +37,11 @@ class NativeSocket:
     ) -> None:
         self._engine, self._principal, self._session_id = engine, principal, session_id
         self._socket, self._tasks = socket, tasks
-        self._connection: Connection | None = None
+        self._connection: Attached | None = None
         self._early: list[tuple[bool, bytes]] | None = None  # Sent after hello, before ready.
         self._early_bytes = 0
         self._closed = False
+        self._renew_at = 0.0
         no_hello = InvalidRequest(f"No hello came within {_HELLO_S} s. Send one first.")
         self._timer = asyncio.get_running_loop().call_later(_HELLO_S, self._refuse, no_hello)
 
@@ -73,7 +75,7 @@ class NativeSocket:
         self._closed = True
         self._timer.cancel()
         if self._connection:
-            self._connection.disconnect()
+            self._connection.disconnect(dropped=self._socket.dropped)
 
     def send_event(self, event: Event) -> None:
         self._socket.send_text(event.__pydantic_serializer__.to_json(event))
@@ -104,7 +106,17 @@ class NativeSocket:
         for is_text, data in early:
             (self.on_text if is_text else self.on_binary)(data)
         if self._closed:
-            connection.disconnect()
+            connection.disconnect(dropped=self._socket.dropped)
+        elif hello.pulse_ms:
+            self._pulse(connection, hello.pulse_ms / 1000)
+
+    def _pulse(self, connection: Attached, every_s: float) -> None:
+        loop, token = asyncio.get_running_loop(), None
+        if loop.time() >= self._renew_at:
+            self._renew_at = loop.time() + _RENEW_S
+            token = self._engine.renewed_token(self._principal)
+        self.send_event(Pulse(heard_ms=connection.heard_ms(), token=token))
+        self._timer = loop.call_later(every_s, self._pulse, connection, every_s)
 
     def _hold(self, data: bytes, *, is_text: bool) -> None:
         if self._early is None:

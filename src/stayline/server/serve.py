@@ -1,9 +1,12 @@
 """Starts the server, and stops it without ending its calls."""
 
+import asyncio
 import gc
+import signal
 import socket
 from collections.abc import Callable
 from functools import partial
+from types import FrameType
 from typing import Any, cast
 from urllib.parse import quote
 
@@ -14,14 +17,16 @@ from stayline.config.log import log
 from stayline.config.settings import Config
 from stayline.engine import models
 from stayline.engine.app import App
-from stayline.engine.embed import open_database
 from stayline.engine.engine import Engine
+from stayline.engine.keys import derive
 from stayline.engine.tasks import Tasks
+from stayline.net.lines import TcpNetwork
 from stayline.net.outbound import is_loopback, tls_context, url_at
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.protocol.principal import Principal
 from stayline.server.app import http_app, socket_router
 from stayline.server.sockets import Socket
+from stayline.store.sessions import Store
 
 PAGE_TOKEN_TTL_S = 7 * 86_400
 
@@ -44,22 +49,33 @@ def url_of(listener: socket.socket) -> str:
 
 
 class Server(uvicorn.Server):
+    """One worker. With `advertise`, it listens at that address for the others."""
+
     def __init__(
-        self, config: Config, folder: DataFolder, listener: socket.socket, app: App | None
+        self,
+        config: Config,
+        folder: DataFolder,
+        store: Store,
+        listener: socket.socket,
+        app: App | None,
+        advertise: str | None = None,
     ) -> None:
         """Call on the loop that is to serve."""
         host, port = listener.getsockname()[:2]
         self.on_ready: Callable[[], None] = lambda: None
         self._listener, self._tasks = listener, Tasks()
+        self._url, self._hurried = url_of(listener), False
+        secret = folder.master_secret()
         self.engine = Engine(
             config,
-            open_database(config, folder),
-            folder.master_secret(),
+            store,
+            secret,
             api_key=folder.api_key(),
             local_stands_in=is_loopback(host),
             address=(host, port),
             folder=folder,
             app=app,
+            network=TcpNetwork(advertise, derive(secret, "workers")) if advertise else None,
         )
         sockets = partial(Socket, socket_router(self.engine, self._tasks))
         super().__init__(
@@ -79,7 +95,7 @@ class Server(uvicorn.Server):
         token = self.engine.guest_token(Principal("operator"), PAGE_TOKEN_TTL_S)
         names = list(self.engine.config.offered())
         agent = "" if "default" in names else f"&agent={quote(names[0], safe='')}"
-        return f"{self.engine.config.public_url or url_of(self._listener)}/#token={token}{agent}"
+        return f"{self.engine.config.public_url or self._url}/#token={token}{agent}"
 
     async def load_and_serve(self) -> None:
         try:
@@ -90,6 +106,7 @@ class Server(uvicorn.Server):
                     log.warning(f"The agent {name} cannot start as it is. {error}")
             tls_context()
             gc.freeze()  # Or each full collection walks every module, while all calls wait.
+            await self.engine.join_peers()
             self.engine.keep_leases(resume=True)
             await self.serve([self._listener])
         finally:
@@ -99,8 +116,26 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         self.on_ready()
 
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Ctrl-C, or a second signal, waits for no call or tool."""
+        self._hurried |= self.should_exit or sig == signal.SIGINT
+        self.should_exit = True
+
+    def stop_at_once(self) -> None:
+        self._hurried = self.should_exit = True
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # uvicorn would close the sockets first, and their callers would seem to have hung up.
+        for server in self.servers:
+            server.close()
+        self._listener.close()
+        for connection in list(self.server_state.connections):
+            if not isinstance(connection, Socket):
+                connection.shutdown()
+        draining = asyncio.create_task(self.engine.drain(self.engine.config.server.drain_timeout))
+        while not (self._hurried or draining.done()):
+            await asyncio.wait([draining], timeout=0.1)
+        draining.cancel()
         await self.engine.let_go(stop_sessions=False)
         await self._tasks.close()
         await super().shutdown(sockets)

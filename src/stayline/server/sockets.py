@@ -24,6 +24,7 @@ _MAX_UNSENT_BYTES = 8 * 2**20
 _PING_S = 20  # A client that sends nothing between two pings, not even the pong, is gone.
 _CLOSE_S = 2
 _DRAIN_S = 20
+_HANG_UPS = (CloseCode.NORMAL_CLOSURE, CloseCode.NO_STATUS_RCVD)  # Not 1001, which a reload sends.
 _SCHEMES = ("bearer", "token")
 
 
@@ -93,6 +94,12 @@ class Socket(asyncio.Protocol):
             self._wire.send_close(code)
             self._flush()
         self._after(_CLOSE_S, self._transport.abort)
+
+    @property
+    def dropped(self) -> bool:
+        """It closed with no word from the client that it meant to."""
+        farewell = self._wire.close_rcvd
+        return not farewell or farewell.code not in _HANG_UPS
 
     def shutdown(self) -> None:
         """Called by uvicorn as it stops."""

@@ -53,9 +53,10 @@ class Tool(Generic[P, R]):
         name: str | None = None,
         description: str | None = None,
         timeout: float = 30,
+        approval: bool = False,
     ) -> None:
         update_wrapper(self, function)
-        self._function, self._given = function, (name, description, timeout)
+        self._function, self._given = function, (name, description, timeout, approval)
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         name = name or getattr(function, "__name__", "")
         doc = docstring_parser.parse(inspect.getdoc(function) or "")
@@ -63,7 +64,11 @@ class Tool(Generic[P, R]):
             parameters = self._read_signature({p.arg_name: p.description for p in doc.params})
             summary = (doc.description or "").strip() if description is None else description
             self.spec = ToolSpec(
-                name=name, description=summary, parameters=parameters, timeout=timeout
+                name=name,
+                description=summary,
+                parameters=parameters,
+                timeout=timeout,
+                approval=approval,
             )
         except ValidationError as error:
             raise InvalidRequest(f"The tool '{name}' is not usable: {explain(error)}") from None
@@ -148,7 +153,11 @@ def _well_formed(text: str) -> str:
 def tool(function: Callable[P, R], /) -> Tool[P, R]: ...
 @overload
 def tool(
-    *, name: str | None = None, description: str | None = None, timeout: float = 30
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    timeout: float = 30,
+    approval: bool = False,
 ) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def tool(
     function: Callable[P, R] | None = None,
@@ -157,10 +166,11 @@ def tool(
     name: str | None = None,
     description: str | None = None,
     timeout: float = 30,
+    approval: bool = False,
 ) -> Tool[P, R] | Callable[[Callable[P, R]], Tool[P, R]]:
     """Makes a sync or async function a tool, with its schema from its signature and docstring."""
 
     def decorate(function: Callable[P, R]) -> Tool[P, R]:
-        return Tool(function, name, description, timeout)
+        return Tool(function, name, description, timeout, approval)
 
     return decorate(function) if function else decorate

@@ -18,6 +18,7 @@ from stayline.sdk._embedded import EmbeddedChannel
 from stayline.sdk._listeners import Handler, Listeners
 from stayline.sdk._session import AsyncAgentSession
 from stayline.store.database import Database
+from stayline.store.sqlite import SqliteStore
 from stayline.testing._rehearsal.clock import VirtualLoop
 from stayline.testing._rehearsal.speech import Speech, is_text, real_speech
 from stayline.testing._rehearsal.understudies import Understudies
@@ -62,7 +63,9 @@ async def virtual(agent: Agent, spec: SessionSpec) -> AsyncIterator[Venue]:
         )
     spec = spec.model_copy(update={"agent": own.model_copy(update={"workspace": None})})
 
-    engine = Engine(config, Database(None), secrets.token_bytes(32), fetches_models=True)
+    engine = Engine(
+        config, SqliteStore(Database(None)), secrets.token_bytes(32), fetches_models=True
+    )
     engine.clock._offset = round(engine.clock._offset)  # Or timers would fall differently each run.
     engine.catalog = engine._runtime.catalog = cast = Understudies(config, engine._outbound, loop)
 

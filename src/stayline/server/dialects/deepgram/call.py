@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from stayline.engine.connection import Connection
+from stayline.engine.connection import Attached
 from stayline.engine.engine import Engine
 from stayline.protocol import commands, events
 from stayline.protocol.errors import StaylineError, error_from
@@ -26,7 +26,7 @@ class Call:
     def __init__(self, wire: Wire, settings: Settings, end: Callable[[Fatal | None], None]) -> None:
         self._wire, self._settings = wire, settings
         self._reports = Reports(wire, settings, end)
-        self._connection: Connection | None = None
+        self._connection: Attached | None = None
         self._inbox: asyncio.Queue[tuple[str, Fields, int] | bytearray | None] = asyncio.Queue()
         self._inbox_bytes = 0
         self._waiting_audio_bytes = 0

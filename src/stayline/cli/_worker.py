@@ -1,0 +1,116 @@
+"""One process that serves: on its own, or as one of a supervisor's."""
+
+import asyncio
+import json
+import logging
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stayline.cli._common import load_app, server_folder
+from stayline.config.folder import DataFolder
+from stayline.config.settings import Config
+from stayline.engine.app import App
+from stayline.engine.embed import load_config, open_database
+from stayline.protocol.errors import InvalidRequest, StaylineError
+from stayline.server.serve import Server
+from stayline.server.supervisor import report_to_supervisor
+from stayline.store.sessions import Store
+from stayline.store.shared import SharedDatabase
+from stayline.store.sqlite import SqliteStore
+
+DATABASE = "STAYLINE_DATABASE"  # A URL may hold a password, so it is not put in an argument.
+_SQLITE, _POSTGRES = "sqlite:///", ("postgresql://", "postgres://")
+
+
+@dataclass(frozen=True, slots=True)
+class Storage:
+    folder: DataFolder
+    postgres: str | None
+
+    @classmethod
+    def at(cls, data: Path | None, database: str | None) -> "Storage":
+        folder = server_folder(data)
+        if not database:
+            return cls(folder, None)
+        if database.startswith(_SQLITE):
+            folder.database = Path(database.removeprefix(_SQLITE)).absolute()
+            return cls(folder, None)
+        if not database.startswith(_POSTGRES):
+            raise InvalidRequest("--database: give sqlite:///PATH or postgresql://USER@HOST/NAME.")
+        for name in ("STAYLINE_SECRET", "STAYLINE_API_KEY"):
+            if not os.environ.get(name):
+                raise InvalidRequest(
+                    f"With PostgreSQL, set {name}, to the same value on every node. "
+                    "Make one with: openssl rand -hex 32"
+                )
+        return cls(folder, database)
+
+    async def open(self, config: Config, to_writer: socket.socket | None = None) -> Store:
+        if self.postgres:
+            from stayline.store.postgres import open_store
+
+            return await open_store(self.postgres, config.store)
+        if to_writer:
+            return SqliteStore(SharedDatabase(self.folder.database, to_writer))
+        return SqliteStore(open_database(config, self.folder))
+
+
+def run(work: Coroutine[Any, Any, None]) -> None:
+    if sys.platform == "win32":
+        asyncio.run(work)
+    else:
+        import uvloop
+
+        uvloop.run(work)
+
+
+async def serve_alone(
+    config: Config,
+    storage: Storage,
+    listener: socket.socket,
+    app: App | None,
+    advertise: str | None,
+    on_ready: Callable[[str], None],
+) -> None:
+    server = Server(config, storage.folder, await storage.open(config), listener, app, advertise)
+    server.on_ready = lambda: on_ready(server.page_url())
+    if hang_up := getattr(signal, "SIGHUP", None):  # With nobody to take over, it is a stop.
+        signal.signal(hang_up, server.handle_exit)
+    await server.load_and_serve()
+
+
+async def _serve_supervised(options: dict[str, Any], fds: list[int]) -> None:
+    listener, beats, writes = (socket.socket(fileno=fd) for fd in fds)
+    for inherited in (listener, beats, writes):
+        inherited.set_inheritable(False)
+    config, storage = (
+        load_config(options["config"]),
+        Storage.at(Path(options["data"]), os.getenv(DATABASE)),
+    )
+    store, app = await storage.open(config, writes), load_app(options["app"])
+    server = Server(config, storage.folder, store, listener, app, options["advertise"])
+    reporting: list[asyncio.Task[None]] = []
+
+    def report() -> None:
+        reporting.append(asyncio.create_task(report_to_supervisor(beats, server.page_url())))
+        reporting[0].add_done_callback(lambda _: server.stop_at_once())
+
+    server.on_ready = report
+    await server.load_and_serve()
+
+
+if __name__ == "__main__":
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        run(_serve_supervised(*map(json.loads, sys.argv[1:3])))
+    except StaylineError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,37 @@
+"""Tool calls that wait for a person. Nothing runs until one says yes, and talk goes on."""
+
+import json
+
+from stayline.core import effects, records, tools
+from stayline.core.history import Call
+from stayline.core.state import State
+from stayline.core.step import Step
+from stayline.protocol import commands
+from stayline.protocol.errors import NotFound, WrongState
+
+
+def waiting(state: State) -> list[Call]:
+    return [call for call in state.unsettled.values() if call.status == "waiting"]
+
+
+def decide(step: Step, command: commands.Approve) -> None:
+    state, call_id = step.state, command.call_id
+    if not (call := state.unsettled.get(call_id)) or call.status != "waiting":
+        if state.has_made(call_id):
+            raise WrongState(f"The call '{call_id}' is not waiting for approval.")
+        raise NotFound(f"There is no tool call '{call_id}' in this session.")
+    name = call.request.name
+    runner = step.runner_for(name, call.executor)
+    step.record(
+        records.ApprovalDecided(call_id, command.approved, command.reason, runner, command.id)
+    )
+    if command.approved:
+        arguments = json.loads(call.request.arguments)
+        step.do(effects.RunTool(call_id, name, arguments, call.executor, runner))
+    else:
+        refuse(step, [call], f"it was not approved. {command.reason}".strip())
+
+
+def refuse(step: Step, calls: list[Call], why: str) -> None:
+    for call in calls:
+        tools.finish(step, call.request.id, "error", f"The tool did not run: {why}", refusal=True)

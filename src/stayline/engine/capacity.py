@@ -1,0 +1,41 @@
+"""Whether this worker can take another call. Overload is a cliff, and every call goes over it."""
+
+import time
+
+from stayline.config.settings import ServerSettings
+from stayline.protocol.errors import Overloaded
+
+_SAMPLE_S = 0.5
+_MOST_LATENESS_MS = 40
+_FEW_CALLS = 10  # With fewer, whatever keeps the worker busy is not its calls.
+
+
+class Capacity:
+    """With no `settings` there is no limit."""
+
+    def __init__(self, settings: ServerSettings | None) -> None:
+        self.calls = 0
+        self._settings = settings
+        self._lateness_ms = self._cost = 0.0
+        self._since = (time.monotonic(), time.thread_time())
+
+    def ticked(self, late_ms: int) -> None:
+        self._lateness_ms += (min(late_ms, 100) - self._lateness_ms) / 50
+        now, (then, cpu_then) = time.monotonic(), self._since
+        if now - then >= _SAMPLE_S:
+            self._since = (now, cpu := time.thread_time())
+            cost = (cpu - cpu_then) / (now - then) / max(self.calls, 1)
+            self._cost += (cost - self._cost) / 3
+
+    def check(self) -> None:
+        if not (settings := self._settings):
+            return
+        # By each call's cost, so that a burst is refused before its load shows.
+        strained = (
+            self._cost * self.calls > settings.max_load or self._lateness_ms > _MOST_LATENESS_MS
+        )
+        measured = settings.max_load < 1 and self.calls >= _FEW_CALLS and strained
+        if measured or self.calls >= (settings.max_calls or float("inf")):
+            raise Overloaded(
+                f"This worker is full, with {self.calls} calls. Try again shortly, or add workers."
+            )

@@ -1,0 +1,169 @@
+"""Holds the port, keeps the workers alive, and replaces them one by one on SIGHUP."""
+
+import asyncio
+import json
+import signal
+import socket
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from stayline.config.log import log
+from stayline.engine.tasks import Tasks
+from stayline.protocol.errors import Unavailable
+from stayline.store.database import Database
+from stayline.store.shared import write_for
+
+BEAT_S = 1
+_FROZEN_S = 30  # Its calls have long since moved. This only frees its memory and its place.
+_START_S = 300
+_LONGEST_PAUSE_S = 30
+
+
+class _Worker:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        self.process = process
+        self.ready: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+        """What it has to say once it serves, or None if it ended first."""
+
+    def signal(self, number: int) -> None:
+        with suppress(ProcessLookupError):
+            self.process.send_signal(number)
+
+
+class Supervisor:
+    """`command` starts a worker, and is given the descriptors of the port and of its two lines.
+
+    With a `database`, this process writes it for them. `companions` are commands to keep running.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        listener: socket.socket,
+        database: Database | None,
+        companions: Sequence[Sequence[str]] = (),
+    ) -> None:
+        self._command, self._environment, self._companions = command, environment, companions
+        self._listener, self._database = listener, database
+        self._places: list[_Worker] = []
+        self._alive: set[_Worker] = set()
+        self._tasks, self._keeping = Tasks(), Tasks()
+        self._stopping, self._replacing = asyncio.Event(), asyncio.Lock()
+
+    async def run(self, count: int, on_ready: Callable[[str], None]) -> None:
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGHUP, lambda: self._keeping.spawn(self._replace_all()))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, self._stop, number)
+        try:
+            for command in self._companions:
+                self._tasks.spawn(self._keep_companion(command))
+            async with self._replacing:
+                self._places = [await self._start() for _ in range(count)]
+                said = [await worker.ready for worker in self._places]
+            if not self._stopping.is_set():
+                if None in said:
+                    raise Unavailable("A worker could not start. Its error is above.")
+                for place in range(count):
+                    self._keeping.spawn(self._keep(place))
+                on_ready(said[0] or "")
+                await self._stopping.wait()
+        finally:
+            if not self._stopping.is_set():
+                self._stop(signal.SIGINT)
+            await self._keeping.close()
+            await asyncio.gather(*(worker.process.wait() for worker in self._alive))
+            await self._tasks.close()
+
+    def _stop(self, number: int) -> None:
+        self._stopping.set()
+        self._listener.close()
+        for worker in self._alive:
+            worker.signal(number)
+
+    async def _keep(self, place: int) -> None:
+        """Until the place is given to another by `_replace_all`."""
+        worker, pause_s = self._places[place], 0.0
+        while True:
+            code = await worker.process.wait()
+            pause_s = 0 if await worker.ready else min(2 * pause_s + 1, _LONGEST_PAUSE_S)
+            await asyncio.sleep(pause_s)
+            if worker is not self._places[place] or self._stopping.is_set():
+                return
+            log.warning("A worker ended, and is being replaced", pid=worker.process.pid, code=code)
+            self._places[place] = worker = await self._start()
+
+    async def _replace_all(self) -> None:
+        """Each new worker serves before the old one is asked to hand its calls over."""
+        async with self._replacing:
+            for place in range(len(self._places)):
+                if await (new := await self._start()).ready is None:
+                    log.error("A new worker could not start, so the others stay as they are")
+                    return
+                old, self._places[place] = self._places[place], new
+                old.signal(signal.SIGTERM)
+                self._keeping.spawn(self._keep(place))
+
+    async def _start(self) -> _Worker:
+        (beats, its_beats), (writes, its_writes) = socket.socketpair(), socket.socketpair()
+        with its_beats, its_writes:
+            fds = [self._listener.fileno(), its_beats.fileno(), its_writes.fileno()]
+            process = await asyncio.create_subprocess_exec(
+                *self._command, json.dumps(fds), pass_fds=fds, env=self._environment
+            )
+        self._alive.add(worker := _Worker(process))
+        self._tasks.spawn(self._watch(worker, beats, writes))
+        return worker
+
+    async def _watch(self, worker: _Worker, beats: socket.socket, writes: socket.socket) -> None:
+        if self._database:
+            self._tasks.spawn(write_for(writes, self._database))
+        else:
+            writes.close()
+        reader, writer = await asyncio.open_unix_connection(sock=beats)
+        try:
+            while line := await asyncio.wait_for(
+                reader.readline(), _FROZEN_S if worker.ready.done() else _START_S
+            ):
+                if not worker.ready.done():
+                    worker.ready.set_result(line.decode().strip())
+        except TimeoutError:
+            log.error("A worker has frozen, and is being killed", pid=worker.process.pid)
+            worker.signal(signal.SIGKILL)
+        except OSError:
+            pass
+        finally:
+            if not worker.ready.done():
+                worker.ready.set_result(None)
+            writer.close()
+        await worker.process.wait()
+        self._alive.discard(worker)
+
+    async def _keep_companion(self, command: Sequence[str]) -> None:
+        """It is to end when its input does, which is when this process does."""
+        while True:
+            process = await asyncio.create_subprocess_exec(
+                *command,
+                stdin=asyncio.subprocess.PIPE,
+                env=self._environment,
+                start_new_session=True,
+            )
+            try:
+                log.warning("A process ended, and is being replaced", code=await process.wait())
+            finally:
+                with suppress(ProcessLookupError):
+                    process.terminate()
+            await asyncio.sleep(1)
+
+
+async def report_to_supervisor(beats: socket.socket, first_words: str) -> None:
+    """The worker's end. Returns when the supervisor has gone."""
+    reader, writer = await asyncio.open_unix_connection(sock=beats)
+    writer.write(f"{first_words}\n".encode())
+    try:
+        while not (reader.at_eof() or reader.exception()):
+            await asyncio.sleep(BEAT_S)
+            writer.write(b"\n")
+    finally:
+        writer.close()
