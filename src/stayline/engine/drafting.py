@@ -21,6 +21,7 @@ class Drafting:
         self.clauses: asyncio.Queue[str | None] = asyncio.Queue()
         self.calls: list[ToolCall] = []
         self.failure: inputs.Failure | None = None
+        self.takeovers: set[int] = set()  # How much had been written when each model began.
         self._reply, self._language, self._feed = reply, language, feed
         self._splitter = ClauseSplitter(language)
         self._written = ""
@@ -55,6 +56,7 @@ class Drafting:
     async def _ask(self, provider: Think, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
         """If an earlier provider broke off, this one goes on from its last whole clause."""
         self._splitter, self.calls = ClauseSplitter(self._language), []
+        self.takeovers.add(len(self._written))
         if so_far := self._written.strip():
             messages = (*prompt.messages, ChatMessage("assistant", so_far), GO_ON)
             prompt = replace(prompt, messages=messages)
