@@ -77,11 +77,12 @@ class Fields:
             raise Missing(f"{self.name(field)} is required.")
         return value
 
-    def allow(self, field: str, value: object) -> None:
+    def allow(self, field: str, value: object) -> bool:
         """Counts the field as read if it has this value, which asks for what happens anyway."""
         holder, key = self._locate(field)
-        if holder._data.get(key) == value:
+        if found := bool(holder._data.get(key) == value):
             del holder._data[key]
+        return found
 
     def unread(self) -> Iterator[str]:
         yield from (self.name(key) for key, v in self._data.items() if v not in (None, {}, []))
