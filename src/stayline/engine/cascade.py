@@ -14,7 +14,8 @@ from stayline.protocol.errors import ProviderError
 from stayline.protocol.specs import Role
 from stayline.providers._catalog import Choice
 from stayline.providers._roles import Speak, WordEnd
-from stayline.text.speakable import speakable
+from stayline.text.speakable import Narrator
+from stayline.text.spoken import Spoken
 
 _LONGEST_CLAUSE_MS = 120_000
 
@@ -44,10 +45,14 @@ class Cascade(Responder):
         reply, playout = effect.reply, self._playout
         draft = Drafting(reply, self._language, self._feed)
         writer = self._tasks.spawn(draft.write(effect.source, self.stages["think"]))
+        narrator, written = Narrator(self._language), 0
         try:
             while (clause := await draft.clauses.get()) is not None:
-                words = speakable(clause) if effect.voiced else ""
-                word_ends = await self._speak(reply, clause, words) if words else ()
+                if written in draft.takeovers:
+                    # A block that the last model left open must not hide the next one's words.
+                    narrator = Narrator(self._language)
+                written += len(clause)
+                word_ends = await self._speak(reply, narrator.read(clause)) if effect.voiced else ()
                 self._feed(inputs.ClauseReady(reply, clause, playout.end_clause(reply), word_ends))
             calls, failure = tuple(draft.calls), draft.failure
         except StageFailed as error:
@@ -56,15 +61,17 @@ class Cascade(Responder):
             writer.cancel()
         self._feed(inputs.ReplyGenerated(reply, playout.end_clause(reply), calls, failure))
 
-    async def _speak(self, reply: int, clause: str, words: str) -> tuple[int, ...]:
-        """Returns where each word ends in the reply, if the voice says."""
+    async def _speak(self, reply: int, spoken: Spoken) -> tuple[int, ...]:
+        """Returns where each written word ends in the reply."""
         word_ends: list[int] = []
+        start_ms = self._playout.end_clause(reply)
 
         async def ask(provider: Speak) -> AsyncGenerator[Audio, None]:
             """A voice that takes over from one that broke off says the clause from its start."""
+            nonlocal start_ms
             start_ms, made_ms, spoke = self._playout.end_clause(reply), 0, False
             word_ends.clear()
-            async with aclosing(provider.speak(words, self._language)) as items:
+            async with aclosing(provider.speak(spoken.text, self._language)) as items:
                 async for item in items:
                     if isinstance(item, WordEnd):
                         word_ends.append(start_ms + item.at_ms)
@@ -73,7 +80,7 @@ class Cascade(Responder):
                     elif item.pcm:
                         if not spoke:
                             self._feed(inputs.ReplyProgressed(reply, "audio"))
-                            self._feed(inputs.ClauseBegan(reply, clause))
+                            self._feed(inputs.ClauseBegan(reply, spoken.written))
                         spoke, made_ms = True, made_ms + item.duration_ms
                         if made_ms > _LONGEST_CLAUSE_MS:
                             raise ProviderError("its audio for one clause never ended")
@@ -81,8 +88,9 @@ class Cascade(Responder):
             if not spoke:
                 raise ProviderError("it made no audio")
 
-        await self._playout.room(reply)
-        async with aclosing(self.stages["speak"].stream(ask)) as chunks:
-            async for audio in chunks:
-                self._playout.add(reply, audio)
-        return tuple(sorted(word_ends))
+        if spoken.text:
+            await self._playout.room(reply)
+            async with aclosing(self.stages["speak"].stream(ask)) as chunks:
+                async for audio in chunks:
+                    self._playout.add(reply, audio)
+        return spoken.word_ends_ms(start_ms, self._playout.end_clause(reply), word_ends)

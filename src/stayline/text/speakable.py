@@ -1,19 +1,27 @@
-"""Removes what a model writes for the eye."""
+"""What a voice is given for each clause of a reply."""
 
 import re
 
-_RULES = [
-    (re.compile(r"!?\[([^\]]*)\]\([^)]*\)"), r"\1"),  # Links keep their words.
-    (re.compile(r"^\s*(?:#{1,6}|[-*+•>])\s+", re.MULTILINE), ""),  # Headings, bullets, quotes.
-    (re.compile(r"(?<=\d) ?\* ?(?=\d)"), " × "),
-    (re.compile(r"[*`]+|~~|(?<!\w)_+|(?<=[^\W_])_+(?!\w)"), ""),  # Emphasis, but not order_id.
-    (re.compile("[\U0001f000-\U0001faff\u2600-\u27bf\ufe0f\u200d]"), ""),  # Emoji.
-    (re.compile(r"\s+"), " "),
-]
+from stayline.text.markup import Markup
+from stayline.text.reading import rules_for
+from stayline.text.spoken import Rule, Spoken
+
+_TIDY: list[Rule] = [(re.compile(r"\s+"), " "), (re.compile(r"\A | \Z"), "")]
 
 
-def speakable(text: str) -> str:
-    """The clause as a voice should read it. Empty if there is nothing to say."""
-    for pattern, replacement in _RULES:
-        text = pattern.sub(replacement, text)
-    return text.strip() if any(character.isalnum() for character in text) else ""
+class Narrator:
+    """Takes the clauses of one reply, in order."""
+
+    def __init__(self, language: str = "en") -> None:
+        self._markup = Markup()
+        self._rules = (*rules_for(language), *_TIDY)
+
+    def read(self, clause: str) -> Spoken:
+        """Its text is empty if there is nothing to say."""
+        spoken = self._markup.removed(clause).rewritten(self._rules)
+        return spoken if any(map(str.isalnum, spoken.text)) else spoken.only([])
+
+
+def speakable(text: str, language: str = "en") -> str:
+    """A text that stands alone, as a voice should read it."""
+    return Narrator(language).read(text).text

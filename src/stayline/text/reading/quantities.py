@@ -1,0 +1,175 @@
+"""Money, measures, percentages, ranges, ordinals and long numbers."""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+
+from stayline.text.reading import numbers, units
+from stayline.text.reading.locale import END, START, Amount, Locale, following, preceding
+from stayline.text.reading.numbers import Gender, listed
+from stayline.text.reading.units import Unit
+from stayline.text.spoken import Rule
+
+_NUMBER = r"(?:\d{1,3}(?:\s\d{3}(?!\d)){1,4}(?:[.,]\d{1,15})?|\d{1,15}(?:[.,]\d{1,15}){0,5}|\.\d+)"
+_LETTER_SCALES = {"k": "thousand", "K": "thousand", "M": "million", "m": "million"}
+_EN_SCALES = _LETTER_SCALES | {"B": "billion", "bn": "billion"}
+_ES_SCALES = {"k": "mil", "K": "mil", "M": "millones"}
+_SCALE_WORDS = "thousand|[mb]illion|trillion|mil millones|[mb]ill(?:ón|ones)|mil"
+# A Spanish number agrees with its noun, and an ending alone does not tell a noun from a verb.
+_NOUNS: dict[Gender, str] = {
+    "m": "año artículo asiento adulto billete boleto cliente día dólar euro grado gramo huésped "
+    "kilo kilómetro litro mensaje mes metro millón millone minuto niño paquete pasajero pedido "
+    "peso producto punto segundo usuario centavo céntimo",
+    "f": "cama caja cita entrada factura hora libra línea llamada maleta mesa milla noche página "
+    "persona pieza plaza reserva semana tarjeta vez vece",
+}
+_GENDERS = {noun: gender for gender, nouns in _NOUNS.items() for noun in listed(nouns)}
+
+
+def with_units(locale: Locale) -> list[Rule]:
+    money, measures = units.currencies(locale), units.measures(locale)
+    rates = measures | units.periods(locale)
+    before = _any(symbol for symbol in money if not symbol.islower())
+    # Written close up, a single letter is as likely a name: 5g, 1990s, a $5m deal.
+    after = "|".join(
+        rf"\s{symbol}" if len(symbol) == 1 and symbol.isalpha() else rf"\s?{re.escape(symbol)}"
+        for symbol in sorted(money | measures, key=len, reverse=True)
+    )
+    scale = rf"\s(?:{_SCALE_WORDS})|{_any(locale.pick(_EN_SCALES, _ES_SCALES))}"
+    pattern = rf"""{START} (?P<sign>[-−+~≈])? (?:(?P<before>{before})\s?(?P<minus>[-−])?)?
+        (?:(?P<low>{_NUMBER}) (?P<low_scale>{scale.replace(" ", "[ ]")})? (?P<low_unit>[%€°])?
+           (?:-|\s?–\s?|\s-\s(?=(?P=before))) (?P=before)?)?
+        (?P<high>{_NUMBER}) (?P<scale>{scale.replace(" ", "[ ]")})?
+        (?:(?:\sde(?=\s[dp]))?(?P<after>{after}))? (?:/(?P<rate>{_any(rates)}))? {END}"""
+    return [(re.compile(pattern, re.VERBOSE), partial(_quantity, locale, money, measures, rates))]
+
+
+def bare(locale: Locale) -> list[Rule]:
+    """Short numbers are left as digits, which every voice reads."""
+    ordinal = locale.pick(r"(\d{1,6})(?:st|nd|rd|th)", r"([1-9]\d?)(\.?)(º|ª|er)")
+    rules: list[Rule] = [
+        (re.compile(rf"{START}{ordinal}{END}"), locale.pick(_english_ordinal, _spanish_ordinal)),
+        (re.compile(rf"{START}([1-9]\d{{0,3}}|0)([-–])(\d{{1,4}}){END}"), partial(_range, locale)),
+        (re.compile(rf"{START}[-−](?=\d)(?<![^\s(].)"), locale.pick("minus ", "menos ")),
+        (re.compile(rf"{START}(?<!\d ){_NUMBER}{END}"), partial(_number, locale)),
+    ]
+    return rules
+
+
+def _any(symbols: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(symbols, key=len, reverse=True)))
+
+
+def _quantity(
+    locale: Locale,
+    money: dict[str, Unit],
+    measures: dict[str, Unit],
+    rates: dict[str, Unit],
+    match: re.Match[str],
+) -> str | None:
+    before, after = match["before"], (match["after"] or "").strip()
+    if (before and after in measures) or (not before and after.islower() and after in money):
+        return None
+    unit = money.get(after or before) or measures.get(after)
+    scales = [(match[name] or "").strip() for name in ("low_scale", "scale")]
+    if not unit or match["low_unit"] not in (None, after[:1]):
+        return None
+    if after in measures and any(len(scale) == 1 for scale in scales):
+        return None
+    names = locale.pick(_EN_SCALES, _ES_SCALES)
+    low_scale, scale = (names.get(each, each) for each in scales)
+    modifies = not locale.spanish and _modifies_a_noun(match)
+    said = _with_unit(locale, match["high"], scale, unit, modifies)
+    if low := match["low"]:
+        amount = locale.parse(low)
+        has_cents = unit.cent and amount and amount.decimals
+        first = _with_unit(locale, low, low_scale, unit) if has_cents else None
+        said = f"{first or _figure(locale, low, low_scale)} {_to(locale, match)} {said}"
+    if rate := match["rate"]:
+        said += f" {locale.pick('per', 'por')} {rates[rate].one}"
+    signs = locale.pick(("minus", "plus", "about"), ("menos", "más", "aproximadamente"))
+    sign = match["minus"] or match["sign"]
+    return f"{signs[{'+': 1, '~': 2, '≈': 2}.get(sign, 0)]} {said}" if sign else said
+
+
+def _with_unit(locale: Locale, written: str, scale: str, unit: Unit, modifies: bool = False) -> str:
+    amount = locale.parse(written)
+    if amount and unit.cent and not scale and len(amount.decimals) in (1, 2):
+        cents = int(amount.decimals.ljust(2, "0"))
+        parts = [(amount.whole, unit)] if amount.whole or not cents else []
+        parts += [(cents, unit.cent)] if cents else []
+        said = (_with_unit(locale, str(count), "", each, modifies) for count, each in parts)
+        return locale.pick(" " if modifies else " and ", " con ").join(said)
+    figure = _figure(locale, written, scale, unit.gender)
+    one = modifies or (amount and amount[:2] == (1, "") and not scale)
+    of = " de" if locale.spanish and figure.endswith(("llón", "llones")) else ""
+    return f"{figure}{of} {unit.one if one else unit.many}"
+
+
+def _figure(locale: Locale, written: str, scale: str, gender: Gender = "") -> str:
+    if not (amount := locale.parse(written)):
+        return f"{written} {scale}".strip()
+    if locale.spanish and amount[:2] == (1, "") and scale in ("mil", "millones"):
+        return "mil" if scale == "mil" else "un millón"
+    return f"{locale.say(amount, 'm' if scale else gender)} {scale}".strip()
+
+
+def _modifies_a_noun(match: re.Match[str]) -> bool:
+    """As in "a $5 fee"."""
+    article = re.search(r"\b(?:an?|An|^A) \Z", preceding(match))
+    return bool(article and re.match(r" [a-z]", following(match)))
+
+
+def _to(locale: Locale, match: re.Match[str]) -> str:
+    between = preceding(match).lower().endswith(("between ", "entre "))
+    return locale.pick("and", "y") if between else locale.pick("to", "a")
+
+
+def _range(locale: Locale, match: re.Match[str]) -> str | None:
+    """A hyphen also makes scores, sums and room numbers, so it needs something to count."""
+    low, dash, high = match.groups()
+    counts = re.match(r" (?:[a-zá-ú]+ )?(?:[a-zá-ú]{3,}s|people)\b", following(match))
+    spans = re.search(r"(?i)\b(?:pages|ages|between|from|páginas|entre) \Z", preceding(match))
+    years = 1500 < int(low) < int(high) < 2100
+    if int(low) < int(high) and high[0] != "0" and (dash == "–" or counts or spans or years):
+        return f"{low} {_to(locale, match)} {high}"
+    return None
+
+
+def _english_ordinal(match: re.Match[str]) -> str:
+    return numbers.english_ordinal(int(match[1]))
+
+
+def _spanish_ordinal(match: re.Match[str]) -> str | None:
+    number, dot, ending = int(match[1]), match[2], match[3]
+    if ending == "º" and not dot and number > 10:
+        return None  # Often typed for degrees.
+    return numbers.spanish_ordinal(number, "f" if ending == "ª" else "m" if ending == "er" else "")
+
+
+def _number(locale: Locale, match: re.Match[str]) -> str | None:
+    written = match[0]
+    if not (amount := locale.parse(written)) or re.fullmatch(r"(?:\d{1,3}\.){3}\d{1,3}", written):
+        return None  # The second may be an IP address.
+    gender = _gender(amount, following(match)) if locale.spanish else ""
+    if " " in written and not gender and not written.endswith("000"):
+        return None  # It may be several numbers.
+    said = locale.say(amount, gender)
+    if gender and said.endswith(("llón", "llones")):
+        said += " de"
+    plain = written.isdecimal() and len(written) <= 6
+    # Voices read a decimal point well in English. In Spanish each knows only one region's mark.
+    short = plain or (not locale.spanish and re.fullmatch(r"\d{0,4}\.\d+", written))
+    return None if short and said == locale.say(amount) else said
+
+
+def _gender(amount: Amount, after: str) -> Gender:
+    if not (found := re.match(r" ([a-zá-úñ]+)", after)):
+        return ""
+    word = found[1]
+    if word.endswith("s") == (amount.whole == 1) and word != "mes":
+        return ""  # It does not agree, so it is not what is counted.
+    if re.search(r"(?:[cs]ión|[cs]iones|[dt]ad|[dt]ades)\Z", word):
+        return "f"
+    forms = (word, word.removesuffix("s"), word.removesuffix("es"))
+    return next((_GENDERS[form] for form in forms if form in _GENDERS), "")
