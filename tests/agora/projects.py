@@ -38,6 +38,10 @@ api_key = "{OPERATORS_KEY}"
 [agents.support]
 instructions = "Help."
 
+[agents.chatty]
+filler = true
+reminder = true
+
 [agents.spanish]
 language = "es"
 """

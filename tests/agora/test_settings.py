@@ -150,7 +150,8 @@ def test_session_settings(server, client, detection):
     )
     session = agent.create_session(**place(idle_timeout=0))
     info = stored(server, session.start())
-    assert info["agent"]["turn"] == {"threshold": 0.7, "min_speech_ms": 160, "silence_ms": 640}
+    wanted = {"threshold": 0.7, "min_speech_ms": 160, "silence_ms": 640, "adaptive": False}
+    assert wanted.items() <= info["agent"]["turn"].items()
     assert info["agent"]["instructions"] == "Help."
     assert info["labels"] == {"team": "a", "agora.app_id": APP}
     assert (info["agent_uid"], info["remote_uids"]) == ("1", ["100"])
@@ -171,16 +172,16 @@ def test_what_has_no_effect_is_reported_by_name(server, rest):
         "channel": "ignored",
         "token": "anything",
         "geofence": {"area": "GLOBAL"},
-        "interruption": {"enable": False},
-        "filler_words": {"enable": True},
+        "interruption": {"enable": False, "mode": "keywords"},
+        "filler_words": {"enable": True, "content": {"mode": "generated"}},
         "avatar": None,
         "advanced_features": {"enable_rtm": True},
         "parameters": {
             "audio_scenario": "chorus",
-            "silence_config": {"timeout_ms": 1},
-            "farewell_config": {"graceful_enabled": True},
+            "silence_config": {"content": "With no timeout."},
+            "farewell_config": {"graceful_timeout_seconds": 5},
         },
-        "turn_detection": {"config": {"end_of_speech": {"mode": "semantic"}}},
+        "turn_detection": {"config": {"start_of_speech": {"mode": "manual"}}, "eagerness": "low"},
         "asr": {"vendor": "ares", "keywords": ["Ada"]},
         "llm": {
             "headers": {"x-key": "secret-header"},
@@ -196,9 +197,9 @@ def test_what_has_no_effect_is_reported_by_name(server, rest):
     assert joined["ignored"] == [
         "advanced_features.enable_rtm",
         "asr.keywords",
-        "filler_words",
+        "filler_words.content.mode",
         "geofence",
-        "interruption",
+        "interruption.mode",
         "llm.gretting_message",
         "llm.headers",
         "llm.mcp_servers",
@@ -206,11 +207,12 @@ def test_what_has_no_effect_is_reported_by_name(server, rest):
         "llm.tools",
         "new",
         "parameters.audio_scenario",
-        "parameters.farewell_config",
-        "parameters.silence_config",
+        "parameters.farewell_config.graceful_timeout_seconds",
+        "parameters.silence_config.content",
         "tts.params.pitch",
         "tts.skip_patterns",
-        "turn_detection.config.end_of_speech.mode",
+        "turn_detection.config.start_of_speech.mode",
+        "turn_detection.eagerness",
     ]
     agent_id = joined["agent_id"]
     assert rest.get(f"agents/{agent_id}").json()["ignored"] == joined["ignored"]

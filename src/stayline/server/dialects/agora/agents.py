@@ -13,6 +13,7 @@ from stayline.server.dialects.agora.errors import Refusal
 
 CLIENT = Principal("client")
 APP_LABEL = "agora.app_id"
+_FAREWELL_LABEL = "agora.farewell_seconds"  # A label, since an update cannot change metadata.
 _IGNORED = "agora.ignored"
 # A session is idle between its creation and its start. One idle for longer was left by a crash.
 _JOINING_MS = 120_000
@@ -22,15 +23,27 @@ def ignored_in(info: SessionInfo) -> object:
     return info.metadata.get(_IGNORED, [])
 
 
+def farewell_of(info: SessionInfo) -> float:
+    try:
+        return float(info.labels.get(_FAREWELL_LABEL, 0))
+    except ValueError:  # The native API can write any label.
+        return 0
+
+
+def with_farewell(labels: dict[str, str], seconds: float) -> dict[str, str]:
+    others = {name: value for name, value in labels.items() if name != _FAREWELL_LABEL}
+    return others | {_FAREWELL_LABEL: f"{seconds:g}"} if seconds else others
+
+
 @dataclass(frozen=True, slots=True)
 class Agents:
     engine: Engine
     app_id: str
 
-    async def join(self, spec: SessionSpec, ignored: list[str]) -> SessionInfo:
+    async def join(self, spec: SessionSpec, farewell_s: float, ignored: list[str]) -> SessionInfo:
         assert spec.name
         await self._check_name(spec.name)
-        agent_id = await self._create(spec, ignored)
+        agent_id = await self._create(spec, farewell_s, ignored)
         try:
             # The store orders joins that passed the first check together, on any worker.
             await self._check_name(spec.name, agent_id)
@@ -60,6 +73,13 @@ class Agents:
         await self.engine.execute(CLIENT, agent_id, command)
         return info
 
+    async def leave(self, agent_id: str) -> None:
+        info = await self.get(agent_id)
+        seconds = farewell_of(info)
+        graceful = info.status == "running" and 0 < seconds <= 600
+        command = commands.HangUp(goodbye="", timeout=seconds) if graceful else commands.Stop()
+        await self.command(agent_id, command)
+
     async def since(self, from_ms: float, channel: str | None) -> list[SessionSummary]:
         """Those created at that time or later, newest first."""
         found: list[SessionSummary] = []
@@ -71,11 +91,11 @@ class Agents:
                 return found
             wanted = wanted.model_copy(update={"cursor": page.next_cursor})
 
-    async def _create(self, spec: SessionSpec, ignored: list[str]) -> str:
-        if APP_LABEL in spec.labels:
-            raise InvalidRequest(f"labels: {APP_LABEL} is set by the server. Leave it out.")
+    async def _create(self, spec: SessionSpec, farewell_s: float, ignored: list[str]) -> str:
+        if ours := spec.labels.keys() & {APP_LABEL, _FAREWELL_LABEL}:
+            raise InvalidRequest(f"labels: {min(ours)} is set by the server. Leave it out.")
         marks = {
-            "labels": {**spec.labels, APP_LABEL: self.app_id},
+            "labels": with_farewell({**spec.labels, APP_LABEL: self.app_id}, farewell_s),
             "metadata": {_IGNORED: ignored} if ignored else {},
         }
         spec = SessionSpec.model_validate({**dict(spec), **marks})

@@ -19,7 +19,12 @@ STATUSES: dict[Status, tuple[str, int]] = {
     "error": ("FAILED", 6),
 }
 # What Agora has no word for keeps ours.
-_STARTS = {"voice": "voice_input", "say": "api_speak", "text": "api_think"}
+_STARTS = {
+    "voice": "voice_input",
+    "say": "api_speak",
+    "text": "api_think",
+    "silence": "silence_timeout",
+}
 _INTERRUPTERS = {
     "speech": "start_of_speech",
     "say": "api_speak",
@@ -82,7 +87,7 @@ def _turn(info: SessionInfo, turn: Turn) -> Json:
     start = {
         "start_at": turn.started_at_ms,
         "type": _STARTS.get(turn.cause, turn.cause),
-        "metadata": {"transport": "http"} if turn.cause == "say" else {},
+        "metadata": _start_metadata(turn),
     }
     segments = [
         {"name": _SEGMENTS.get(stage, stage), "latency": ms} for stage, ms in turn.stages_ms.items()
@@ -95,6 +100,12 @@ def _turn(info: SessionInfo, turn: Turn) -> Json:
         end=_end(turn) if turn.outcome else None,
         metrics=given(e2e_latency_ms=turn.latency_ms, segmented_latency_ms=segments),
     )
+
+
+def _start_metadata(turn: Turn) -> Json:
+    if turn.cause == "silence":
+        return {"action": "think" if "think" in turn.stages_ms else "speak"}
+    return {"transport": "http"} if turn.cause == "say" else {}
 
 
 def _end(turn: Turn) -> Json:

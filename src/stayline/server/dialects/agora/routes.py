@@ -10,7 +10,13 @@ from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, NotFound
 from stayline.protocol.views import ACTIVE
 from stayline.server.dialects.agora import replies, translate
-from stayline.server.dialects.agora.agents import CLIENT, Agents, ignored_in
+from stayline.server.dialects.agora.agents import (
+    CLIENT,
+    Agents,
+    farewell_of,
+    ignored_in,
+    with_farewell,
+)
 from stayline.server.dialects.agora.auth import authenticate
 from stayline.server.dialects.agora.errors import Refusal
 from stayline.server.dialects.agora.replies import Json
@@ -41,14 +47,14 @@ telephony = APIRouter(prefix="/v2")
 
 @router.post("/join")
 async def join(agents: TheAgents, body: Body) -> Json:
-    spec = translate.session(body)
+    spec, farewell_s = translate.session(body), translate.farewell_seconds(body)
     ignored = translate.ignored(body)
-    return replies.created(await agents.join(spec, ignored)) | {"ignored": ignored}
+    return replies.created(await agents.join(spec, farewell_s, ignored)) | {"ignored": ignored}
 
 
 @router.post("/agents/{agent_id}/leave")
 async def leave(agents: TheAgents, agent_id: str) -> Json:
-    await agents.command(agent_id, commands.Stop())
+    await agents.leave(agent_id)
     return {}
 
 
@@ -71,7 +77,11 @@ async def think(agents: TheAgents, agent_id: str, body: Body) -> Json:
 
 @router.post("/agents/{agent_id}/update")
 async def update(agents: TheAgents, agent_id: str, body: Body) -> Json:
-    info = await agents.command(agent_id, translate.update(body))
+    change, info = translate.update(body), await agents.get(agent_id)
+    labels = with_farewell(info.labels, translate.farewell_seconds(body, farewell_of(info)))
+    if labels != info.labels:
+        change = commands.Update(agent=change.agent, options=change.options, labels=labels)
+    await agents.command(agent_id, change)
     return replies.created(info) | _report_ignored(agent_id, body)
 
 

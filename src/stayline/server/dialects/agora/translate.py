@@ -4,16 +4,11 @@ import re
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from pydantic import ValidationError
-
 from stayline.protocol import commands
-from stayline.protocol.base import problems
-from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.llm_settings import instructions_from
 from stayline.protocol.presets import PRESETS
 from stayline.protocol.specs import AgentSpec, PastMessage, SessionSpec
-from stayline.protocol.turns import TurnSettings
-from stayline.server.dialects.agora import mllm
+from stayline.server.dialects.agora import conversation, mllm
 from stayline.server.dialects.agora.tools import tool_settings
 from stayline.server.dialects.agora.vendors import speech_provider, think_options, think_provider
 from stayline.server.dialects.fields import Fields, given
@@ -26,18 +21,6 @@ _NO_NEWS = {
     "advanced_features.enable_mllm": False,
     "llm.input_modalities": ["text"],
     "llm.output_modalities": ["text"],
-    "turn_detection.mode": "default",
-    "turn_detection.config.start_of_speech.mode": "vad",
-    "turn_detection.config.end_of_speech.mode": "vad",
-}
-# Under `turn_detection`: the current name, then the deprecated one.
-_TURN_NUMBERS = {
-    "threshold": ("config.speech_threshold", "threshold"),
-    "min_speech_ms": (
-        "config.start_of_speech.vad_config.interrupt_duration_ms",
-        "interrupt_duration_ms",
-    ),
-    "silence_ms": ("config.end_of_speech.vad_config.silence_duration_ms", "silence_duration_ms"),
 }
 
 
@@ -100,10 +83,15 @@ def update(body: Fields) -> commands.Update:
     instructions, params = _instructions(llm), llm.take("params", dict[str, Any])
     if instructions is None:
         instructions = properties.take("mllm.params.instructions", str)
+    changes = given(instructions=instructions) | conversation.settings(properties)
     return commands.Update(
-        agent=None if instructions is None else AgentSpec(instructions=instructions),
+        agent=AgentSpec(**changes) if changes else None,
         options={} if params is None else {"think": think_options(params)},
     )
+
+
+def farewell_seconds(body: Fields, current: float = 0) -> float:
+    return conversation.farewell_seconds(_properties(body), current)
 
 
 def ignored(body: Fields) -> list[str]:
@@ -119,12 +107,8 @@ def _properties(body: Fields) -> Fields:
 
 def _model_agent(properties: Fields, pipeline: str | None) -> tuple[AgentSpec, list[PastMessage]]:
     fields, history = mllm.settings(properties)
-    shared = given(
-        extends=pipeline,
-        language=_language(properties, pipeline),
-        turn=_turn(properties.block("turn_detection")),
-    )
-    return AgentSpec(**shared | fields), history
+    shared = given(extends=pipeline, language=_language(properties, pipeline))
+    return AgentSpec(**shared | conversation.settings(properties) | fields), history
 
 
 def _agent(properties: Fields, pipeline: str | None, presets: list[str]) -> AgentSpec:
@@ -133,6 +117,7 @@ def _agent(properties: Fields, pipeline: str | None, presets: list[str]) -> Agen
     keyterm = properties.take("asr.params.keyterm", str)
     return AgentSpec(
         **tool_settings(properties, llm),
+        **conversation.settings(properties),
         **given(
             keyterms=_keyterms(keyterm) if keyterm else None,
             extends=pipeline,
@@ -141,7 +126,6 @@ def _agent(properties: Fields, pipeline: str | None, presets: list[str]) -> Agen
             failure_message=llm.take("failure_message", str),
             max_history=llm.take("max_history", int),
             language=_language(properties, pipeline),
-            turn=_turn(properties.block("turn_detection")),
             listen=speech_provider("listen", properties.block("asr"), vendors.get("listen")),
             think=think_provider(llm, inherits=bool(pipeline) and "think" not in vendors),
             speak=speech_provider("speak", properties.block("tts"), vendors.get("speak")),
@@ -174,18 +158,3 @@ def _language(properties: Fields, pipeline: str | None) -> str | None:
     named = [properties.take(f"{block}.language", str) for block in ("asr", "turn_detection")]
     chosen = next((name for name in named if name and name != _UNASKED_LANGUAGE), None)
     return chosen or (_UNASKED_LANGUAGE if any(named) and not pipeline else None)
-
-
-def _turn(detection: Fields) -> TurnSettings | None:
-    numbers: dict[str, Any] = {}
-    sources = {}
-    for ours, names in _TURN_NUMBERS.items():
-        for name in names:
-            if (number := detection.take(name, float)) is not None:
-                numbers[ours], sources[ours] = number, detection.name(name)
-                break
-    try:
-        return TurnSettings(**numbers) if numbers else None
-    except ValidationError as error:
-        path, message = problems(error)[0]
-        raise InvalidRequest(f"{sources[str(path[0])]}: {message}") from None
