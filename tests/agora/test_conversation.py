@@ -5,7 +5,7 @@ from agora_agent import Agent
 from agora_agent.core.api_error import ApiError
 
 from stayline.testing import SimulatedCaller
-from tests.agora.projects import place, said, typed
+from tests.agora.projects import place, typed
 
 
 def started(client, pipeline_id="support", **settings):
@@ -144,7 +144,7 @@ async def test_a_silence_prompt_repeats(server, client, action, words):
         for _ in range(3):  # Once more than a reminder's default.
             await caller.next("turn.ended")
     session.stop()
-    assert said(session.get_history()).count(("assistant", words)) >= 3
+    assert server.history(session.id).count(("assistant", words)) >= 3
     first = typed(session.get_turns()).turns[0].start
     assert (first.type, first.metadata.action) == ("silence_timeout", action)
 
@@ -160,4 +160,4 @@ async def test_a_graceful_leave_lets_the_agent_finish(server, client):
         session.stop()
         assert (await caller.next("turn.ended")).outcome == "ok"
         await caller.until(lambda: session.get_info().status == "STOPPED" or None)
-    assert said(session.get_history()) == [("assistant", text)]
+    assert server.history(session.id) == [("assistant", text)]

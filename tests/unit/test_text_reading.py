@@ -50,6 +50,11 @@ See https://example.com/help/. => See example dot com slash help.
 12 N. Main St., Apt. 4 => 12 North Main Street, Apartment 4
 It is on 5th Ave. => It is on fifth Avenue.
 9 Elm Dr, Austin, TX 78701 => 9 Elm Drive, Austin, TX seven eight seven zero one
+20 °C-25 °C => twenty degrees Celsius to twenty-five degrees Celsius
+1,000-2,000 people => one thousand to two thousand people
+$20 - $5 => twenty dollars - five dollars
+Try 555-0132 24 hours a day. => Try five five five, zero one three two 24 hours a day.
+The sale ends in 120 days, and the phone is 799 dollars.
 I have 42 of 2500, and pi is 3.14.
 Visit St. Louis with Dr. Lee. Ask Dr. Ng.
 03/04/2024, 03-04-2024, 31/02/2024 or 1/2

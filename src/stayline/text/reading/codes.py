@@ -3,17 +3,18 @@
 import re
 from functools import partial
 
-from stayline.text.reading.locale import END, START, Locale, following, preceding
+from stayline.text.reading.locale import END, START, Locale, counts_something, preceding
 from stayline.text.spoken import Rule
 
-_GROUPS = r"(?:\+\d{1,15}|\(\d{2,4}\) ?\d{2,8}|\d{1,24})(?:(?:[ .-]| ?\(\d{1,4}\) ?)\d{1,12}){0,7}"
+_GROUPS = r"(?:\+\d{1,15}|\(\d{2,4}\) ?\d{2,8}|\d{1,24})(?:(?:[ .]| ?\(\d{1,4}\) ?)\d{1,12}){0,7}"
+_GROUPS += r"(?:-\d{1,12}){0,7}"
 _PHONE = re.compile(
     r"""\+\d.{7,} | .*\(\d+\).{6,} | (?:1[-.])?\d{3}([-.])\d{3}\1\d{4} | \d{3}[ ]\d{3}[ ]\d{4}
       | \d{3}-\d{4} | \d{5}-\d{4} | \d+(?:-\d{2,}){2,} | \d{4}(?:[ ]\d{4}){3} | 0\d+(?:[ -]\d{3,})+
       | [6-9]\d\d(?:[ ]\d\d){3}""",
     re.VERBOSE,
 )
-_LINK = r"(?:\s(?:number|no\.|is|was|es|at|on|in|al|en|de\s\w+))*:?\s\Z"
+_LINK = r"(?:\s(?:number|no\.|is|was|es|at|on|in|al|en|de\s\w+))*(?::?\s|:)\Z"
 # After these, any digits are a name and not an amount.
 _NAMES = re.compile(
     r"(?i)\b(?:code|pin|id|zip|otp|passcode|extension|ext\.|phone|ending|ends|código|clave"
@@ -67,11 +68,11 @@ def _mixed(locale: Locale, match: re.Match[str]) -> str | None:
 
 
 def _digits(locale: Locale, match: re.Match[str]) -> str | None:
-    written, before = match[0], preceding(match)
+    written = match[0]
     groups = re.findall(r"\d+", written)
     count = sum(map(len, groups))
     decimal = len(groups) == 2 and "." in written
-    if count < 3 or decimal or not (_NAMES.search(before) or _is_code(match, count)):
+    if count < 3 or decimal or not _is_code(match, count):
         return None
     if len(groups) == 1 and count > 7:
         groups = re.findall(r"\d{4}(?=\Z)|\d{1,3}" if count % 4 else r"\d{4}", groups[0])
@@ -85,10 +86,12 @@ def _is_code(match: re.Match[str], count: int) -> bool:
         return bool(_DIALS.search(before))  # A date in no known order, or a range.
     if _PHONE.fullmatch(written) or (written.isdecimal() and written[0] == "0"):
         return True
+    if counts_something(match) and not _DIALS.search(before):
+        return False  # As in "order 12500 units" and "it ends in 120 days".
+    if _NAMES.search(before):
+        return True
     if written.endswith("000") or "." in written:
         return False
     if written.isdecimal() and count >= 7:
         return True
-    if re.match(r" [a-zá-ú]{3,}s\b", following(match)):
-        return False  # As in "order 12500 units".
     return bool((count >= 5 and _MAY_NAME.search(before)) or _DIALS.search(before))

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from stayline.text.reading.locale import END, START, Locale, following, preceding
+from stayline.text.reading.locale import END, START, Locale, counts_something, following, preceding
 from stayline.text.reading.numbers import english, english_ordinal, english_pairs, listed, spanish
 from stayline.text.spoken import Rule
 
@@ -64,7 +64,7 @@ def _date(locale: Locale, year: int, month: int, day: int) -> str | None:
 
 
 def _month_first(match: re.Match[str]) -> str | None:
-    counts = re.match(r" (?:[a-z]{3,}s|people)\b|\s?%| ?[ap]\.?m\b", following(match))
+    counts = counts_something(match) or re.match(r"\s?%| ?[ap]\.?m\b", following(match))
     if (match["dot"] and match["month"] in _EN_MONTHS) or (counts and not match["year"]):
         return None  # As in "In March 5 people left".
     return f"{_BY_ABBREVIATION[match['month'][:3]]} {_days(match)}{_year_of(match)}"

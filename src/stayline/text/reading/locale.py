@@ -79,3 +79,8 @@ def preceding(match: re.Match[str]) -> str:
 
 def following(match: re.Match[str]) -> str:
     return match.string[match.end() : match.end() + 40]
+
+
+def counts_something(match: re.Match[str]) -> bool:
+    """Whether what looks like a plural follows."""
+    return bool(re.match(r" (?:[a-zá-ú]{3,}s|people)\b", following(match)))

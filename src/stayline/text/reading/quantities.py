@@ -37,23 +37,28 @@ def with_units(locale: Locale) -> list[Rule]:
     )
     scale = rf"\s(?:{_SCALE_WORDS})|{_any(locale.pick(_EN_SCALES, _ES_SCALES))}"
     pattern = rf"""{START} (?P<sign>[-−+~≈])? (?:(?P<before>{before})\s?(?P<minus>[-−])?)?
-        (?:(?P<low>{_NUMBER}) (?P<low_scale>{scale.replace(" ", "[ ]")})? (?P<low_unit>[%€°])?
-           (?:-|\s?–\s?|\s-\s(?=(?P=before))) (?P=before)?)?
+        (?:(?P<low>{_NUMBER}) (?P<low_scale>{scale.replace(" ", "[ ]")})?
+           (?:-|\s?–\s?) (?P=before)?)?
         (?P<high>{_NUMBER}) (?P<scale>{scale.replace(" ", "[ ]")})?
         (?:(?:\sde(?=\s[dp]))?(?P<after>{after}))? (?:/(?P<rate>{_any(rates)}))? {END}"""
-    return [(re.compile(pattern, re.VERBOSE), partial(_quantity, locale, money, measures, rates))]
+    # Each side has its own unit, as in 20 °C-25 °C.
+    span = rf"(?<=\d)((?:{after})|/(?:{_any(rates)}))[-–](?=(?:{before})?{_NUMBER}\1)"
+    return [
+        (re.compile(span), lambda match: f"{match[1]} {locale.pick('to', 'a')} "),
+        (re.compile(pattern, re.VERBOSE), partial(_quantity, locale, money, measures, rates)),
+    ]
 
 
 def bare(locale: Locale) -> list[Rule]:
     """Short numbers are left as digits, which every voice reads."""
     ordinal = locale.pick(r"(\d{1,6})(?:st|nd|rd|th)", r"([1-9]\d?)(\.?)(º|ª|er)")
-    rules: list[Rule] = [
+    side = r"[1-9]\d{0,2}(?:[.,]\d{3}){1,3}|[1-9]\d{0,3}|0"
+    return [
         (re.compile(rf"{START}{ordinal}{END}"), locale.pick(_english_ordinal, _spanish_ordinal)),
-        (re.compile(rf"{START}([1-9]\d{{0,3}}|0)([-–])(\d{{1,4}}){END}"), partial(_range, locale)),
+        (re.compile(rf"{START}({side})([-–])({side}){END}"), partial(_range, locale)),
         (re.compile(rf"{START}[-−](?=\d)(?<![^\s(].)"), locale.pick("minus ", "menos ")),
         (re.compile(rf"{START}(?<!\d ){_NUMBER}{END}"), partial(_number, locale)),
     ]
-    return rules
 
 
 def _any(symbols: Iterable[str]) -> str:
@@ -72,7 +77,7 @@ def _quantity(
         return None
     unit = money.get(after or before) or measures.get(after)
     scales = [(match[name] or "").strip() for name in ("low_scale", "scale")]
-    if not unit or match["low_unit"] not in (None, after[:1]):
+    if not unit:
         return None
     if after in measures and any(len(scale) == 1 for scale in scales):
         return None
@@ -81,7 +86,9 @@ def _quantity(
     modifies = not locale.spanish and _modifies_a_noun(match)
     said = _with_unit(locale, match["high"], scale, unit, modifies)
     if low := match["low"]:
-        amount = locale.parse(low)
+        amount, upper = locale.parse(low), locale.parse(match["high"])
+        if amount and upper and low_scale in ("", scale) and amount[:2] >= upper[:2]:
+            return None  # It may be a subtraction.
         has_cents = unit.cent and amount and amount.decimals
         first = _with_unit(locale, low, low_scale, unit) if has_cents else None
         said = f"{first or _figure(locale, low, low_scale)} {_to(locale, match)} {said}"
@@ -130,8 +137,9 @@ def _range(locale: Locale, match: re.Match[str]) -> str | None:
     low, dash, high = match.groups()
     counts = re.match(r" (?:[a-zá-ú]+ )?(?:[a-zá-ú]{3,}s|people)\b", following(match))
     spans = re.search(r"(?i)\b(?:pages|ages|between|from|páginas|entre) \Z", preceding(match))
-    years = 1500 < int(low) < int(high) < 2100
-    if int(low) < int(high) and high[0] != "0" and (dash == "–" or counts or spans or years):
+    least, most = (int(re.sub(r"\D", "", side)) for side in (low, high))
+    years = 1500 < least < most < 2100
+    if least < most and (dash == "–" or counts or spans or years):
         return f"{low} {_to(locale, match)} {high}"
     return None
 

@@ -74,9 +74,8 @@ class Agents:
         return info
 
     async def leave(self, agent_id: str) -> None:
-        info = await self.get(agent_id)
-        seconds = farewell_of(info)
-        graceful = info.status == "running" and 0 < seconds <= 600
+        seconds = farewell_of(await self.get(agent_id))
+        graceful = 0 < seconds <= 600
         command = commands.HangUp(goodbye="", timeout=seconds) if graceful else commands.Stop()
         await self.command(agent_id, command)
 
