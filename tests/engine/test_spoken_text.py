@@ -51,6 +51,17 @@ async def test_a_price_is_heard_only_once_all_of_its_words_are(rig, voice, secon
     assert await heard_of(rig, "Pay $3.50 before Friday.", seconds) == kept
 
 
+async def test_so_it_is_while_the_voice_is_still_making_the_clause(rig):
+    class Slow(Speak):
+        async def speak(self, text, language):
+            for _ in text.split():
+                yield tone(500)
+                await asyncio.sleep(0.5)
+
+    await rig.start(speak=Slow())
+    assert await heard_of(rig, "Pay $3.50 before Friday.", 2) == "Pay"
+
+
 async def test_sentences_that_were_made_but_not_played_are_not_kept(rig):
     await rig.start(speak=Timed())
     text = "One two six ten. Red tan sky sea. Cat dog hen owl."

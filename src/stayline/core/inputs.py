@@ -153,6 +153,7 @@ class ClauseBegan:
 
     reply: int
     text: str
+    word_ends_ms: tuple[int, ...] = ()  # A guess, which errs on the late side.
 
 
 @dataclass(frozen=True, slots=True)

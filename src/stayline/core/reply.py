@@ -16,7 +16,7 @@ from stayline.text.words import WORD
 # Providers have shorter deadlines of their own. This one also covers a caller who has left, or
 # whose playback reports have stopped.
 STALL_MS = 30_000
-_SLOW_MS_PER_CHARACTER = 80
+SLOW_MS_PER_CHARACTER = 80
 
 _ANSWER_EARLY_MS, _ANSWER_LATE_MS = 1_000, 1_500  # Around the end of a question.
 
@@ -102,8 +102,8 @@ class Reply:
             case inputs.ReplyProgressed():
                 self.milestones.setdefault(fact.milestone, now_ms)
             case inputs.ClauseBegan() if not self.growing:
-                end_ms = self.audio_ms + len(fact.text) * _SLOW_MS_PER_CHARACTER
-                self.growing = Clause(fact.text, self.audio_ms, end_ms)
+                end_ms = self.audio_ms + len(fact.text) * SLOW_MS_PER_CHARACTER
+                self.growing = Clause(fact.text, self.audio_ms, end_ms, fact.word_ends_ms)
                 self.fresh.append(self.growing)
             case inputs.ClauseReady():
                 clause = Clause(fact.text, self.audio_ms, fact.end_ms, fact.word_ends_ms)

@@ -6,6 +6,7 @@ from contextlib import aclosing
 
 from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs
+from stayline.core.reply import SLOW_MS_PER_CHARACTER
 from stayline.engine.drafting import Drafting
 from stayline.engine.playout import Playout
 from stayline.engine.responder import Responder
@@ -80,7 +81,7 @@ class Cascade(Responder):
                     elif item.pcm:
                         if not spoke:
                             self._feed(inputs.ReplyProgressed(reply, "audio"))
-                            self._feed(inputs.ClauseBegan(reply, spoken.written))
+                            self._feed(_began(reply, spoken, start_ms))
                         spoke, made_ms = True, made_ms + item.duration_ms
                         if made_ms > _LONGEST_CLAUSE_MS:
                             raise ProviderError("its audio for one clause never ended")
@@ -94,3 +95,8 @@ class Cascade(Responder):
                 async for audio in chunks:
                     self._playout.add(reply, audio)
         return spoken.word_ends_ms(start_ms, self._playout.end_clause(reply), word_ends)
+
+
+def _began(reply: int, spoken: Spoken, start_ms: int) -> inputs.ClauseBegan:
+    end_ms = start_ms + len(spoken.text) * SLOW_MS_PER_CHARACTER
+    return inputs.ClauseBegan(reply, spoken.written, spoken.word_ends_ms(start_ms, end_ms))
