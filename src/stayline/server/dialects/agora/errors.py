@@ -86,9 +86,9 @@ class GuardRefusals:
                 return
             status, body = held[0]["status"], held[1].get("body", b"")
             if status >= 400 and body.startswith(b'{"error":'):
-                await _translated(status, **json.loads(body)["error"]).response()(
-                    scope, receive, send
-                )
+                error = json.loads(body)["error"]
+                refusal = _translated(status, error["code"], error["message"])
+                await refusal.response()(scope, receive, send)
             else:
                 for each in held:
                     await send(each)
