@@ -137,7 +137,9 @@ def test_a_bad_setting_is_refused_under_its_own_name(client, settings, named):
     assert refused.value.status_code == 400
 
 
-@pytest.mark.parametrize(("action", "words"), [("speak", "Hello?"), ("think", "You said: Hello?")])
+@pytest.mark.parametrize(
+    ("action", "words"), [("speak", "Hello?"), ("think", "You said: [Hello?]")]
+)
 async def test_a_silence_prompt_repeats(server, client, action, words):
     session = started(client, **silence(timeout_ms=200, action=action, content="Hello?"))
     async with caller_of(server, session) as caller:

@@ -85,7 +85,8 @@ class Markup:
         return shown.rewritten([*((lead, "") for lead in leads), *_RULES])
 
     def _shown(self, clause: str) -> list[tuple[int, int]]:
-        spans, at = [], 0
+        spans: list[tuple[int, int]] = []
+        at = 0
         while True:
             if self._hidden_until:
                 if not (closing := self._hidden_until.search(clause, at)):

@@ -109,7 +109,7 @@ def currencies(locale: Locale) -> dict[str, Unit]:
 
 
 def _table(rows: str, locale: Locale, money: bool = False) -> dict[str, Unit]:
-    table = {}
+    table: dict[str, Unit] = {}
     for row in rows.strip().splitlines():
         symbols, names = row.split(": ")
         has_cents = money and symbols != "JPY"
