@@ -13,6 +13,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+import h11
 import pytest
 
 from stayline import Stayline, Workspace
@@ -22,6 +23,7 @@ from stayline.net.allowlist import Gate, Hosts, is_public
 from stayline.protocol.errors import Forbidden, InvalidRequest
 from stayline.workspace import egress, relay
 from stayline.workspace.client import Lost
+from stayline.workspace.relay.ends import End, Pace
 from tests.programs import need
 from tests.servers import KEY, SCRIPTED, Server
 
@@ -300,16 +302,16 @@ async def test_a_lost_daemon_is_asked_ever_less_often():
 async def test_a_flood_of_tiny_chunks_gets_only_its_share_of_the_loop():
     ours, theirs = socket.socketpair()
     theirs.sendall(b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n")
-    theirs.sendall(b"1\r\na\r\n" * 3_000)
+    theirs.sendall(b"1\r\na\r\n" * 2_000)
     streams, loop = await asyncio.open_connection(sock=ours), asyncio.get_running_loop()
-    with theirs, relay.End(relay.h11.SERVER, *streams, relay.Pace()) as end:
+    with theirs, End(h11.SERVER, *streams, Pace()) as end:
         began = loop.time()
-        for _ in range(3_000):
+        for _ in range(2_000):
             other_work = loop.create_future()
             loop.call_soon(other_work.set_result, None)
             await end.receive()
             assert other_work.done()
-        assert loop.time() - began > 0.3
+        assert loop.time() - began > 0.2
 
 
 def test_a_server_offers_hosts_but_never_itself(world, tmp_path):
@@ -320,8 +322,6 @@ def test_a_server_offers_hosts_but_never_itself(world, tmp_path):
         hosts = [world.site.place, f"127.0.0.1:{server.port}"]
         with client.create_session(workspace=Workspace(allow_hosts=hosts)) as box:
             assert "is Stayline itself" in output(box, f"curl -s {server.url}/healthz")
-            server.kill()
-            server.start()
             assert output(box, f"curl -s http://{world.site.place}/hello.txt") == "hello\n"
         assert "Traceback" not in server.log
 

@@ -34,9 +34,28 @@ def _host(entry: str) -> str:
 
 
 def _port_range(entry: str) -> str:
-    if not re.fullmatch(r"\d{1,5}(-\d{1,5})?", entry):
+    found = re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", entry)
+    if not found or not 0 < int(found[1]) <= int(found[2] or found[1]) < 2**16:
         raise ValueError('must be a port or a range, such as "30100-30199"')
     return entry
+
+
+def _link_origin(url: str) -> str:
+    pattern = r"https?://(?:(?:\*\.)?[a-z0-9_.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?/?"
+    found = re.fullmatch(pattern, url.lower())
+    if not found or int(found[1] or 0) >= 2**16:
+        raise ValueError(
+            "must be an origin with no path, such as https://links.example.com or "
+            "https://*.links.example.com"
+        )
+    return _origin_of(url)
+
+
+def _origin_of(url: str) -> str:
+    """As a browser spells it."""
+    parts = urlsplit(url.lower())
+    usual_port = ":443" if parts.scheme == "https" else ":80"
+    return f"{parts.scheme}://{parts.netloc.removesuffix(usual_port)}"
 
 
 WebAddress = Annotated[str, AfterValidator(_web_address)]
@@ -86,7 +105,7 @@ class StoreSettings(Input):
 class LinkSettings(Input):
     ports: list[Annotated[str, AfterValidator(_port_range)] | Port] = Field(default=["1024-65535"])
     port: int | None = Field(default=None, ge=0, le=65_535)
-    url: WebAddress | None = None
+    url: Annotated[str, AfterValidator(_link_origin)] | None = None
 
     def allows(self, port: int) -> bool:
         ranges = [str(entry).split("-") for entry in self.ports]
@@ -134,6 +153,16 @@ class Config(Input):
                 self.resolve(agent, (name,))
             except NotFound as error:
                 raise ValueError(f"agents.{name}.extends: {error}") from None
+        return self
+
+    @model_validator(mode="after")
+    def _links_stand_apart(self) -> "Config":
+        trusted = filter(None, [self.public_url, *self.allowed_origins])
+        if self.workspace.links.url in set(map(_origin_of, trusted)):
+            raise ValueError(
+                "workspace.links.url must differ from public_url and allowed_origins, or a "
+                "workspace's pages could use the API. Give links a host or a port of their own"
+            )
         return self
 
     def resolve(self, agent: AgentSpec, seen: tuple[str, ...] = ()) -> AgentSpec:

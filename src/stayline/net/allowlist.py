@@ -58,13 +58,8 @@ class Hosts:
         ]
 
     def covers(self, host: str, port: int) -> bool:
-        """`host` may itself be a wildcard. No wildcard covers an address."""
-        is_name = not _as_address(host)
-        return any(
-            listed == host or (is_name and listed.startswith("*.") and host.endswith(listed[1:]))
-            for listed, listed_port in self.places
-            if listed_port == port
-        )
+        """`host` may itself be a wildcard."""
+        return any(_matches(listed, host) for listed, at in self.places if at == port)
 
 
 class Gate:
@@ -91,8 +86,9 @@ class Gate:
             raise Forbidden(
                 f'This workspace may not connect to {place}. Add "{entry}" to its allow_hosts.'
             )
-        found, own = await self._resolve(host), self._own()
-        if (host, port) in own or ((None, port) in own and any(map(is_this_machine, found))):
+        found = await self._resolve(host)
+        own = [name for name, at in self._own() if at == port]
+        if any(_matches(name, host) if name else any(map(is_this_machine, found)) for name in own):
             raise Forbidden(f"{place} is Stayline itself, which no workspace may connect to.")
         if allowed := [each for each in found if is_public(each) or self._lists(each, port)]:
             return allowed
@@ -111,6 +107,11 @@ class Gate:
         async with self._looking_up:
             found = await asyncio.get_running_loop().run_in_executor(_lookups, _look_up, host)
         return list(dict.fromkeys(str(_as_address(each)) for each in found))
+
+
+def _matches(listed: str, host: str) -> bool:
+    below = listed.startswith("*.") and host.endswith(listed[1:])
+    return listed == host or (below and not _as_address(host))
 
 
 def _as_address(host: str) -> IPv4Address | IPv6Address | None:

@@ -10,13 +10,14 @@ import h11
 
 from stayline.config.log import log
 from stayline.config.settings import Config
-from stayline.net.allowlist import Gate, Hosts, join, split
+from stayline.net.allowlist import Gate, Hosts, split
 from stayline.net.outbound import address
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
 from stayline.workspace import relay
 from stayline.workspace.box import Box
 from stayline.workspace.client import Exchange
-from stayline.workspace.relay import End, Pace, Refused
+from stayline.workspace.relay import Refused
+from stayline.workspace.relay.ends import End, Pace
 
 PROXY_PORT = 3128
 MAX_CONNECTIONS = 64
@@ -111,16 +112,17 @@ class _Proxy:
         except TimeoutError:
             raise Refused(504, f"{authority} did not answer in time.") from None
         except OSError as error:
-            why = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
-            raise Refused(502, f"Cannot connect to {join(host, port or 0)}: {why}.") from None
+            code = error.errno or 0  # A failed look-up has a negative one.
+            why = os.strerror(code) if code > 0 else error.strerror
+            raise Refused(502, f"Cannot connect to {authority}: {why}.") from None
         streams = await asyncio.open_connection(sock=connection)
         return End(h11.CLIENT, *streams, self._pace)
 
     def _own_places(self) -> list[tuple[str | None, int]]:
         keeper = self._box.keeper
-        api, public_url = keeper.around.address, keeper.around.config.public_url
-        places: list[tuple[str | None, int]] = [(None, api[1])] if api else []
-        return places + ([address(public_url)] if public_url else [])
+        ports = (keeper.around.address[1] if keeper.around.address else None, keeper.links.port)
+        urls = (keeper.around.config.public_url, keeper.settings.links.url)
+        return [(None, port) for port in ports if port] + [address(url) for url in urls if url]
 
     def _note(self, refusal: str) -> None:
         """Some programs show nothing of a refusal but its status."""

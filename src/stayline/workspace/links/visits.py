@@ -1,0 +1,131 @@
+"""Answers a request at a link: finds its workspace, or says plainly why not."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import h11
+
+from stayline.protocol.errors import NotFound, StaylineError, WrongState
+from stayline.workspace import relay
+from stayline.workspace.box import Box
+from stayline.workspace.launcher import Instance
+from stayline.workspace.links import notes, tokens
+from stayline.workspace.links.rewriting import Rewriting
+from stayline.workspace.relay import Refused
+from stayline.workspace.relay.ends import End, Pace
+
+if TYPE_CHECKING:
+    from stayline.workspace.keeper import Keeper
+
+MAX_VISITS = 128
+"""At once, to one workspace."""
+_CONNECT_S = 15
+_EXPIRED = "This link has expired. Ask for a new one."
+_STOPPED = "This link ended when its workspace stopped. Ask for a new one."
+_PAUSED = "This link's workspace is paused. The link will work again once it is resumed."
+_UNKNOWN = "There is no such link. Check that all of it was copied."
+_ABSOLUTE_PATHS = (
+    " A page under a link must use relative paths, unless the operator sets a wildcard "
+    "[workspace.links] url."
+)
+
+
+@dataclass(slots=True)
+class _Load:
+    visits: int = 0
+    pace: Pace = field(default_factory=Pace)
+
+
+class Visits:
+    def __init__(self, keeper: "Keeper") -> None:
+        self._keeper, self._settings = keeper, keeper.settings.links
+        self._loads: dict[str, _Load] = {}
+
+    async def answer(self, visitor: End, request: h11.Request) -> None:
+        token, prefix = self._token_in(request)
+        if not (grant := tokens.unseal(self._keeper.around.link_key, token)):
+            raise Refused(404, _UNKNOWN + (_ABSOLUTE_PATHS if prefix else ""))
+        if (left_s := grant.expires_at_ms / 1000 - time.time()) <= 0:
+            raise Refused(410, _EXPIRED)
+        if not self._settings.allows(grant.port):
+            raise Refused(403, f"This server no longer allows links to port {grant.port}.")
+        if not (target := request.target.removeprefix(prefix)).startswith(b"/"):
+            target = b"/" + target
+            if b"upgrade" not in dict(request.headers):  # Relative paths need the slash.
+                raise Refused(307, "Links end in a slash.", [(b"Location", prefix + target)])
+        origin = (self._settings.url or "").replace("*", token).encode()
+        rewriting = Rewriting(grant.port, prefix, origin)
+        try:
+            async with asyncio.timeout(left_s):
+                await self._visit(grant, visitor, request, target, rewriting)
+        except WrongState as error:
+            raise Refused(*(503, _PAUSED) if "paused" in str(error) else (410, _STOPPED)) from None
+        except NotFound:
+            raise Refused(410, _STOPPED) from None
+        except StaylineError:  # Its words are for the session's owner, not for a visitor.
+            raise Refused(503, "The workspace cannot be reached just now. Try again.") from None
+        except TimeoutError:
+            raise Refused(410, _EXPIRED) from None
+
+    def _token_in(self, request: h11.Request) -> tuple[str, bytes]:
+        """The token, and the start of the path that it takes up."""
+        if "*" in (self._settings.url or ""):
+            host = dict(request.headers).get(b"host", b"")
+            return host.partition(b".")[0].lower().decode("latin-1"), b""
+        token = request.target.partition(b"?")[0].removeprefix(b"/").partition(b"/")[0]
+        return token.decode("latin-1") if request.target.startswith(b"/") else "", b"/" + token
+
+    async def _visit(
+        self,
+        grant: tokens.Grant,
+        visitor: End,
+        request: h11.Request,
+        target: bytes,
+        rewriting: Rewriting,
+    ) -> None:
+        # Before entering, or a dead link would keep a later run from going idle.
+        folder = self._keeper.folder_of(grant.session_id)
+        _check_run(grant, self._keeper.launcher.find(folder))
+        if not isinstance(project := notes.read(folder).get("project"), str):
+            raise Refused(410, _STOPPED)
+        with self._counted(grant.session_id, visitor):
+            async with self._keeper.around.enter(project, grant.session_id) as box:
+                _check_run(grant, box.instance)
+                with await _connect(box, grant.port, visitor.pace) as inside:
+                    headers = rewriting.request(request)
+                    await relay.forward(
+                        visitor, inside, request, target, headers, rewriting.response
+                    )
+
+    @contextmanager
+    def _counted(self, session_id: str, visitor: End) -> Iterator[None]:
+        """For the while, the visitor's traffic comes out of the workspace's own share."""
+        load, before = self._loads.setdefault(session_id, _Load()), visitor.pace
+        if load.visits >= MAX_VISITS:
+            raise Refused(503, f"This workspace has {MAX_VISITS} requests open. Try again later.")
+        load.visits, visitor.pace = load.visits + 1, load.pace
+        try:
+            yield
+        finally:
+            load.visits, visitor.pace = load.visits - 1, before
+            if not load.visits:
+                del self._loads[session_id]
+
+
+def _check_run(grant: tokens.Grant, instance: Instance | None) -> None:
+    if not (instance and tokens.run_of(instance.id) == grant.run and instance.alive()):
+        raise Refused(410, _STOPPED)
+
+
+async def _connect(box: Box, port: int, pace: Pace) -> End:
+    await pace.step(Pace.SETUP)
+    try:
+        async with box.within(_CONNECT_S):
+            tunnel, _ = await box.tunnel("net.connect", {"port": port})
+    except NotFound:
+        raise Refused(502, f"Nothing in the workspace is listening on port {port}.") from None
+    return End(h11.CLIENT, tunnel.reader, tunnel.writer, pace)
