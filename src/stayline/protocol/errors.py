@@ -115,8 +115,34 @@ class SyncFailed(WorkspaceError):
     code = "sync_failed"
 
 
+class GitError(WorkspaceError):
+    """git failed. The message is its own."""
+
+    code = "git_failed"
+
+
+class GitAuthFailed(GitError):
+    """The remote wants credentials, or refused them."""
+
+    code = "git_auth_failed"
+
+
+class GitConflict(GitError):
+    """Changes collide: in a merge, with uncommitted work, or with a remote that is ahead."""
+
+    code, status = "git_conflict", 409
+
+
+class NotARepository(GitError):
+    """There is no git repository at this path or address."""
+
+    code = "not_a_repository"
+
+
 _BY_CODE = {
-    kind.code: kind for kind in (*StaylineError.__subclasses__(), *WorkspaceError.__subclasses__())
+    kind.code: kind
+    for family in (StaylineError, WorkspaceError, GitError)
+    for kind in family.__subclasses__()
 }
 
 
