@@ -1,0 +1,1 @@
+"""How the git service runs the image's git, and reads what it prints."""
