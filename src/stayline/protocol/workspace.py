@@ -12,7 +12,7 @@ from stayline.protocol.fields import Name, Secret
 ROOT = "/workspace"
 HOME = "/home/user"
 WRITABLE = (ROOT, HOME, "/tmp")
-DEFAULT_TOOLS = ("shell", "read_file", "write_file", "list_directory", "show_file")
+DEFAULT_TOOLS = ("shell", "run_code", "read_file", "write_file", "list_directory", "show_file")
 
 
 def _no_nul(text: str) -> str:

@@ -1,0 +1,38 @@
+"""The server's side of running code. The daemon has the queue and the kernel."""
+
+import math
+import os
+
+from stayline.protocol.operations import code
+from stayline.workspace.box import Box, checked
+from stayline.workspace.services import serves
+
+_POLL_S = 30
+_QUEUED_S = 3_600
+_PROCESSES_PER_THREAD = 16
+
+
+@serves(code.Start)
+async def start(box: Box, cell: code.Start) -> code.Queued:
+    arguments = {**cell.model_dump(mode="json"), "threads": _threads(box)}
+    return checked(code.Queued, await box.ask(cell.op, arguments))
+
+
+@serves(code.Run)
+async def run(box: Box, cell: code.Run) -> code.CodeResult:
+    """It polls, since a cell's time-out does not count its wait in the queue."""
+    queued = await start(box, code.Start(**cell.model_dump()))
+    async with box.within(cell.patience + _QUEUED_S):
+        while not (output := await box.call(code.Read(id=queued.id, wait=_POLL_S))).result:
+            continue
+    return output.result
+
+
+def _threads(box: Box) -> int:
+    """BLAS starts one for each of the host's cores, and fails if the workspace allows fewer."""
+    threads = os.cpu_count() or 1
+    if limits := box.instance and box.instance.enforced:
+        threads = min(threads, math.ceil(limits.cpus or threads))
+        if limits.processes:
+            threads = min(threads, limits.processes // _PROCESSES_PER_THREAD)
+    return max(threads, 1)
