@@ -4,7 +4,12 @@ import { connect } from "../stayline.js";
 import { Transcript } from "./transcript.js";
 
 const STORAGE_KEY = "stayline.access";
-const STATES = { listening: "Listening", thinking: "Thinking", speaking: "Speaking" };
+const STATES = {
+  listening: "Listening",
+  thinking: "Thinking",
+  speaking: "Speaking",
+  paused: "Paused",
+};
 const ENDINGS = {
   stopped: "The session was stopped.",
   deleted: "The session was deleted.",
@@ -114,6 +119,8 @@ function render() {
   $("mute").hidden = !(live && call.hasMicrophone);
   $("mute").ariaPressed = String(live && call.muted);
   $("hang-up").hidden = !live;
+  $("send").disabled = call?.state === "paused";
+  $("paused").hidden = call?.state !== "paused";
   // When the button that had the keyboard goes, the one that took its place gets it.
   if (focused?.hidden) [$("mute"), $("talk"), $("hang-up")].find((b) => !b.hidden)?.focus();
 }
@@ -122,7 +129,7 @@ function showLevel(shown) {
   const { microphone, speaker } = shown.levels;
   const ended = shown.state === "ended";
   const level = shown.state === "speaking" ? speaker : microphone;
-  $("level").style.setProperty("--level", ended ? 0 : level.toFixed(2));
+  $("level").style.setProperty("--level", ended || shown.state === "paused" ? 0 : level.toFixed(2));
   if (!ended) requestAnimationFrame(() => showLevel(shown));
 }
 

@@ -9,6 +9,8 @@ const AUDIO_START_MS = 5_000;
 const JITTER_S = 0.04; // The head start that playback gives the network.
 const MAX_UNSENT_BYTES = 2 ** 21; // About 20 s of microphone. The network is gone by then.
 const GAP_MS = 250; // A shorter silence in a turn does not count as thinking.
+const FILE_MS = 120_000;
+const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp|avif|bmp|svg\+xml)$/;
 
 /** Its `code` is stable. Its message names the cause and the fix. */
 export class StaylineError extends Error {
@@ -70,6 +72,8 @@ class Call {
   #muted = false;
   #inTurn = false;
   #userSpeaking = false;
+  #paused;
+  #replayedUntil;
 
   constructor(link, ready, devices, tools) {
     this.#link = link;
@@ -77,6 +81,9 @@ class Call {
     this.#tools = tools;
     this.#sessionId = ready.session_id;
     this.#epoch = ready.epoch;
+    this.#paused = ready.status === "paused";
+    this.#replayedUntil = ready.last_seq;
+    this.#updateState();
     link.onEvent = (event) => this.#receive(event);
     link.onAudio = (chunk) => this.#play(chunk);
     link.onClose = (reason) => this.#end(reason);
@@ -91,7 +98,7 @@ class Call {
     return this.#sessionId;
   }
 
-  /** "listening", "thinking", "speaking" or "ended". */
+  /** "listening", "thinking", "speaking", "paused" or "ended". */
   get state() {
     return this.#state;
   }
@@ -142,6 +149,17 @@ class Call {
     await this.#devices.microphone.open();
   }
 
+  /**
+   * The content for a `file.shown` event: a `blob` to save and, for an image, an `imageUrl`.
+   * A blob's URL has this page's origin, so one typed as SVG or HTML would run its scripts as ours
+   * if it were opened in a tab. So the blob has no such type, and an image is a `data:` URL.
+   */
+  async fetchFile({ file_id, media_type }, { token } = {}) {
+    const bytes = await this.#link.download(file_id, token);
+    const imageUrl = IMAGE_TYPE.test(media_type) ? await dataUrl(bytes, media_type) : null;
+    return { blob: new Blob([bytes], { type: "application/octet-stream" }), imageUrl };
+  }
+
   hangUp() {
     this.#devices?.speaker.clear(); // Its last report decides what the history keeps.
     this.#link.close("hung_up");
@@ -167,6 +185,11 @@ class Call {
         break;
       case "user.speaking":
         this.#userSpeaking = event.speaking;
+        this.#updateState();
+        break;
+      case "session.status":
+        if (event.seq <= this.#replayedUntil) break;
+        this.#paused = event.status === "paused" || (this.#paused && event.status !== "running");
         this.#updateState();
         break;
       case "tool.call":
@@ -214,7 +237,8 @@ class Call {
 
   #updateState() {
     if (this.#state === "ended") return;
-    if (this.#devices?.speaker.isPlaying) this.#setState("speaking");
+    if (this.#paused) this.#setState("paused");
+    else if (this.#devices?.speaker.isPlaying) this.#setState("speaking");
     else this.#setState(this.#inTurn && !this.#userSpeaking ? "thinking" : "listening");
   }
 
@@ -241,6 +265,15 @@ class Call {
   }
 }
 
+function dataUrl(bytes, type) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(new Blob([bytes], { type }));
+  });
+}
+
 // The server
 
 /** Trades a key or token for a seat: a session's id, and the token of its caller. */
@@ -265,8 +298,12 @@ async function join(server, token, request) {
   }
   const body = await response.json().catch(() => null);
   if (response.ok && body?.session_id) return body;
-  if (body?.error?.code) throw new StaylineError(body.error.code, body.error.message);
-  throw new StaylineError(
+  throw refusal(server, response, body);
+}
+
+function refusal(server, response, body) {
+  if (body?.error?.code) return new StaylineError(body.error.code, body.error.message);
+  return new StaylineError(
     "unreachable",
     `${server} answered with HTTP ${response.status}, and not as Stayline does. ` +
       "Check the address, and any proxy in front of it.",
@@ -341,6 +378,22 @@ class Link {
       this.#unanswered.set(id, { resolve, reject });
       this.send({ ...command, id });
     });
+  }
+
+  /** It needs no socket, so it works after the call has ended too. */
+  async download(fileId, token = this.#seat.token) {
+    const path = `api/v1/sessions/${this.#seat.session_id}/shown/${encodeURIComponent(fileId)}`;
+    let response;
+    try {
+      response = await fetch(new URL(path, this.#server), {
+        headers: { Authorization: `Bearer ${token}` },
+        signal: AbortSignal.timeout(FILE_MS),
+      });
+      if (response.ok) return await response.arrayBuffer();
+    } catch (cause) {
+      throw unreachable(this.#server, cause);
+    }
+    throw refusal(this.#server, response, await response.json().catch(() => null));
   }
 
   close(reason) {

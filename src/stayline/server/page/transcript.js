@@ -1,5 +1,7 @@
 // The conversation as it is shown. Words reach the page only through `textContent`.
 
+import { shownFile } from "./shown.js";
+
 const TOOL_OUTCOMES = { ok: "Used", error: "Failed to use", unknown: "No answer from" };
 
 export class Transcript {
@@ -24,6 +26,7 @@ export class Transcript {
     call.on("reply.ended", (event) => this.#replyEnded(event));
     call.on("tool.started", (event) => this.#toolStarted(event));
     call.on("tool.finished", (event) => this.#toolFinished(event));
+    call.on("file.shown", (event) => this.#fileShown(shownFile(call, event)));
     call.on("error", ({ message }) => this.#note("error", message));
     call.on("ended", () => this.#callEnded());
   }
@@ -89,6 +92,11 @@ export class Transcript {
     const note = this.#tools.get(call_id) ?? this.#note("tool");
     const why = outcome === "error" ? `: ${result}` : "";
     note.textContent = `${TOOL_OUTCOMES[outcome]} ${name}${why}`;
+  }
+
+  #fileShown(figure) {
+    figure.dataset.turn = this.#turn;
+    this.#add(figure);
   }
 
   #callEnded() {
