@@ -80,6 +80,17 @@ class Exchange:
                 size -= len(chunk)
                 yield chunk
 
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        """The next run of data frames, of any length. A refusal in its midst is raised."""
+        while True:
+            kind, chunk = await self._frame()
+            if kind != wire.DATA:
+                _parsed(chunk)
+                raise WorkspaceError("The workspace gave an answer that makes no sense.")
+            if not chunk:
+                return
+            yield chunk
+
     async def _write(self, chunk: bytes) -> bool:
         with suppress(OSError, RuntimeError):
             self.writer.write(wire.frame(wire.DATA, chunk))
@@ -89,17 +100,7 @@ class Exchange:
         return False
 
     async def _result(self) -> dict[str, Any]:
-        _, content = await self._frame()
-        try:
-            answer = from_json(content)
-        except ValueError:
-            answer = None
-        match answer:
-            case {"result": dict() as result}:
-                return result
-            case {"error": {"code": str() as code, "message": str() as message}}:
-                raise error_from(code if code in _CODES else "workspace_failed", message[:2000])
-        raise WorkspaceError("The workspace gave an answer that makes no sense.")
+        return _parsed((await self._frame())[1])
 
     async def _frame(self) -> tuple[bytes, bytes]:
         try:
@@ -109,3 +110,16 @@ class Exchange:
             return header[:1], await self.reader.readexactly(length)
         except (asyncio.IncompleteReadError, OSError):
             raise Lost from None
+
+
+def _parsed(content: bytes) -> dict[str, Any]:
+    try:
+        answer = from_json(content)
+    except ValueError:
+        answer = None
+    match answer:
+        case {"result": dict() as result}:
+            return result
+        case {"error": {"code": str() as code, "message": str() as message}}:
+            raise error_from(code if code in _CODES else "workspace_failed", message[:2000])
+    raise WorkspaceError("The workspace gave an answer that makes no sense.")
