@@ -100,7 +100,7 @@ class Outbound:
                             f"{host} resolves to {each}, which this server may not connect to. "
                             "The operator can add that address to [outbound] allow."
                         )
-        if port == self._own_port and any(map(_is_this_machine, found)):
+        if port == self._own_port and any(map(is_this_machine, found)):
             raise Forbidden(f"{host}:{port} is this server. Name the provider's own address.")
         return found
 
@@ -178,7 +178,7 @@ def _is_special(found: str) -> bool:
     return ip.is_loopback or ip.is_link_local or ip.is_unspecified
 
 
-def _is_this_machine(found: str) -> bool:
+def is_this_machine(found: str) -> bool:
     """Only our own addresses can be bound. Nothing is sent."""
     try:
         with socket.socket(socket.AF_INET6 if ":" in found else socket.AF_INET) as probe:

@@ -1,13 +1,129 @@
-"""Placeholder."""
+"""A workspace's only way out: an HTTP proxy to the hosts that it is allowed."""
 
+import asyncio
+import os
+import re
 from collections.abc import Sequence
+from functools import partial
 
+import h11
+
+from stayline.config.log import log
 from stayline.config.settings import Config
+from stayline.net.allowlist import Gate, Hosts, join, split
+from stayline.net.outbound import address
+from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
+from stayline.workspace import relay
 from stayline.workspace.box import Box
+from stayline.workspace.client import Exchange
+from stayline.workspace.relay import End, Pace, Refused
 
 PROXY_PORT = 3128
-ENVIRONMENT: dict[str, str] = {}
+MAX_CONNECTIONS = 64
+ENVIRONMENT = dict.fromkeys(
+    ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), f"http://127.0.0.1:{PROXY_PORT}"
+)
+_ITSELF = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "workspace")
+_FIRST_RETRY_S, _LAST_RETRY_S = 0.05, 2.0
+_LOGGED_REFUSALS = 20
+_URL = re.compile(r"http://([^/?#]+)([^#]*)", re.IGNORECASE)
 
 
-def check_offered(hosts: Sequence[str], config: Config) -> None: ...
-async def serve(box: Box) -> None: ...
+def environment(hosts: Sequence[str]) -> dict[str, str]:
+    """A name for loopback means the workspace itself, unless it is listed."""
+    listed = {host for host, _ in Hosts(hosts).places}
+    direct = ",".join(name for name in _ITSELF if name not in listed)
+    return ENVIRONMENT | {"no_proxy": direct, "NO_PROXY": direct} if hosts else {}
+
+
+def check_offered(hosts: Sequence[str], config: Config) -> None:
+    """Refuses hosts that a remote client named, unless the operator offers them."""
+    offered = Hosts(config.workspace.allow_hosts)
+    outbound = {re.sub(r"[][]", "", entry) for entry in config.outbound.allow}
+    for entry in hosts:
+        for host, port in Hosts([entry]).places:
+            if not (offered.covers(host, port) or outbound & {host, f"{host}:{port}"}):
+                raise Forbidden(
+                    f"This server does not let workspaces connect to {entry}. "
+                    f'The operator can allow it: [workspace] allow_hosts = ["{entry}"]'
+                )
+
+
+async def serve(box: Box) -> None:
+    """Until cancelled, which ends every connection."""
+    await _Proxy(box).serve()
+
+
+class _Proxy:
+    def __init__(self, box: Box) -> None:
+        self._box, self._pace = box, Pace()
+        self._gate = Gate(Hosts(box.spec.allow_hosts), self._own_places)
+        self._logged: set[str] = set()
+
+    async def serve(self) -> None:
+        slots = asyncio.Semaphore(MAX_CONNECTIONS)  # Any more wait in the backlog, inside.
+
+        def release(tunnel: Exchange, _: object) -> None:
+            tunnel.close()  # Its task may have been cancelled before it began.
+            slots.release()
+
+        async with asyncio.TaskGroup() as tasks:
+            while await slots.acquire():
+                tunnel = await self._accept()
+                client = End(h11.SERVER, tunnel.reader, tunnel.writer, self._pace)
+                task = tasks.create_task(relay.converse(client, self._answer, self._box.within))
+                task.add_done_callback(partial(release, tunnel))
+
+    async def _accept(self) -> Exchange:
+        retry_s = _FIRST_RETRY_S
+        while True:
+            await self._pace.step(Pace.SETUP)
+            try:
+                return (await self._box.tunnel("net.accept", {}))[0]
+            except (StaylineError, OSError):  # It is out of processes, or has ended.
+                await asyncio.sleep(retry_s)
+                retry_s = min(2 * retry_s, _LAST_RETRY_S)
+
+    async def _answer(self, client: End, request: h11.Request) -> None:
+        target = request.target.decode("latin-1")
+        if request.method == b"CONNECT":
+            with await self._connect(target, 443) as server:
+                await client.send(h11.Response(status_code=200, reason="OK", headers=[]))
+                await relay.splice(client, server)
+        elif url := _URL.fullmatch(target):
+            with await self._connect(url[1], 80) as server:
+                # Another Host would reach another site that shares the address.
+                kept = relay.without(relay.end_to_end(request), b"host")
+                path = f"/{url[2].removeprefix('/')}".encode("latin-1")
+                headers = [(b"Host", url[1].encode()), *kept]
+                await relay.forward(client, server, request, path, headers)
+        else:
+            raise Refused(400, "This is a proxy. Ask it for a whole http:// URL, or use CONNECT.")
+
+    async def _connect(self, authority: str, default_port: int) -> End:
+        try:
+            host, port = split(authority)
+            port = port or default_port
+            connection = await self._gate.connect(host, port)
+        except (InvalidRequest, Forbidden) as error:
+            self._note(str(error))
+            raise Refused(error.status, str(error)) from None
+        except TimeoutError:
+            raise Refused(504, f"{authority} did not answer in time.") from None
+        except OSError as error:
+            why = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            raise Refused(502, f"Cannot connect to {join(host, port or 0)}: {why}.") from None
+        streams = await asyncio.open_connection(sock=connection)
+        return End(h11.CLIENT, *streams, self._pace)
+
+    def _own_places(self) -> list[tuple[str | None, int]]:
+        keeper = self._box.keeper
+        api, public_url = keeper.around.address, keeper.around.config.public_url
+        places: list[tuple[str | None, int]] = [(None, api[1])] if api else []
+        return places + ([address(public_url)] if public_url else [])
+
+    def _note(self, refusal: str) -> None:
+        """Some programs show nothing of a refusal but its status."""
+        if refusal not in self._logged and len(self._logged) < _LOGGED_REFUSALS:
+            self._logged.add(refusal)
+            log.info(refusal, session=self._box.session_id)

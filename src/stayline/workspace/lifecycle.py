@@ -189,7 +189,7 @@ class Lifecycle:
 
 def _environment(box: Box, image: Image) -> dict[str, str]:
     own = {name: value.get_secret_value() for name, value in box.spec.env.items()}
-    return _ENVIRONMENT | image.env | (egress.ENVIRONMENT if box.spec.allow_hosts else {}) | own
+    return _ENVIRONMENT | image.env | egress.environment(box.spec.allow_hosts) | own
 
 
 def _sync_failed(error: StaylineError) -> SyncFailed:

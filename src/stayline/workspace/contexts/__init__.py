@@ -1,21 +1,6 @@
-"""Placeholder."""
+"""Contexts: named stores of files that outlive sessions, and syncing them with workspaces."""
 
-from pathlib import Path
+from stayline.workspace.contexts.catalog import Contexts
+from stayline.workspace.contexts.syncing import sync_in, sync_out
 
-from stayline.config.settings import BlobSettings
-from stayline.protocol.operations.fs import FileInfo
-from stayline.protocol.places import Chunks, ContextFile, Download
-from stayline.workspace.box import Box
-
-
-class Contexts:
-    def __init__(self, settings: BlobSettings, data: Path) -> None: ...
-    async def upload(self, project: str, place: ContextFile, chunks: Chunks) -> FileInfo:
-        raise NotImplementedError
-
-    async def download(self, project: str, place: ContextFile) -> Download:
-        raise NotImplementedError
-
-
-async def sync_in(box: Box) -> None: ...
-async def sync_out(box: Box) -> None: ...
+__all__ = ["Contexts", "sync_in", "sync_out"]

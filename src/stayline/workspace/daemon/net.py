@@ -2,7 +2,6 @@
 
 import select
 import socket
-import threading
 from contextlib import suppress
 
 from .wire import Peer, Refusal
@@ -40,36 +39,59 @@ def accept(peer: Peer) -> None:
             return
 
 
+class _Flow:
+    """One direction of a tunnel."""
+
+    def __init__(self, source: socket.socket, target: socket.socket, counter: str) -> None:
+        self.source, self.target, self._counter = source, target, counter
+        self.held = b""
+        self.ended = False
+
+    def advance(self) -> None:
+        try:
+            self.held = self.held or self.source.recv(2**17)
+        except BlockingIOError:
+            return
+        except OSError:
+            pass
+        try:
+            if not self.held:
+                self.ended = True
+                self.target.shutdown(socket.SHUT_WR)
+                return
+            sent = self.target.send(self.held)
+        except BlockingIOError:
+            return
+        except OSError:  # The rest is dropped, but an early answer still gets back.
+            self.held = b""
+            return
+        self.held = self.held[sent:]
+        traffic[self._counter] += sent
+
+
 def _join(peer: Peer, inner: socket.socket) -> None:
+    """Both ways on this one thread, since each thread counts against the limit on processes."""
+    outer = peer.socket
     with inner:
-        inner.settimeout(None)
         inner.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        answered = threading.Event()
-
-        def outward() -> None:
-            answered.wait()
-            _copy(inner, peer.socket, "sent_bytes")
-
-        (other := threading.Thread(target=outward, daemon=True)).start()
-        with suppress(OSError):
-            peer.answer()
-        answered.set()
-        _copy(peer.socket, inner, "received_bytes")
-        hung_up = select.poll()  # The server may have closed only its writing half.
-        hung_up.register(peer.socket, select.POLLHUP)
-        hung_up.poll()
-        with suppress(OSError):
-            inner.shutdown(socket.SHUT_RDWR)
-        other.join()
-
-
-def _copy(source: socket.socket, target: socket.socket, counter: str) -> None:
-    with suppress(OSError):
-        while data := source.recv(2**17):
-            target.sendall(data)
-            traffic[counter] += len(data)
-    with suppress(OSError):
-        target.shutdown(socket.SHUT_WR)
+        peer.answer()
+        inner.setblocking(False)
+        outer.setblocking(False)
+        inward, outward = _Flow(outer, inner, "received_bytes"), _Flow(inner, outer, "sent_bytes")
+        while flows := [flow for flow in (inward, outward) if not flow.ended]:
+            # Once the server has said all, it is watched for hanging up, which needs no flag.
+            wanted = {outer: 0} if inward.ended else {}
+            for flow in flows:
+                end = flow.target if flow.held else flow.source
+                wanted[end] = wanted.get(end, 0) | (select.POLLOUT if flow.held else select.POLLIN)
+            waiting = select.poll()
+            for end, events in wanted.items():
+                waiting.register(end, events)
+            if dict(waiting.poll()).get(outer.fileno(), 0) & select.POLLHUP:
+                outward.ended = True
+            for flow in flows:
+                if not flow.ended:
+                    flow.advance()
 
 
 OPERATIONS = {"connect": connect, "accept": accept}

@@ -1,0 +1,139 @@
+"""Connections on behalf of untrusted code, to the hosts on a list and nowhere else."""
+
+import asyncio
+import re
+import socket
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from stayline.net.outbound import is_this_machine
+from stayline.protocol.errors import Forbidden, InvalidRequest
+
+WEB_PORTS = (80, 443)
+_CONNECT_S = 5
+_IN_ALL_S = 30
+_LOOKUPS_AT_ONCE = 4
+_LOCALHOST = ("127.0.0.1", "::1")
+_AUTHORITY = re.compile(r"(?:((?:\*\.)?[\w.-]{1,254})|\[([\da-f:.]+)\])(?::(\d{1,5}))?", re.ASCII)
+_NAT64 = ip_network("64:ff9b::/96")
+_GLOBAL_UNICAST = ip_network("2000::/3")
+# Python calls these global. The last is where Azure's machines reach their host.
+_NOT_PUBLIC = [ip_network(n) for n in ("192.0.0.0/24", "224.0.0.0/4", "168.63.129.16/32")]
+# Slow names must not take the threads that calls look their vendors up with.
+_lookups = ThreadPoolExecutor(32, "stayline-lookup")
+
+
+def split(authority: str) -> tuple[str, int | None]:
+    """The host, in the one spelling that lists are compared in, and the port if there is one."""
+    found = _AUTHORITY.fullmatch(authority.lower())
+    if not found or not 0 < int(found[3] or 1) < 2**16:
+        raise InvalidRequest(f"{authority[:300]!a} is not a host, or a host and a port.")
+    host = (found[1] or found[2]).removesuffix(".")
+    return str(_as_address(host) or host), int(found[3]) if found[3] else None
+
+
+def join(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_public(address: str) -> bool:
+    ip = _as_address(address)
+    if isinstance(ip, IPv6Address):
+        ip = IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.sixtofour or ip
+    if ip is None or (ip.version == 6 and ip not in _GLOBAL_UNICAST):
+        return False
+    return ip.is_global and not any(ip in network for network in _NOT_PUBLIC)
+
+
+class Hosts:
+    """Entries such as `pypi.org`, which means the web's ports, `*.example.com` and `host:8080`."""
+
+    def __init__(self, entries: Iterable[str]) -> None:
+        self.places = [
+            (host, each)
+            for host, port in map(split, entries)
+            for each in ([port] if port else WEB_PORTS)
+        ]
+
+    def covers(self, host: str, port: int) -> bool:
+        """`host` may itself be a wildcard. No wildcard covers an address."""
+        is_name = not _as_address(host)
+        return any(
+            listed == host or (is_name and listed.startswith("*.") and host.endswith(listed[1:]))
+            for listed, listed_port in self.places
+            if listed_port == port
+        )
+
+
+class Gate:
+    """`own` gives the places that are Stayline itself. In them, no host means this machine."""
+
+    def __init__(self, hosts: Hosts, own: Callable[[], list[tuple[str | None, int]]]) -> None:
+        self._hosts, self._own = hosts, own
+        self._looking_up = asyncio.Semaphore(_LOOKUPS_AT_ONCE)
+
+    async def connect(self, host: str, port: int) -> socket.socket:
+        """Connects to the very address that was checked, so a name cannot change in between."""
+        async with asyncio.timeout(_IN_ALL_S):
+            *others, last = await self.addresses(host, port)
+            for address in others:
+                with suppress(OSError):
+                    return await _dial(address, port)
+            return await _dial(last, port)
+
+    async def addresses(self, host: str, port: int) -> list[str]:
+        """A name that is not listed is not even looked up, since a query can carry data out."""
+        place = join(host, port)
+        if "*" in host or not self._hosts.covers(host, port):
+            entry = place.rpartition(":")[0] if port in WEB_PORTS else place
+            raise Forbidden(
+                f'This workspace may not connect to {place}. Add "{entry}" to its allow_hosts.'
+            )
+        found, own = await self._resolve(host), self._own()
+        if (host, port) in own or ((None, port) in own and any(map(is_this_machine, found))):
+            raise Forbidden(f"{place} is Stayline itself, which no workspace may connect to.")
+        if allowed := [each for each in found if is_public(each) or self._lists(each, port)]:
+            return allowed
+        raise Forbidden(
+            f"{host} resolves to {found[0]}, which is not a public address. To reach it, add "
+            f'"{join(found[0], port)}" to allow_hosts too.'
+        )
+
+    def _lists(self, address: str, port: int) -> bool:
+        by_name = address in _LOCALHOST and self._hosts.covers("localhost", port)
+        return by_name or self._hosts.covers(address, port)
+
+    async def _resolve(self, host: str) -> list[str]:
+        if host == "localhost" or _as_address(host):
+            return list(_LOCALHOST) if host == "localhost" else [host]
+        async with self._looking_up:
+            found = await asyncio.get_running_loop().run_in_executor(_lookups, _look_up, host)
+        return list(dict.fromkeys(str(_as_address(each)) for each in found))
+
+
+def _as_address(host: str) -> IPv4Address | IPv6Address | None:
+    try:
+        ip = ip_address(host)
+    except ValueError:
+        return None
+    return getattr(ip, "ipv4_mapped", None) or ip
+
+
+def _look_up(host: str) -> list[str]:
+    records = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
+    return [str(record[4][0]) for record in records]
+
+
+async def _dial(address: str, port: int) -> socket.socket:
+    connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    connection.setblocking(False)
+    try:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        async with asyncio.timeout(_CONNECT_S):
+            await asyncio.get_running_loop().sock_connect(connection, (address, port))
+    except BaseException:
+        connection.close()
+        raise
+    return connection

@@ -1,0 +1,36 @@
+"""The contexts that are bound to a workspace."""
+
+from stayline.protocol.base import did_you_mean
+from stayline.protocol.errors import InvalidRequest, NotFound, SyncFailed, TimedOut
+from stayline.protocol.operations.context import BoundContext, BoundContexts, List, Sync, Synced
+from stayline.workspace.box import Box
+from stayline.workspace.contexts import syncing
+from stayline.workspace.contexts.notes import Notes, Way
+from stayline.workspace.services import serves
+
+
+@serves(Sync)
+async def sync(box: Box, request: Sync) -> Synced:
+    if not (bound := box.spec.contexts):
+        raise InvalidRequest("This workspace has no context. Make it with Workspace(contexts=...).")
+    if not (chosen := [binding for binding in bound if request.context in (None, binding.name)]):
+        hint = did_you_mean(request.context or "", {binding.name for binding in bound})
+        raise NotFound(f"This workspace has no context '{request.context}'. {hint}")
+    if request.direction == "out" and all(binding.read_only for binding in chosen):
+        raise InvalidRequest(f"The context '{chosen[0].name}' is read-only. It can be synced in.")
+    ways: list[Way] = ["out", "in"] if request.direction == "both" else [request.direction]
+    try:
+        async with box.within(request.timeout):
+            return await syncing.sync(box, chosen, ways)
+    except TimedOut:
+        raise SyncFailed(f"The sync did not finish within {request.timeout:g} s.") from None
+
+
+@serves(List)
+async def list_bound(box: Box, _: List) -> BoundContexts:
+    found = []
+    for binding in box.spec.contexts:
+        notes = Notes(box, binding)
+        last = {"last_in": await notes.last("in"), "last_out": await notes.last("out")}
+        found.append(BoundContext(**binding.model_dump(), **last))
+    return BoundContexts(contexts=found)
