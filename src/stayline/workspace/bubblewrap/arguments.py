@@ -36,9 +36,8 @@ def sandbox(image: Image, volume: Volume, private: Sequence[Path]) -> list[str]:
     """Each of `own_files` must be in the volume's folder, under its own name."""
     options = [*namespaces(volume.uid), "--as-pid-1"]
     options += ["--info-fd", str(INFO_FD), "--seccomp", str(SECCOMP_FD)]
-    targets = [*image.mounts, *image.symlinks, *own_files(volume.uid), *PARTS]
-    for folder in sorted({parent for target in targets for parent in Path(target).parents})[1:]:
-        options += ["--dir", str(folder)]  # Those that bubblewrap makes unasked are root's alone.
+    for folder in _folders_above([*image.mounts, *image.symlinks, *own_files(volume.uid), *PARTS]):
+        options += ["--perms", "0755", "--dir", folder]
     for inside, source in image.mounts.items():
         options += ["--ro-bind", str(source), inside]
     for inside, target in image.symlinks.items():
@@ -56,6 +55,11 @@ def sandbox(image: Image, volume: Volume, private: Sequence[Path]) -> list[str]:
     for name, value in image.daemon_env.items():
         options += ["--setenv", name, value]
     return options
+
+
+def _folders_above(paths: Sequence[str]) -> list[str]:
+    """Left to bubblewrap, these would be closed to all but their owner."""
+    return sorted({str(folder) for path in paths for folder in Path(path).parents[:-1]})
 
 
 def _to_hide(image: Image, private: Sequence[Path]) -> Iterator[tuple[str, bool]]:
