@@ -110,7 +110,7 @@ class Reply:
                 self.milestones.setdefault(fact.milestone, now_ms)
             case inputs.ClauseBegan() if not self.growing:
                 end_ms = self.audio_ms + len(fact.text) * SLOW_MS_PER_CHARACTER
-                self.growing = Clause(fact.text, self.audio_ms, end_ms)
+                self.growing = Clause(fact.text, self.audio_ms, end_ms, fact.word_ends_ms)
                 self.fresh.append(self.growing)
             case inputs.ClauseReady():
                 clause = Clause(fact.text, self.audio_ms, fact.end_ms, fact.word_ends_ms)
