@@ -1,11 +1,14 @@
 """Each provider's own options: checked by the server, and offered as classes by the SDK."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from stayline.protocol.base import Input
 from stayline.protocol.fields import Language, Name, Seconds, SecondsOrOff
+
+ContextTokens = Annotated[int, Field(ge=512, description="The most that a prompt may hold.")]
+_CONTEXT_TOKENS = 100_000
 
 
 class LocalListenOptions(Input):
@@ -22,6 +25,12 @@ class LocalThinkOptions(Input):
     top_p: float = Field(default=0.9, gt=0, le=1)
     max_tokens: int = Field(default=200, ge=1, le=4_096)
     context_size: int = Field(default=4_096, ge=512, le=1_048_576, multiple_of=256)
+    tool_confidence: float | None = Field(
+        default=None, ge=0, lt=1, description="How sure the model must be to call a tool. 0 is off."
+    )
+    ask_for_missing: bool | None = Field(
+        default=None, description="Ask the user, rather than call with a made-up id or place."
+    )
     threads: int | None = Field(default=None, ge=1, le=256)
 
 
@@ -42,6 +51,7 @@ class OpenAIThinkOptions(Input):
     temperature: float | None = Field(default=None, ge=0, le=2)
     top_p: float | None = Field(default=None, ge=0, le=1)
     max_tokens: int | None = Field(default=None, ge=1)
+    context_tokens: ContextTokens = _CONTEXT_TOKENS
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
         None
     )
@@ -110,7 +120,9 @@ class ModelOnlyOptions(Input):
 
 
 class DeepgramSpeakOptions(Input):
-    model: Name = Field(default="aura-2-thalia-en", description="An Aura or a Flux voice.")
+    model: Name | None = Field(
+        default=None, description="An Aura or a Flux voice. If left out, one for the language."
+    )
     sample_rate: Literal[8_000, 16_000, 24_000, 32_000, 48_000] = 24_000
     speed: float | None = Field(default=None, gt=0, le=3)
 
@@ -134,6 +146,7 @@ class AnthropicThinkOptions(Input):
     temperature: float | None = Field(default=None, ge=0, le=1)
     top_p: float | None = Field(default=None, ge=0, le=1)
     max_tokens: int = Field(default=1_024, ge=1)
+    context_tokens: ContextTokens = _CONTEXT_TOKENS
 
 
 class GeminiThinkOptions(Input):
@@ -141,4 +154,5 @@ class GeminiThinkOptions(Input):
     temperature: float | None = Field(default=None, ge=0, le=2)
     top_p: float | None = Field(default=None, ge=0, le=1)
     max_tokens: int | None = Field(default=None, ge=1)
+    context_tokens: ContextTokens = _CONTEXT_TOKENS
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = None
