@@ -8,9 +8,10 @@ from unittest.mock import ANY
 
 import pytest
 
+from stayline.engine.context import Contexts
 from stayline.protocol.options import GroqThinkOptions
 from stayline.protocol.specs import ToolSpec
-from stayline.providers import ChatMessage, Prompt, ProviderError, ToolCall
+from stayline.providers import ChatMessage, ContextTooLong, Prompt, ProviderError, ToolCall
 from stayline.providers._failures import KeyRejected, Outage
 from stayline.testing._stand_in import Response
 from tests.contract.vendors import KEY, OPENAI, PROMPT, collect, serving
@@ -42,6 +43,20 @@ async def test_text_arrives_intact_with_no_empty_piece(serve, connect):
     pieces = await collect(connect("think", serve(replies=text)).think(PROMPT))
     assert "".join(pieces) == text
     assert all(pieces)
+
+
+async def test_a_prompt_refused_as_too_long_is_halved_until_it_fits(serve, connect):
+    server, contexts = serve(replies="Fine."), Contexts()
+    server.context_tokens = 1_000
+    think = connect("think", server)
+    prompt = Prompt("Be brief.", (ASK, *round_of(CALL), SAID) * 100 + (ASK,))
+    with pytest.raises(ContextTooLong):
+        await collect(think.think(prompt))
+    assert "".join(await collect(contexts.think(think, prompt))) == "Fine."
+    asked = len(server.requests)
+    await collect(contexts.think(think, prompt))
+    await collect(Contexts().think(connect("think", server, context_tokens=1_000), prompt))
+    assert len(server.requests) == asked + 2
 
 
 async def test_tool_calls_arrive_whole_and_in_order(vendor, serve, connect):

@@ -30,7 +30,7 @@ class Drafting:
             if isinstance(source, str):
                 self._put(self._splitter.feed(source))
             else:
-                async with aclosing(think.stream(lambda p: self._ask(p, source))) as parts:
+                async with aclosing(think.stream(lambda p: self._ask(p, source, think))) as parts:
                     await self._take(parts)
             self._put(self._splitter.finish())
         except StageFailed as error:
@@ -51,13 +51,15 @@ class Drafting:
             if size > MAX_REPLY_CHARS:
                 raise StageFailed(f"The reply passed {MAX_REPLY_CHARS} characters.", "think")
 
-    async def _ask(self, provider: Think, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
+    async def _ask(
+        self, provider: Think, prompt: Prompt, stage: Stage
+    ) -> AsyncGenerator[str | ToolCall, None]:
         """If an earlier provider broke off, this one goes on from its last whole clause."""
         self._splitter, self.calls = ClauseSplitter(self._language), []
         if so_far := self._written.strip():
             messages = (*prompt.messages, ChatMessage("assistant", so_far), GO_ON)
             prompt = replace(prompt, messages=messages)
-        async with aclosing(provider.think(prompt)) as parts:
+        async with aclosing(stage.contexts.think(provider, prompt)) as parts:
             async for part in parts:
                 if isinstance(part, str):
                     yield part

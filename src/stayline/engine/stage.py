@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from stayline.audio.pcm import Audio
 from stayline.config.log import log
 from stayline.core import inputs
+from stayline.engine.context import Contexts
 from stayline.engine.tasks import Tasks
 from stayline.protocol.errors import ProviderError, StaylineError
 from stayline.protocol.prompt import ChatMessage, Prompt
@@ -65,6 +66,7 @@ class Stage:
         self, choices: list[Choice], feed: Callable[[inputs.Input], None], tasks: Tasks
     ) -> None:
         self.choices = list(choices)
+        self.contexts = Contexts()
         self._all, self._role = choices, choices[0].info.role
         self._feed, self._tasks = feed, tasks
         self._opened: set[int] = set()
@@ -153,9 +155,12 @@ class Stage:
         if wait_s > 0:
             await asyncio.sleep(wait_s)
         if id(choice) not in self._opened:
+            provider, prompt = choice.provider, self._prompt
+            if isinstance(provider, Think):  # It may read the prompt ahead of the first reply.
+                prompt = self.contexts.fit(provider, prompt)
             # Loading a model takes as long as it takes. The session's start has its own deadline.
             async with asyncio.timeout(choice.timeout if choice.hosted else None):
-                await choice.provider.open(self._prompt)
+                await provider.open(prompt)
             self._opened.add(id(choice))
 
     async def _attempt(self, choice: Choice, ask: Ask[T]) -> AsyncGenerator[T, None]:

@@ -3,16 +3,19 @@
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
-from stayline.providers._roles import Listen, Speak, Think, WordEnd
+from stayline.providers._failures import ContextTooLong
+from stayline.providers._roles import Listen, Speak, Think, Transcript, WordEnd
 
 __all__ = [
     "Audio",
     "ChatMessage",
+    "ContextTooLong",
     "Listen",
     "Prompt",
     "ProviderError",
     "Speak",
     "Think",
     "ToolCall",
+    "Transcript",
     "WordEnd",
 ]

@@ -1,4 +1,4 @@
-"""Failures that say something about the vendor, rather than about one request."""
+"""Failures that the engine acts on."""
 
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -16,6 +16,10 @@ class Outage(ProviderError):
 
 class KeyRejected(Outage):
     """Trying again will not help."""
+
+
+class ContextTooLong(ProviderError):
+    """The model cannot read so long a prompt. It is asked again with half as much."""
 
 
 def for_status(status: int, message: str, retry_after: str | None = None) -> ProviderError:

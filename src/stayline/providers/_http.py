@@ -13,7 +13,7 @@ import httpx2
 from stayline.net.outbound import address
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers._adapter import Endpoint
-from stayline.providers._failures import KeyRejected, Outage, for_status
+from stayline.providers._failures import ContextTooLong, KeyRejected, Outage, for_status
 
 MAX_EVENT_BYTES = 1 << 20
 _MAX_ERROR_BYTES = 16 << 10
@@ -32,6 +32,12 @@ _ADVICE = {
     422: "Check the provider's options and extra.",
     429: "That is a rate limit or a spent quota. Raise the limit, or add a fallback provider.",
 }
+_TOO_LONG = re.compile(
+    r"context[_ ](length|size|window|limit)|maximum (context|model length)"  # OpenAI and its like.
+    r"|reduce the length of the messages|(prompt|input) is too long"  # Groq, Anthropic.
+    r"|input token count.{0,40}exceeds",  # Gemini.
+    re.IGNORECASE,
+)
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -133,6 +139,8 @@ class Route:
         """An error inside a 200 answer. It is an outage, unless it blames the request."""
         message = str(self.error("reported an error", said))
         status = _status_in(said)
+        if _too_long(status, said[:_MAX_ERROR_BYTES].decode(errors="replace")):
+            return ContextTooLong(message)
         return self.key_rejected(status) if status == 401 else for_status(status, message)
 
     def key_rejected(self, status: int) -> KeyRejected:
@@ -173,6 +181,8 @@ class Route:
     def refused(self, status: int, body: str, retry_after: str | None = None) -> ProviderError:
         if status == 401:
             return self.key_rejected(status)
+        if _too_long(status, body):
+            return ContextTooLong(str(self.error(f"answered {status}", body, _ADVICE[413])))
         return for_status(status, str(self._refusal(status, body)), retry_after)
 
     def _refusal(self, status: int, body: str) -> ProviderError:
@@ -337,6 +347,11 @@ def deep_merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
             else:
                 merged[name] = value
     return merged
+
+
+def _too_long(status: int, body: str) -> bool:
+    """Some self-hosted servers say so with a 500."""
+    return status == 413 or (status in (400, 422, 500) and bool(_TOO_LONG.search(body)))
 
 
 def _status_in(said: bytes) -> int:

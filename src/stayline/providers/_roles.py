@@ -39,7 +39,10 @@ class Transcript(str):
 class Listen(Provider, ABC):
     @abstractmethod
     async def transcribe(self, audio: Audio, language: str) -> str:
-        """The words in one utterance, or "" if there are none. The audio is 8 or 16 kHz."""
+        """The words in one utterance, or "" if there are none. The audio is 8 or 16 kHz.
+
+        A recogniser that can tell whether the speaker has finished returns a `Transcript`.
+        """
 
 
 class StreamingListen(Listen, ABC):
@@ -70,6 +73,9 @@ class WordEnd:
 
 
 class Think(Provider, ABC):
+    context_tokens: int | None = None
+    """The most that a prompt may hold, if that is known. A longer one is cut to fit."""
+
     @abstractmethod
     def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
         """Yields the reply's text as it is written, and each whole tool call."""

@@ -29,6 +29,7 @@ class AnthropicStandIn(ReplyingStandIn):
     both, or a function of the request. With `api_key`, a request that lacks that key is refused.
     """
 
+    _too_long = "prompt is too long: {size} tokens > {limit} maximum"
     roles: ClassVar[Mapping[str, Role]] = {"/v1/messages": "think"}
 
     def _error(self, status: int, message: str) -> object:

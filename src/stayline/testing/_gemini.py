@@ -35,6 +35,7 @@ class GeminiStandIn(ReplyingStandIn):
     Calls are signed, and must come back with their signatures.
     """
 
+    _too_long = "The input token count ({size}) exceeds the maximum allowed ({limit})."
     roles: ClassVar[Mapping[str, Role]] = {
         "/v1*/models/*:streamGenerateContent": "think",
         "/v1*/models/*:generateContent": "think",

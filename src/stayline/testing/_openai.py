@@ -36,6 +36,7 @@ class OpenAIStandIn(ReplyingStandIn):
     """
 
     base_path = "/v1"
+    _too_long = "This model's maximum context length is {limit} tokens. You sent {size}."
     roles: ClassVar[Mapping[str, Role]] = {
         "/audio/transcriptions": "listen",
         "/chat/completions": "think",

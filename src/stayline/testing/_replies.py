@@ -1,9 +1,10 @@
 """What the stand-ins for language models share: a script of replies."""
 
 import itertools
+import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -29,6 +30,8 @@ class Script(Generic[T]):
 
 
 class ReplyingStandIn(StandIn):
+    _too_long: ClassVar[str]  # How the vendor refuses a prompt of {size} tokens, over its {limit}.
+
     def __init__(
         self, replies: Replies = "Hello from the stand-in.", *, api_key: str | None = None
     ) -> None:
@@ -38,10 +41,14 @@ class ReplyingStandIn(StandIn):
         self._replies = Script[Reply](replies, "replies")
         self._ids = itertools.count(1)
         self.api_key = api_key
+        self.context_tokens: int | None = None
+        """If set, a request with more than four times as many characters is refused as too long."""
         self.warm_ups: list[Request] = []
         """Requests that only open a connection. They are not in `requests`, and meet no fault."""
 
     def _reply(self, request: Request) -> tuple[str, list[ToolCall]]:
+        size, limit = len(json.dumps(request.body)) // 4, self.context_tokens
+        require(not limit or size <= limit, self._too_long.format(size=size, limit=limit))
         reply = self._replies.next(request)
         parts = [reply] if isinstance(reply, str | ToolCall) else reply
         text = "".join(part for part in parts if isinstance(part, str))

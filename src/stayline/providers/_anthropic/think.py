@@ -56,7 +56,7 @@ class AnthropicThink(Adapter[AnthropicThinkOptions], Think):
     def __init__(self, options: AnthropicThinkOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
         refuse_reserved(endpoint.extra, {"messages", "stream", "system", "tools"})
-        self.model = options.model
+        self.model, self.context_tokens = options.model, options.context_tokens
         base = endpoint.base_url.rstrip("/").removesuffix("/messages").removesuffix("/v1")
         headers = {"anthropic-version": "2023-06-01"}
         if key := (endpoint.api_key or "").strip():

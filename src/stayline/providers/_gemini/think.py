@@ -82,6 +82,7 @@ class GeminiThink(Adapter[GeminiThinkOptions], Think):
     def __init__(self, options: GeminiThinkOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
         self.model, self._extra = options.model, camel_cased(endpoint.extra)
+        self.context_tokens = options.context_tokens
         refuse_reserved(self._extra, {"contents", "systemInstruction", "tools"})
         base = _ENDING.sub(lambda end: end[1] or "/v1beta", endpoint.base_url.rstrip("/"), count=1)
         model = quote(options.model.removeprefix("models/"), safe="", errors="replace")

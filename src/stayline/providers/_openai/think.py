@@ -27,7 +27,7 @@ class OpenAIThink(Adapter[OpenAIThinkOptions], Think):
 
     def __init__(self, options: OpenAIThinkOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
-        self.model = options.model
+        self.model, self.context_tokens = options.model, options.context_tokens
         self._route = route_to(endpoint, CHAT)
 
     async def open(self, prompt: Prompt) -> None:
