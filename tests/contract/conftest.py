@@ -24,10 +24,10 @@ async def connect(vendor, serve):
     """Depends on `serve` so that adapters are closed before their stand-ins."""
     outbound, made = Outbound(), []
 
-    def connect(role, server, *, base_url=None, api_key=KEY, extra=None, **options):
+    def connect(role, server, *, base_url=None, api_key=KEY, extra=None, spoken="en", **options):
         kind = vendor.adapters[role]
         endpoint = Endpoint(outbound, base_url or server.base_url, api_key, extra or {})
-        made.append(kind(kind.Options(**options), endpoint, "en"))
+        made.append(kind(kind.Options(**options), endpoint, spoken))
         return made[-1]
 
     yield connect

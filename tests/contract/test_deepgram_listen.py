@@ -66,6 +66,19 @@ async def test_what_the_vendor_ends_by_itself_is_kept(serve, connect, model, pau
     assert await asyncio.gather(*flushes) == ["One, two.", "Three.", "Four."]
 
 
+async def test_flux_says_how_sure_it_was_before_the_end_was_forced(serve, connect):
+    server = serve(transcripts=["My number is", "That is all.", "And"])
+    listen = await opened(connect("listen", server, model=FLUX))
+    heard = [await say(listen), await say(listen), await listen.transcribe(UTTERANCE, "en")]
+    assert [words.finished for words in heard] == [0.1, 0.9, 0.1]
+
+
+async def test_an_end_that_flux_found_itself_counts_and_nova_claims_nothing(serve, connect):
+    server = serve(transcripts="So", endpointing_ms=100)
+    assert (await say(await opened(connect("listen", server, model=FLUX)))).finished == 1
+    assert type(await say(await opened(connect("listen", server)))) is str
+
+
 @both
 async def test_telephone_audio_is_sent_as_it_is(serve, connect, model):
     server, audio = serve(), UTTERANCE.resampled(8_000)

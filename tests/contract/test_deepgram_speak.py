@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from stayline.providers import Prompt, ProviderError
 from stayline.providers._deepgram import voice
 from stayline.providers._deepgram.allowance import Allowance
 from tests.contract.rows.deepgram import DEEPGRAM
@@ -20,6 +21,13 @@ def vendor():
 
 async def said(speak, text):
     return b"".join([audio.pcm async for audio in speak.speak(text, "en")])
+
+
+@pytest.mark.parametrize(("language", "model"), [("es", "flux-haley-en"), ("fi", None)])
+async def test_an_english_voice_refuses_another_language(serve, connect, language, model):
+    speak = connect("speak", serve(), spoken=language, model=model)
+    with pytest.raises(ProviderError, match=f"speaks English, not '{language}'"):
+        await speak.open(Prompt("", language=language))
 
 
 @both

@@ -26,3 +26,9 @@ async def test_keyterms_reach_the_vendor(serve, connect):
     await listen.open(Prompt("", keyterms=("Zoë & Co", "Kaytlynn")))
     await listen.transcribe(UTTERANCE, "en")
     assert all("'Zoë & Co', 'Kaytlynn'" in str(request.body) for request in server.requests)
+
+
+async def test_the_language_reaches_the_vendor(serve, connect):
+    server = serve()
+    await connect("listen", server, spoken="es-MX").transcribe(UTTERANCE, "es-MX")
+    assert "'es'" in str(server.requests[-1].body)

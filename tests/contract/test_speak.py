@@ -1,10 +1,11 @@
 """What every speak adapter does."""
 
 import asyncio
+import re
 
 import pytest
 
-from stayline.providers._roles import WordEnd
+from stayline.providers import Prompt, WordEnd
 from tests.contract.vendors import collect, opened, serving
 
 pytestmark = pytest.mark.parametrize("vendor", serving("speak"), ids=lambda vendor: vendor.name)
@@ -52,3 +53,13 @@ async def test_an_abandoned_clause_does_not_leak_into_the_next(serve, connect):
 async def test_blank_text_makes_no_sound(serve, connect):
     speak = await opened(connect("speak", serve()))
     assert await collect(speak.speak(" ", "en")) == []
+
+
+async def test_the_language_reaches_the_vendor(serve, connect, vendor):
+    server = serve()
+    speak = connect("speak", server, spoken="es-MX")
+    await speak.open(Prompt("", language="es-MX"))
+    assert await collect(speak.speak("Buenos días.", "es-MX"))
+    [request] = server.requests
+    # OpenAI's route has no such field, and goes by the text.
+    assert vendor.name == "openai" or re.search(r"['-]es'", f"{request.body}{request.messages}")

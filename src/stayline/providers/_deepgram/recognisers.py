@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stayline.protocol.errors import ProviderError
+from stayline.providers._roles import Transcript
 from stayline.providers._socket import VendorSocket
 
 _ROUNDING_S = 0.005
@@ -101,6 +102,13 @@ class Nova(Recogniser):
 
 class Flux(Recogniser):
     _bytes_at_last_check = 0
+    _confidence: float | None = None  # That the latest words ended the turn.
+    _forced = False
+
+    async def finish(self) -> str:
+        text = await super().finish()
+        confidence, self._confidence, self._forced = self._confidence, None, False
+        return Transcript(text, confidence) if text and confidence is not None else text
 
     async def keep_alive(self) -> None:
         """Only audio counts as a sign of life. It must not land in the middle of a word."""
@@ -114,15 +122,23 @@ class Flux(Recogniser):
         past_s = self._sent_s + 0.16
         await self._send_silence(480)
         await self._until(lambda: self._reached_s >= past_s)
-        self._answered = False
+        self._answered, self._forced = False, True
         await self.socket.send({"type": "ForceEndTurn"})
         await self._until(lambda: self._answered)
 
     def _read(self, message: dict[str, Any]) -> None:
         if message.get("type") == "TurnInfo":
             self._reached_s = float(message["audio_window_end"])
+            self._note_confidence(message)
             if message["event"] == "EndOfTurn":
                 self._phrases.append(message["transcript"].strip())
                 self._answered |= message.get("trigger") == "manual"
         elif message.get("code") == "FORCE_END_TURN_NO_ACTIVE_TURN":
             self._answered = True
+
+    def _note_confidence(self, info: dict[str, Any]) -> None:
+        """An end that we forced says nothing of the speaker, and nor does silence between turns."""
+        confidence = info.get("end_of_turn_confidence")
+        counts = info.get("trigger") == "model" or not self._forced
+        if counts and info.get("transcript") and isinstance(confidence, int | float):
+            self._confidence = min(1.0, max(0.0, confidence))

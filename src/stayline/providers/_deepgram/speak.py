@@ -6,15 +6,24 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from stayline.audio.pcm import Audio
+from stayline.protocol.errors import ProviderError
 from stayline.protocol.options import DeepgramSpeakOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._adapter import Adapter, Endpoint
+from stayline.providers._contexts import primary_language
 from stayline.providers._deepgram.allowance import Allowance
 from stayline.providers._deepgram.service import Service
 from stayline.providers._deepgram.voice import FlushRefused, Voice
 from stayline.providers._roles import Speak
 
 _MAX_CHARACTERS = 2_000
+_DEFAULT_VOICES = {
+    "en": "aura-2-thalia-en",
+    "es": "aura-2-celeste-es",
+    "de": "aura-2-viktoria-de",
+    "fr": "aura-2-agathe-fr",
+    "it": "aura-2-livia-it",
+}
 
 
 class DeepgramSpeak(Adapter[DeepgramSpeakOptions], Speak):
@@ -22,13 +31,20 @@ class DeepgramSpeak(Adapter[DeepgramSpeakOptions], Speak):
 
     def __init__(self, options: DeepgramSpeakOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
-        self.model = options.model
-        self._service = Service(endpoint, "speak", options.model)
+        usual = _DEFAULT_VOICES.get(primary_language(language), _DEFAULT_VOICES["en"])
+        self.model: str = options.model or usual
+        self._service = Service(endpoint, "speak", self.model)
         self._query = {"sample_rate": options.sample_rate, "speed": options.speed}
         self._voice = Voice(self._service, self._query)
         self._allowance = Allowance()
 
     async def open(self, prompt: Prompt) -> None:
+        # Any other voice was chosen on purpose, by someone who may have left `language` unset.
+        if self.model.endswith("-en") and primary_language(prompt.language) != "en":
+            raise ProviderError(
+                f"The voice '{self.model}' speaks English, not '{prompt.language}'. "
+                "Set `model` to a voice for that language, or change the agent's `language`."
+            )
         await self._voice.connect()
 
     async def close(self) -> None:

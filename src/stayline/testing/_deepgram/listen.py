@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import itertools
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -31,6 +32,7 @@ class _Listener(ABC):
         self._sequence = itertools.count()
         self._received = self._quiet_bytes = 0
         self._start_s, self._speaking = 0.0, False
+        self._text: str | None = None
 
     async def serve(self, idle_s: float) -> None:
         while True:
@@ -64,11 +66,15 @@ class _Listener(ABC):
             if self._speaking and self._endpointing_ms and quiet_ms >= self._endpointing_ms:
                 await self._end(asked=False)
 
+    async def _heard(self) -> str:
+        if self._speaking and self._text is None:
+            # A script may block, to act as a slow model, without holding up other connections.
+            self._text = await asyncio.to_thread(self._transcript)
+        return self._text or ""
+
     async def _end(self, *, asked: bool) -> None:
-        # A script may block, to act as a slow model, without holding up other connections.
-        text = await asyncio.to_thread(self._transcript) if self._speaking else ""
-        messages = self._ending(text, asked)
-        self._start_s, self._speaking = self._now_s, False
+        messages = self._ending(await self._heard(), asked)
+        self._start_s, self._speaking, self._text = self._now_s, False, None
         await self._line.answer(messages)
 
     def _words(self, text: str) -> list[dict[str, Any]]:
@@ -148,7 +154,8 @@ class FluxListener(_Listener):
         if began:
             await self._line.send(self._turn_info("StartOfTurn"))
         elif self._received % (self._bytes_per_s * _UPDATE_MS // 1000) == 0:
-            await self._line.send(self._turn_info("Update"))
+            text = await self._heard() if self._quiet_bytes else ""
+            await self._line.send(self._turn_info("Update", text))
 
     async def _obey(self, kind: object) -> None:
         if kind == "CloseStream":
@@ -172,7 +179,8 @@ class FluxListener(_Listener):
     def _ending(self, text: str, asked: bool) -> list[Message]:
         update, end = self._turn_info("Update", text), self._turn_info("EndOfTurn", text)
         self._turn += 1
-        return [update, {**end, "trigger": "manual" if asked else "model"}]
+        end |= {"trigger": "manual" if asked else "model", "end_of_turn_confidence": 1.0}
+        return [update, end]
 
     def _turn_info(self, event: str, text: str = "") -> dict[str, Any]:
         return self._message(
@@ -183,7 +191,7 @@ class FluxListener(_Listener):
             audio_window_end=self._now_s,
             transcript=text,
             words=self._words(text),
-            end_of_turn_confidence=0.9 if text else 0.1,
+            end_of_turn_confidence=0.9 if re.search("[.?!]$", text.strip()) else 0.1,
         )
 
     def _message(self, kind: str, **fields: object) -> dict[str, Any]:

@@ -24,8 +24,9 @@ class DeepgramStandIn(StandIn):
 
     Each utterance gets the next transcript, and the last one repeats; a function of the request
     may stand for any. Samples that are all zero have no words. With `endpointing_ms`, that much
-    of them ends an utterance unasked. Speech is a tone that lasts `ms_per_char` for each
-    character. With `api_key`, a request that lacks that key is refused.
+    of them ends an utterance unasked. Flux is 0.9 sure that a turn is over if its transcript ends
+    a sentence, and otherwise 0.1. Speech is a tone that lasts `ms_per_char` for each character.
+    With `api_key`, a request that lacks that key is refused.
 
     The limits are the vendor's unless set: a recogniser hangs up after `idle_s` without a
     message, a voice after `lifetime_s`, and Aura takes `flushes_per_minute`.
