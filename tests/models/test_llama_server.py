@@ -9,7 +9,7 @@ import pytest
 
 from stayline.net.outbound import Outbound
 from stayline.protocol.specs import ToolSpec
-from stayline.providers import ChatMessage, ProviderError
+from stayline.providers import ChatMessage, ContextTooLong
 from stayline.providers._adapter import Endpoint
 from stayline.providers._failures import KeyRejected
 from stayline.providers._local import LocalThink
@@ -86,6 +86,5 @@ async def test_a_tool_is_called_and_its_result_is_said(connect):
 async def test_a_wrong_key_and_a_long_prompt_are_not_mistaken_for_each_other(connect):
     with pytest.raises(KeyRejected):
         await answer(connect("another-key"), asking("Hello?"))
-    with pytest.raises(ProviderError, match="context") as caught:
+    with pytest.raises(ContextTooLong):
         await answer(connect(), asking("Hello? " * 2_000))
-    assert type(caught.value) is ProviderError

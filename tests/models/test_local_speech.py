@@ -102,9 +102,11 @@ async def test_a_language_that_cannot_be_served_is_refused_at_the_start(listen, 
     await listen.open(Prompt("", language="es"))
     with pytest.raises(ProviderError, match="cannot recognise the language 'zu'"):
         await listen.open(Prompt("", language="zu"))
-    for adapter in make(LocalSpeak, "es"), make(LocalSpeak, "es", voice=speak.model):
-        with pytest.raises(ProviderError, match='voice = "es_ES-davefx-medium"'):
-            await adapter.open(Prompt("", language="es"))
+    assert make(LocalSpeak, "es-MX").model == "es_ES-davefx-medium"
+    with pytest.raises(ProviderError, match='voice = "es_ES-davefx-medium"'):
+        await make(LocalSpeak, "es", voice=speak.model).open(Prompt("", language="es"))
+    with pytest.raises(ProviderError, match="no default local voice for the language 'de'"):
+        await make(LocalSpeak, "de").open(Prompt("", language="de"))
 
 
 async def test_ready_made_models_are_used_where_they_are(listen, speak, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import signal
 import sys
 import urllib.error
@@ -10,9 +11,12 @@ from subprocess import PIPE, Popen
 import psutil
 import pytest
 
+from stayline.engine.context import Contexts
+from stayline.engine.fitting import estimate
 from stayline.protocol.specs import ToolSpec
-from stayline.providers import ChatMessage, Prompt, ProviderError, ToolCall
+from stayline.providers import ChatMessage, ContextTooLong, Prompt, ProviderError, ToolCall
 from stayline.providers._local import LocalListen, LocalSpeak, LocalThink, cores
+from stayline.providers._local.chat import chat_request
 from stayline.providers._local.worker import Job
 from tests.models.local_stages import SMALL_LLAMA, answer, asking, fetched, make
 
@@ -45,6 +49,19 @@ async def test_a_tool_is_called_and_its_result_is_said():
     assert "18" in await answer(think, replace(prompt, messages=messages))
 
 
+async def test_a_doubtful_call_becomes_words():
+    prompt = asking("Who wrote Dracula?", WEATHER)
+    eager = await fetched(LocalThink, tool_confidence=0, ask_for_missing=False)
+    assert [type(piece) async for piece in eager.think(prompt)] == [ToolCall]
+    wary = make(LocalThink, tool_confidence=0.99, ask_for_missing=False, max_tokens=8)
+    assert re.fullmatch(r"[\w ,.'\"]+", await answer(wary, prompt))
+
+
+async def test_a_missing_argument_is_asked_for():
+    think = await fetched(LocalThink, tool_confidence=0, max_tokens=24)
+    assert re.search("city|location", await answer(think, asking("How's the weather?", WEATHER)))
+
+
 async def test_a_converted_llama_streams_its_answer(small):
     pieces = [piece async for piece in small.think(CAPITAL)]
     assert len(pieces) > 1
@@ -62,11 +79,30 @@ async def test_an_untidy_history_is_accepted(small):
     assert await answer(small, replace(CAPITAL, messages=messages))
 
 
-async def test_a_prompt_longer_than_the_context_loses_its_oldest_messages(small):
+async def test_a_prompt_longer_than_the_context_is_cut_to_fit(small):
     old = (ChatMessage("user", "Remember this. " * 60), ChatMessage("assistant", "I will.")) * 20
-    assert await answer(small, replace(CAPITAL, messages=(*old, *CAPITAL.messages)))
-    with pytest.raises(ProviderError, match="raise `context_size`"):
-        await answer(small, replace(CAPITAL, instructions="Be brief. " * 500))
+    long = replace(CAPITAL, messages=(*old, *CAPITAL.messages))
+    with pytest.raises(ContextTooLong, match="raise `context_size`"):
+        await answer(small, long)
+    assert await answer(small, Contexts().fit(small, long))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Could you tell me where my order is? ",
+        "¿Podría decirme dónde está mi envío, por favor? ",
+        "Где мой заказ? ",
+        "注文はどこですか。",
+        "ትዕዛዜ የት ነው? 🙂",
+        '{"id": 4417, "items": [1, 2.5]}',
+    ],
+)
+async def test_the_estimate_of_tokens_errs_high_in_any_script(small, text):
+    process, chunks = (await small._worker().loaded())._process, []
+    prompt = asking(text * 200)  # Too long, so the server counts it and reads none of it.
+    await small._worker().run(lambda *_: process.chat(chat_request(prompt), chunks.append))
+    assert int(re.search(r'"n_prompt_tokens":\s*(\d+)', chunks[0])[1]) <= estimate(prompt)
 
 
 async def test_cancelling_stops_the_reply_and_leaves_the_model_usable(small):

@@ -16,8 +16,7 @@ from stayline.providers._local.worker import Job, Worker, shared_worker
 from stayline.providers._roles import Speak
 
 _FORMAT = PiperFormat()
-_DEFAULT_VOICES = {"en": "en_US-ljspeech-medium"}
-_SUGGESTED_VOICES = _DEFAULT_VOICES | {"es": "es_ES-davefx-medium"}
+_DEFAULT_VOICES = {"en": "en_US-ljspeech-medium", "es": "es_ES-davefx-medium"}
 
 
 class LocalSpeak(Adapter[LocalSpeakOptions], Speak):
@@ -71,7 +70,7 @@ class LocalSpeak(Adapter[LocalSpeakOptions], Speak):
 
 
 def _how_to_speak(language: str) -> str:
-    voice = _SUGGESTED_VOICES.get(base_language(language), "...")
+    voice = _DEFAULT_VOICES.get(base_language(language), "...")
     return (
         f'Set speak = {{ provider = "local", voice = "{voice}" }} to a voice for it from '
         "https://huggingface.co/rhasspy/piper-voices, or use a hosted provider."

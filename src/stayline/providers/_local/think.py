@@ -10,7 +10,7 @@ from stayline.providers._adapter import Adapter, Download, Endpoint
 from stayline.providers._local import cores
 from stayline.providers._local.gguf_format import GgufFormat
 from stayline.providers._local.language import base_language
-from stayline.providers._local.llama import Llama
+from stayline.providers._local.llama import Gate, Llama, prompt_room
 from stayline.providers._local.store import ModelFiles, cache_folder
 from stayline.providers._local.worker import Job, Worker, shared_worker
 from stayline.providers._roles import Think
@@ -18,6 +18,7 @@ from stayline.providers._roles import Think
 _FORMAT = GgufFormat()
 _DEFAULT_MODEL = LocalThinkOptions.model_fields["model"].default
 _DEFAULT_MODEL_LANGUAGES = ("ar", "cs", "de", "en", "es", "fr", "it", "ja", "ko", "nl", "pt", "zh")
+_DEFAULT_MODEL_GATE = Gate(confidence=0.8, ask_for_missing=True)  # From bench/tool_calls.py.
 
 
 class LocalThink(Adapter[LocalThinkOptions], Think):
@@ -29,6 +30,12 @@ class LocalThink(Adapter[LocalThinkOptions], Think):
     def __init__(self, options: LocalThinkOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
         self.model = options.model
+        self.context_tokens = prompt_room(options.context_size, options.max_tokens)
+        usual = _DEFAULT_MODEL_GATE if options.model == _DEFAULT_MODEL else Gate()
+        self._gate = Gate(
+            usual.confidence if options.tool_confidence is None else options.tool_confidence,
+            usual.ask_for_missing if options.ask_for_missing is None else options.ask_for_missing,
+        )
         self._files = ModelFiles(options.model, _FORMAT, cache_folder())
         self._prefill: Job[str | ToolCall] | None = None
 
@@ -59,7 +66,7 @@ class LocalThink(Adapter[LocalThinkOptions], Think):
         sampling = self.options.model_dump(include={"temperature", "top_p", "max_tokens"})
 
         def work(llama: Llama, job: Job[str | ToolCall]) -> None:
-            llama.reply(prompt, sampling, job)
+            llama.reply(prompt, sampling, job, self._gate)
 
         async with aclosing(self._worker().stream(work)) as reply:
             async for piece in reply:

@@ -146,7 +146,7 @@ class Worker(Generic[ModelT]):
                 entry.work(self._model, entry.job)
         except ProviderError as error:
             # A traceback would keep the model alive past `stop`.
-            return ProviderError(str(error))
+            return type(error)(str(error))
         except Exception as error:
             what = "could not be loaded" if self._model is None else "failed"
             return ProviderError(f"{self._name} {what}: {error}")

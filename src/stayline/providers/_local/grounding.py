@@ -1,0 +1,74 @@
+"""Tells when a small model has made up an argument that only the user could have given.
+
+It goes by the parameter's name. Text that a model composes, such as a command or a query, appears
+nowhere in the conversation either, so any parameter that is not named here is left alone.
+"""
+
+import difflib
+import json
+import re
+import unicodedata
+from typing import Any
+
+from stayline.protocol.prompt import Prompt, ToolCall
+
+_FACT = re.compile(
+    r"(^|_)(id|number|reference|pin|phone|email|address|recipient|city|location|zip|postcode"
+    r"|(first|last|full|customer|guest)_name|(zip|postal|confirmation|booking|tracking)_code)$"
+)
+_NUMBER_WORDS = re.compile(
+    r"\b(zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|hundred|thousand"
+    r"|(twen|thir|for|fif|six|seven|eigh|nine)ty"
+    r"|cero|uno|dos|tres|cuatro|cinco|seis|siete|ocho|nueve|diez|once|doce|trece|catorce|quince"
+    r"|dieci\w+|veint\w+|treinta|(cuar|cincu|ses|set|och|nov)enta|cien|\w*cientos?|mil)\b"
+)
+_LANGUAGES = ("en", "es")  # Those whose spoken numbers are known.
+
+
+def invented(call: ToolCall, prompt: Prompt) -> list[str]:
+    """The required parameters whose values have no source in the prompt."""
+    tool = next((tool for tool in prompt.tools if tool.name == call.name), None)
+    try:
+        arguments = json.loads(call.arguments)
+    except ValueError:
+        return []
+    if not tool or not isinstance(arguments, dict) or prompt.language[:2].lower() not in _LANGUAGES:
+        return []
+    schema: dict[str, Any] = tool.parameters
+    source = _plain(" ".join([prompt.instructions, *(m.content for m in prompt.messages)]))
+    spoken = _plain(" ".join(m.content for m in prompt.messages if m.role == "user"))
+    return [
+        name
+        for name, value in arguments.items()
+        if name in schema.get("required", ())
+        and _FACT.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower())
+        and not _has_choices(schema.get("properties", {}).get(name))
+        and isinstance(value, str | int | float)
+        and not _found(_plain(str(value)), source, spoken)
+    ]
+
+
+def _has_choices(schema: object) -> bool:
+    return isinstance(schema, dict) and bool({"enum", "const", "default", "$ref"} & schema.keys())
+
+
+def _found(value: str, source: str, spoken: str) -> bool:
+    """Lenient, since models respell: "4 4 2" as 442, "Londres" as London, "NYC" as New York."""
+    if numbers := re.findall(r"\d+", value):
+        given = re.sub(r"\D", "", source)
+        # The last digits are enough, because a model may add a country code or leading zeros.
+        heard = any((number.lstrip("0") or "0")[-7:] in given for number in numbers)
+        return heard or bool(_NUMBER_WORDS.search(spoken))
+    words, said = re.findall(r"\w+", value), re.findall(r"\w+", spoken)
+    initials = "".join(word[0] for word in words)
+    return bool(words) and (
+        not set(words).isdisjoint(re.findall(r"\w+", source))
+        or "".join(words) in "".join(said)
+        or (len(initials) > 1 and not {initials, f"{initials}c"}.isdisjoint(said))
+        or any(difflib.get_close_matches(word, said, 1, 0.6) for word in words if len(word) > 4)
+    )
+
+
+def _plain(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))

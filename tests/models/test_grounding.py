@@ -1,0 +1,47 @@
+import json
+
+import pytest
+
+from stayline.protocol.specs import ToolSpec
+from stayline.providers import ChatMessage, Prompt, ToolCall
+from stayline.providers._local.grounding import invented
+
+
+def check(name, value, said, instructions="", language="en", **schema):
+    tool = ToolSpec(name="do", parameters={"properties": {name: schema}, "required": [name]})
+    prompt = Prompt(instructions, (ChatMessage("user", said),), (tool,), language)
+    return invented(ToolCall("do", json.dumps({name: value})), prompt)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("order_id", "order123"), ("accountNumber", 12345), ("city", "New York"), ("email", "")],
+)
+def test_a_fact_that_nobody_gave_is_invented(name, value):
+    assert check(name, value, "Where is my order?") == [name]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "said"),
+    [
+        ("order_id", "ORD-00442", "It's 4 4 2."),
+        ("order_id", 44, "Es el cuarenta y cuatro."),
+        ("phone", "+15550109999", "Call 555-010-9999."),
+        ("city", "London", "¿Llueve en Londres?"),
+        ("city", "Malaga", "En Málaga."),
+        ("city", "東京", "How is 東京 today?"),
+        ("location", "New York", "I'm in NYC."),
+        ("last_name", "Ng", "It is N, G."),
+        ("command", "df -h", "How full is the disk?"),
+        ("code", "print(6 * 7)", "Work it out."),
+        ("seconds", 1800, "Half an hour."),
+    ],
+)
+def test_what_is_respelt_or_composed_is_not(name, value, said):
+    assert check(name, value, said) == []
+
+
+def test_instructions_and_choices_are_sources_and_other_languages_are_not_judged():
+    assert check("customer_id", "C-77", "My balance?", "The caller is customer C-77.") == []
+    assert check("location", "kitchen", "Lights on.", enum=["kitchen"]) == []
+    assert check("order_id", "42", "Zweiundvierzig.", language="de") == []

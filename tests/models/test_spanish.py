@@ -1,0 +1,39 @@
+"""A call in Spanish, on the real recogniser and language model. espeak-ng is both voices."""
+
+import asyncio
+import subprocess
+
+import pytest
+
+from stayline import Agent
+from stayline.audio.files import decode_audio
+from stayline.providers import Speak
+from stayline.providers._local import LocalListen
+from stayline.testing import SimulatedCaller
+from tests.models.local_stages import fetched, words
+from tests.programs import need
+
+pytestmark = pytest.mark.models
+
+
+async def spoken(text, language):
+    command = [need("espeak-ng"), "-v", language, "-s", "150", "--stdout", text]
+    wav = await asyncio.to_thread(subprocess.check_output, command)
+    return decode_audio(wav, "espeak-ng's output").resampled(16_000)
+
+
+class Espeak(Speak):
+    async def speak(self, text, language):
+        yield await spoken(text, language)
+
+
+async def test_a_question_in_spanish_is_answered_aloud_in_spanish():
+    whisper, agent = await fetched(LocalListen), Agent(language="es", tts=Espeak())
+    async with agent.create_async_session() as session, SimulatedCaller(session) as caller:
+        await caller.say(await spoken("Dime la capital de Francia, por favor.", "es"))
+        await caller.next("turn.ended", timeout=120)
+        question, reply = [words(m.content) for m in await session.get_history()]
+    assert "capital de francia" in question
+    assert reply == "la capital de francia es parís"
+    heard = await whisper.transcribe(caller.heard.resampled(16_000), "es")
+    assert "la capital de francia es" in words(heard)
