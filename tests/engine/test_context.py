@@ -128,3 +128,15 @@ async def test_instructions_that_can_never_fit_are_reported_and_are_no_outage(ri
     await say(rig, "Hello?")
     assert [said for _, said in await rig.history()][1::2] == ["Backup.", "Noted."]
     assert INTRODUCTION * 50 in text_of(think.prompts[-1])
+
+
+async def test_past_max_history_the_opening_is_kept_and_the_rest_goes_in_blocks(rig):
+    think = ScriptedThink(default="OK.")
+    await rig.start(think=think, text_only=True, language="es")
+    for text in ["My code is 4172", *(f"And {'more ' * n}" for n in range(64))]:
+        await rig.do(commands.Think(text=text, on_thinking="append", on_speaking="append"))
+    await asyncio.sleep(1)
+    latest = list(think.prompts)[-10:]
+    assert all(len(p.messages) <= 101 and "4172" in p.messages[0].content for p in latest)
+    assert len({p.messages[1].content for p in latest}) <= 2
+    assert latest[-1].instructions.endswith("Reply in Spanish.")

@@ -25,6 +25,12 @@ _PHRASES = {
         "goodbye": ["Adiós."],
     },
 }
+_LANGUAGES = {
+    **{"es": "Spanish", "fr": "French", "de": "German", "it": "Italian", "pt": "Portuguese"},
+    **{"nl": "Dutch", "zh": "Chinese", "ja": "Japanese", "ko": "Korean", "ar": "Arabic"},
+}
+_LONG_HISTORY, _BLOCK = 100, 20  # A smaller `max_history` is kept to exactly.
+_EARLIER = "[Older messages are left out. Among other things, the user said: {}]"
 GO_ON = ChatMessage("user", "[Your reply was cut off there. Go on from that point.]")
 
 
@@ -32,10 +38,15 @@ def prompt(state: State, pending: Sequence[ChatMessage] = (), *, tools: bool = T
     """The request for the next reply. `pending` is what the user has said but not yet committed."""
     agent = state.agent
     turn = state.turn.start.turn if state.turn else None
-    messages = history.recent(state.history, agent.max_history - len(pending), turn)
+    count, early = agent.max_history - len(pending), []
+    excess = state.forgotten + len(state.history) - count
+    if agent.max_history >= _LONG_HISTORY and excess > 0:
+        count -= -excess % _BLOCK  # So that most turns only add to what the model has cached.
+        quotes = " ".join(f'"{words}"' for words in state.early_words)
+        early = [ChatMessage("user", _EARLIER.format(quotes))] if quotes else []
     return Prompt(
-        instructions=fill(agent.instructions, state.spec.variables),
-        messages=(*messages, *pending),
+        instructions=fill(agent.instructions, state.spec.variables) + _in_language(agent.language),
+        messages=(*early, *history.recent(state.history, count, turn), *pending),
         tools=state.tools if tools else (),
         language=agent.language,
         keyterms=tuple(agent.keyterms),
@@ -79,6 +90,13 @@ def filler(state: State, settings: Filler) -> str:
     if settings.order == "shuffled":  # By a hash, as the core has no randomness.
         phrases = sorted(phrases, key=lambda p: sha256(f"{state.id}{lap}{p}".encode()).digest())
     return _filled(phrases[index], state)
+
+
+def _in_language(language: str) -> str:
+    """Small models follow this better in English than in the language itself."""
+    if (code := language.replace("_", "-").partition("-")[0].lower()) in ("en", "multi", "auto"):
+        return ""
+    return f"\n\nReply in {_LANGUAGES.get(code, f'the language tagged {language}')}."
 
 
 def _filled(template: str, state: State) -> str:

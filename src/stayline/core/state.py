@@ -11,6 +11,7 @@ from stayline.protocol.views import ReplyOutcome, Turn
 
 _REMEMBERED_COMMANDS = 1024
 _RECENT = 50
+_OPENING_QUOTES, _MOST_QUOTES, _QUOTE_CHARS = 5, 20, 160
 END_CALL = ToolSpec(
     name="end_call",
     description="Hang up. Call this with your goodbye, once the user has nothing more to ask.",
@@ -41,7 +42,7 @@ class OpenTurn:
 class State:
     id: str
     seq: int = 0
-    whole: bool = True  # Until `forget_old` has dropped something.
+    forgotten: int = 0  # How many entries `forget_old` has dropped.
     spec: SessionSpec = field(default_factory=SessionSpec)
     status: Status = "idle"
     status_at_ms: int = 0
@@ -54,6 +55,7 @@ class State:
     caller_connected: bool = False
     had_caller: bool = False  # Since the last start.
     history: list[Entry] = field(default_factory=list)
+    early_words: list[str] = field(default_factory=list)  # For when the history is cut.
     turns: list[Turn] = field(default_factory=list)
     turn: OpenTurn | None = None
     last_reply: int = 0
@@ -81,6 +83,10 @@ class State:
         return (*own, END_CALL) if offer else own
 
     @property
+    def whole(self) -> bool:
+        return not self.forgotten
+
+    @property
     def turn_count(self) -> int:
         return self.turns[-1].turn if self.turns else 0
 
@@ -88,8 +94,8 @@ class State:
         """Drops from memory what no model will be sent again. The journal still has it."""
         keep = 2 * self.agent.max_history + _RECENT
         if len(self.history) > keep + _RECENT:
+            self.forgotten += len(self.history) - keep
             del self.history[:-keep], self.turns[:-_RECENT]
-            self.whole = False
 
     @property
     def open_turn(self) -> OpenTurn:
@@ -123,6 +129,10 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
             turn.last_outcome = turn.last_outcome if turn.speaking.filler else record.outcome
         case r.UserSaid():
             _add_user_words(state.history, record, at_ms)
+            opening = len(state.early_words) < _OPENING_QUOTES
+            exact = "@" in record.text or any(map(str.isdigit, record.text))
+            if (opening or exact) and len(state.early_words) < _MOST_QUOTES:
+                state.early_words.append(record.text.strip()[:_QUOTE_CHARS])
         case r.TurnStarted():
             state.turn = OpenTurn(record)
             if record.cause in ("silence", "voice", "text"):

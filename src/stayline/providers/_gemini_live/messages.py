@@ -20,9 +20,6 @@ def setup(
     instructions = prompt.instructions.strip()
     if options.voice:
         speech["voiceConfig"] = {"prebuiltVoiceConfig": {"voiceName": options.voice}}
-    # Models that make their own audio refuse many language codes, but all follow instructions.
-    if prompt.language.lower() not in ("en", "multi", "auto", ""):
-        instructions += f"\n\nUnless asked otherwise, speak the language tagged {prompt.language}."
     generation = {
         "responseModalities": ["AUDIO"],
         "temperature": options.temperature,
