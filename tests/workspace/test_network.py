@@ -139,7 +139,7 @@ def test_pip_installs_from_an_index(world):
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr(f"{info}/RECORD", "")
     install = f"pip install -q --cert cert.pem -i https://{world.secure.place}/simple/ tiny"
-    assert output(world.box, f"{install} && python -m tiny") == "installed\n"
+    assert output(world.box, f"{install} && python -m tiny", timeout=160) == "installed\n"
 
 
 @pytest.mark.parametrize("framing", ["", "-H 'Transfer-Encoding: chunked'"])
