@@ -119,7 +119,7 @@ class Group:
 def parent_group(named: str | None, system: Path = Path("/")) -> Group:
     """Where workspaces' groups go, with the controllers that this user can have. Maybe none.
 
-    All of them together yield the CPU to the server, whose calls cannot wait.
+    All of them together weigh half as much as the server does, since its calls cannot wait.
     """
     top = system / "sys/fs/cgroup"
     own: dict[str, str] = {}
@@ -142,7 +142,7 @@ def parent_group(named: str | None, system: Path = Path("/")) -> Group:
             if os.access(folder / "cgroup.procs", os.W_OK):
                 folders[controller] = str(folder)
             if controller == "cpu":
-                (folder / "cpu.shares").write_text("102")
+                (folder / "cpu.shares").write_text("512")
     return Group(1, folders)
 
 
@@ -162,7 +162,7 @@ def _version_2(base: Path) -> Group:
     except OSError:
         return Group(2, {})
     with suppress(OSError):
-        (folder / "cpu.weight").write_text("10")
+        (folder / "cpu.weight").write_text("50")
     return Group(2, dict.fromkeys([*usable, "freezer"], str(folder)))
 
 

@@ -20,7 +20,7 @@ from stayline.workspace.launcher import Plan
 
 _UIDS = range(1_900_000_000, 2_000_000_000)  # Above those that distributions and systemd assign.
 _NOBODY = 65_534
-_NICENESS = 10
+_NICENESS = 5
 _USER_NAMESPACE_FIXES = {
     "kernel/apparmor_restrict_unprivileged_userns": ("1", "0"),
     "kernel/unprivileged_userns_clone": ("0", "1"),
