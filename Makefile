@@ -9,6 +9,7 @@ run: .venv/for-run
 	@$(BIN)/stayline serve $(ARGS)
 
 test: .venv/for-test lint
+	@$(BIN)/python -m compileall -q src
 	$(BIN)/stayline download --config tests/models/stayline.toml
 	$(BIN)/pytest -q -m "not alone" --numprocesses 2 --dist loadfile
 	$(BIN)/pytest -q -m alone
@@ -24,6 +25,7 @@ bench: .venv/for-test
 	$(BIN)/python -m bench.local
 	$(BIN)/python -m bench.restarts
 	$(BIN)/python -m bench.workspaces
+	$(BIN)/python -m bench.survival
 
 # Pin the versions that are tested, after a change to the dependencies.
 constraints: $(BIN)/uv

@@ -26,11 +26,14 @@ CYCLE_FRAMES = 301  # A question every 6.02 s, so that its phase against the 32 
 REPORT_FRAMES = 10
 SILENCE = bytes(FRAME_BYTES)
 CONFIG = f"""
+[server]
+max_load = 1
+
 [agents.default]
 instructions = "You take restaurant bookings by phone."
 listen = {{ provider = "stayline.testing:ScriptedListen" }}
 speak = {{ provider = "stayline.testing:ScriptedSpeak" }}
-turn = {{ silence_ms = 200, min_speech_ms = 200, threshold = {floor.THRESHOLD} }}
+turn = {{ silence_ms = 200, adaptive = false, min_speech_ms = 200, threshold = {floor.THRESHOLD} }}
 
 [agents.default.think]
 provider = "stayline.testing:ScriptedThink"

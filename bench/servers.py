@@ -22,7 +22,7 @@ class Running:
 
 
 @contextmanager
-def running(config: str | None, core: int | None = None) -> Iterator[Running]:
+def running(config: str | None, core: int | None = None, *options: str) -> Iterator[Running]:
     """Stayline as shipped with this configuration, or with none the floor."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
@@ -41,6 +41,7 @@ def running(config: str | None, core: int | None = None) -> Iterator[Running]:
                 folder,
                 "--config",
                 f"{folder}/c.toml",
+                *options,
             ]
         pin = [] if core is None else ["taskset", "-c", str(core)]
         with subprocess.Popen(

@@ -127,11 +127,10 @@ async def test_a_new_owner_fences_the_old_one_and_finishes_its_reply(rig):
     async with rig.caller() as first:
         await rig.do(commands.Say(text=LONG))
         await asyncio.sleep(1)
-        old = rig.channel
         rig.new_engine()
         async with rig.caller() as second:
             with pytest.raises(Unavailable, match="taken this session over"):
-                await old.execute(rig.id, commands.Say(text="Stale."))
+                await first.type("Stale.")
             assert (await first.next("closed")).reason == "moved"
             assert (await second.next("turn.ended")).text == LONG
     assert second.events[0].epoch > first.events[0].epoch

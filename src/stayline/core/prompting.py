@@ -26,8 +26,16 @@ _PHRASES = {
     },
 }
 _LANGUAGES = {
-    **{"es": "Spanish", "fr": "French", "de": "German", "it": "Italian", "pt": "Portuguese"},
-    **{"nl": "Dutch", "zh": "Chinese", "ja": "Japanese", "ko": "Korean", "ar": "Arabic"},
+    "es": "Spanish",
+    "fr": "French",
+    "de": "German",
+    "it": "Italian",
+    "pt": "Portuguese",
+    "nl": "Dutch",
+    "zh": "Chinese",
+    "ja": "Japanese",
+    "ko": "Korean",
+    "ar": "Arabic",
 }
 _LONG_HISTORY, _BLOCK = 100, 20  # A smaller `max_history` is kept to exactly.
 _EARLIER = "[Older messages are left out. Among other things, the user said: {}]"

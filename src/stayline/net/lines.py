@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import json
+import os
 import secrets
 from collections.abc import Awaitable, Callable
 from itertools import count
@@ -49,7 +50,7 @@ class Network(Protocol):
 
 
 def new_name() -> str:
-    return f"wrk_{secrets.token_hex(6)}"
+    return f"wrk_{os.getpid()}_{secrets.token_hex(4)}"
 
 
 def reachable(worker: str) -> bool:

@@ -98,7 +98,7 @@ class SessionInfo(SessionSummary):
     max_duration: float
     caller_connected: bool
     approvals: list[ToolUse] = Field(default_factory=list, description="The calls that wait.")
-    worker: str | None = Field(default=None, description="The process that has it.")
+    worker: str | None = Field(default=None, description="Who has it: wrk_PID_RANDOM.")
     turn_count: int
     last_seq: int
 

@@ -15,6 +15,7 @@ from stayline.store.shared import write_for
 
 BEAT_S = 1
 _FROZEN_S = 30  # Its calls have long since moved. This only frees its memory and its place.
+_TAKE_OVER_S = 1  # Starting Python would take the CPU from the workers that are taking its calls.
 _START_S = 300
 _LONGEST_PAUSE_S = 30
 
@@ -88,7 +89,8 @@ class Supervisor:
         while True:
             code = await worker.process.wait()
             pause_s = 0 if await worker.ready else min(2 * pause_s + 1, _LONGEST_PAUSE_S)
-            await asyncio.sleep(pause_s)
+            others = any(other is not worker for other in self._alive)
+            await asyncio.sleep(max(pause_s, _TAKE_OVER_S * others))
             if worker is not self._places[place] or self._stopping.is_set():
                 return
             log.warning("A worker ended, and is being replaced", pid=worker.process.pid, code=code)

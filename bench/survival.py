@@ -1,0 +1,168 @@
+"""What a fault costs the callers, and what a long history costs a take-over.
+
+Usage: python -m bench.survival [--calls 40] [--faults 4]
+"""
+
+import argparse
+import asyncio
+import os
+import signal
+import tempfile
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import psutil
+import uvloop
+
+from bench.servers import KEY, Running, running
+from bench.speech import BOOKING, clip
+from bench.survival_app import REPLY, WORD_MS
+from stayline.config.settings import Config
+from stayline.engine.embed import embedded_engine
+from stayline.protocol import commands
+from stayline.protocol.specs import SessionSpec
+from stayline.sdk._embedded import EmbeddedChannel
+from stayline.sdk._remote import RemoteChannel
+from stayline.testing import SimulatedCaller
+
+FAULTS = {
+    "SIGKILL": signal.SIGKILL,
+    "SIGTERM": signal.SIGTERM,
+    "SIGHUP": signal.SIGHUP,
+    "SIGSTOP": signal.SIGSTOP,
+}
+WORDS, WORD_SAMPLES = len(REPLY.split()), WORD_MS * 16
+SETTLE_S = 9
+
+
+@dataclass
+class Turn:
+    """`silence_ms` is all the time, from the end of the question, in which nothing played."""
+
+    began: float
+    silence_ms: float
+    moved: bool
+    lost: int
+    repeated: int
+
+
+async def talk(
+    url: str, channel: RemoteChannel, ledger: Path, turns: list[Turn], done: asyncio.Event
+) -> int:
+    """Asks again and again. Returns how many acknowledged entries are not in the history."""
+    session_id = (await channel.create(SessionSpec(metadata={"ledger": str(ledger)}))).id
+    await channel.execute(session_id, commands.Start())
+    async with SimulatedCaller(url, session_id, KEY) as caller:
+        while not done.is_set():
+            began, sockets, heard = time.monotonic(), len(caller.seen("ready")), len(caller._played)
+            await caller.say(clip(BOOKING[0]))
+            asked = time.monotonic()
+            while (await caller.next("turn.ended")).outcome == "interrupted":
+                pass
+            samples = np.frombuffer(caller._played[heard:], "<i2")
+            silence_ms = (time.monotonic() - asked) * 1000 - len(samples) / 16
+            counts = np.bincount(samples, minlength=WORDS + 1)[1:]
+            lost, repeated = (
+                (counts < 0.9 * WORD_SAMPLES).sum(),
+                (counts > 1.5 * WORD_SAMPLES).sum(),
+            )
+            moved = len(caller.seen("ready")) > sockets
+            turns.append(Turn(began, silence_ms, moved, int(lost), int(repeated)))
+    told = Counter(
+        e.text for kind in ("user.said", "turn.ended") for e in caller.seen(kind) if e.text
+    )
+    stored = Counter(message.content for message in await channel.history(session_id))
+    await channel.execute(session_id, commands.Stop())
+    return (told - stored).total()
+
+
+def busiest(server: Running) -> psutil.Process:
+    return max(server.process.children(), key=lambda worker: len(worker.net_connections()))
+
+
+async def measure(server: Running, calls: int, faults: int, kinds: list[str], ledger: Path) -> None:
+    channel, done = RemoteChannel(server.url, KEY), asyncio.Event()
+    turns: list[Turn] = []
+    talking = []
+    for _ in range(calls):
+        talking.append(asyncio.create_task(talk(server.url, channel, ledger, turns, done)))
+        await asyncio.sleep(5 / calls)
+    await asyncio.sleep(15)
+    usual = median(turn.silence_ms for turn in turns)
+    print("fault    turns  dead air p50     p95     max  words lost  repeated  bystanders p95")
+
+    def report(name: str, hit: list[Turn], others: list[Turn]) -> None:
+        air = np.percentile([turn.silence_ms - usual for turn in hit] or [np.nan], [50, 95, 100])
+        beside = np.percentile([turn.silence_ms - usual for turn in others] or [np.nan], 95)
+        lost, repeated = sum(t.lost for t in hit + others), sum(t.repeated for t in hit + others)
+        times = " ".join(f"{each:>7.0f}" for each in air)
+        print(
+            f"{name:<8} {len(hit):>5}      {times} {lost:>11} {repeated:>9} {beside:>15.0f}",
+            flush=True,
+        )
+
+    report("none", list(turns), [])
+    for name in kinds:
+        turns.clear()
+        for _ in range(faults):
+            victim = server.process if name == "SIGHUP" else busiest(server)
+            victim.send_signal(FAULTS[name])
+            await asyncio.sleep(SETTLE_S * (2 if name == "SIGHUP" else 1))
+            if name == "SIGSTOP":
+                victim.resume()
+                await asyncio.sleep(2)
+        report(name, [t for t in turns if t.moved], [t for t in turns if not t.moved])
+    done.set()
+    missing, starts = (
+        sum(await asyncio.gather(*talking)),
+        Counter((await asyncio.to_thread(ledger.read_text)).split()),
+    )
+    twice = sum(count > 1 for count in starts.values())
+    print(f"Acknowledged and lost: {missing}. Tools started twice: {twice} of {len(starts)}")
+    await channel.close()
+
+
+async def resume_ms(folder: str, turns: int) -> float:
+    """From a new worker's first command until it runs, at each distance from a snapshot."""
+    agent = {"text_only": True, "think": "stayline.testing:ScriptedThink"}
+    channel = EmbeddedChannel(embedded_engine(Config(), folder))
+    session_id, times = (await channel.create(SessionSpec.model_validate({"agent": agent}))).id, []
+    await channel.execute(session_id, commands.Start())
+    for turn in range(turns + 5):
+        if turn >= turns - 5 - 20 * (turns > 100):
+            await channel.engine.close(stop_sessions=False)
+            channel = EmbeddedChannel(embedded_engine(Config(), folder))
+            began = time.perf_counter()
+            await channel.execute(session_id, commands.KeepAlive())
+            while (await channel.info(session_id)).status != "running":  # noqa: ASYNC110
+                await asyncio.sleep(0)
+            times.append((time.perf_counter() - began) * 1000)
+        await channel.execute(session_id, commands.Think(text=f"This is question number {turn}."))
+        await asyncio.sleep(0.002)
+    await channel.close()
+    return median(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=40)
+    parser.add_argument("--faults", type=int, default=4, help="Of each kind.")
+    parser.add_argument("--kinds", nargs="*", choices=list(FAULTS), default=list(FAULTS))
+    options = parser.parse_args()
+    server_core, client_core = sorted(os.sched_getaffinity(0))[:2]
+    os.sched_setaffinity(0, {client_core})
+    with tempfile.TemporaryDirectory(dir=Path.home()) as folder:
+        short, long = (uvloop.run(resume_ms(folder, turns)) for turns in (10, 1_000))
+        print(f"Resuming after 10 turns: {short:.1f} ms. After 1,000: {long:.1f} ms")
+        flags = ("--workers", "2", "--app", "bench.survival_app:agent")
+        with running("[server]\nmax_load = 1", server_core, *flags) as server:
+            ledger = Path(folder, "ledger")
+            uvloop.run(measure(server, options.calls, options.faults, options.kinds, ledger))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""What the next owner finds."""
+
+import asyncio
+
+import pytest
+
+from stayline.config.settings import ServerSettings
+from stayline.engine import capacity
+from stayline.protocol import commands
+from stayline.protocol.errors import Overloaded
+from stayline.protocol.specs import AudioFormat
+from stayline.sdk._channel import Inbox
+from stayline.testing import ScriptedThink
+
+
+async def test_a_long_session_is_opened_from_a_snapshot_that_may_be_thrown_away(rig):
+    await rig.start(think=(think := ScriptedThink()), text_only=True)
+    for number in range(150):
+        await rig.do(commands.Think(text=f"Turn {number}"))
+        await asyncio.sleep(0.01)
+    stored = await rig.engine._store.load("default", rig.id)
+    assert stored.snapshot.seq > 800 and len(stored.rows) < 210
+
+    for spoil in (False, True):
+        if spoil:
+            await rig.database.write(
+                lambda db: db.execute("UPDATE snapshots SET data = zeroblob(99)")
+            )
+        rig.new_engine()
+        await rig.do(commands.Think(text="Again"))
+        await asyncio.sleep(0.01)
+        assert "You said: Turn 149" in [message.content for message in think.prompts[-1].messages]
+    assert len(await rig.history()) == 304
+
+
+async def join(rig, instance, **more):
+    hello = commands.Hello(
+        audio_out=AudioFormat(), reports_playback=True, instance=instance, **more
+    )
+    inbox = Inbox()
+    return await rig.engine.connect(rig.channel._who, rig.id, hello, inbox), inbox
+
+
+async def test_an_unfinished_reply_goes_on_from_the_word_and_then_asks_the_model(rig):
+    line = ["One two six ten. Red", {"wait_ms": 9_000}, " tan."]
+    await rig.start(think=ScriptedThink({"cut off": "The end."}, default=line))
+    await join(rig, "instance")
+    await rig.do(commands.Think(text="Go"))
+    await asyncio.sleep(0.5)
+    rig.new_engine()
+    await join(rig, "instance", resuming=True, playback={"reply": 1, "played_ms": 450})
+    async with rig.caller() as caller:
+        await caller.next("turn.ended")
+    assert [text for _, text in await rig.history()] == ["Go", "One two six ten.", "The end."]
+    assert caller.heard.duration_ms == 4 * 200
+
+
+async def test_a_session_waits_a_set_time_for_its_caller(rig):
+    await rig.start(session={"reconnect_timeout": 20, "stop_on_hang_up": True})
+    for away_s, status in [(19, "running"), (21, "stopped")]:
+        connection, _ = await join(rig, "instance")
+        connection.disconnect(dropped=True)
+        await asyncio.sleep(away_s)
+        assert (await rig.channel.info(rig.id)).status == status
+    assert (await rig.channel.info(rig.id)).reason == "caller_lost"
+    _, inbox = await join(rig, "instance", resuming=True)
+    assert [event async for event in inbox][-1].reason == "stopped"
+
+
+async def test_a_caller_that_was_displaced_while_away_does_not_take_the_call_back(rig):
+    await rig.start()
+    (await join(rig, "first one"))[0].disconnect(dropped=True)
+    await join(rig, "second one")
+    _, inbox = await join(rig, "first one", resuming=True)
+    assert [event async for event in inbox][-1].reason == "displaced"
+    assert (await rig.channel.info(rig.id)).caller_connected
+
+
+def test_a_worker_is_full_by_what_its_calls_cost(monkeypatch):
+    class Clocks:
+        now = 0.0
+        monotonic = staticmethod(lambda: Clocks.now)
+        thread_time = staticmethod(lambda: Clocks.now / 2)
+
+    monkeypatch.setattr(capacity, "time", Clocks)
+    worker = capacity.Capacity(ServerSettings())
+    worker.calls = 50
+    for _ in range(500):
+        Clocks.now += 0.02
+        worker.ticked(late_ms=1)
+    worker.calls = 84
+    worker.check()
+    worker.calls = 86
+    with pytest.raises(Overloaded):
+        worker.check()
+    worker.calls = 20
+    for _ in range(50):
+        worker.ticked(late_ms=100)
+    with pytest.raises(Overloaded):
+        worker.check()

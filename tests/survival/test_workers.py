@@ -1,0 +1,82 @@
+"""Real workers under a supervisor, on SQLite."""
+
+import asyncio
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from stayline import Agent, Overloaded, Stayline
+from stayline.testing import SimulatedCaller
+from tests.deepgram.clients import call as deepgram_call
+from tests.servers import KEY, SCRIPTED, Server
+from tests.survival.faults import APP, history, pid_of, survive
+from tests.workspace.waiting import eventually
+
+ROOT = str(Path(__file__).parents[2])
+
+
+def workers(server):
+    children = psutil.Process(server.process.pid).children()
+    return [p for p in children if p.status() != "zombie" and "stayline.cli._worker" in p.cmdline()]
+
+
+def serving(worker):
+    return sum(each.status == "LISTEN" for each in worker.net_connections()) >= 2
+
+
+@pytest.fixture(scope="module")
+def supervised(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workers")
+    (folder / "tests").symlink_to(Path(ROOT, "tests"))
+    with Server(folder, "", *APP, "--workers", "2") as server:
+        yield server
+    assert server.process.returncode == 0 and "Traceback" not in server.log
+
+
+@pytest.fixture
+def server(supervised):
+    eventually(lambda: sum(map(serving, workers(supervised))) == len(workers(supervised)) == 2, 60)
+    return supervised
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=str)
+async def test_calls_survive_their_worker(server, fault, tmp_path):
+    await survive(server.url, fault, tmp_path / "ledger")
+
+
+async def test_sighup_replaces_every_worker_while_a_call_waits_for_approval(server):
+    before = {worker.pid for worker in workers(server)}
+    async with (
+        Agent(Stayline(server.url, KEY)).create_async_session() as session,
+        SimulatedCaller(session) as caller,
+    ):
+        await caller.type("please refund")
+        assert (await caller.next("turn.ended")).text == "I have asked."
+        server.process.send_signal(signal.SIGHUP)
+        await caller.until(lambda: not any(map(psutil.pid_exists, before)), timeout=120)
+        info = await session.get_info()
+        assert pid_of(info) not in before
+        await session.approve(info.approvals[0].call_id)
+        assert (await caller.next("turn.ended")).text == "It is done."
+        assert (await history(session))[1] == ("tool", "refunded")
+
+
+async def test_a_full_server_refuses_new_calls_and_a_deploy_lets_deepgrams_finish(tmp_path):
+    with Server(tmp_path, f"{SCRIPTED}\n[server]\nmax_calls = 1") as server:
+        with deepgram_call(server) as call:
+            call.until("SettingsApplied")
+            with pytest.raises(Overloaded, match="Try again"):
+                await Agent(Stayline(server.url, KEY)).create_async_session().start()
+            assert server.api.post("sessions").headers["Retry-After"] == "1"
+            server.process.terminate()
+            eventually(lambda: not serving_port(server))
+            call.send("InjectUserMessage", content="Still there?")
+            call.until("ConversationText", role="assistant")
+            assert server.process.poll() is None
+        assert await asyncio.to_thread(server.process.wait, 20) == 0
+
+
+def serving_port(server):
+    return any(c.status == "LISTEN" for c in psutil.Process(server.process.pid).net_connections())
