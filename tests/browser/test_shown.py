@@ -63,6 +63,7 @@ async def width_of(image):
 async def test_a_plot_appears_in_its_place_and_again_on_rejoining(server, visit, open_call):
     page, session = await open_call()
     await send(page, "Draw the sales.")
+    await expect(page.locator(".shown")).to_be_visible(timeout=120_000)  # Python has to start.
     await expect(lines(page, ".agent").last).to_have_text("June was better.")
     for _ in range(2):
         assert await width_of(page.get_by_role("img", name="plot-1.png")) > 300

@@ -232,7 +232,8 @@ def test_the_kernel_outlives_a_pause_and_the_server(tmp_path, meanwhile):
 
 
 async def test_async_and_embedded(client):
-    async with client.create_async_session(workspace=True) as box:
+    smallest = Workspace(limits=Limits(memory_mb=96, processes=24))
+    async with client.create_async_session(workspace=smallest) as box:
         printed = asyncio.Event()
         spinning = asyncio.create_task(box.code.run(SPIN, on_stdout=lambda _: printed.set()))
         await printed.wait()

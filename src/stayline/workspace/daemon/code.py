@@ -12,7 +12,7 @@ from .wire import Refusal
 
 _MAX_QUEUED = 64
 _KEPT_CELLS, _KEPT_BYTES = 128, 16 * 2**20
-_BOOT_S = 60
+_BOOT_S = 180  # A busy host gives its calls the CPU first.
 _KILLED = 137
 # A file in /workspace must not stand in for a module that the kernel needs.
 _BOOT = (
