@@ -74,8 +74,9 @@ def test_one_line_each_moves_the_stages_to_an_openai_compatible_server(home):
         ("call nowhere.wav", "No such file"),
         ("call --text Hi --agent defualt", "Did you mean 'default'"),
         ("call speech.wav --out speech.wav", "overwrite"),
-        ("serve --workers 2", "--workers"),
-        ("serve --database postgresql://127.0.0.1/x", "--database"),
+        ("serve --advertise 127.0.0.1", "--advertise"),
+        ("serve --database postgresql://127.0.0.1/x", "STAYLINE_SECRET"),
+        ("serve --database mysql://127.0.0.1/x", "--database"),
     ],
 )
 def test_bad_arguments_name_the_cause(home, arguments, message):

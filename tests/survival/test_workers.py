@@ -9,6 +9,7 @@ import pytest
 
 from stayline import Agent, Overloaded, Stayline
 from stayline.testing import SimulatedCaller
+from tests.commands import stayline
 from tests.deepgram.clients import call as deepgram_call
 from tests.servers import KEY, SCRIPTED, Server
 from tests.survival.faults import APP, history, pid_of, survive
@@ -58,7 +59,8 @@ async def test_sighup_replaces_every_worker_while_a_call_waits_for_approval(serv
         await caller.until(lambda: not any(map(psutil.pid_exists, before)), timeout=120)
         info = await session.get_info()
         assert pid_of(info) not in before
-        await session.approve(info.approvals[0].call_id)
+        asked = (session.id, info.approvals[0].call_id, "--url", server.url, "--api-key", KEY)
+        await asyncio.to_thread(stayline, "sessions", "approve", *asked)
         assert (await caller.next("turn.ended")).text == "It is done."
         assert (await history(session))[1] == ("tool", "refunded")
 

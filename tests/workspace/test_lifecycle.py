@@ -60,6 +60,10 @@ def test_labels_info_and_the_native_api(server, remote):
         error = server.api.post(url, json={"comand": "x"}).json()["error"]
         assert "Did you mean 'command'" in error["message"] and error["request_id"]
         assert "command: is required" in server.api.post(url).json()["error"]["message"]
+        paths = server.api.get(f"{server.url}/openapi.json").json()["paths"]
+        assert {"/api/v1/sessions/{session_id}/workspace/command/run", "/api/v1/sessions"} < {
+            *paths
+        }
         as_caller = {"Authorization": f"Bearer {box.caller_token()}"}
         assert server.api.post(url, json={"command": "id"}, headers=as_caller).status_code == 403
         file = f"{box.info().api_url}/file?path=/etc/passwd"

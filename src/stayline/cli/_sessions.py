@@ -166,6 +166,21 @@ def resume(
 
 
 @app.command()
+def approve(
+    session_id: SessionId,
+    call_id: Annotated[str, typer.Argument(help="From `sessions show`.")],
+    deny: Annotated[str | None, typer.Option(metavar="REASON", help="Refuse it instead.")] = None,
+    url: UrlOption = None,
+    api_key: KeyOption = None,
+    data: DataOption = None,
+) -> None:
+    """Let a tool call that waits for approval run."""
+    command = commands.Approve(call_id=call_id, approved=deny is None, reason=deny or "")
+    _change(Reach(url, api_key, data, only_reads=True), session_id, command)
+    print(f"{'Approved' if deny is None else 'Denied'} {call_id}")
+
+
+@app.command()
 def stop(
     session_id: SessionId,
     url: UrlOption = None,

@@ -11,6 +11,7 @@ from typing import Protocol
 from stayline.protocol import commands, events
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.sdk._channel import Outgoing
+from stayline.sdk._playback import PlaybackClock
 
 PULSE_MS = 400
 _SILENCE_S = {"caller": 1.5, "controller": 3.0, "observer": 3.0}
@@ -44,7 +45,9 @@ class ResumingLink:
         self, dial: Dial, hello: commands.Hello, sink: events.Sink, patience_s: float
     ) -> None:
         instance = hello.instance or f"cli_{secrets.token_hex(8)}"
-        self._hello = hello.model_copy(update={"instance": instance, "pulse_ms": PULSE_MS})
+        ours = {"instance": instance, "pulse_ms": PULSE_MS, "reports_playback": True}
+        self._hello = hello.model_copy(update=ours)
+        self._clock = None if hello.reports_playback else PlaybackClock(self._send)
         self._dial, self._sink, self._patience_s = dial, sink, patience_s
         self._loop = asyncio.get_running_loop()
         self._wire: Wire | None = None
@@ -157,9 +160,13 @@ class ResumingLink:
                 end_ms = message.offset_ms + audio.ms_in(len(message.data))
                 self._position = commands.Playback(reply=message.reply, played_ms=end_ms)
                 self._cleared = False
+                if self._clock:
+                    self._clock.received(self._position, end_ms - message.offset_ms)
                 return message.epoch >= self._epoch
             case events.AudioClear():
                 self._position, self._cleared = None, True
+                if self._clock:
+                    self._clock.clear()
             case events.Pulse():
                 self._token = message.token or self._token
                 self._let_go(message.heard_ms or 0)

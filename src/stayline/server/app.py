@@ -1,6 +1,8 @@
 """Every route and socket of the server, on one port."""
 
+import asyncio
 import re
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi.openapi.utils import get_openapi
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
@@ -53,6 +56,11 @@ def http_app(engine: Engine) -> FastAPI:
     agora.mount(app)
     page_files = {path.name for path in PAGE.iterdir()}
 
+    @cache
+    def description() -> dict[str, Any]:
+        routes = [*app.routes, *workspace_api.described()]
+        return get_openapi(title=app.title, version=app.version, routes=routes)
+
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:
         """The process is alive."""
@@ -66,7 +74,7 @@ def http_app(engine: Engine) -> FastAPI:
 
     @app.get("/openapi.json", include_in_schema=False, dependencies=[Depends(principal)])
     async def openapi() -> dict[str, Any]:
-        return app.openapi()
+        return await asyncio.to_thread(description)
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:

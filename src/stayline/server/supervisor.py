@@ -163,9 +163,10 @@ async def report_to_supervisor(beats: socket.socket, first_words: str) -> None:
     """The worker's end. Returns when the supervisor has gone."""
     reader, writer = await asyncio.open_unix_connection(sock=beats)
     writer.write(f"{first_words}\n".encode())
+    gone = asyncio.ensure_future(asyncio.gather(reader.read(), return_exceptions=True))
     try:
-        while not (reader.at_eof() or reader.exception()):
-            await asyncio.sleep(BEAT_S)
+        while not (await asyncio.wait([gone], timeout=BEAT_S))[0]:
             writer.write(b"\n")
     finally:
+        gone.cancel()
         writer.close()

@@ -1,24 +1,26 @@
 """The native API's routes for workspaces and contexts: one for each operation, and the streams."""
 
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.requests import ClientDisconnect
+from starlette.routing import BaseRoute
 from starlette.types import Receive, Scope, Send
 
 from stayline.engine.engine import Engine
-from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.base import did_you_mean
+from stayline.protocol.errors import InvalidRequest, NotFound
 from stayline.protocol.operations import operations
-from stayline.protocol.operations.base import Operation
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.places import ContextFile, ShownFile, Source, WorkspaceFile
 from stayline.protocol.principal import Principal
 from stayline.server.native_api import ErrorResponse
-from stayline.server.requests import JsonRoute, TheEngine, Who, principal
+from stayline.server.requests import TheEngine, Who, parse_json, principal
 
+_ERRORS: dict[int | str, dict[str, Any]] = {"4XX": {"model": ErrorResponse}}
 _BYTES: dict[str, Any] = {"content": {"application/octet-stream": {}}}
 _GETS_BYTES: dict[str, Any] = {"response_class": Response, "responses": {200: _BYTES}}
 _TAKES_BYTES = {"requestBody": _BYTES}
@@ -26,38 +28,50 @@ _TAKES_BYTES = {"requestBody": _BYTES}
 router = APIRouter(
     prefix="/api/v1",
     dependencies=[Depends(principal)],
-    responses={"4XX": {"model": ErrorResponse}},
+    responses=_ERRORS,
 )
 
 
-def _endpoint(kind: type[Operation[Any]]) -> Callable[..., Awaitable[Response]]:
-    async def call(engine: Engine, who: Principal, body: Any, session_id: str = "") -> Response:
-        result = await engine.workspaces.call(who, session_id, body or kind())
-        return Response(result.model_dump_json(), media_type="application/json")
+@router.post("/sessions/{session_id}/workspace/{service}/{verb}", include_in_schema=False)
+async def operate(
+    engine: TheEngine, who: Who, request: Request, session_id: str, service: str, verb: str
+) -> Response:
+    if not (kind := operations().get(name := f"{service}.{verb}")):
+        raise NotFound(f"There is no operation {name}. {did_you_mean(name, operations())}")
+    body = await request.body()
+    operation = kind.model_validate(parse_json(body) if body else {})
+    result = await engine.workspaces.call(who, session_id, operation)
+    return Response(result.model_dump_json(), media_type="application/json")
 
-    def parameter(name: str, annotation: Any, **more: Any) -> inspect.Parameter:
-        return inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, **more
+
+@router.post("/contexts/{verb}", include_in_schema=False)
+async def operate_on_contexts(engine: TheEngine, who: Who, request: Request, verb: str) -> Response:
+    return await operate(engine, who, request, "", "contexts", verb)
+
+
+def described() -> list[BaseRoute]:
+    """A typed route for each operation, for /openapi.json. They are too slow to make at start."""
+
+    def parameter(name: str, annotation: Any) -> inspect.Parameter:
+        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
+
+    typed = APIRouter(prefix=router.prefix, dependencies=router.dependencies, responses=_ERRORS)
+    for name, kind in operations().items():
+
+        def endpoint() -> None: ...
+
+        session = [parameter("session_id", str)] if kind.needs_session else []
+        vars(endpoint)["__signature__"] = inspect.Signature([*session, parameter("body", kind)])
+        prefix = "/sessions/{session_id}/workspace" if kind.needs_session else ""
+        typed.add_api_route(
+            f"{prefix}/{name.replace('.', '/')}",
+            endpoint,
+            methods=["POST"],
+            name=name,
+            description=inspect.cleandoc(kind.__doc__ or ""),
+            response_model=kind.returns,
         )
-
-    parameters = [parameter("engine", TheEngine), parameter("who", Who)]
-    parameters += [parameter("session_id", str)] if kind.needs_session else []
-    parameters += [parameter("body", kind | None, default=None)]
-    vars(call)["__signature__"] = inspect.Signature(parameters)
-    return call
-
-
-for _name, _kind in operations().items():
-    _prefix = "/sessions/{session_id}/workspace" if _kind.needs_session else ""
-    router.add_api_route(
-        f"{_prefix}/{_name.replace('.', '/')}",
-        _endpoint(_kind),
-        methods=["POST"],
-        name=_name,
-        description=inspect.cleandoc(_kind.__doc__ or ""),
-        responses={200: {"model": _kind.returns}},
-        route_class_override=JsonRoute,
-    )
+    return typed.routes
 
 
 @router.put("/sessions/{session_id}/workspace/file", openapi_extra=_TAKES_BYTES)
