@@ -38,7 +38,7 @@ def _ask(reach: Reach, session_id: str, ask: Callable[[Channel, SessionInfo], Aw
     return asyncio.run(run())
 
 
-def _change(reach: Reach, session_id: str, command: commands.Pause | commands.Resume) -> None:
+def _change(reach: Reach, session_id: str, command: commands.Command) -> None:
     async def change(channel: Channel, _: SessionInfo) -> None:
         if not is_served(channel):
             raise WrongState(
@@ -107,6 +107,7 @@ def show(
             *(f"{stage.role:<9}{models.describe(stage)}" for stage in info.stages),
             *([] if info.agent else ["agent    none"]),
             *([f"image    {box.image}, in a workspace that is {box.state}"] if box else []),
+            *(f"waiting  {c.call_id}: {c.name}({c.arguments})" for c in info.approvals),
             "",
             *map(common.transcript_line, await channel.history(session_id)),
         ]
