@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from stayline import FileMissing, InvalidRequest, NotFound, TimedOut, Workspace, WrongState
@@ -26,6 +29,7 @@ def test_a_time_out_kills_the_whole_tree_and_no_other(box):
     other = box.command.start("exec sleep 100")
     done = box.command.run("echo so far; (env -i setsid sleep 100 &); sleep 100", timeout=0.5)
     assert (done.timed_out, done.exit_code, done.stdout) == (True, 137, "so far\n")
+    assert box.command.run("ulimit -x unlimited; sleep 100", timeout=0.2).exit_code == 137
     eventually(lambda: sleepers(box) == [str(other.pid)])
 
 
@@ -44,6 +48,57 @@ def test_output_is_bounded_unless_it_is_streamed(either_box):
     assert "".join(pieces).split() == [str(n) for n in range(1, 600_001)]
     assert done.truncated and len(done.stdout) < 150 and done.stderr == "bad\n"
     assert done.stdout.startswith("1\n2\n") and done.stdout.endswith("600000\n")
+
+
+def test_input_of_any_size_is_fed_while_the_output_is_streamed(box):
+    pieces, text = [], "0123456789" * 1_200_000
+    assert box.command.run("cat", stdin=text, on_stdout=pieces.append).success
+    assert "".join(pieces) == text
+
+
+def test_what_is_left_in_a_large_pipe_at_the_exit_is_kept(box):
+    box.fs.write(
+        "fill.py",
+        "import fcntl, os; fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 2**20); os.write(1, b'x' * 1200000)",
+    )
+    pieces = []
+
+    def slowly(text):
+        eventually(lambda: box.command.list()[0].exit_code is not None)
+        pieces.append(text)
+
+    box.command.run("python fill.py", on_stdout=slowly)
+    assert len("".join(pieces)) == 1_200_000
+
+
+def test_a_streamed_command_waits_out_a_pause(box):
+    pieces, paused = [], threading.Event()
+
+    def pause_once(text):
+        pieces.append(text)
+        if not paused.is_set():
+            box.pause()
+            paused.set()
+
+    command = "echo a; until [ -e go ]; do sleep 0.02; done; echo b"
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(box.command.run, command, on_stdout=pause_once)
+        assert paused.wait(30)
+        with pytest.raises(TimeoutError):
+            running.result(0.3)
+        box.resume()
+        box.fs.write("go", "")
+        assert running.result().success and pieces == ["a\n", "b\n"]
+
+
+def test_a_long_command_is_remembered_after_many_short_ones(box):
+    long = box.command.start("cat")
+    for _ in range(33):
+        box.command.start("true").wait()
+    long.send_stdin("kept", close=True)
+    long.wait()
+    box.command.start("true")
+    assert long.wait().stdout == "kept"
 
 
 def test_a_background_command_can_be_fed_found_and_killed(either_box):

@@ -4,8 +4,19 @@ import random
 
 import pytest
 
-from stayline import FileDenied, FileExists, FileMissing, InvalidRequest, Stayline
+from stayline import (
+    FileDenied,
+    FileExists,
+    FileMissing,
+    InvalidRequest,
+    LimitReached,
+    Limits,
+    Stayline,
+    Workspace,
+    WorkspaceError,
+)
 from tests.servers import KEY
+from tests.workspace.waiting import eventually
 
 
 def test_files_go_in_and_come_out_unchanged(either_box, tmp_path):
@@ -57,6 +68,54 @@ def test_an_upload_that_breaks_off_leaves_the_old_file(either_box):
     with pytest.raises(ZeroDivisionError):
         either_box.fs.upload(Failing(), "a")
     assert either_box.fs.read("a") == "old"
+
+
+def test_a_stop_during_an_upload_leaves_nothing_behind(box):
+    class Stopping(io.RawIOBase):
+        def read(self, size):
+            eventually(lambda: len(box.fs.list()) == 2)
+            box.stop()
+            return b""
+
+    box.fs.write("a", "old")
+    with pytest.raises(WorkspaceError, match="stopped"):
+        box.fs.upload(Stopping(), "a")
+    box.start()
+    assert [entry.name for entry in box.fs.list()] == ["a"] and box.fs.read("a") == "old"
+
+
+def test_a_move_between_mounts_is_all_or_nothing(client):
+    with client.create_session(workspace=Workspace(limits=Limits(disk_mb=32))) as box:
+        box.command.run("mkdir /tmp/d; head -c 16M /dev/zero >/tmp/d/big; ln -s big /tmp/d/link")
+        box.fs.write("a", "old")
+        for source, destination in [("/tmp/d/big", "a"), ("/tmp/d", "d")]:
+            with pytest.raises(LimitReached):
+                box.fs.move(source, destination, overwrite=True)
+        assert [entry.name for entry in box.fs.list()] == ["a"] and box.fs.read("a") == "old"
+        box.fs.write("/tmp/d/big", "small")
+        box.fs.move("/tmp/d", "d")
+        assert box.fs.stat("d/link").target == "big" and box.fs.read("d/link") == "small"
+        assert not box.fs.list("/tmp").entries
+
+
+def test_odd_paths_and_wrong_types_are_refused(box):
+    fs = box.fs
+    fs.write("a", "x")
+    assert not fs.exists("a/b")
+    for problem, call in [
+        ("names a folder", lambda: fs.write("new/", "x")),
+        ("names a folder", lambda: fs.move("a", "new/")),
+        ("Not a directory", lambda: fs.write("a/b", "x")),
+        ("path", lambda: fs.read(None)),
+        ("path", lambda: fs.write("\udcff", "x")),
+        ("mode", lambda: fs.upload(b"", "b", mode="755")),
+        ("binary mode", lambda: fs.download("a", io.StringIO())),
+        ("is a folder", lambda: fs.download("a", ".")),
+        ("stdin", lambda: box.command.run("true", stdin=5)),
+    ]:
+        with pytest.raises(InvalidRequest, match=problem):
+            call()
+    assert len(fs.list()) == 1
 
 
 def test_editing_is_all_or_nothing(box):

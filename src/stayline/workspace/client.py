@@ -1,13 +1,13 @@
 """The server's end of a connection to a daemon. A workspace can say anything, so all is bounded."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from pydantic_core import from_json
 
-from stayline.protocol.errors import Unavailable, WorkspaceError, error_from
+from stayline.protocol.errors import TimedOut, Unavailable, WorkspaceError, error_from
 from stayline.protocol.places import CHUNK_BYTES, Chunks
 from stayline.workspace.daemon import wire
 from stayline.workspace.launcher import Instance
@@ -73,7 +73,7 @@ class Exchange:
         """Exactly `size` bytes, after which the connection is closed."""
         with self:
             while size > 0:
-                async with asyncio.timeout(_STALL_S):
+                async with _unless_stalled():
                     kind, chunk = await self._frame()
                 if kind != wire.DATA or not 0 < len(chunk) <= size:
                     raise WorkspaceError("The file changed while it was being read. Try again.")
@@ -92,11 +92,11 @@ class Exchange:
             yield chunk
 
     async def _write(self, chunk: bytes) -> bool:
-        with suppress(OSError, RuntimeError):
-            self.writer.write(wire.frame(wire.DATA, chunk))
-            async with asyncio.timeout(_STALL_S):
+        async with _unless_stalled():
+            with suppress(OSError, RuntimeError):
+                self.writer.write(wire.frame(wire.DATA, chunk))
                 await self.writer.drain()
-            return True
+                return True
         return False
 
     async def _result(self) -> dict[str, Any]:
@@ -110,6 +110,17 @@ class Exchange:
             return header[:1], await self.reader.readexactly(length)
         except (asyncio.IncompleteReadError, OSError):
             raise Lost from None
+
+
+@asynccontextmanager
+async def _unless_stalled() -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(_STALL_S):
+            yield
+    except TimeoutError:
+        raise TimedOut(
+            f"The transfer stood still for {_STALL_S} s, as it does in a pause. Try again."
+        ) from None
 
 
 def _parsed(content: bytes) -> dict[str, Any]:

@@ -23,7 +23,7 @@ async def run(
     started = await inside.port.ask(
         ops.Start, command=command, cwd=cwd, env=env, timeout=timeout, lossless=True, binary=True
     )
-    handle = AsyncCommandHandle(inside.port, started)
+    handle = AsyncCommandHandle(inside.port, started, past_pauses=True)
     try:
         return await streams.first_of(_show_output(handle, timeout), _forward_input(handle))
     except BaseException as error:
@@ -51,7 +51,7 @@ async def _show_output(handle: AsyncCommandHandle, timeout: float | None) -> int
 async def _forward_input(handle: AsyncCommandHandle) -> NoReturn:
     with suppress(WrongState):  # It did not want all of its input.
         while data := await streams.read():
-            await streams.deliver(handle.send_stdin, data)
+            await handle.send_stdin(data)
         await handle.send_stdin(close=True)
     while True:
         await asyncio.Event().wait()

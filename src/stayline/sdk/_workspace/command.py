@@ -5,20 +5,22 @@ import builtins
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import suppress
 
-from stayline.protocol.errors import NotFound, StaylineError, TimedOut, WrongState
+from stayline.protocol.errors import LimitReached, NotFound, StaylineError, TimedOut, WrongState
 from stayline.protocol.operations import command as ops
 from stayline.sdk._blocking import Blocking, blocking, wrapping
-from stayline.sdk._workspace.port import POLL_S, Port, Remote, Service
+from stayline.sdk._workspace.port import POLL_S, Port, Remote, Service, as_bytes
 
 OnText = Callable[[str], object]
 _PIECE_BYTES = 2**20
+_RETRY_S = 0.05
 
 
 class AsyncCommandHandle(Service):
     """A command in the background. Iterating gives its output, until it ends."""
 
-    def __init__(self, port: Port, process: ops.Process) -> None:
+    def __init__(self, port: Port, process: ops.Process, *, past_pauses: bool = False) -> None:
         super().__init__(port)
+        self._ask = port.ask_past_pauses if past_pauses else port.ask
         self.id, self.pid, self._cursor = process.id, process.pid, 0
 
     async def __aiter__(self) -> AsyncIterator[ops.OutputChunk]:
@@ -31,7 +33,7 @@ class AsyncCommandHandle(Service):
 
     async def read(self, wait: float = 0) -> ops.CommandOutput:
         """What it has printed since this was last asked, out of its latest MiB."""
-        output = await self._port.ask(ops.Read, id=self.id, after=self._cursor, wait=wait)
+        output = await self._ask(ops.Read, id=self.id, after=self._cursor, wait=wait)
         self._cursor = output.cursor
         return output
 
@@ -41,17 +43,22 @@ class AsyncCommandHandle(Service):
         deadline = clock() + (float("inf") if timeout is None else timeout)
         while True:
             wait = min(max(deadline - clock(), 0), POLL_S)
-            ended = await self._port.ask(ops.WaitFor, id=self.id, wait=wait)
+            ended = await self._ask(ops.WaitFor, id=self.id, wait=wait)
             if ended.result:
                 return ended.result.model_copy(update={"request_id": ended.request_id})
             if clock() >= deadline:
                 raise TimedOut(f"The command is still running after {timeout} s.")
 
     async def send_stdin(self, data: str | bytes = b"", *, close: bool = False) -> None:
-        raw = data.encode() if isinstance(data, str) else data
+        """Like a pipe, it waits while the command is far behind with its input."""
+        raw = as_bytes(data, "data")
         for at in range(0, len(raw) or 1, _PIECE_BYTES):
             piece, last = raw[at : at + _PIECE_BYTES], at + _PIECE_BYTES >= len(raw)
-            await self._port.ask(ops.SendStdin, id=self.id, data=piece, close=close and last)
+            while True:
+                with suppress(LimitReached):
+                    await self._ask(ops.SendStdin, id=self.id, data=piece, close=close and last)
+                    break
+                await asyncio.sleep(_RETRY_S)
 
     async def kill(self, signal: int = 9) -> None:
         """Signals it, and all that it started."""
@@ -65,7 +72,7 @@ class AsyncCommands(Service):
         *,
         cwd: Remote | None = None,
         env: Mapping[str, str] | None = None,
-        stdin: str | bytes = "",
+        stdin: str | bytes | None = None,
         timeout: float = 60,
         max_output: int | None = None,
         on_stdout: OnText | None = None,
@@ -73,20 +80,31 @@ class AsyncCommands(Service):
     ) -> ops.CommandResult:
         """Waits for it to exit. A failure or a time-out is in the result, and is not raised."""
         given = dict(command=command, cwd=cwd, env=env, timeout=timeout, max_output=max_output)  # noqa: C408
-        streams = bool(on_stdout or on_stderr)
+        streams, stdin = bool(on_stdout or on_stderr), "" if stdin is None else stdin
         if isinstance(stdin, str) and len(stdin) < _PIECE_BYTES // 4 and not streams:
             return await self._port.ask(ops.Run, stdin=stdin, **given)
+        data = as_bytes(stdin, "stdin")
         started = await self._port.ask(ops.Start, lossless=streams, **given)
-        handle = AsyncCommandHandle(self._port, started)
-        try:
+        handle = AsyncCommandHandle(self._port, started, past_pauses=True)
+
+        async def feed() -> None:
             with suppress(WrongState):  # It did not want all of its input.
-                await handle.send_stdin(stdin, close=True)
+                await handle.send_stdin(data, close=True)
+
+        async def follow() -> ops.CommandResult:
             if streams:
                 async for chunk in handle:
                     callback = on_stdout if chunk.stream == "stdout" else on_stderr
                     await self._port.notify(callback, chunk.text)
             return await handle.wait()
+
+        # Both at once, since a command may take no more input until its output is read.
+        feeding, following = asyncio.create_task(feed()), asyncio.create_task(follow())
+        try:
+            return (await asyncio.gather(feeding, following))[1]
         except BaseException:
+            feeding.cancel()
+            following.cancel()
             with suppress(StaylineError):
                 await handle.kill()
             raise

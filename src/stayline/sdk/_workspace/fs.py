@@ -11,6 +11,7 @@ from stayline.protocol.operations import fs
 from stayline.protocol.operations.base import Done
 from stayline.protocol.places import WorkspaceFile
 from stayline.sdk._blocking import Blocking, blocking, wrapping
+from stayline.sdk._checked import checked
 from stayline.sdk._workspace.port import POLL_S, Local, Port, Remote, Service
 
 
@@ -55,7 +56,7 @@ class AsyncFiles(Service):
     async def write(
         self, path: Remote, content: str | bytes, *, append: bool = False
     ) -> fs.FileInfo:
-        """Makes its folders too. If it fails, the old file stays."""
+        """Makes its folders too. If it fails, the old file stays, but for what was appended."""
         if not isinstance(content, str | bytes | bytearray | memoryview):
             raise InvalidRequest("content must be text or bytes. For a local file, use upload.")
         data = content.encode() if isinstance(content, str) else content
@@ -136,7 +137,11 @@ class AsyncFiles(Service):
     async def _place(
         self, path: Remote, append: bool = False, mode: int | None = None
     ) -> WorkspaceFile:
-        return WorkspaceFile(await self._port.session_id(), os.fspath(path), append, mode)
+        with checked("fs"):
+            path = fs.Stat(path=os.fspath(path) if isinstance(path, os.PathLike) else path).path
+        if not isinstance(mode, int | None):
+            raise InvalidRequest("mode must be a number, such as 0o755.")
+        return WorkspaceFile(await self._port.session_id(), path, append, mode)
 
 
 class Watch(Blocking[AsyncWatch]):

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
-from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.errors import InvalidRequest, Unavailable, WrongState
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.places import Destination, Source
@@ -23,6 +23,7 @@ Local = str | os.PathLike[str] | IO[bytes]
 Remote = str | os.PathLike[str]
 POLL_S = 30
 _BLOCK_BYTES = 2**20
+_PAUSED_POLL_S = 0.5
 
 
 class Port:
@@ -53,6 +54,22 @@ class Port:
         session_id = await self.session_id() if kind.needs_session else None
         return await self.backend.call(lambda channel: channel.operate(session_id, operation))
 
+    async def ask_past_pauses(self, kind: type[Operation[R]], /, **arguments: Any) -> R:
+        """For a step of a call that was under way when the session was paused."""
+        session_id, was_running = await self.session_id(), False
+        while True:
+            try:
+                return await self.ask(kind, **arguments)
+            except WrongState:
+                info = await self.backend.call(lambda channel: channel.info(session_id))
+                if info.status in ("paused", "starting"):
+                    was_running = False
+                    await asyncio.sleep(_PAUSED_POLL_S)
+                elif info.status == "running" and not was_running:  # Perhaps only just.
+                    was_running = True
+                else:
+                    raise
+
     async def upload(self, source: Local | bytes, to: Destination) -> FileInfo:
         with ExitStack() as opened:
             if isinstance(source, bytes | bytearray | memoryview):
@@ -60,7 +77,7 @@ class Port:
             elif isinstance(source, str | os.PathLike):
                 file = opened.enter_context(_open(Path(source), "rb", Path(source)))
             else:
-                file = source
+                file = _checked_file(source, "read")
 
             async def chunks() -> AsyncIterator[bytes]:
                 while block := await _off_loop(file, file.read, _BLOCK_BYTES):
@@ -73,8 +90,8 @@ class Port:
     async def download(self, source: Source, to: Local) -> int:
         """Returns the size. A path is written whole or not at all."""
         if not isinstance(to, str | os.PathLike):
-            return await self._download(source, to)
-        draft = (path := Path(to)).with_name(f".{path.name[:200]}.{secrets.token_hex(4)}")
+            return await self._download(source, _checked_file(to, "write"))
+        draft = (path := Path(to)).parent / f".{path.name[:50]}.{secrets.token_hex(4)}"
         try:
             with _open(draft, "xb", path) as file:
                 size = await self._download(source, file)
@@ -98,8 +115,14 @@ class Port:
     async def _download(self, source: Source, file: IO[bytes]) -> int:
         async def copy(channel: Channel) -> int:
             async with channel.download(source) as download:
-                async for chunk in download.chunks:
-                    await _off_loop(file, file.write, chunk)
+                try:
+                    async for chunk in download.chunks:
+                        await _off_loop(file, file.write, chunk)
+                except Unavailable as error:  # In mid-answer, a server can only hang up.
+                    raise Unavailable(
+                        "The download broke off: the file changed, its workspace stopped, or the "
+                        "connection was lost. Try again."
+                    ) from error
                 return download.size
 
         return await self.backend.call(copy)
@@ -113,6 +136,18 @@ class Service:
 async def _off_loop(file: IO[bytes], method: Callable[[Any], Any], argument: Any) -> Any:
     in_memory = isinstance(file, io.BytesIO)
     return method(argument) if in_memory else await asyncio.to_thread(method, argument)
+
+
+def as_bytes(data: str | bytes, name: str) -> bytes:
+    if not isinstance(data, str | bytes | bytearray | memoryview):
+        raise InvalidRequest(f"{name} must be text or bytes.")
+    return data.encode() if isinstance(data, str) else bytes(data)
+
+
+def _checked_file(file: IO[bytes], method: str) -> IO[bytes]:
+    if not hasattr(file, method) or isinstance(file, io.TextIOBase):
+        raise InvalidRequest("local must be a path, or a file that is open in binary mode.")
+    return file
 
 
 def _open(path: Path, mode: str, meant: Path) -> IO[bytes]:

@@ -8,7 +8,7 @@ from stayline.protocol.operations import pty as ops
 from stayline.protocol.operations.command import Process
 from stayline.sdk._blocking import Blocking, blocking, wrapping
 from stayline.sdk._workspace.command import process_with
-from stayline.sdk._workspace.port import POLL_S, Port, Remote, Service
+from stayline.sdk._workspace.port import POLL_S, Port, Remote, Service, as_bytes
 
 
 class AsyncTerminal(Service):
@@ -32,8 +32,7 @@ class AsyncTerminal(Service):
         return output.data
 
     async def send(self, data: str | bytes) -> None:
-        raw = data.encode() if isinstance(data, str) else data
-        await self._port.ask(ops.Send, id=self._id(), data=raw)
+        await self._port.ask(ops.Send, id=self._id(), data=as_bytes(data, "data"))
 
     async def resize(self, cols: int, rows: int) -> None:
         await self._port.ask(ops.Resize, id=self._id(), cols=cols, rows=rows)

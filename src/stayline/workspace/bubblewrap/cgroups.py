@@ -35,8 +35,13 @@ class Group:
             folder.mkdir(exist_ok=True)
         for controller, name, value, required in self._settings(limits):
             if controller in self.folders:
-                with suppress(*([] if required else [OSError])):
+                try:
                     self._file(controller, name).write_text(str(value))
+                except OSError as error:
+                    # Version 1 refuses more CPU than a group above has, whose limit then holds.
+                    capped = name == "cpu.cfs_quota_us" and error.errno == errno.EINVAL
+                    if required and not capped:
+                        raise
 
     def add(self, pid: int) -> None:
         for folder in self._each():

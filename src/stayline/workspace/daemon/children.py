@@ -9,6 +9,7 @@ import signal
 import threading
 
 from . import env
+from .files import whole
 from .wire import Refusal
 
 TYPE_CHECKING = False
@@ -41,7 +42,7 @@ class Child:
         on_exit: Callable[[int], None],
     ) -> None:
         global _spawned
-        if not os.path.isdir(cwd):
+        if not os.path.isdir(cwd := whole(cwd)):
             raise Refusal("file_missing", f"cwd: there is no folder {cwd}. Make it first.")
         with _lock:
             if not _spawned:
@@ -52,7 +53,7 @@ class Child:
             try:
                 self.pid = os.posix_spawn(
                     "/bin/sh",
-                    ["sh", "-c", _PREAMBLE, os.path.abspath(cwd), *argv],
+                    ["sh", "-c", _PREAMBLE, cwd, *argv],
                     env.variables | variables,
                     file_actions=files,
                     setsid=True,
@@ -61,7 +62,7 @@ class Child:
                 )
             except BlockingIOError:
                 raise _out_of_processes() from None
-            _on_exit[self.pid] = on_exit
+            _on_exit[self.pid] = self._on_exit = on_exit
             _lock.notify()
 
     def kill(self, number: int = signal.SIGKILL) -> None:
@@ -75,10 +76,15 @@ class Child:
         _send(found, number)
 
     def _tree(self) -> set[int]:
+        """While the first process lives, its session counts too, since `ulimit` can wipe a mark."""
         members = set()
+        session = self.pid if _on_exit.get(self.pid) is self._on_exit else None
         for pid in (int(name) for name in os.listdir("/proc") if name.isdigit() and name != "1"):
             try:
-                if resource.prlimit(pid, _RLIMIT_LOCKS)[0] == self._mark:
+                if (
+                    resource.prlimit(pid, _RLIMIT_LOCKS)[0] == self._mark
+                    or os.getsid(pid) == session
+                ):
                     members.add(pid)
             except OSError:
                 continue

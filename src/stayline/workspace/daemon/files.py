@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from typing import Any, BinaryIO
 
+_DRAFT = ".stayline-"
 _TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
 
 
@@ -52,19 +53,61 @@ def replace(path: str, chunks: Iterable[bytes], mode: int | None = None) -> None
         if not os.access(path, os.W_OK) and not os.statvfs(path).f_flag & os.ST_RDONLY:
             raise PermissionError(errno.EACCES, "The file is read-only", path)
         mode = stat.S_IMODE(os.stat(path).st_mode) if mode is None else mode
-    os.makedirs(folder := os.path.dirname(path), exist_ok=True)
-    draft = f"{folder}/.stayline-{os.urandom(6).hex()}"
-    try:
+
+    def write(draft: str) -> None:
         with open(draft, "xb") as file:
             file.writelines(chunks)
         if mode is not None:
             os.chmod(draft, mode)
+
+    by_draft(path, write)
+
+
+def by_draft(path: str, make: Callable[[str], object]) -> None:
+    """Has something made beside `path`, and then puts it there in one step.
+
+    Meanwhile a link in /tmp leads to the draft, for `discard_drafts` if the workspace is stopped.
+    """
+    make_folders_for(path)
+    draft, note = (f"{at}/{_DRAFT}{os.urandom(6).hex()}" for at in (os.path.dirname(path), "/tmp"))
+    try:  # noqa: SIM105  To import contextlib would slow every start.
+        os.symlink(draft, note)
+    except OSError:
+        pass
+    try:
+        make(draft)
         os.rename(draft, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     finally:
-        if os.path.lexists(draft):
-            os.unlink(draft)
+        remove(draft)
+        remove(note)
+
+
+def discard_drafts() -> None:
+    for note in (f"/tmp/{name}" for name in os.listdir("/tmp") if name.startswith(_DRAFT)):
+        try:
+            if os.path.basename(draft := os.readlink(note)).startswith(_DRAFT):
+                remove(draft)
+        except OSError:
+            continue
+
+
+def make_folders_for(path: str) -> None:
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    except FileExistsError as error:
+        raise NotADirectoryError(errno.ENOTDIR, "Not a directory", error.filename) from None
+
+
+def remove(path: str) -> None:
+    """Whatever is there, if anything."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        import shutil
+
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.unlink(path)
 
 
 def walk(root: str, enter: Callable[[os.DirEntry[str]], bool]) -> Iterator[os.DirEntry[str]]:

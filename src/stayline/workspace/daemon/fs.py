@@ -1,6 +1,7 @@
 """The file service. It runs as the workspace's user, so a link can lead nowhere outside."""
 
 import codecs
+import errno
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from . import watching
-from .files import describe, open_regular, replace, walk, whole
+from .files import by_draft, describe, make_folders_for, open_regular, remove, replace, walk, whole
 from .wire import Peer, Refusal
 
 Json = dict[str, Any]
@@ -42,18 +43,23 @@ def download(peer: Peer, path: str) -> None:
 
 
 def write(path: str, content: str, append: bool) -> Json:
-    return _store(whole(path), [content.encode()], append, None)
+    return _store(path, [content.encode()], append, None)
 
 
 def upload(peer: Peer, path: str, append: bool, mode: int | None) -> Json:
-    return _store(whole(path), peer.chunks(), append, mode)
+    return _store(path, peer.chunks(), append, mode)
 
 
 def _store(path: str, chunks: Iterable[bytes], append: bool, mode: int | None) -> Json:
+    if path.endswith("/"):
+        raise Refusal("invalid_request", f"{path} names a folder. Add the file's name.")
+    path = whole(path)
     if append:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        make_folders_for(path)
         with open_regular(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND) as file:
             file.writelines(chunks)
+        if mode is not None:
+            os.chmod(path, mode)
     else:
         replace(path, chunks, mode)
     return describe(path)
@@ -120,7 +126,10 @@ def _lines(path: str, text: str) -> Iterator[Json]:
 
 
 def stat(path: str) -> Json:
-    return describe(whole(path))
+    try:
+        return describe(path := whole(path))
+    except NotADirectoryError:
+        raise FileNotFoundError(errno.ENOENT, "A part of this path is not a folder", path) from None
 
 
 def show(path: str) -> Json:
@@ -134,8 +143,8 @@ def make_directory(path: str) -> Json:
 
 
 def move(source: str, destination: str, overwrite: bool) -> Json:
-    import shutil
-
+    if destination.endswith("/") and not os.path.isdir(whole(source)):
+        raise Refusal("invalid_request", f"{destination} names a folder. Add the file's name.")
     source, destination = whole(source), whole(destination)
     os.lstat(source)
     if os.path.isdir(destination):
@@ -147,9 +156,31 @@ def move(source: str, destination: str, overwrite: bool) -> Json:
         raise Refusal("invalid_request", f"{source} cannot be moved into itself.")
     if not os.access(os.path.dirname(source), os.W_OK):
         raise Refusal("file_denied", f"{source} is in a read-only folder. Copy it instead.")
-    os.makedirs(os.path.dirname(destination), exist_ok=True)
-    shutil.move(source, destination)
+    make_folders_for(destination)
+    try:
+        os.rename(source, destination)
+    except OSError as error:
+        if error.errno != errno.EXDEV:  # Each writable folder is a mount of its own.
+            raise
+        by_draft(destination, lambda draft: _copy(source, draft))
+        remove(source)
     return describe(destination)
+
+
+def _copy(source: str, destination: str) -> None:
+    """Unlike `copytree`, it stops at the first error, and keeps that error's number."""
+    import shutil
+
+    kind = describe(source)["type"]
+    if kind == "other":
+        raise Refusal("invalid_request", f"{source} is a pipe or a socket. Delete it, or use mv.")
+    if kind == "directory":
+        os.mkdir(destination)
+        for name in os.listdir(source):
+            _copy(f"{source}/{name}", f"{destination}/{name}")
+        shutil.copystat(source, destination)
+    else:
+        shutil.copy2(source, destination, follow_symlinks=False)
 
 
 def delete(path: str, recursive: bool) -> None:
@@ -158,9 +189,7 @@ def delete(path: str, recursive: bool) -> None:
     elif path == "/" or os.path.ismount(path):
         raise Refusal("file_denied", f"{path} cannot be deleted. Delete what is in it.")
     elif recursive:
-        import shutil
-
-        shutil.rmtree(path)
+        remove(path)
     else:
         os.rmdir(path)
 

@@ -26,6 +26,8 @@ _FILE_ERRORS = {
     errno.ENOTEMPTY: ("invalid_request", " Pass recursive to delete all that is in it."),
     errno.EISDIR: ("invalid_request", ""),
     errno.ENOTDIR: ("invalid_request", ""),
+    errno.ELOOP: ("invalid_request", ""),
+    errno.E2BIG: ("invalid_request", " Put a long command or variable in a file."),
     errno.ENAMETOOLONG: ("invalid_request", ""),
 }
 
@@ -78,7 +80,7 @@ def _serve(peer: Peer, alone: bool = False) -> None:
                 peer.refuse(refusal.code, str(refusal))
             except OSError as error:
                 code, fix = _FILE_ERRORS.get(error.errno or 0, ("workspace_failed", ""))
-                subject = f"{error.filename}: " if isinstance(error.filename, str) else ""
+                subject = f"{error.filename[:1000]}: " if isinstance(error.filename, str) else ""
                 peer.refuse(code, f"{subject}{error.strerror or error}.{fix}")
             except Exception as error:
                 peer.refuse("workspace_failed", f"{type(error).__name__}: {error}")

@@ -41,10 +41,10 @@ class Ring:
     def nearly_full(self) -> bool:
         return self._size > _RING_BYTES // 4
 
-    def add(self, stream: str, data: bytes) -> None:
+    def add(self, stream: str, data: bytes, *, keep_all: bool) -> None:
         self._chunks.append((stream, data))
         self._size, self.end = self._size + len(data) + _CHUNK_COST, self.end + 1
-        while self._size > _RING_BYTES:
+        while self._size > _RING_BYTES and not keep_all:
             self._drop_oldest()
 
     def after(self, cursor: int, *, forget: bool) -> tuple[list[tuple[str, bytes]], bool]:

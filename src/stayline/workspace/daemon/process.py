@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _READ_BYTES = 2**16
+_MAX_PIPE_BYTES = 2**20  # A program can make its pipe this large.
 _MAX_UNSENT_BYTES = 8 * 2**20
 _KEPT_AFTER_EXIT = 32
 
@@ -48,7 +49,7 @@ class Process:
         self._decoders = {name: decoder("replace") for name in self._ends}
         self._unsent, self._close_input = bytearray(whole_input or b""), whole_input is not None
         self._exited: int | None = None
-        self._began = self._ended = clock.now()
+        self._began = self.ended = clock.now()
         self._deadline = timeout and self._began + timeout
         self._timed_out = False
         self._wake: int | None = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
@@ -101,7 +102,7 @@ class Process:
             "exit_code": self.exit_code,
             "timed_out": self._timed_out,
             "truncated": any(ends.truncated for ends in self._ends.values()),
-            "duration_ms": round((self._ended - self._began) * 1000),
+            "duration_ms": round((self.ended - self._began) * 1000),
         }
 
     def _on_exit(self, code: int) -> None:
@@ -117,11 +118,11 @@ class Process:
         while self._exited is None:
             self._step()
         for fd in list(self._outputs):  # What it wrote last is still in the pipe.
-            for _ in range(8):
-                if fd not in self._outputs or not self._take(fd):
-                    break
+            left = _MAX_PIPE_BYTES
+            while left > 0 and (taken := self._take(fd)):
+                left -= taken
         with self.changed:
-            self.exit_code, self._ended, self._deadline = self._exited, clock.now(), None
+            self.exit_code, self.ended, self._deadline = self._exited, clock.now(), None
             self._lossless = False
             self._shut_input()
             self.changed.notify_all()
@@ -152,11 +153,11 @@ class Process:
             self._timed_out, self._deadline = True, None
             self.child.kill()
 
-    def _take(self, fd: int) -> bool:
+    def _take(self, fd: int) -> int:
         try:
             data = os.read(fd, _READ_BYTES)
         except BlockingIOError:
-            return False
+            return 0
         except OSError:  # How a terminal ends.
             data = b""
         name = self._outputs[fd]
@@ -168,12 +169,12 @@ class Process:
                     data if name == "pty" else self._decoders[name].decode(data, not data).encode()
                 )
                 if whole:
-                    self._ring.add(name, whole)
+                    self._ring.add(name, whole, keep_all=self._lossless)
                     self.changed.notify_all()
         if not data:
             del self._outputs[fd]
             os.close(fd)
-        return bool(data)
+        return len(data)
 
     def _give(self, fd: int) -> None:
         with self.changed:
@@ -207,9 +208,9 @@ class Table:
         self._processes: dict[str, Process] = {}
 
     def add(self, process: Process) -> dict[str, Any]:
-        ended = [p.id for p in list(self._processes.values()) if p.exit_code is not None]
-        for old in ended[:-_KEPT_AFTER_EXIT]:
-            self._processes.pop(old, None)
+        ended = [p for p in list(self._processes.values()) if p.exit_code is not None]
+        for old in sorted(ended, key=lambda p: p.ended)[:-_KEPT_AFTER_EXIT]:
+            self._processes.pop(old.id, None)
         self._processes[process.id] = process
         return process.summary()
 

@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 
-from . import clock, env
+from . import clock, env, files
 from .wire import VERSION, Peer
 
 TYPE_CHECKING = False
@@ -64,6 +64,7 @@ def _boot(variables: dict[str, str], python: dict[str, Any] | None, proxy_port: 
     if os.listdir("/tmp"):
         import shutil
 
+        files.discard_drafts()
         shutil.rmtree("/tmp", ignore_errors=True)
     if python:
         from . import venv
