@@ -42,7 +42,7 @@ class Child:
         on_exit: Callable[[int], None],
     ) -> None:
         global _spawned
-        if not os.path.isdir(cwd := whole(cwd)):
+        if not os.path.isdir(whole(cwd)):
             raise Refusal("file_missing", f"cwd: there is no folder {cwd}. Make it first.")
         with _lock:
             if not _spawned:
@@ -53,7 +53,7 @@ class Child:
             try:
                 self.pid = os.posix_spawn(
                     "/bin/sh",
-                    ["sh", "-c", _PREAMBLE, cwd, *argv],
+                    ["sh", "-c", _PREAMBLE, whole(cwd), *argv],
                     env.variables | variables,
                     file_actions=files,
                     setsid=True,
