@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import signal
@@ -117,3 +118,9 @@ def test_workspaces_outlive_the_server_and_orphans_are_reaped(tmp_path):
         for box in boxes:
             box.delete()
         assert not os.listdir(server.data / "workspaces/running")  # noqa: PTH208
+
+
+async def test_a_delete_that_overtakes_the_start_leaves_nothing(client, tmp_path):
+    box = client.create_async_session(workspace=True)
+    await asyncio.gather(box.start(), box.delete())
+    assert not list((tmp_path / "data/workspaces").rglob("ses_*"))

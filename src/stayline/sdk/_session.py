@@ -178,6 +178,9 @@ class AsyncAgentSession(AsyncServices):
 
         By default they are synced only if that failed at the last stop.
         """
+        if self._starting and not self._id:
+            async with _within(timeout, "delete"):
+                await self._starting.wait()
         if session_id := self._id:
             async with _within(timeout, "delete"):
                 with suppress(NotFound):
