@@ -34,6 +34,8 @@ class Rig:
     def new_engine(self, config=None, **options):
         """Another worker on the same store. Later calls go to it."""
         self.engine = Engine(config or Config(), SqliteStore(self.database), SECRET, **options)
+        if self._engines:  # Or each would tell virtual time from a different start.
+            vars(self.engine.clock).update(vars(self._engines[0].clock))
         self.channel = EmbeddedChannel(self.engine)
         self._engines.append(self.engine)
         return self.engine

@@ -238,3 +238,27 @@ async def test_its_own_echo_makes_no_turn_but_a_word_over_it_does(rig, kind):
         await rig.do(commands.Say(text=reply))
         await caller.say(Audio.from_floats(with_word, 16_000))
         assert (await caller.next("turn.ended")).outcome == "interrupted"
+
+
+async def test_words_held_back_by_a_protected_reply_are_answered_after_its_tool(rig):
+    think = ScriptedThink({"count": [LONG, {"tool": "look"}]})
+    tools, turn = [{"name": "look", "executor": "caller"}], {"interrupt_on": "nothing"}
+    await rig.start(listen=Says("Stop."), think=think, tools=tools, turn=turn)
+    async with rig.caller(tools={"look": lambda: "found"}) as caller:
+        await caller.type("count")
+        await asyncio.sleep(0.3)
+        await caller.say(babble(400))
+        await caller.until(lambda: len(caller.seen("turn.ended")) == 2, timeout=10)
+    assert (await texts(rig))[-1] == "You said: Stop."
+
+
+@pytest.mark.parametrize("push_to_talk", [False, True])
+async def test_a_faint_yes_is_heard_right_after_the_question(rig, push_to_talk):
+    await rig.start(listen=Says("Yes"), greeting="Shall I?", turn={"push_to_talk": push_to_talk})
+    async with rig.caller() as caller:
+        await caller.next("turn.ended")
+        await asyncio.sleep(0.3)
+        await caller.say(noise(150))
+        await asyncio.sleep(0.2)
+        await caller.end_turn()
+        assert (await caller.next("turn.ended")).text == "You said: Yes"

@@ -46,7 +46,8 @@ class EchoGate:
 
     @property
     def agent_audible(self) -> bool:
-        return self._lingers > 0
+        quiet_windows = _LINGER_WINDOWS - self._lingers
+        return self._lingers > 0 and (self._matches > 0 or quiet_windows < 10)
 
     def sent(self, chunk: bytes) -> None:
         if not self._lingers:

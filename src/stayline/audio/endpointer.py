@@ -102,7 +102,7 @@ class Endpointer:
         return pcm
 
     def _ends_burst(self, power: float | None) -> bool:
-        if power is None or self._by_button:
+        if power is None:
             self._burst = 0
             return False
         loud = power > max(self._noise * _BURST_OVER_NOISE, _QUIETEST_BURST)

@@ -20,6 +20,10 @@ def decide(step: Step, command: commands.Approve) -> None:
         if state.has_made(call_id):
             raise WrongState(f"The call '{call_id}' is not waiting for approval.")
         raise NotFound(f"There is no tool call '{call_id}' in this session.")
+    if step.now_ms >= call.deadline_ms:
+        raise WrongState(f"The call '{call_id}' waited too long, and can no longer be approved.")
+    if command.approved and state.status == "paused":
+        raise WrongState("A call cannot run while its session is paused. Resume it first.")
     name = call.request.name
     runner = step.runner_for(name, call.executor)
     step.record(

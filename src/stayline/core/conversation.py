@@ -135,7 +135,7 @@ class Conversation:
             self._open_responder(step)
         elif isinstance(command, commands.Stop):
             self._stop(step, "requested", command.id)
-        elif isinstance(command, commands.Approve) and status in ("starting", "running"):
+        elif isinstance(command, commands.Approve) and status in ("running", "paused"):
             approvals.decide(step, command)
         elif isinstance(command, commands.HangUp):
             if status == "running":
@@ -196,7 +196,8 @@ class Conversation:
         if state.status not in ("running", "paused"):
             return {}
         busy = state.caller_connected or self._workspace.busy or approvals.waiting(state)
-        idle = self.at_rest and not busy
+        awaited = state.caller_lost_at_ms and state.spec.reconnect_timeout
+        idle = self.at_rest and not (busy or awaited)
         if state.status == "running" and state.caller_lost_at_ms and state.spec.reconnect_timeout:
             wait_ms = round(state.spec.reconnect_timeout * 1000)
             limits["caller_lost"] = max(state.caller_lost_at_ms, state.status_at_ms) + wait_ms

@@ -27,7 +27,7 @@ def begin(
 def left_to_say(state: State) -> str:
     """Once the agent's turn is over. A model that has said its own goodbye gets no second one."""
     assert state.hang_up
-    if state.turns and state.turns[-1].cause == "goodbye":
+    if any(t.cause == "goodbye" and t.started_at_ms >= state.hang_up_at_ms for t in state.turns):
         return ""
     said = (e.content for e in state.history[-1:] if e.role == "assistant" and not e.filler)
     return "" if state.hang_up.reason == "end_call" and any(said) else state.hang_up.goodbye

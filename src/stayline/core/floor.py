@@ -3,6 +3,7 @@
 from itertools import takewhile
 
 from stayline.core import (
+    approvals,
     effects,
     farewell,
     history,
@@ -35,7 +36,7 @@ class Floor:
         self.listener = Listener()
         self.reminders = reminders.Reminders()
         self.turn: AgentTurn | None = None
-        self.greeted = any(turn.cause == "greeting" for turn in state.turns)
+        self.greeted = not state.whole or any(turn.cause == "greeting" for turn in state.turns)
 
     @property
     def busy(self) -> bool:
@@ -173,8 +174,12 @@ class Floor:
                 self.drop_utterance(step)
             if heard := self.listener.utterance:
                 self._judge(step, heard)
+            spoke = self.reply
             self.advance(step)
+            if self.turn and spoke and not self.reply and self._user_speaking:
+                continue  # Words that the reply was protected from now count.
             waits = self.turn or self._user_speaking or tools.running(state)
+            waits = waits or approvals.waiting(state)
             self.reminders.note(step.now_ms, quiet=state.caller_connected and not waits)
             if self.turn or not self._give_floor(step):
                 return

@@ -51,6 +51,9 @@ class Desk:
             case commands.EndTurn():
                 if ear := session.pipeline.ear:
                     await ear.end_turn()
+            case commands.Approve():  # Its tool cannot run until the session is open.
+                await session.stored(lambda: state.status != "starting")
+                session.obey(command)
             case commands.ToolResult():
                 self._tool_result(command)
             case commands.Start() | commands.Resume():
@@ -134,8 +137,8 @@ class Desk:
         return connection
 
     def hear(self, data: bytes) -> None:
-        if (ear := self._session.pipeline.ear) and self._session.state.status != "paused":
-            ear.hear(data)
+        if ear := self._session.pipeline.ear:
+            ear.hear(data, listening=self._session.state.status != "paused")
 
     def played(self, reply: int, played_ms: int) -> None:
         self._session.pipeline.playout.reported(reply, played_ms)

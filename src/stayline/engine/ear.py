@@ -62,10 +62,12 @@ class Ear:
         """No speech that is yet to be noticed began before this."""
         return self.position_ms - _LEAD_IN_MS if self.endpointer.edge is Edge.ENDED else None
 
-    def hear(self, data: bytes) -> None:
+    def hear(self, data: bytes, *, listening: bool = True) -> None:
         buffer, self._received = self.stream.buffer, self._received + len(data)
         if self._skip:
             data, self._skip = data[self._skip :], max(self._skip - len(data), 0)
+        if not listening:  # It still counts, as the client counts it.
+            return
         if len(buffer) + len(data) * self._growth > self._limit:
             raise InvalidRequest(
                 f"Over {MAX_WAITING_MS // 1000} s of audio is waiting, so this chunk was dropped. "

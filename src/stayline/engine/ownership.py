@@ -78,7 +78,10 @@ class Ownership:
     async def take(
         self, project: str, session_id: str, caller: str | None
     ) -> AsyncIterator[Session]:
-        """The session, whoever has it. Its owner is asked to let go, but not waited for long."""
+        """The session, whoever has it. Its owner is asked to let go, but not waited for long.
+
+        A `caller` instance displaces any other. With None, the present one is only told to move.
+        """
         key, over = (project, session_id), None
         for _ in range(_ATTEMPTS):
             try:
@@ -191,7 +194,7 @@ class Ownership:
 
     async def _on_release(self, body: Json, line: Line) -> None:
         if session := await self.loaded(tuple(body["key"])):
-            await session.hand_over(to_caller=body["caller"] or "")
+            await session.hand_over(to_caller=body["caller"])
 
     def _forget(self, session: Session) -> None:
         del self._live[session.claim.project, session.claim.session_id]

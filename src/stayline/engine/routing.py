@@ -124,7 +124,8 @@ class Router:
     ) -> Attached:
         """A conversation lives where its caller is. Anyone else is relayed to it."""
         if hello.role == "caller":
-            async with self._owned.take(who.project, session_id, hello.instance) as session:
+            newcomer = None if hello.resuming else hello.instance or ""
+            async with self._owned.take(who.project, session_id, newcomer) as session:
                 return Desk(session).connect(who, hello, sink)
 
         async def here(session: Session) -> Attached:

@@ -63,6 +63,7 @@ class Server(uvicorn.Server):
         """Call on the loop that is to serve."""
         host, port = listener.getsockname()[:2]
         self.on_ready: Callable[[], None] = lambda: None
+        self.supervised = False  # Then a SIGTERM may come twice: to its group, and passed on.
         self._listener, self._tasks = listener, Tasks()
         self._url, self._hurried = url_of(listener), False
         secret = folder.master_secret()
@@ -118,7 +119,7 @@ class Server(uvicorn.Server):
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Ctrl-C, or a second signal, waits for no call or tool."""
-        self._hurried |= self.should_exit or sig == signal.SIGINT
+        self._hurried |= (self.should_exit and not self.supervised) or sig == signal.SIGINT
         self.should_exit = True
 
     def stop_at_once(self) -> None:

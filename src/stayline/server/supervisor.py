@@ -78,6 +78,7 @@ class Supervisor:
             await self._tasks.close()
 
     def _stop(self, number: int) -> None:
+        number = signal.SIGINT if self._stopping.is_set() else number
         self._stopping.set()
         self._listener.close()
         for worker in self._alive:

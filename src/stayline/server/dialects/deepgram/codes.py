@@ -25,6 +25,7 @@ _REFUSED = {
     "forbidden": INVALID_SETTINGS,
     "not_found": "INVALID_AGENT_ID",
     "unavailable": GOING_AWAY,
+    "overloaded": GOING_AWAY,
 }
 
 

@@ -21,7 +21,7 @@ class Reports:
         self._wire, self._settings, self._end = wire, settings, end
         self._fatal: Fatal | None = None  # Waits for the apology: clients hang up on an Error.
         self._calls: list[dict[str, Any]] = []  # They follow their reply's words in the history.
-        self._replying = False
+        self._replying = self._user_started = False
 
     def tell(self, event: events.Event) -> None:
         match event:
@@ -30,11 +30,14 @@ class Reports:
                 if self._settings.ignored:
                     self._wire.warn(codes.IGNORED, codes.ignored(self._settings.ignored))
             case events.UserSpeaking(speaking=True):
-                self._wire.send("UserStartedSpeaking")
+                self._user_started = True
+                if not (self._replying and self.speech.sounded):
+                    self._tell_user_started()
             case events.TurnStarted():
                 self.turn = event
                 self.speech.asked()
             case events.UserSaid():
+                self._tell_user_started()
                 self._wire.send("ConversationText", role="user", content=event.text)
                 self._history(role="user", content=event.text)
             case events.ReplyStarted():
@@ -43,6 +46,9 @@ class Reports:
                 self.speech.add(event)
             case events.AudioClear():
                 self.speech.clear(event.reply)
+                self._tell_user_started()
+            case events.UserPartial(text=""):
+                self._user_started = False
             case events.ReplyEnded():
                 self._reply_ended(event)
             case events.ToolStarted():
@@ -65,6 +71,12 @@ class Reports:
                 self._end(Fatal(codes.GOING_AWAY, "The server is going away. Connect again."))
             case events.Closed():
                 self._end(self._fatal)
+
+    def _tell_user_started(self) -> None:
+        """Clients drop their audio at this, so it waits while the agent does not give way."""
+        if self._user_started:
+            self._user_started = False
+            self._wire.send("UserStartedSpeaking")
 
     def _reply_started(self, event: events.ReplyStarted) -> None:
         self._replying = True

@@ -17,14 +17,14 @@ class Speech:
         self._wire, self._settings = wire, settings
         self._reply = 0
         self._held: list[ReplyText | AudioChunk] = []
-        self._wrote = self._sounded = False
+        self._wrote = self.sounded = False
         self._asked_at = monotonic()
 
     def asked(self) -> None:
         self._asked_at = monotonic()
 
     def start(self, reply: int) -> None:
-        self._reply, self._wrote, self._sounded = reply, False, False
+        self._reply, self._wrote, self.sounded = reply, False, False
         held, self._held = self._held, []
         for output in sorted(held, key=lambda output: isinstance(output, AudioChunk)):
             self.add(output)
@@ -33,7 +33,7 @@ class Speech:
         if output.reply > self._reply:
             self._held.append(output)
         elif isinstance(output, AudioChunk):
-            self._wire.send_audio(output.data if self._sounded else self._opening() + output.data)
+            self._wire.send_audio(output.data if self.sounded else self._opening() + output.data)
         elif text := output.text.strip():
             self._wrote = True
             self._wire.send("ConversationText", role="assistant", content=text)
@@ -42,11 +42,11 @@ class Speech:
         self._held = [o for o in self._held if o.reply != reply or isinstance(o, ReplyText)]
 
     def end(self) -> None:
-        if self._wrote or self._sounded:
+        if self._wrote or self.sounded:
             self._wire.send("AgentAudioDone")
 
     def _opening(self) -> bytes:
-        self._sounded = True
+        self.sounded = True
         if self._settings.experimental:
             # Each stage's share is known only once the turn has ended.
             total = round(monotonic() - self._asked_at, 3)
