@@ -1,0 +1,154 @@
+"""The `Store` on PostgreSQL. Each method is one statement."""
+
+import asyncio
+import json
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from stayline.config.settings import StoreSettings
+from stayline.protocol.specs import SessionFilter, Status
+from stayline.protocol.views import ACTIVE, SessionPage, SessionSummary
+from stayline.store.postgres import writes
+from stayline.store.postgres.appends import Appends
+from stayline.store.postgres.connections import Connections
+from stayline.store.sessions import (
+    LEASE_MS,
+    SUMMARY,
+    Change,
+    Claim,
+    Held,
+    Renewal,
+    Row,
+    Snapshot,
+    Stored,
+    no_such,
+)
+
+_ROWS = "SELECT (seq, at_ms, kind, version, data) FROM journal WHERE session = number"
+_THE_SESSION = "project = $1 AND id = $2"
+
+
+class PostgresStore:
+    def __init__(self, url: str, settings: StoreSettings) -> None:
+        commits = {"synchronous_commit": "on" if settings.survives == "power_loss" else "off"}
+        # Calls have a connection to themselves, so that no listing can hold them up.
+        self._appends = Appends(Connections(url, 1, commits))
+        # The best index for a listing depends on how common its values are.
+        self._database = Connections(url, 4, commits | {"plan_cache_mode": "force_custom_plan"})
+
+    async def create(self, change: Change) -> None:
+        await self._database.run(writes.CREATE, *writes.to_create(change))
+
+    async def claim(
+        self, project: str, session_id: str, owner: str, now_ms: int, over: str | None = None
+    ) -> Claim | Held:
+        number, holder, epoch = await self._one(
+            writes.CLAIM, project, session_id, owner, now_ms, over
+        )
+        return Claim(project, session_id, number, epoch, owner) if epoch else Held(holder)
+
+    def append(self, claim: Claim, change: Change) -> asyncio.Future[None]:
+        return self._appends.add(claim, change)
+
+    async def release(self, claim: Claim) -> None:
+        statement = "UPDATE sessions SET lease_until_ms = 0 WHERE number = $1 AND epoch = $2"
+        await self._database.run(statement, claim.number, claim.epoch)
+
+    async def renew(self, worker: str, node: str, held: Sequence[Claim], now_ms: int) -> Renewal:
+        numbers, epochs = [claim.number for claim in held], [claim.epoch for claim in held]
+        [(lost, lapsed)] = await self._database.run(
+            writes.RENEW, worker, node, now_ms, numbers, epochs, ACTIVE
+        )
+        return Renewal([held[place - 1] for place in lost], list(map(tuple, lapsed)))
+
+    async def workers(self, node: str, now_ms: int) -> list[str]:
+        query = (
+            "SELECT name FROM workers WHERE node = $1 AND seen_at_ms > $2 ORDER BY seen_at_ms DESC"
+        )
+        return [name for (name,) in await self._database.run(query, node, now_ms - LEASE_MS)]
+
+    async def owner(self, project: str, session_id: str) -> str | None:
+        query = f"SELECT owner FROM sessions WHERE {_THE_SESSION} AND lease_until_ms > 0"
+        found = await self._database.run(query, project, session_id)
+        return found[0][0] if found else None
+
+    async def load(self, project: str, session_id: str) -> Stored:
+        query = f"""
+            SELECT latest.seq, latest.data,
+                ARRAY({_ROWS} AND seq > coalesce(latest.seq, 0) ORDER BY seq),
+                ARRAY(SELECT (ref, sealed) FROM sealed_keys WHERE session = number)
+            FROM (SELECT number FROM sessions WHERE {_THE_SESSION}) s
+            LEFT JOIN snapshots latest ON session = number
+        """
+        seq, data, rows, keys = await self._one(query, project, session_id)
+        snapshot = None if seq is None else Snapshot(seq, data)
+        return Stored(snapshot, list(map(Row._make, rows)), dict(keys))
+
+    async def rows(
+        self, project: str, session_id: str, after: int = 0, limit: int = -1
+    ) -> list[Row]:
+        query = (
+            f"SELECT ARRAY({_ROWS} AND seq > $3 ORDER BY seq LIMIT $4)"
+            f" FROM sessions WHERE {_THE_SESSION}"
+        )
+        (rows,) = await self._one(query, project, session_id, after, None if limit < 0 else limit)
+        return list(map(Row._make, rows))
+
+    async def status(self, session_id: str) -> Status | None:
+        found = await self._database.run("SELECT status FROM sessions WHERE id = $1", session_id)
+        return found[0][0] if found else None
+
+    async def find(self, project: str, wanted: SessionFilter) -> SessionPage:
+        query, values = listing(project, wanted)
+        found = await self._database.run(query, *values)
+        page = [dict(zip(SUMMARY, row[1:], strict=True)) for row in found[: wanted.limit]]
+        return SessionPage(
+            sessions=[SessionSummary(**{**s, "labels": json.loads(s["labels"])}) for s in page],
+            next_cursor=str(found[-1][0]) if len(found) > wanted.limit else None,
+        )
+
+    async def delete(self, project: str, session_id: str) -> None:
+        statement = f"DELETE FROM sessions WHERE {_THE_SESSION} RETURNING number"
+        await self._one(statement, project, session_id)
+
+    async def check(self) -> None:
+        await self._database.run(writes.HEARTBEAT, "", "", time.time_ns() // 10**6)
+
+    async def close(self) -> None:
+        self._database.close()
+        await self._appends.close()
+
+    async def _one(self, statement: str, project: str, session_id: str, *more: Any) -> Any:
+        if found := await self._database.run(statement, project, session_id, *more):
+            return found[0]
+        raise no_such(session_id)
+
+
+def listing(project: str, wanted: SessionFilter) -> tuple[str, list[Any]]:
+    """The query for a page and the session after it, and its values."""
+    values: list[Any] = [project]
+
+    def bound(value: Any) -> str:
+        values.append(value)
+        return f"${len(values)}"
+
+    tables, conditions, order = ["sessions s"], ["s.project = $1"], "s.number"
+    for index, (key, value) in enumerate(wanted.labels.items()):
+        label, order = f"l{index}", "l0.session"
+        tables.append(f"JOIN labels {label} ON {label}.session = s.number")
+        conditions.append(
+            f"({label}.project, {label}.key, {label}.value) = ($1, {bound(key)}, {bound(value)})"
+        )
+    for condition, given in (
+        ("s.status = ANY({})", wanted.status or None),
+        ("s.name = {}", wanted.name),
+        ("s.channel = {}", wanted.channel),
+        (order + " <= {}", wanted.cursor and int(wanted.cursor)),
+    ):
+        if given is not None:
+            conditions.append(condition.format(bound(given)))
+    return (
+        f"SELECT s.number, {', '.join('s.' + name for name in SUMMARY)} FROM {' '.join(tables)}"
+        f" WHERE {' AND '.join(conditions)} ORDER BY {order} DESC LIMIT {bound(wanted.limit + 1)}"
+    ), values

@@ -1,0 +1,177 @@
+"""The writes that touch several tables, each as one statement, so that no lock outlasts it.
+
+Whatever locks several sessions does so in the order of their numbers, which rules out deadlock.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from stayline.store.sessions import LEASE_MS, SUMMARY, Change, Claim
+
+# Stores the parts of each change in `fresh`. A part names its change by `place`, counted from 1.
+_PARTS = """
+    new_rows AS (
+        INSERT INTO journal (session, project, epoch, seq, at_ms, kind, version, data)
+        SELECT number, project, epoch, seq, at_ms, kind, version, data FROM fresh JOIN unnest(
+            $1::int[], $2::bigint[], $3::bigint[], $4::text[], $5::int[], $6::text[]
+        ) AS t (place, seq, at_ms, kind, version, data) USING (place)
+    ), new_keys AS (
+        INSERT INTO sealed_keys (session, project, ref, sealed)
+        SELECT number, project, ref, sealed FROM fresh
+        JOIN unnest($7::int[], $8::text[], $9::bytea[]) AS t (place, ref, sealed) USING (place)
+    ), new_snapshots AS (
+        INSERT INTO snapshots (session, project, seq, data)
+        SELECT number, project, seq, data FROM fresh
+        JOIN unnest($10::int[], $11::bigint[], $12::bytea[]) AS t (place, seq, data) USING (place)
+        ON CONFLICT (session) DO UPDATE SET seq = excluded.seq, data = excluded.data
+    ), wanted_labels AS (
+        SELECT project, key, value, number FROM fresh
+        JOIN unnest($13::int[], $14::text[], $15::text[]) AS t (place, key, value) USING (place)
+    ), new_labels AS (
+        INSERT INTO labels SELECT * FROM wanted_labels ON CONFLICT DO NOTHING
+    )
+"""
+
+CREATE = f"""
+    WITH fresh AS (
+        INSERT INTO sessions (last_seq, {", ".join(SUMMARY)})
+        VALUES ({", ".join(f"${n}" for n in range(16, 17 + len(SUMMARY)))})
+        RETURNING 1 AS place, number, project, epoch
+    ), {_PARTS}
+    SELECT
+"""
+
+# Returns the places of the changes that are now stored. The lock makes a claim wait for us, or us
+# see its epoch. `last_seq` makes a repeat change nothing, however late it arrives. It also fences
+# a writer whose earlier rows the database lost, in a failover say, so that a journal has no gap.
+APPEND = f"""
+    WITH locked AS MATERIALIZED (
+        SELECT number, project, epoch, last_seq AS stored_seq FROM sessions
+        WHERE number = ANY($16::bigint[]) ORDER BY number FOR NO KEY UPDATE
+    ), standing AS (
+        SELECT * FROM locked JOIN unnest(
+            $16::bigint[], $17::bigint[], $18::bigint[], $19::bigint[],
+            $20::text[], $21::text[], $22::bigint[], $23::bigint[], $24::text[], $25::bigint[]
+        ) WITH ORDINALITY AS t (
+            number, epoch, first_seq, last_seq,
+            status, labels, started_at_ms, stopped_at_ms, owner, lease_until_ms, place
+        ) USING (number, epoch)
+        WHERE first_seq <= stored_seq + 1
+    ), fresh AS (
+        SELECT * FROM standing WHERE last_seq > stored_seq
+    ), advanced AS (
+        UPDATE sessions s SET last_seq = f.last_seq
+        FROM fresh f WHERE s.number = ANY($16) AND s.number = f.number AND f.status IS NULL
+    ), summarised AS (
+        UPDATE sessions s
+        SET (last_seq, status, labels, started_at_ms, stopped_at_ms, owner, lease_until_ms) = (
+            f.last_seq, f.status, f.labels, f.started_at_ms, f.stopped_at_ms, f.owner,
+            f.lease_until_ms
+        )
+        FROM fresh f WHERE s.number = ANY($16) AND s.number = f.number AND f.status IS NOT NULL
+    ), {_PARTS}, old_labels AS (
+        DELETE FROM labels
+        WHERE session = ANY(ARRAY(SELECT number FROM fresh WHERE status IS NOT NULL))
+            AND (project, key, value, session) NOT IN (SELECT * FROM wanted_labels)
+    )
+    SELECT place FROM standing
+"""
+
+# Returns the session's number and last owner, and the new epoch if it was taken.
+CLAIM = f"""
+    WITH found AS MATERIALIZED (
+        SELECT number, owner, lease_until_ms FROM sessions
+        WHERE project = $1 AND id = $2 FOR NO KEY UPDATE
+    ), taken AS (
+        UPDATE sessions s
+        SET epoch = s.epoch + 1, owner = $3, lease_until_ms = $4::bigint + {LEASE_MS}
+        FROM found f WHERE s.number = f.number
+            AND (f.owner IS NULL OR f.owner IN ($3, $5) OR f.lease_until_ms <= $4)
+        RETURNING s.epoch
+    )
+    SELECT number, owner, (SELECT epoch FROM taken) FROM found
+"""
+
+HEARTBEAT = """
+    INSERT INTO workers VALUES ($1, $2, $3)
+    ON CONFLICT (name) DO UPDATE SET node = excluded.node, seen_at_ms = excluded.seen_at_ms
+"""
+
+# Returns the places of the claims that are lost, and the active sessions that have lapsed. The
+# answer is kept small enough for a socket's buffer: the locks are held until it has been sent.
+RENEW = f"""
+    WITH beat AS ({HEARTBEAT}), forgotten AS (
+        DELETE FROM workers WHERE name = ANY(ARRAY(
+            SELECT name FROM workers WHERE name <> $1 AND seen_at_ms < $3 - {4 * LEASE_MS}
+            FOR UPDATE SKIP LOCKED
+        ))
+    ), held AS (
+        SELECT * FROM unnest($4::bigint[], $5::bigint[]) WITH ORDINALITY AS t (number, epoch, place)
+    ), locked AS MATERIALIZED (
+        SELECT number, epoch, project, id, status, owner, lease_until_ms FROM sessions
+        WHERE number = ANY($4 || ARRAY(
+            SELECT number FROM sessions
+            WHERE owner IS NOT NULL AND lease_until_ms < $3 ORDER BY random() LIMIT 256
+        ))
+        ORDER BY number FOR NO KEY UPDATE
+    ), kept AS (
+        SELECT number FROM locked JOIN held USING (number, epoch) WHERE lease_until_ms > 0
+    ), lapsed AS (
+        SELECT number, project, id, status = ANY($6::text[]) AS active FROM locked
+        WHERE owner IS NOT NULL AND lease_until_ms < $3 AND number NOT IN (SELECT * FROM kept)
+    ), extended AS (
+        UPDATE sessions SET lease_until_ms = $3 + {LEASE_MS}
+        WHERE number = ANY(ARRAY(SELECT * FROM kept))
+    ), disowned AS (
+        UPDATE sessions SET owner = NULL
+        WHERE number = ANY(ARRAY(SELECT number FROM lapsed WHERE NOT active))
+    )
+    SELECT
+        ARRAY(
+            SELECT place FROM held
+            WHERE (number, epoch) NOT IN (SELECT number, epoch FROM locked) ORDER BY place
+        ),
+        ARRAY(SELECT (project, id) FROM lapsed WHERE active ORDER BY number)
+"""
+
+
+def to_create(change: Change) -> list[Any]:
+    assert change.summary
+    summary = change.summary.model_dump() | {"labels": json.dumps(change.summary.labels)}
+    return [*_parts([change]), change.rows[-1].seq, *(summary[name] for name in SUMMARY)]
+
+
+def to_append(batch: Sequence[tuple[Claim, Change]]) -> list[Any]:
+    heads = (_head(claim, change) for claim, change in batch)
+    return [*_parts([change for _, change in batch]), *_columns(10, heads)]
+
+
+def _head(claim: Claim, change: Change) -> tuple[Any, ...]:
+    head = (claim.number, claim.epoch, change.rows[0].seq, change.rows[-1].seq)
+    if not (summary := change.summary):
+        return *head, *[None] * 6
+    return (
+        *head,
+        summary.status,
+        json.dumps(summary.labels),
+        summary.started_at_ms,
+        summary.stopped_at_ms,
+        claim.owner,
+        change.rows[-1].at_ms + LEASE_MS,
+    )
+
+
+def _parts(changes: Sequence[Change]) -> list[Any]:
+    placed = list(enumerate(changes, 1))
+    labels = ((n, *label) for n, c in placed if c.summary for label in c.summary.labels.items())
+    return [
+        *_columns(6, ((n, *row) for n, c in placed for row in c.rows)),
+        *_columns(3, ((n, *key) for n, c in placed for key in c.sealed_keys.items())),
+        *_columns(3, ((n, *c.snapshot) for n, c in placed if c.snapshot)),
+        *_columns(3, labels),
+    ]
+
+
+def _columns(count: int, rows: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    return list(zip(*rows, strict=True)) or [()] * count

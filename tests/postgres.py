@@ -1,0 +1,123 @@
+"""A real, throw-away PostgreSQL server on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from tests.programs import need
+
+PASSWORD = "pg-test-password"
+# PostgreSQL refuses to run as root.
+_USER = {"user": "nobody", "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+_SETTINGS = {
+    "listen_addresses": "127.0.0.1",
+    "unix_socket_directories": "",
+    "fsync": "off",
+    "shared_buffers": "32MB",
+}
+
+
+class Postgres:
+    """Its log is in `folder`. A restart keeps the data and the port."""
+
+    def __init__(self, folder):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
+        self._programs = Path(need("initdb", *map(str, debian))).resolve().parent
+        folder.mkdir(parents=True, exist_ok=True)
+        self._log, self.process = folder / "postgres.log", None
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+
+    def __enter__(self):
+        # Not in `folder`, which another user may be unable to reach.
+        self._home = Path(tempfile.mkdtemp(prefix="stayline-postgres-"))
+        try:
+            (self._home / "password").write_text(PASSWORD)
+            for path in (self._home, self._home / "password") if _USER else ():
+                shutil.chown(path, _USER["user"])
+            options = ["--username=stayline", "--pwfile=password", "--auth=scram-sha-256"]
+            options += ["--encoding=UTF8", "--no-locale", "--no-sync"]
+            assert self._spawn("initdb", *options, "data").wait() == 0, self.log
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._home)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def url(self, name):
+        """Makes an empty database, in place of any of that name."""
+        self.sql(f'DROP DATABASE IF EXISTS "{name}" WITH (FORCE)', f'CREATE DATABASE "{name}"')
+        return self._url(name)
+
+    def sql(self, *statements, url=None):
+        """What they print, in the database at `url` or else in the server's own."""
+        command = [self._programs / "psql", "-XAtq", "-vON_ERROR_STOP=1"]
+        command += [f"--command={statement}" for statement in statements]
+        done = subprocess.run(
+            [*command, url or self._url("postgres")], capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def start(self):
+        """Returns once it takes connections. It may be running already."""
+        if self.process:
+            return
+        settings = [f"--{name}={value}" for name, value in _SETTINGS.items()]
+        self.process = self._spawn("postgres", "-D", "data", "-p", str(self.port), *settings)
+        mark, deadline = self._home / "data" / "postmaster.pid", time.monotonic() + 60
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(FileNotFoundError):
+                if "ready" in mark.read_text().split():
+                    return
+            time.sleep(0.01)
+        raise AssertionError(f"PostgreSQL did not start:\n{self.log}")
+
+    def stop(self):
+        """Cuts every connection, and waits for no client."""
+        if self.process:
+            self.process.send_signal(signal.SIGINT)
+            self.process.wait(60)
+            self.process = None
+
+    @contextmanager
+    def frozen(self):
+        """Meanwhile its connections stay open, and nothing answers."""
+        server = psutil.Process(self.process.pid)
+        server.suspend()
+        processes = [server, *server.children()]
+        try:
+            _signal(processes, signal.SIGSTOP)
+            yield
+        finally:
+            _signal(processes, signal.SIGCONT)
+
+    def _url(self, name):
+        return f"postgresql://stayline:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def _spawn(self, program, *arguments):
+        with self._log.open("a") as log:
+            command = [self._programs / program, *arguments]
+            return subprocess.Popen(command, cwd=self._home, stdout=log, stderr=log, **_USER)
+
+
+def _signal(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
