@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,12 +23,19 @@ from stayline.net.outbound import Outbound
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.specs import AgentSpec
 from stayline.providers._catalog import Catalog
+from stayline.store import postgres
 
 
 def doctor(
     config: ConfigOption = None,
     data: DataOption = None,
     port: Annotated[int, typer.Option(help="The port that the server is to use.")] = 8470,
+    database: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", envvar="STAYLINE_DATABASE", help="The database that it is to use."
+        ),
+    ] = None,
 ) -> None:
     """Check this machine and the configuration."""
     print(
@@ -41,13 +49,15 @@ def doctor(
         return str(file.find(config) or "no file, so the defaults apply")
 
     config_is_good = _check("config", check_config)
-    data_is_good = _check("data", partial(_data, folder))
+    data_is_good = _check("data", partial(_data, folder, holds_database=not database))
     results = [
         config_is_good,
         data_is_good,
         _check("port", partial(_port, folder, port)),
         _check("voice detection", _voice_detection),
     ]
+    if database:
+        results.append(_check("database", partial(_database, data, database)))
     catalog = Catalog(settings, Outbound(), local_stands_in=True)
     for name, agent in settings.offered().items() if config_is_good else ():
         results.append(_check(f"agent {name}", partial(_agent, catalog, agent)))
@@ -70,13 +80,27 @@ def _say(verdict: examine.Verdict, subject: str, text: str) -> bool:
     return verdict != "FAIL"
 
 
-def _data(folder: DataFolder) -> str:
+def _data(folder: DataFolder, *, holds_database: bool) -> str:
+    folder.create()
+    if holds_database:
+        _sqlite(folder)
+    folder.master_secret()
+    return str(folder.path)
+
+
+def _database(data: Path | None, url: str) -> str:
+    from stayline.cli._worker import Storage
+
+    storage = Storage.at(data, url)
+    return asyncio.run(postgres.examine(url)) if storage.postgres else _sqlite(storage.folder)
+
+
+def _sqlite(folder: DataFolder) -> str:
     if sqlite3.sqlite_version_info < (3, 35):
         raise Unavailable(f"SQLite is {sqlite3.sqlite_version}. Use a Python with 3.35 or later.")
     if not folder.server_url():
         open_database(Config(), folder).close()
-    folder.master_secret()
-    return str(folder.path)
+    return str(folder.database)
 
 
 def _port(folder: DataFolder, port: int) -> str:
