@@ -74,11 +74,8 @@ class Connections:
         if self._closed:
             raise Unavailable("The store is closed.")
         self._idle = [connection for connection in self._idle if not connection.is_closed()]
-        is_new, reusable = not self._idle, False
-        connection = await self._connect() if is_new else self._idle.pop()
+        connection, reusable = self._idle.pop() if self._idle else await self._connect(), False
         try:
-            if is_new:
-                await connection.execute(_CONFIGURE, [*self._settings], [*self._settings.values()])
             rows: list[asyncpg.Record] = await connection.fetch(statement, *values)
             reusable = True
             return rows
@@ -93,13 +90,19 @@ class Connections:
 
     async def _connect(self) -> "asyncpg.Connection[Any]":
         try:
-            return await asyncpg.connect(
+            connection: asyncpg.Connection[Any] = await asyncpg.connect(
                 self._url, server_settings={"application_name": "stayline"}
             )
         except OSError:  # A bad certificate is a ValueError too.
             raise
         except (ValueError, OverflowError, IndexError):
             raise _bad_url() from None
+        try:
+            await connection.execute(_CONFIGURE, [*self._settings], [*self._settings.values()])
+        except BaseException:
+            connection.terminate()
+            raise
+        return connection
 
     def _drop_idle(self) -> None:
         while self._idle:
