@@ -43,5 +43,5 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/for-test: .venv/for-run
-	$(INSTALL) --constraints constraints.txt --editable ".[local,mic,s3,workspace]" --group dev
+	$(INSTALL) --constraints constraints.txt --editable ".[local,mic,postgres,s3,workspace]" --group dev
 	@touch $@

@@ -90,7 +90,9 @@ class Journal:
                     )
 
     def _failing(self) -> None:
-        lost = Unavailable("The journal cannot be written. Check the disk, then try again.")
+        lost = Unavailable(
+            "The journal cannot be written. Check the database and its disk, then try again."
+        )
         self._watchdog = self._loop.call_later(
             LOST_AFTER_S - FAILING_AFTER_S, self._writer.abandon, lost
         )

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pydantic
 
-import stayline
 from stayline.core.state import State
 from stayline.engine import views
 from stayline.engine.keys import derive
@@ -24,7 +23,7 @@ _SIGNATURE_BYTES = 32
 
 @cache
 def _code() -> str:
-    root = Path(stayline.__file__).parent
+    root = Path(__file__).parents[1]
     sources = sorted([*root.glob("core/*.py"), *root.glob("protocol/*.py")])
     return pydantic.VERSION + hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
 
