@@ -158,10 +158,10 @@ async def test_an_origin_that_is_not_listed_is_refused(server, visit):
     options = {"token": KEY, "url": server.url}
     sessions = len(server.api.get("sessions").json()["sessions"])
     with site() as (origin, routes):
-        routes["/copy.js"] = "text/javascript", (PAGE / "stayline.js").read_text
+        for file in [PAGE / "stayline.js", *PAGE.glob("stayline/*.js")]:
+            routes[f"/{file.relative_to(PAGE)}"] = "text/javascript", file.read_text
         page = await visit(f"{origin}/blank")
-        with pytest.raises(Error):
-            await page.evaluate(connecting, [f"{server.url}/stayline.js", options])
-        with pytest.raises(Error, match=f"Pages at {origin} may not use .* allowed_origins"):
-            await page.evaluate(connecting, ["/copy.js", options])
+        for module in (f"{server.url}/stayline.js", "/stayline.js"):
+            with pytest.raises(Error, match=f"Pages at {origin} may not use .* allowed_origins"):
+                await page.evaluate(connecting, [module, options])
     assert len(server.api.get("sessions").json()["sessions"]) == sessions

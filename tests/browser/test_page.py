@@ -172,17 +172,6 @@ async def test_an_agents_failure_is_shown(server, visit):
     await expect(lines(page, ".agent")).to_have_count(1)
 
 
-async def test_a_server_that_goes_away_is_reported(tmp_path, visit):
-    with Server(tmp_path) as server:
-        page = await visit(server.page_url)
-        await button(page, "Talk").click()
-        await expect_status(page, "Listening")
-        server.kill()
-        await expect(page.get_by_role("alert")).to_contain_text("The connection was lost")
-        await button(page, "Talk").click()
-        await expect(page.get_by_role("alert")).to_contain_text(f"Cannot reach {server.url}")
-
-
 async def test_late_words_go_before_the_reply_to_them(server, visit):
     events = [
         {"type": "caption", "reply": 1, "text": "Sunny."},

@@ -34,6 +34,7 @@ _PAGE_HEADERS = {
     "Cache-Control": "no-cache",
     "Referrer-Policy": "no-referrer",
 }
+_MODULE_HEADERS = {"Cache-Control": "no-cache", "Access-Control-Allow-Origin": "*"}
 
 
 def http_app(engine: Engine) -> FastAPI:
@@ -51,7 +52,8 @@ def http_app(engine: Engine) -> FastAPI:
     app.include_router(mcp_endpoint.router)
     app.include_router(deepgram.router)
     agora.mount(app)
-    page_files = {path.name for path in PAGE.iterdir()}
+    page_files = {path.name for path in PAGE.iterdir() if path.is_file()}
+    modules = {path.name for path in (PAGE / "stayline").iterdir()}
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:
@@ -74,8 +76,13 @@ def http_app(engine: Engine) -> FastAPI:
 
     @app.get("/stayline.js", include_in_schema=False)
     async def browser_client() -> FileResponse:
-        headers = {"Cache-Control": "no-cache", "Access-Control-Allow-Origin": "*"}
-        return FileResponse(PAGE / "stayline.js", headers=headers)
+        return FileResponse(PAGE / "stayline.js", headers=_MODULE_HEADERS)
+
+    @app.get("/stayline/{name}", include_in_schema=False)
+    async def browser_module(name: str) -> FileResponse:
+        if name not in modules:
+            raise NotFound(f"The browser client has no module named '{name}'.")
+        return FileResponse(PAGE / "stayline" / name, headers=_MODULE_HEADERS)
 
     @app.get("/static/{name}", include_in_schema=False)
     async def page_file(name: str) -> FileResponse:

@@ -15,7 +15,7 @@ from stayline.protocol.operations.base import new_request_id
 
 MAX_MESSAGE_BYTES = 4 * 2**20
 # Any page may load the module, which can then tell its author why the API refuses it.
-_OPEN_TO_ALL = ("/healthz", "/readyz", "/stayline.js")
+_OPEN_TO_ALL = re.compile(r"/healthz|/readyz|/stayline(/\w+)?\.js")
 _UPLOAD = re.compile(r"/api/v1/(sessions/[^/]+/workspace|contexts/[^/]+)/file")
 
 
@@ -71,7 +71,7 @@ class GuardMiddleware:
         self._app, self._guard = app, guard
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] in _OPEN_TO_ALL:
+        if scope["type"] != "http" or _OPEN_TO_ALL.fullmatch(scope["path"]):
             await self._app(scope, receive, send)
             return
         headers = Headers(scope=scope)

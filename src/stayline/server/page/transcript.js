@@ -12,6 +12,7 @@ export class Transcript {
   #replies = new Map(); // Those that have not ended, by number.
   #tools = new Map(); // By call id.
   #turn = 0;
+  #brokenOff = null; // The last reply, if it ended short.
 
   /** Empties `list`, and keeps it up to date with `call`. */
   constructor(list, call) {
@@ -20,14 +21,14 @@ export class Transcript {
     call.on("turn.started", ({ turn, cause }) => this.#causes.set((this.#turn = turn), cause));
     call.on("user.partial", (event) => this.#userPartial(event));
     call.on("user.said", (event) => this.#userSaid(event));
-    call.on("reply.started", ({ reply, turn }) => (this.#reply(reply).row.dataset.turn = turn));
+    call.on("reply.started", (event) => this.#replyStarted(event));
     call.on("caption", ({ reply, text }) => this.#extend(reply, "captioned", text));
     call.on("agent.said", ({ reply, text }) => this.#extend(reply, "delivered", text));
     call.on("reply.ended", (event) => this.#replyEnded(event));
     call.on("tool.started", (event) => this.#toolStarted(event));
     call.on("tool.finished", (event) => this.#toolFinished(event));
     call.on("file.shown", (event) => this.#fileShown(shownFile(call, event)));
-    call.on("error", ({ message }) => this.#note("error", message));
+    call.on("error", (event) => this.#error(event));
     call.on("ended", () => this.#callEnded());
   }
 
@@ -60,28 +61,46 @@ export class Transcript {
   /** A caption can come before `reply.started`, which waits until it is stored. */
   #reply(number) {
     if (!this.#replies.has(number)) {
-      const reply = { row: this.#add(row("agent")), captioned: "", delivered: "" };
+      const reply = { row: this.#add(row("agent")), earlier: "", captioned: "", delivered: "" };
       reply.row.ariaBusy = "true";
       this.#replies.set(number, reply);
     }
     return this.#replies.get(number);
   }
 
-  /** Captions run ahead of what is delivered, but a replayed reply has none. */
+  /** After a take-over, a new reply in the same turn says the rest of the one that broke off. */
+  #replyStarted({ reply: number, turn }) {
+    const reply = this.#reply(number);
+    const before = this.#brokenOff;
+    reply.row.dataset.turn = turn;
+    this.#brokenOff = null;
+    if (before?.dataset.turn !== reply.row.dataset.turn) return;
+    reply.earlier = before.textContent;
+    before.replaceWith(reply.row);
+    this.#extend(number, "delivered", "");
+  }
+
+  /** Captions run ahead of what is delivered, but a replay or a reconnect leaves some out. */
   #extend(number, source, text) {
     const reply = this.#reply(number);
     reply[source] += text;
-    const { captioned, delivered } = reply;
-    reply.row.textContent = (captioned.length > delivered.length ? captioned : delivered).trim();
+    const { earlier, captioned, delivered } = reply;
+    reply.row.textContent = joined(earlier, captioned.startsWith(delivered) ? captioned : delivered);
   }
 
   #replyEnded({ reply, outcome, text }) {
-    const { row } = this.#reply(reply);
+    const { row, earlier } = this.#reply(reply);
     this.#replies.delete(reply);
-    row.textContent = text;
+    row.textContent = joined(earlier, text);
     row.ariaBusy = null;
     row.classList.toggle("cut", outcome !== "complete");
-    if (!text) row.remove();
+    this.#brokenOff = outcome !== "complete" && row.textContent ? row : null;
+    if (!row.textContent) row.remove();
+  }
+
+  #error({ message }) {
+    this.#brokenOff = null; // What follows is an apology.
+    this.#note("error", message);
   }
 
   #toolStarted({ call_id, name }) {
@@ -101,8 +120,8 @@ export class Transcript {
 
   #callEnded() {
     this.#userPartial({ text: "" });
-    for (const [reply, { row }] of this.#replies) {
-      this.#replyEnded({ reply, outcome: "cut", text: row.textContent });
+    for (const [reply, { row, earlier }] of this.#replies) {
+      this.#replyEnded({ reply, outcome: "cut", text: row.textContent.slice(earlier.length) });
     }
   }
 
@@ -116,6 +135,10 @@ export class Transcript {
   #add(element) {
     return this.#list.insertBefore(element, this.#partial);
   }
+}
+
+function joined(earlier, text) {
+  return `${earlier} ${text.trim()}`.trim();
 }
 
 function row(kind, text = "") {

@@ -1,0 +1,16 @@
+const RETRYABLE = ["unreachable", "unavailable", "overloaded"];
+
+/** Its `code` is stable. Its message names the cause and the fix. */
+export class StaylineError extends Error {
+  name = "StaylineError";
+
+  constructor(code, message, options) {
+    super(message, options);
+    this.code = code;
+    this.retryable = RETRYABLE.includes(code);
+  }
+}
+
+export function callEnded() {
+  return new StaylineError("ended", "The call has ended. Start another.");
+}
