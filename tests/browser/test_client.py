@@ -68,11 +68,12 @@ async def test_the_manuals_example_runs_a_tool_in_the_page(server, shop, visit):
 
 
 async def test_a_tool_that_fails_gives_the_model_an_error(run):
-    thrown, circular = await run("""
+    thrown, circular, huge = await run("""
         const loop = {};
         loop.loop = loop;
         const outcomes = [];
-        for (const add_to_cart of [async () => { throw new Error("Sold out."); }, () => loop]) {
+        const soldOut = async () => { throw new Error("Sold out."); };
+        for (const add_to_cart of [soldOut, () => loop, () => "x".repeat(2 ** 22)]) {
             const tools = { add_to_cart };
             const call = await connect({ token, agent: "shop", textOnly: true, tools });
             call.sendText("First, tea.");
@@ -82,6 +83,7 @@ async def test_a_tool_that_fails_gives_the_model_an_error(run):
     """)
     assert (thrown["outcome"], circular["outcome"]) == ("error", "error")
     assert "Sold out." in thrown["result"]
+    assert "over 4 MiB" in huge["result"]
 
 
 async def test_a_call_goes_through_its_states_and_releases_the_microphone(run):
