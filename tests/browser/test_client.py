@@ -68,11 +68,12 @@ async def test_the_manuals_example_runs_a_tool_in_the_page(server, shop, visit):
 
 
 async def test_a_tool_that_fails_gives_the_model_an_error(run):
-    thrown, circular = await run("""
+    thrown, circular, huge = await run("""
         const loop = {};
         loop.loop = loop;
         const outcomes = [];
-        for (const add_to_cart of [async () => { throw new Error("Sold out."); }, () => loop]) {
+        const soldOut = async () => { throw new Error("Sold out."); };
+        for (const add_to_cart of [soldOut, () => loop, () => "x".repeat(2 ** 22)]) {
             const tools = { add_to_cart };
             const call = await connect({ token, agent: "shop", textOnly: true, tools });
             call.sendText("First, tea.");
@@ -82,6 +83,7 @@ async def test_a_tool_that_fails_gives_the_model_an_error(run):
     """)
     assert (thrown["outcome"], circular["outcome"]) == ("error", "error")
     assert "Sold out." in thrown["result"]
+    assert "over 4 MiB" in huge["result"]
 
 
 async def test_a_call_goes_through_its_states_and_releases_the_microphone(run):
@@ -158,10 +160,10 @@ async def test_an_origin_that_is_not_listed_is_refused(server, visit):
     options = {"token": KEY, "url": server.url}
     sessions = len(server.api.get("sessions").json()["sessions"])
     with site() as (origin, routes):
-        routes["/copy.js"] = "text/javascript", (PAGE / "stayline.js").read_text
+        for file in [PAGE / "stayline.js", *PAGE.glob("stayline/*.js")]:
+            routes[f"/{file.relative_to(PAGE)}"] = "text/javascript", file.read_text
         page = await visit(f"{origin}/blank")
-        with pytest.raises(Error):
-            await page.evaluate(connecting, [f"{server.url}/stayline.js", options])
-        with pytest.raises(Error, match=f"Pages at {origin} may not use .* allowed_origins"):
-            await page.evaluate(connecting, ["/copy.js", options])
+        for module in (f"{server.url}/stayline.js", "/stayline.js"):
+            with pytest.raises(Error, match=f"Pages at {origin} may not use .* allowed_origins"):
+                await page.evaluate(connecting, [module, options])
     assert len(server.api.get("sessions").json()["sessions"]) == sessions
