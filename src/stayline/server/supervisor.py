@@ -156,6 +156,9 @@ class Supervisor:
             finally:
                 with suppress(ProcessLookupError):
                     process.terminate()
+                assert process.stdin
+                process.stdin.close()
+                await process.wait()
             await asyncio.sleep(1)
 
 
