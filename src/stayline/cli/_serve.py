@@ -18,6 +18,7 @@ from stayline.engine.embed import load_config, open_database
 from stayline.net.outbound import Outbound, is_loopback
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers._catalog import Catalog
+from stayline.providers._model_process.wire import SOCKET_VARIABLE, private_socket_path
 from stayline.store.database import Database
 
 
@@ -104,7 +105,12 @@ async def _supervise(
 ) -> None:
     from stayline.server.supervisor import Supervisor
 
-    await Supervisor(command, environment, listener, database).run(workers, announce)
+    # It is started whatever the configuration says, since a client may ask for a local model.
+    companions = [[sys.executable, "-m", "stayline.providers._model_process"]]
+    with private_socket_path() as path:
+        environment = environment | {SOCKET_VARIABLE: str(path)}
+        supervisor = Supervisor(command, environment, listener, database, companions)
+        await supervisor.run(workers, announce)
 
 
 def download(config: ConfigOption = None, app: AppOption = None) -> None:

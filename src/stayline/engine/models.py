@@ -38,6 +38,8 @@ def fetch(catalog: Catalog, agents: Iterable[AgentSpec], tell: Callable[[str], N
 
 async def load(catalog: Catalog, agents: Iterable[AgentSpec]) -> None:
     """Loads the models into memory, so that the first caller does not wait for that."""
+    if catalog.model_process:
+        await catalog.model_process.started()
     for agent in agents:
         prompt = Prompt(agent.instructions, (), tuple(agent.tools), agent.language)
         for adapter in local_adapters(catalog, agent):

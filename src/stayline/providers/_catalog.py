@@ -17,6 +17,7 @@ from stayline.protocol.specs import CASCADE, ROLES, AgentSpec, ProviderSpec, Rol
 from stayline.protocol.views import StageInfo
 from stayline.providers._adapter import Adapter, Endpoint
 from stayline.providers._health import Health, HealthRecord
+from stayline.providers._model_process.proxy import ModelProcess
 from stayline.providers._realtime import Realtime
 from stayline.providers._roles import Listen, Provider, Speak, Think
 from stayline.providers._vendors import VENDORS
@@ -44,6 +45,7 @@ class Catalog:
     def __init__(self, config: Config, outbound: Outbound, *, local_stands_in: bool) -> None:
         self._config, self._outbound, self._local_stands_in = config, outbound, local_stands_in
         self._health = HealthRecord()
+        self.model_process = ModelProcess.of_supervisor()
 
     def check(self, agent: AgentSpec, *, by_operator: bool) -> None:
         """Refuses what is misspelt, and what only the operator may name."""
@@ -146,7 +148,10 @@ class Catalog:
         headers = {name: value.get_secret_value() for name, value in spec.headers.items()}
         endpoint = Endpoint(self._outbound, self._url(spec), self._key(spec), spec.extra, headers)
         options = VENDORS[spec.provider].roles[role].options.model_validate(spec.options)
-        return self._choice(role, spec, adapter(options, endpoint, language))
+        provider = adapter(options, endpoint, language)
+        if self.model_process and spec.provider == "local":
+            provider = self.model_process.proxy(provider)
+        return self._choice(role, spec, provider)
 
     def _stand_in(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
         if not self._local_stands_in:

@@ -1,0 +1,36 @@
+"""Adapters with no model, which the model process can import. They use the real queue."""
+
+import threading
+
+from stayline.protocol.options import LocalListenOptions
+from stayline.providers import Audio, ContextTooLong, Listen, Speak, WordEnd
+from stayline.providers._adapter import Adapter
+from stayline.providers._local.worker import shared_worker
+
+
+class Keyterms(Adapter, Listen):
+    Options = LocalListenOptions
+
+    async def open(self, prompt):
+        self.keyterms = prompt.keyterms
+
+    async def transcribe(self, audio, language):
+        return " ".join(self.keyterms)
+
+
+class Hum(Adapter, Speak):
+    Options = LocalListenOptions
+
+    def speak(self, text, language):
+        def work(model, job):
+            if text == "too long":
+                raise ContextTooLong(text)
+            cancelled = threading.Event()
+            job.on_cancel = cancelled.set
+            job.emit(WordEnd(100))
+            for _ in range(50 if text == "flood" else 1):
+                job.emit(Audio(bytes(100_000), 16_000))
+            if text == "hold":
+                cancelled.wait(100)
+
+        return shared_worker("hum", "hum", object).stream(work)
