@@ -119,9 +119,14 @@ async def test_the_models_load_once_and_outlive_a_worker(tmp_path):
         await caller.next("turn.ended", timeout=120)
         (_, heard), (role, reply) = (await history(session))[-2:]
         assert word in heard.lower() and role == "assistant" and reply
+        assert not caller.seen("error")  # An apology is a reply too.
         assert children("llama_host") == [llama]
 
-    config = '[agents.default]\ninstructions = "Answer in one word."'
+    config = """
+    [agents.default]
+    instructions = "Answer in one word."
+    think = { provider = "local", max_tokens = 12, timeout = 100 }
+    """
     with Server(tmp_path, config, "--workers", "2") as server:
         (llama,) = children("llama_host")
         async with (
