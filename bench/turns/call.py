@@ -1,6 +1,7 @@
 """One call to the real engine and voice detector, on virtual time."""
 
 import asyncio
+import math
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 
@@ -71,6 +72,10 @@ class Record:
     playing: list[bool] = field(default_factory=lambda: [False])  # The speaker, frame by frame.
     transcripts: list[tuple[int, str]] = field(default_factory=list)
 
+    @property
+    def now_ms(self) -> int:
+        return (len(self.playing) - 1) * FRAME_MS
+
 
 def play(scene: Scene, listen: Listen, settings: TurnSettings) -> Record:
     silero.load()
@@ -98,7 +103,12 @@ async def _call(scene: Scene, listen: Listen, settings: TurnSettings) -> Record:
     async with _Caller(channel, session.id, scene, record) as caller:
         if scene.reply:
             await channel.execute(session.id, commands.Say(text=scene.reply.text))
-        await caller.until(lambda: len(record.playing) * FRAME_MS > scene.length_ms)
+        await caller.until(lambda: record.now_ms >= scene.end_ms)
+        earlier = len(caller.seen("turn.started")) if scene.sound else math.inf
+        await caller.until(
+            lambda: record.now_ms >= scene.length_ms or len(caller.seen("turn.started")) > earlier
+        )
+        await asyncio.sleep(2 * FRAME_MS / 1000)  # For the speaker to fall quiet.
         events = await channel.events(session.id, 0)
     await engine.close(stop_sessions=False)
     database.close()
@@ -120,7 +130,7 @@ class _Noted(Listen):
 
     async def transcribe(self, audio: Audio, language: str) -> str:
         text = await self._listen.transcribe(audio, language)
-        self._record.transcripts.append(((len(self._record.playing) - 1) * FRAME_MS, text))
+        self._record.transcripts.append((self._record.now_ms, text))
         return text
 
 

@@ -1,5 +1,6 @@
 """How often a turn is ended in a pause, and how long a finished caller waits."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -57,15 +58,13 @@ def median_wait(endings: Sequence[Ending]) -> float:
 def matching_timer(
     wait_ms: float, run: Callable[[TurnSettings], list[Ending]]
 ) -> tuple[int, list[Ending]]:
-    """The shortest plain timer whose median wait is no less than this, and how it did."""
+    """A plain timer whose median wait is this or up to a window more, and how it did."""
     timed = cache(lambda windows: run(TurnSettings(adaptive=False, silence_ms=windows * WINDOW_MS)))
     # The wait is the timer and the detector's own lag, so one run gives a close guess.
     windows = round(wait_ms / WINDOW_MS) - 2
-    windows += round((wait_ms - median_wait(timed(windows))) / WINDOW_MS)
+    windows += math.ceil((wait_ms - median_wait(timed(windows))) / WINDOW_MS)
     while median_wait(timed(windows)) < wait_ms:
         windows += 1
-    while median_wait(timed(windows - 1)) >= wait_ms:
-        windows -= 1
     return windows * WINDOW_MS, timed(windows)
 
 

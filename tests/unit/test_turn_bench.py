@@ -39,12 +39,12 @@ def test_a_timer_cuts_off_only_the_pause_that_outlasts_it(line):
     assert timed(scenes[1:], settings)[0].record == long.record
 
 
-def test_the_rival_timer_is_the_shortest_that_is_no_quicker():
+def test_the_rival_timer_is_no_quicker_and_hardly_slower():
     scenes = endings.scenes([paused_for(250)], CLEAN)
     silence_ms, rival = endings.matching_timer(700, lambda settings: timed(scenes, settings))
-    shorter = timed(scenes, TurnSettings(adaptive=False, silence_ms=silence_ms - 32))
 
-    assert endings.median_wait(shorter) < 700 <= endings.median_wait(rival)
+    assert 700 <= endings.median_wait(rival) < 760
+    assert 550 < silence_ms < 760
 
 
 def test_a_reply_that_is_ended_is_told_from_one_that_is_held():
