@@ -16,6 +16,10 @@ from stayline.text.words import mentions
         ("Hello. My name is.", "en", Ending.UNFINISHED),
         ("It was on Monday, uh.", "en", Ending.UNFINISHED),
         ("I ordered a lamp,", "en", Ending.UNFINISHED),
+        ("Who is this for?", "en", Ending.UNCLEAR),
+        ("When can I go to?", "en", Ending.DOUBTFUL),
+        ("Could you give me?", "en", Ending.DOUBTFUL),
+        ("That works for me.", "en", Ending.FINISHED),
         ("Quiero cambiar mi.", "es-MX", Ending.UNFINISHED),
         ("¿A qué hora abren?", "es", Ending.FINISHED),
         ("Das ist gut.", "de", Ending.FINISHED),
@@ -28,9 +32,9 @@ def test_how_a_sentence_ends(text, language, expected):
 
 
 def test_listening_noises():
-    for text in ("Mhm.", "Uh-huh, right.", "Oh, I see.", "Yeah yeah yeah"):
+    for text in ("Mhm.", "Uh-huh, right.", "Oh, I see.", "Yeah yeah yeah", "Really?", "The", "Ugh"):
         assert cues.is_listening_noise(text, "en")
-    for text in ("Mm, stop.", "Yeah, but why?", "No.", "Okay, cancel it"):
+    for text in ("Mm, stop.", "Yeah, but why?", "No.", "Okay, cancel it", "The other one"):
         assert not cues.is_listening_noise(text, "en")
     assert cues.is_listening_noise("Ajá, sí.", "es") and not cues.is_listening_noise("Espera", "es")
     assert cues.is_wordless("(coughing) Um.") and not cues.is_wordless("Mm-hmm.")

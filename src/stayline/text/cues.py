@@ -6,12 +6,13 @@ from enum import IntEnum
 from stayline.text.lexicon import Lexicon, lexicon
 from stayline.text.words import spoken_words
 
-_HUM = re.compile(r"[aeu]?h*m+(h+u?m+)?|[uae]+h+|h+u+h+|m+h+")  # However it is spelled.
+_HUM = re.compile(r"[aeu]?h*m+(h+u?m+)?|[uae]+g?h+|h+u+h+|m+h+")  # However it is spelled.
 _ASSENT = re.compile(r"(m+ ?h+u?m+|[ua]+h+ ?h+u+h+)")
 _STOPS, _QUESTIONS = tuple(".!。！।"), tuple("?？؟")
 _TRAILS_OFF = ("...", "…", ",", ";", ":", "-", "–", "—", "，", "、", "،")
 _SENTENCE = re.compile(r"[.!?]\s+")
 _MOST_LISTENING_WORDS = 4
+_MOST_STRANDING_WORDS = 5  # A longer question has room to have had its object already.
 
 
 class Ending(IntEnum):
@@ -49,19 +50,27 @@ def _by_text(text: str, known: Lexicon) -> Ending:
         return Ending.UNFINISHED
     if last in known.strandable or last in known.auxiliaries:
         short_answer = last in known.auxiliaries and words[0] in known.answers and len(words) <= 3
-        if short_answer:
+        stranded = asks and last in known.strandable and _asks_for_object(words, known)
+        if short_answer or stranded:
             return Ending.UNCLEAR
         return Ending.DOUBTFUL if fronted else Ending.UNFINISHED
     if any(" ".join(words[-count:]) in known.hesitations for count in (1, 2, 3)):
         return Ending.UNFINISHED
     if last in known.transitives:
         return Ending.UNCLEAR if asks and fronted else Ending.DOUBTFUL
+    if last in known.recipients and not known.transitives.isdisjoint(words[-2:-1]):
+        return Ending.DOUBTFUL
     if not asks and (last.isdigit() or last in known.numbers or _is_spelling(words)):
         return Ending.DOUBTFUL
     if asks or text.endswith(_STOPS):
         return Ending.FINISHED
     # A recogniser that writes capitals also writes full stops, and here it has not.
     return Ending.DOUBTFUL if text[0].isupper() and len(words) > 2 else Ending.UNCLEAR
+
+
+def _asks_for_object(words: list[str], known: Lexicon) -> bool:
+    """As in "who is it for". After "when" or "how", a preposition still lacks its object."""
+    return words[0] in known.question_pronouns and len(words) <= _MOST_STRANDING_WORDS
 
 
 def _is_spelling(words: list[str]) -> bool:
@@ -80,6 +89,8 @@ def is_listening_noise(text: str, language: str) -> bool:
     words = [word for word in spoken_words(text) if not _HUM.fullmatch(word)]
     if len(set(words)) > _MOST_LISTENING_WORDS:
         return False
+    if len(words) == 1 and words[0] in lexicon(language).openers:
+        return True  # A lone "the" or "I" says nothing yet, and is mostly made of a noise.
     known = lexicon(language).listening
     while words:
         if not (count := next((n for n in (2, 1) if " ".join(words[:n]) in known), 0)):

@@ -24,7 +24,11 @@ class Lexicon:
     """Likewise, or in a short answer: "yes, it is"."""
     transitives: frozenset[str] = frozenset()
     """More often than not, something follows."""
+    recipients: frozenset[str] = frozenset()
+    """After a transitive, the thing itself is still to come: "could you send me"."""
     question_words: frozenset[str] = frozenset()
+    question_pronouns: frozenset[str] = frozenset()
+    """The question words that can stand for a preposition's object."""
     numbers: frozenset[str] = frozenset()
 
 
@@ -32,7 +36,8 @@ ENGLISH = Lexicon(
     hesitations=_set("um uh er erm ah eh ahem like i_mean you_know let_me_see let_me_think"),
     listening=_set("""
         yeah yes yep yup ya yah okay ok k kay right sure oh aha ha alright all_right i_see got_it
-        cool great good nice fine wow true exactly of_course makes_sense gotcha
+        cool great good nice fine wow true exactly of_course makes_sense gotcha yay really
+        that's_right you're_right
     """),
     answers=_set("""
         yes yeah yep yup no nope nah okay ok sure correct right wrong maybe stop wait please
@@ -55,9 +60,11 @@ ENGLISH = Lexicon(
         want need get got make take give tell find send book change cancel check buy ordered called
         named said says think know wondering looking trying going like just also really actually
         so then when where which who what how why while some any another his her we they he she
-        not only still maybe well
+        not only still maybe well keep keeps
     """),
+    recipients=_set("me us"),
     question_words=_set("what what's where where's who who's which when why how"),
+    question_pronouns=_set("what what's who who's which"),
     numbers=_set("""
         zero oh one two three four five six seven eight nine ten eleven twelve twenty thirty forty
         fifty sixty seventy eighty ninety hundred thousand double triple dash dot
