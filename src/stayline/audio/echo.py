@@ -9,6 +9,7 @@ no louder than the echo should be, which covers a room's reverberation.
 from collections import deque
 
 import numpy as np
+import soxr
 from numpy.typing import NDArray
 
 from stayline.audio.convert import Converter
@@ -43,6 +44,7 @@ class EchoGate:
         self._lingers = 0
         self._at: int | None = None  # Where in `_sent` the echo of the latest window ends.
         self._gain, self._matches, self._misses = 0.0, 0, 0
+        self._noise = float("inf")  # The line's own, in power.
 
     @property
     def agent_audible(self) -> bool:
@@ -73,7 +75,10 @@ class EchoGate:
             return False
         self._read_sent()
         raw = np.frombuffer(b"".join(self._heard), "<i2").astype(np.float32)
-        heard = raw.reshape(-1, self._step).mean(axis=1)
+        # Filtered as the sent audio is, or the top of an "s" would fold down and go unexplained.
+        heard = raw if self._step == 1 else soxr.resample(raw, self._step * _RATE, _RATE, "LQ")
+        power = float(np.square(heard[-_WINDOW:]).mean())
+        self._noise = min(power, self._noise * 1.05 + 1)
         if trusted and self._explains(heard):
             if voiced:
                 self._match(heard, anywhere=False)
@@ -104,7 +109,7 @@ class EchoGate:
         lately[max(-start, 0) :][: len(part)] = part
         powers = np.square(lately).reshape(-1, _WINDOW).mean(axis=1)
         expected = self._gain * (powers * _REVERBERATION).max()
-        return bool(np.square(heard[-_WINDOW:]).mean() <= _HEADROOM * expected)
+        return bool(np.square(heard[-_WINDOW:]).mean() <= _HEADROOM * (expected + self._noise))
 
     def _match(self, heard: Samples, *, anywhere: bool) -> bool:
         """Looks for what was heard in what was sent, and learns the delay and the gain from it."""
