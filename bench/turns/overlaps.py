@@ -113,12 +113,14 @@ def _echo(overlaps: list[Overlap]) -> dict[str, str]:
         here = [each for each in overlaps if each.scene.reverberation_s == room]
         alone = [each for each in here if not each.scene.sound]
         waits = [each for each in here if each.scene.sound]
+        # A speaker that its own echo has stopped already cannot be timed.
+        timed = [each for each in waits if each.record.playing[each.scene.start_ms // FRAME_MS]]
         figures |= {
             f"Replies ended by their echo, {name}": share([each.ended for each in alone]),
             f"False turns, {name}": str(sum(len(each.record.turns_ms) for each in alone)),
             f"Stutters, {name}": str(sum(each.stutters for each in alone)),
             f'"Wait" ends the reply, {name}': share([each.interrupted for each in waits]),
-            f"Until quiet, p50 / p95 (ms), {name}": _spread([each.quiet_ms for each in waits]),
+            f"Until quiet, p50 / p95 (ms), {name}": _spread([each.quiet_ms for each in timed]),
         }
     return figures
 
