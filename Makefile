@@ -26,6 +26,8 @@ bench: .venv/for-test
 	$(BIN)/python -m bench.restarts
 	$(BIN)/python -m bench.workspaces
 	$(BIN)/python -m bench.survival
+	$(BIN)/python -m bench.turns
+	$(BIN)/python -m bench.tool_calls
 
 # Pin the versions that are tested, after a change to the dependencies.
 constraints: $(BIN)/uv

@@ -22,6 +22,7 @@ from stayline.protocol.turns import TurnSettings
 from stayline.providers import Listen, Speak
 from stayline.sdk._embedded import EmbeddedChannel
 from stayline.store.database import Database
+from stayline.store.sqlite import SqliteStore
 from stayline.testing import ScriptedSpeak, ScriptedThink, SimulatedCaller
 
 FRAME_MS = 20
@@ -90,7 +91,7 @@ def stage(role: str) -> object:
 
 async def _call(scene: Scene, listen: Listen, settings: TurnSettings) -> Record:
     record, database = Record(), Database(None)
-    engine = Engine(Config(), database, b"a secret for benchmarks only")
+    engine = Engine(Config(), SqliteStore(database), b"a secret for benchmarks only")
     channel = EmbeddedChannel(engine)
     _stages.update(
         listen=_Noted(listen, record),

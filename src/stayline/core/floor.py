@@ -195,7 +195,7 @@ class Floor:
     def _interrupt_on(self, state: State) -> str:
         """Until the model's reply makes a sound, the user is only going on with their turn."""
         reply = self.reply
-        guarded = reply and not reply.filler and (reply.overlap != "none" or not reply.by_model)
+        guarded = reply and not reply.filler and (reply.sounding or not reply.by_model)
         return state.agent.turn.interrupt_on if guarded else "words"
 
     def _give_way(self, step: Step) -> None:

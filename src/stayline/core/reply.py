@@ -18,6 +18,7 @@ from stayline.text.words import WORD
 STALL_MS = 30_000
 SLOW_MS_PER_CHARACTER = 80
 
+_REACTION_MS = 200  # A sound that begins sooner than this is no response to the reply.
 _ANSWER_EARLY_MS, _ANSWER_LATE_MS = 1_000, 1_500  # Around the end of a question.
 
 Outlet = Literal["audio", "text", "nobody"]
@@ -89,9 +90,13 @@ class Reply:
         return self.generated and not waiting
 
     @property
+    def sounding(self) -> bool:
+        return self.voiced and ("output" in self.milestones or self.orphaned)
+
+    @property
     def overlap(self) -> Overlap:
         """What a user who began now would be speaking over."""
-        if not self.voiced or not ("output" in self.milestones or self.orphaned):
+        if not self.sounding or (self.heard_ms < _REACTION_MS and not self.continues):
             return "none"
         since = (self.heard_ms - end_ms for end_ms in self.question_ends_ms)
         return (
