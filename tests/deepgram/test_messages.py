@@ -178,8 +178,11 @@ def test_hanging_up_stops_the_session(server):
             assert "hang_up" in [json.loads(frame).get("reason") for frame in observer]
 
 
-def test_a_shutdown_is_announced(tmp_path):
-    with Server(tmp_path) as server, call(server) as seen:
+def test_a_call_that_outlasts_the_drain_is_told_of_the_shutdown(tmp_path):
+    with (
+        Server(tmp_path, f"{SCRIPTED}\n[server]\ndrain_timeout = 0.2") as server,
+        call(server) as seen,
+    ):
         seen.until("SettingsApplied")
         server.process.terminate()
         assert seen.error()["code"] == "SERVER_GOING_AWAY"

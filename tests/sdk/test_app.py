@@ -140,7 +140,8 @@ def test_when_the_sdk_process_is_gone_its_tools_fail_and_another_can_take_them_o
 
 def test_a_lost_server_is_an_error_and_start_goes_on_with_the_session(tmp_path):
     with Server(tmp_path, CONFIG) as server:
-        session = Agent(Stayline(server.url, KEY), extends="scripted").create_session()
+        client = Stayline(server.url, KEY, reconnect_timeout=0.3)
+        session = Agent(client, extends="scripted").create_session()
         session.start()
         handle = session.think("slowly")
         server.kill()

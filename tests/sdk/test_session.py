@@ -137,7 +137,7 @@ async def test_history_variables_language_and_hidden_metadata(way, openai):
         info = await session.get_info()
     body = openai.requests[0].body
     assert [m["content"] for m in body["messages"]] == [
-        "Help the guest.",
+        "Help the guest.\n\nReply in Spanish.",
         "Earlier",
         "Noted",
         "Now",

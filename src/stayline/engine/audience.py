@@ -15,6 +15,7 @@ from stayline.protocol import events
 from stayline.protocol.specs import Executor
 
 _RETURN_S = 8  # How long a tool call waits for a client that was cut off.
+_TIMER_SLACK_S = 0.002
 
 
 class Audience:
@@ -93,14 +94,18 @@ class Audience:
         connection = self._offering(tool, executor, "")
         return (connection and connection.hello.instance) or ""
 
-    def run_tool(self, call: effects.RunTool) -> None:
+    def run_tool(self, call: effects.RunTool, until: float | None = None) -> None:
         """Hands the call to the instance that it was stored for, or else the latest to offer it."""
         runner = "" if call.executor == "worker" else call.runner
+        if until is None:  # Well before its time-out, which would leave the outcome unknown.
+            asked = self._state.unsettled.get(call.call_id)
+            patience_s = asked.timeout_ms / 2000 if asked else 0
+            until = min(self._expects_until, self._loop.time() + patience_s)
         if connection := self._offering(call.name, call.executor, runner):
             self._sent.add(call.call_id)
             _ask(connection, call.call_id, call.name, call.arguments)
-        elif self._loop.time() < self._expects_until:
-            timer = self._loop.call_at(self._expects_until + 0.001, self.offered)
+        elif self._loop.time() < until:
+            timer = self._loop.call_at(until + _TIMER_SLACK_S, self.offered)
             self._unsent[call.call_id] = call, timer
         else:
             problem = f"{call.name} did not run: no connected {call.executor} offers it."
@@ -113,7 +118,7 @@ class Audience:
             if (
                 open_call := self._state.unsettled.get(call.call_id)
             ) and open_call.status == "running":
-                self.run_tool(call)
+                self.run_tool(call, timer.when() - _TIMER_SLACK_S)
 
     def _offering(self, tool: str, executor: Executor, runner: str) -> Connection | None:
         for connection in reversed(self._connections):

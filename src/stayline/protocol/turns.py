@@ -54,7 +54,8 @@ class TurnSettings(Input):
     def shortest_ms(self) -> int:
         if not self.adaptive:
             return self.silence_ms
-        return min(self.min_silence_ms or self.silence_ms * 4 // 5, self.longest_ms)
+        default_ms = max(self.silence_ms * 4 // 5, min(self.silence_ms, 300))
+        return min(self.min_silence_ms or default_ms, self.longest_ms)
 
     @property
     def longest_ms(self) -> int:

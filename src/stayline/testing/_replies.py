@@ -30,7 +30,7 @@ class Script(Generic[T]):
 
 
 class ReplyingStandIn(StandIn):
-    _too_long: ClassVar[str]  # How the vendor refuses a prompt of {size} tokens, over its {limit}.
+    _too_long: ClassVar[str] = "The prompt has {size} tokens, which is over the limit of {limit}."
 
     def __init__(
         self, replies: Replies = "Hello from the stand-in.", *, api_key: str | None = None
