@@ -35,7 +35,7 @@ class Lexicon:
 ENGLISH = Lexicon(
     hesitations=_set("um uh er erm ah eh ahem like i_mean you_know let_me_see let_me_think"),
     listening=_set("""
-        yeah yes yep yup yay ya yah okay ok k kay right sure oh aha ha alright all_right i_see got_it
+        yeah yes yep yup ya yah okay ok k kay right sure oh aha ha alright all_right i_see got_it
         cool great good nice fine wow true exactly of_course makes_sense gotcha yay really
         that's_right you're_right
     """),
