@@ -25,6 +25,7 @@ VERSION = 1
 @dataclass(frozen=True)
 class SessionCreated:
     spec: dict[str, Any]
+    node: str = ""  # Where its workspace is.
 
 
 @dataclass(frozen=True)

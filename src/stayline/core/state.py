@@ -49,6 +49,7 @@ class State:
     snapshot_seq: int = 0
     whole: bool = True  # Until `forget_old` has dropped something.
     spec: SessionSpec = field(default_factory=SessionSpec)
+    node: str = ""  # Where its workspace is.
     status: Status = "idle"
     status_at_ms: int = 0
     status_seq: int = 0
@@ -195,6 +196,7 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
             _update(state, record)
         case r.SessionCreated():
             state.spec, state.created_at_ms = SessionSpec.model_validate(record.spec), at_ms
+            state.node = record.node
             state.history = [_past(n, m, at_ms) for n, m in enumerate(state.spec.history)]
         case r.HangUpRequested():
             state.hang_up, state.hang_up_at_ms = record, at_ms

@@ -56,7 +56,8 @@ class Ownership:
     ) -> State:
         vault = Vault(self._master_secret)
         step = Step(State(f"ses_{secrets.token_hex(10)}"), self._runtime.clock.now_ms())
-        created = records.SessionCreated(vault.seal(spec).model_dump(mode="json", context="reveal"))
+        sealed = vault.seal(spec).model_dump(mode="json", context="reveal")
+        created = records.SessionCreated(sealed, self._runtime.node if spec.workspace else "")
         for record in (created, *warnings):
             step.record(record)
         rows = rows_for(step.records, step.state.seq, step.now_ms)

@@ -27,7 +27,7 @@ class Request:
     """Until its result, either end may send other messages on `line`."""
 
     def __init__(self, line: Line) -> None:
-        self.line = line
+        self.line, self.silence_s = line, _SILENCE_S
 
     def __enter__(self) -> "Request":
         return self
@@ -39,7 +39,7 @@ class Request:
         """The next message that is no pulse. Raises the handler's error, or `NoAnswer`."""
         while True:
             with _as_no_answer():
-                async with asyncio.timeout(_SILENCE_S):
+                async with asyncio.timeout(self.silence_s):
                     message = await self.line.receive()
             if isinstance(message, dict) and (error := message.get("error")):
                 raise Moved(error[1]) if error[0] == "moved" else error_from(*error)
@@ -111,13 +111,18 @@ class Peers:
                     raise Unavailable("The workers run different releases. Try again shortly.")
                 line.send({"result": await handler(request["body"], line) or {}})
             except StaylineError as error:
-                code = "moved" if isinstance(error, Moved) else error.code
-                line.send({"error": [code, str(error), error.request_id]})
+                line.send(refusal(error))
             except Gone:
                 raise
             except Exception:
                 log.exception("Another worker's request failed")
                 line.send({"error": ["internal", "A worker failed. Its log says why.", None]})
+
+
+def refusal(error: StaylineError) -> Json:
+    """The message that makes the asker's `receive` raise this error."""
+    code = "moved" if isinstance(error, Moved) else error.code
+    return {"error": [code, str(error), error.request_id]}
 
 
 async def _alive(body: Json, line: Line) -> None:

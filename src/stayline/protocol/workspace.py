@@ -126,7 +126,7 @@ class Enforced(Output):
 
 
 class WorkspaceInfo(Output):
-    state: Literal["running", "paused", "stopped"]
+    state: Literal["running", "paused", "stopped", "unreachable"]
     image: str
     instance_id: str | None = Field(description="New each time that it is started.")
     enforced: Enforced | None

@@ -123,6 +123,9 @@ class Store(Protocol):
     async def status(self, session_id: str) -> Status | None:
         """Of a session in any project."""
 
+    async def project(self, session_id: str) -> str | None:
+        """The one that a session is in."""
+
     async def find(self, project: str, wanted: SessionFilter) -> SessionPage:
         """Newest first."""
 

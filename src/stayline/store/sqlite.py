@@ -88,6 +88,10 @@ class SqliteStore:
         found = await self._select("SELECT status FROM sessions WHERE id = ?", session_id)
         return found[0][0] if found else None
 
+    async def project(self, session_id: str) -> str | None:
+        found = await self._select("SELECT project FROM sessions WHERE id = ?", session_id)
+        return found[0][0] if found else None
+
     async def find(self, project: str, wanted: SessionFilter) -> SessionPage:
         source, order, conditions, values = _conditions(project, wanted)
         found = await self._select(
