@@ -14,7 +14,7 @@ from stayline.protocol.errors import Unsupported, WorkspaceError
 from stayline.protocol.workspace import Enforced, Limits
 from stayline.workspace import bundle, programs
 from stayline.workspace.bubblewrap import arguments, cgroups, seccomp, volumes
-from stayline.workspace.bubblewrap.instance import LOG, Sandbox, identify, socket_path
+from stayline.workspace.bubblewrap.instance import LOG, Process, Sandbox, identify, socket_path
 from stayline.workspace.bubblewrap.volumes import Volume
 from stayline.workspace.launcher import Plan
 
@@ -37,6 +37,7 @@ class Bubblewrap:
         self._probing = asyncio.Lock()
         self._parent = cgroups.Group(2, {})
         self._means: dict[str, str] = {}
+        self._children: set[Process] = set()
 
     async def check(self, asked: Limits) -> dict[str, str]:
         async with self._probing:
@@ -54,6 +55,7 @@ class Bubblewrap:
         return fixes
 
     async def launch(self, plan: Plan) -> Sandbox:
+        self._bury()
         unenforced = await self.check(plan.asked)
         limits = plan.asked.over(plan.defaults).model_copy(update=dict.fromkeys(unenforced))
         folder, instance_id = plan.folder, f"ins_{secrets.token_hex(8)}"
@@ -72,6 +74,7 @@ class Bubblewrap:
                 (file := folder / Path(inside).name).write_bytes(content)
                 file.chmod(0o644)
             outer, daemon = _spawn(volume.around(command), folder)
+            self._children.add(identify(outer))
             sandbox = Sandbox(
                 folder, instance_id, enforced, group, identify(outer), identify(daemon)
             )
@@ -99,6 +102,15 @@ class Bubblewrap:
 
     async def erase(self, folder: Path) -> None:
         await volumes.erase(folder)
+
+    def _bury(self) -> None:
+        """A sandbox that another worker has destroyed is still our child."""
+        for child in list(self._children):
+            if (now := identify(child[0])) != child:
+                self._children.discard(child)
+                with suppress(ChildProcessError):
+                    if not now[1]:
+                        os.waitpid(child[0], os.WNOHANG)
 
     def _enforced(self, limits: Limits, uid: int) -> Enforced:
         by = {name: means for name, means in self._means.items() if getattr(limits, name, True)}
