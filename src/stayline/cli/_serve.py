@@ -71,6 +71,11 @@ def serve(
     with listen(host, port) as listener, folder.served_at(url_of(listener)):
         bound = listener.getsockname()[0]
         _prepare(with_app(settings, agents), local_stands_in=is_loopback(bound))
+        if storage.postgres and settings.workspace.enabled and not settings.blobs.url:
+            note(
+                "Warning: [blobs] url is not set, so each node keeps its own contexts, and the "
+                "others cannot see them. With more than one node, set it to an S3 bucket."
+            )
         if storage.postgres:
             advertise = advertise or (socket.gethostname() if bound in ("0.0.0.0", "::") else bound)
         if not workers:
