@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -21,6 +21,7 @@ from stayline.engine.desk import Desk
 from stayline.engine.keys import Credentials, derive
 from stayline.engine.ownership import Closing, Ownership
 from stayline.engine.peers import Json, Peers
+from stayline.engine.presence import Presence
 from stayline.engine.routing import Router
 from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
@@ -43,7 +44,6 @@ from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
 from stayline.protocol.views import ACTIVE, CallerToken, Message, SessionInfo, SessionPage, Turn
 from stayline.providers._catalog import Catalog
 from stayline.store.sessions import Claim, Store
-from stayline.workspace.box import Box
 from stayline.workspace.keeper import Surroundings
 
 T = TypeVar("T")
@@ -86,6 +86,7 @@ class Engine:
             self.catalog,
             self._attend,
             lambda claim, result: self._router.deliver(claim, result),
+            lambda *shown: self._presence.announce(*shown),
             fetches_models,
             Peers(network),
             Snapshots(master_secret),
@@ -96,14 +97,21 @@ class Engine:
             link_key = derive(master_secret, "links")
             private = [folder.database, Path("~").expanduser(), *filter(None, [config_file])]
             self._runtime.around = Surroundings(
-                config, folder.path, self._outbound, link_key, self._enter, address, private
+                config,
+                folder.path,
+                self._outbound,
+                link_key,
+                lambda grant: self.workspaces.connect(grant),
+                address,
+                private,
             )
         self._credentials = Credentials(master_secret, api_key)
         self._owned = Ownership(self._runtime, master_secret)
         self._router = Router(self._runtime, self._owned)
         self._runtime.peers.handlers["delete"] = self._on_delete
         own_url = config.public_url or url_at(*address) if address else None
-        self.workspaces = Workspaces(self._runtime, self._owned, self._router, own_url)
+        self._presence = Presence(self._runtime, self._router)
+        self.workspaces: Workspaces = Workspaces(self._runtime, self._presence, own_url)
         self._keeping: list[asyncio.Task[None]] = []
 
     def keep_leases(self, *, resume: bool) -> None:
@@ -118,6 +126,7 @@ class Engine:
     async def drain(self, timeout: float) -> None:
         """Hands over each call that can move. Then waits for those that cannot, and for tools."""
         self._owned.closing, runtime = True, self._runtime
+        runtime.sites.retire()
         for relay in list(self._router.relays):
             relay.disconnect(dropped=True)
         with suppress(TimeoutError):
@@ -129,6 +138,7 @@ class Engine:
                     now_ms = self.clock.now_ms()
                     if not (
                         list(self._owned)
+                        or runtime.sites.busy
                         or any(now_ms < at for at in runtime.running_tools.values())
                     ):
                         return
@@ -137,6 +147,7 @@ class Engine:
     async def let_go(self, *, stop_sessions: bool) -> None:
         """Takes no more sessions. One that is not stopped goes on in the next engine to open it."""
         self._owned.closing = True
+        self._runtime.sites.retire()
         for chore in self._keeping:
             chore.cancel()
         await asyncio.gather(*(self._let_go(session, stop_sessions) for session in self._owned))
@@ -249,7 +260,7 @@ class Engine:
         spec, warnings = await admitted(self._runtime, self._app, principal, spec)
         problems = [records.ProblemReported("warning", *note) for note in (*notes, *warnings)]
         state = await self._owned.create(principal.project, spec, problems)
-        return self._info(state, principal.project)
+        return await self._with_workspace(views.info(state, principal.project, None), state)
 
     async def execute(
         self, principal: Principal, session_id: str, command: commands.Command
@@ -268,8 +279,10 @@ class Engine:
         return await self._router.connect(principal, session_id, hello, sink)
 
     async def info(self, principal: Principal, session_id: str) -> SessionInfo:
-        info = await self._read(
-            principal, session_id, lambda s: self._info(s, principal.project), whole=False
+        info = await self._with_workspace(
+            *await self._read(
+                principal, session_id, lambda s: (views.info(s, principal.project, None), s), False
+            )
         )
         owner = (
             await self._store.owner(principal.project, session_id)
@@ -314,18 +327,15 @@ class Engine:
         async with self.workspaces.deleting(session, sync_context):
             await self._store.delete(project, session_id)
             session.abandon(NotFound("The session was deleted."), events.Closed(reason="deleted"))
-            await session.workplace.unwound()
         return {}
 
     async def _on_delete(self, body: Json, line: Line) -> Json:
         with (session := await self._router.ours(*body["key"])).held():
             return await self._delete(session, body["sync"])
 
-    def _info(self, state: State, project: str) -> SessionInfo:
-        return views.info(state, project, self.workspaces.info(state))
-
-    def _enter(self, project: str, session_id: str) -> AbstractAsyncContextManager[Box]:
-        return self.workspaces.enter(project, session_id)
+    async def _with_workspace(self, info: SessionInfo, state: State) -> SessionInfo:
+        workspace = await self.workspaces.info(info.project, state)
+        return info.model_copy(update={"workspace": workspace})
 
     async def _attend(self, name: str, claim: Claim) -> None:
         if not self._app:

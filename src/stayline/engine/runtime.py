@@ -1,15 +1,16 @@
 """What all the sessions of one worker share."""
 
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from stayline.config.settings import Config
-from stayline.core.inputs import ToolReturned
+from stayline.core.inputs import FileKept, ToolReturned
 from stayline.engine import models
 from stayline.engine.capacity import Capacity
 from stayline.engine.clock import Clock
 from stayline.engine.peers import Peers
+from stayline.engine.sites import Sites
 from stayline.engine.snapshots import Snapshots
 from stayline.engine.tasks import Tasks
 from stayline.engine.ticker import Ticker
@@ -37,6 +38,8 @@ class Runtime:
     """Has the named Python agent's tools and hooks join a session."""
     deliver: Callable[[Claim, ToolReturned], Awaitable[None]]
     """Gets the result of a tool that ran here to its session, wherever that is by now."""
+    announce: Callable[[str, str, Sequence[FileKept]], Awaitable[None]]
+    """Tells a project's session, wherever it is by now, of files that its workspace has shown."""
     fetches_models: bool
     peers: Peers
     snapshots: Snapshots
@@ -46,12 +49,20 @@ class Runtime:
     """The calls that this worker is running, and until when each is waited for."""
     tasks: Tasks = field(default_factory=Tasks)
     around: Surroundings | None = None
+    sites: Sites = field(init=False)
     _keeper: Keeper | None = None
+
+    def __post_init__(self) -> None:
+        self.sites = Sites(self)
 
     def keeper(self) -> Keeper:
         if not self.around:
             raise Unsupported("This engine has no data folder, so it can have no workspaces.")
         self._keeper = self._keeper or Keeper(self.around)
+        return self._keeper
+
+    @property
+    def keeper_if_used(self) -> Keeper | None:
         return self._keeper
 
     def has_workspaces(self) -> bool:

@@ -1,53 +1,59 @@
 """A session's workspace: carries out the effects that concern it, and lets clients use it."""
 
 import asyncio
-import secrets
-from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from stayline.config.log import log
 from stayline.core import effects, inputs
-from stayline.protocol.errors import (
-    InvalidRequest,
-    LimitReached,
-    StaylineError,
-    WorkspaceError,
-    WrongState,
-)
-from stayline.protocol.operations.system import CallTool, ToolFile
+from stayline.engine.sites.site import Address, NodeLost, Site, Step
+from stayline.protocol.errors import InvalidRequest, StaylineError, WrongState
+from stayline.protocol.operations.system import CallTool
 from stayline.protocol.specs import ToolSpec
+from stayline.store.sessions import Fenced, Moved
 from stayline.tools.outcomes import Result, not_run, unknown
-from stayline.workspace.box import Box
-from stayline.workspace.lifecycle import Lifecycle
+from stayline.workspace.lifecycle import sync_failed
 from stayline.workspace.services import tools
 
 if TYPE_CHECKING:
     from stayline.engine.session import Session
 
-SHOWN = "shown"
-_MAX_SHOWN_BYTES = 256 * 2**20
-_MODEL_CHARS = 8_000
 _TOOL_TIMEOUT_S = 90
+_RETRY_S, _RETRY_FAILED_S = 1, 15
 
 
 class Workplace:
     def __init__(self, session: "Session") -> None:
         self.failure: StaylineError | None = None  # Of the latest start, pause or stop.
         self._session = session
-        self._lifecycle: Lifecycle | None = None
+        self._site: Site | None = None
         self._change: asyncio.Task[None] | None = None
+        self._watch: asyncio.Task[None] | None = None
+        self._changing = asyncio.Lock()
+        self._node_lost = False
         self._users = 0
 
-    @property
-    def lifecycle(self) -> Lifecycle:
+    @cached_property
+    def address(self) -> Address:
         session, claim = self._session, self._session.claim
         if not (spec := session.state.spec.workspace):
             raise InvalidRequest("This session has no workspace. Make one with workspace=True.")
-        if not self._lifecycle:
-            keeper, spec = session.runtime.keeper(), session.vault.unseal(spec)
-            self._lifecycle = Lifecycle(Box(keeper, claim.project, claim.session_id, spec))
-        return self._lifecycle
+        node = session.state.node
+        return Address(claim.project, claim.session_id, node, session.vault.unseal(spec))
+
+    @property
+    def site(self) -> Site:
+        self._site = self._site or self._session.runtime.sites.at(self.address)
+        return self._site
+
+    @property
+    def may_hold_changes(self) -> bool:
+        """That belong in a context."""
+        spec = self._session.state.spec.workspace
+        return bool(spec and any(not binding.read_only for binding in spec.contexts))
 
     def tool_specs(self) -> list[ToolSpec]:
         spec = self._session.state.spec.workspace
@@ -63,13 +69,17 @@ class Workplace:
         ]
 
     async def open(self) -> None:
+        """A call that has moved does not wait for its workspace, and none fails for a lost node."""
         await self.settled()
-        self.failure = None
-        try:
-            await self._run()
-        except StaylineError as error:
-            self.failure = error
-            raise
+        self.failure, state = None, self._session.state
+        if not (state.spec.conversation and state.reason == "recovered"):
+            try:
+                with suppress(NodeLost):
+                    await self.take("run")
+            except StaylineError as error:
+                self.failure = error
+                raise
+        self._keep_attended()
 
     def perform(self, effect: effects.FreezeWorkspace | effects.ReleaseWorkspace) -> None:
         self._change = self._session.runtime.tasks.spawn(self._perform(effect, self._change))
@@ -79,71 +89,106 @@ class Workplace:
         if self._change:
             await asyncio.wait([self._change])
 
-    async def unwound(self) -> None:
-        """After `let_go`, waits until nothing of ours can still start the workspace."""
-        if self._lifecycle:
-            await self._lifecycle.at_rest()
-
     def let_go(self) -> None:
         if self._change and self._change is not asyncio.current_task():
             self._change.cancel()
-        if self._lifecycle:
-            self._lifecycle.let_go()
+        self._leave()
 
-    @asynccontextmanager
-    async def entered(self) -> AsyncIterator[Box]:
-        """The running workspace. While anyone is in it, the session is not idle."""
-        session, state, lifecycle = self._session, self._session.state, self.lifecycle
+    @contextmanager
+    def occupied(self) -> Iterator[None]:
+        """While anyone is in the workspace, the session is not idle."""
+        with self._session.held():
+            self._count_users(+1)
+            try:
+                yield
+            finally:
+                self._count_users(-1)
+
+    async def admit(self) -> None:
+        """Returns once the workspace is running."""
+        session, state = self._session, self._session.state
         if state.status == "starting":
             await session.stored(lambda: state.status != "starting")
         if state.status != "running":
             fix = "Resume" if state.status == "paused" else "Start"
             raise WrongState(f"Cannot use the workspace in {state.status} state. {fix} it first.")
-        self._count_users(+1)
-        try:
-            if not lifecycle.running:
-                await self._run()
-            yield lifecycle.box
-        finally:
-            self._count_users(-1)
+        if self._node_lost and self._changing.locked():  # Or all would queue to find that out.
+            raise NodeLost
+        await self.take("run")
 
     async def run_tool(self, call: effects.RunTool) -> Result:
+        """It runs to its end here, even if the session moves."""
+        runtime, operation = (
+            self._session.runtime,
+            CallTool(name=call.name, arguments=call.arguments),
+        )
         began = False
         try:
-            async with self.entered() as box:
+            with self.occupied():
+                site = self.site
+                with suppress(Moved):
+                    await self.admit()
                 began = True
-                result = await box.call(CallTool(name=call.name, arguments=call.arguments))
+                result, kept = await site.call(operation, show=True)
         except StaylineError as error:
-            return unknown(str(error).rstrip(".")) if began else not_run(str(error))
-        text = tools.shortened(result.text, _MODEL_CHARS)
+            ran = began and not isinstance(error, NodeLost)
+            return unknown(str(error).rstrip(".")) if ran else not_run(str(error))
+        text, shown = result.text, [replace(file, call_id=call.call_id) for file in kept]
         try:
-            await self.show(result.files, call.call_id)
+            await runtime.announce(self.address.project, self.address.session_id, shown)
         except StaylineError as error:
             text += f"\n[Nothing was shown to the user: {error}]"
         return "error" if result.is_error else "ok", text
 
-    async def show(self, files: Sequence[ToolFile], call_id: str = "") -> None:
-        folder = self.lifecycle.box.folder / SHOWN
+    async def take(self, step: Step) -> None:
+        """Steps are taken in the order in which they were asked for."""
+        async with self._changing:
+            await self._take(step)
 
-        def keep(file_id: str, data: bytes) -> None:
-            folder.mkdir(exist_ok=True)
-            if sum(kept.stat().st_size for kept in folder.iterdir()) > _MAX_SHOWN_BYTES:
-                raise LimitReached(f"A session can show {_MAX_SHOWN_BYTES >> 20} MiB in all.")
-            (folder / file_id).write_bytes(data)
-
-        for file in files:
-            file_id = f"file_{secrets.token_hex(10)}"
-            try:
-                await asyncio.to_thread(keep, file_id, file.data)
-            except OSError as error:
-                raise WorkspaceError(f"{file.name} could not be kept: {error.strerror}.") from None
-            shown = inputs.FileKept(file_id, file.name, file.media_type, len(file.data), call_id)
-            self._session.feed(shown)
-
-    async def _run(self) -> None:
-        if await _explained(self.lifecycle.run()):
+    async def _take(self, step: Step) -> None:
+        session = self._session
+        if session.leaving:
+            raise Fenced
+        try:
+            restarted = await self.site.change(step, session.claim.owner)
+        except Moved:
+            if not session.leaving:
+                session.abandon(Fenced())
+            raise
+        except NodeLost as error:
+            if not self._node_lost:
+                session.feed(inputs.Warned("workspace_unreachable", str(error)))
+            self._node_lost = True
+            raise
+        self._node_lost = False
+        if restarted:
             message = "The workspace had ended, and was started again with its files."
-            self._session.feed(inputs.Warned("workspace_restarted", message))
+            session.feed(inputs.Warned("workspace_restarted", message))
+
+    def _keep_attended(self) -> None:
+        async def watch() -> None:
+            while True:
+                await self.site.unattended.wait()
+                try:
+                    async with self._changing:
+                        await self._take("pause" if state.status == "paused" else "run")
+                except NodeLost:
+                    await asyncio.sleep(_RETRY_S)
+                except StaylineError as error:
+                    if not isinstance(error, Moved):
+                        log.warning(f"A workspace was not taken up: {error}", session=state.id)
+                    await asyncio.sleep(_RETRY_FAILED_S)
+
+        state = self._session.state
+        if not (self._watch or self._session.leaving):
+            self._watch = self._session.runtime.tasks.spawn(watch())
+
+    def _leave(self) -> None:
+        if self._watch:
+            self._watch.cancel()
+        if self._site:
+            self._site.let_go()
+        self._watch = self._site = None
 
     async def _perform(self, effect: object, earlier: asyncio.Task[None] | None) -> None:
         session, stopping = self._session, isinstance(effect, effects.ReleaseWorkspace)
@@ -152,23 +197,29 @@ class Workplace:
                 await asyncio.wait([earlier])
             problem = None
             try:
-                await _explained(self.lifecycle.stop() if stopping else self.lifecycle.pause())
+                await (self._stop() if stopping else self._pause())
             except StaylineError as error:
                 problem = inputs.Failure(str(error), code=error.code)
                 self.failure = error
             session.feed(inputs.WorkspaceSettled(released=stopping, error=problem))
 
+    async def _pause(self) -> None:
+        with suppress(NodeLost):  # It is paused when the node is back.
+            await self.take("pause")
+        self._keep_attended()
+
+    async def _stop(self) -> None:
+        if self._watch:
+            self._watch.cancel()
+        try:
+            await self.take("stop")
+        except NodeLost as error:  # The node reaps it when it is back.
+            if self.may_hold_changes:
+                raise sync_failed(error) from None
+        finally:
+            self._leave()
+
     def _count_users(self, change: int) -> None:
         self._users += change
         if self._users == max(change, 0):
             self._session.feed(inputs.WorkspaceUsed(busy=bool(self._users)))
-
-
-async def _explained(work: Coroutine[Any, Any, Any]) -> Any:
-    try:
-        return await work
-    except StaylineError:
-        raise
-    except Exception as error:
-        log.exception("A workspace failed")
-        raise WorkspaceError(f"The workspace failed: {error}") from None

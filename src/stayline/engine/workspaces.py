@@ -2,23 +2,24 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
-from pathlib import Path
-from typing import Any, assert_never
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
+from typing import Any, Literal, assert_never
 
 from stayline.config.log import log
+from stayline.core import records
 from stayline.core.state import State
-from stayline.engine.ownership import Ownership
-from stayline.engine.routing import Router
+from stayline.engine.presence import Presence
 from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
-from stayline.engine.workplace import SHOWN
-from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
+from stayline.engine.sites import erasures
+from stayline.engine.sites.site import Address, Launched, NodeLost, Site
+from stayline.net.lines import reachable
+from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError, WrongState
 from stayline.protocol.operations import fs
 from stayline.protocol.operations.base import Operation, R, new_request_id
 from stayline.protocol.places import (
-    CHUNK_BYTES,
     Chunks,
     ContextFile,
     Destination,
@@ -30,18 +31,19 @@ from stayline.protocol.places import (
 from stayline.protocol.principal import Principal
 from stayline.protocol.views import ACTIVE
 from stayline.protocol.workspace import WorkspaceInfo
-from stayline.workspace.box import Box
+from stayline.store.sessions import no_such
+from stayline.workspace.lifecycle import sync_failed
+from stayline.workspace.links.tokens import Grant, run_of
+from stayline.workspace.links.visits import Streams
 from stayline.workspace.services import tools
 
-_REAP_EVERY_S = 60
+REAP_EVERY_S = 60
+_LOOK_EVERY_S = 1
 
 
 class Workspaces:
-    def __init__(
-        self, runtime: Runtime, owned: Ownership, router: Router, own_url: str | None
-    ) -> None:
-        self._runtime, self._owned, self._own_url = runtime, owned, own_url
-        self._router = router
+    def __init__(self, runtime: Runtime, presence: Presence, own_url: str | None) -> None:
+        self._runtime, self._presence, self._own_url = runtime, presence, own_url
 
     async def call(
         self, principal: Principal, session_id: str | None, operation: Operation[R]
@@ -51,14 +53,9 @@ class Workspaces:
             if not (session_id and operation.needs_session):
                 result = await self._runtime.keeper().call(principal.project, operation)
                 return result.model_copy(update=stamp)
-            async with (
-                self._owned.take(principal.project, session_id, None) as session,
-                session.workplace.entered() as box,
-            ):
-                result = await box.call(operation)
-                if isinstance(operation, fs.Show):
-                    await session.workplace.show([await tools.fetch(box, *result.exhibits())])
-                    await session.stored()
+            async with self._entered(principal.project, session_id) as site:
+                result, kept = await site.call(operation, show=isinstance(operation, fs.Show))
+                await self._presence.announce(principal.project, session_id, kept)
                 return result.model_copy(update=stamp)
 
     async def upload(self, principal: Principal, to: Destination, chunks: Chunks) -> fs.FileInfo:
@@ -68,57 +65,68 @@ class Workspaces:
                 info = await self._runtime.keeper().contexts.upload(principal.project, to, chunks)
             else:
                 _check(to)
-                async with self.enter(principal.project, to.session_id) as box:
-                    info = await box.upload(to.path, chunks, append=to.append, mode=to.mode)
+                async with self._entered(principal.project, to.session_id) as site:
+                    info = await site.upload(to, chunks)
             return info.model_copy(update=stamp)
 
     @asynccontextmanager
     async def download(self, principal: Principal, source: Source) -> AsyncIterator[Download]:
         if not (isinstance(source, ShownFile) and principal.session_id == source.session_id):
             principal.require_control()
+        project = principal.project
         async with AsyncExitStack() as held:
+            hold = held.enter_async_context
             with _request("download", getattr(source, "session_id", None)):
                 match source:
                     case WorkspaceFile():
                         _check(source)
-                        entering = self.enter(principal.project, source.session_id)
-                        found = await (await held.enter_async_context(entering)).download(
-                            source.path
-                        )
+                        site = await hold(self._entered(project, source.session_id))
+                        found = await hold(site.download(source))
                     case ContextFile():
-                        contexts = self._runtime.keeper().contexts
-                        found = await contexts.download(principal.project, source)
+                        found = await self._runtime.keeper().contexts.download(project, source)
                     case ShownFile():
-                        found = await self._shown(principal.project, source)
+                        site = await self._site_of(project, source.session_id)
+                        found = await hold(site.download(source))
                     case _:
                         assert_never(source)
                 async with aclosing(found.chunks):
                     yield found
 
     @asynccontextmanager
-    async def enter(self, project: str, session_id: str) -> AsyncIterator[Box]:
-        async with (
-            self._owned.take(project, session_id, None) as session,
-            session.workplace.entered() as box,
-        ):
-            yield box
+    async def connect(self, grant: Grant) -> AsyncIterator[Streams]:
+        """For a visitor to a link."""
+        session_id, over = grant.session_id, WrongState("That run of the workspace has ended.")
+        async with AsyncExitStack() as held:
+            try:
+                if not (project := await self._runtime.store.project(session_id)):
+                    raise over
+                # Before entering, or a dead link would keep a later run from going idle.
+                launched = await (await self._site_of(project, session_id)).launched()
+                if not (launched and run_of(launched[0]) == grant.run):
+                    raise over
+                site = await held.enter_async_context(self._entered(project, session_id))
+            except NotFound:
+                raise over from None
+            yield await held.enter_async_context(site.connect(grant.port, launched[0]))
 
-    def info(self, state: State) -> WorkspaceInfo | None:
+    async def info(self, project: str, state: State) -> WorkspaceInfo | None:
         if not (spec := state.spec.workspace):
             return None
-        keeper = self._runtime.keeper()
-        instance = keeper.launcher.find(keeper.folder_of(state.id))
-        instance = instance if instance and instance.alive() else None
+        launched: Launched | None = None
+        shown: Literal["running", "paused", "stopped", "unreachable"] = "unreachable"
+        with suppress(NodeLost):
+            launched = await self._runtime.sites.at(
+                Address(project, state.id, state.node)
+            ).launched()
+            shown = (
+                "stopped" if not launched else "paused" if state.status == "paused" else "running"
+            )
         url = self._own_url and f"{self._own_url}/api/v1/sessions/{state.id}"
         return WorkspaceInfo(
-            state="stopped"
-            if not instance
-            else "paused"
-            if state.status == "paused"
-            else "running",
-            image=spec.image or keeper.settings.image,
-            instance_id=instance.id if instance else None,
-            enforced=instance.enforced if instance else None,
+            state=shown,
+            image=spec.image or self._runtime.config.workspace.image,
+            instance_id=launched[0] if launched else None,
+            enforced=launched[1] if launched else None,
             allow_hosts=spec.allow_hosts,
             contexts=[binding.name for binding in spec.contexts],
             tools=tools.chosen(spec.tools) if state.spec.conversation else [],
@@ -130,52 +138,70 @@ class Workspaces:
     @asynccontextmanager
     async def deleting(self, session: Session, sync_context: bool | None) -> AsyncIterator[None]:
         """Syncs, then erases the workspace once the block has deleted its session."""
-        session_id = session.claim.session_id
-        if not (session.state.spec.workspace and self._folder(session_id).exists()):
+        runtime, state = self._runtime, session.state
+        if not state.spec.workspace:
             yield
             return
-        keeper = self._runtime.keeper()
-        if sync_context is not False:
-            await session.workplace.settled()
-            with _request("delete", session_id):
-                await session.workplace.lifecycle.sync_for_delete(
-                    only_if_failed=not sync_context, paused=session.state.status == "paused"
-                )
-        keeper.intend_to_erase(session_id)
+        site = runtime.sites.at(Address(session.claim.project, state.id, state.node))
+        with _request("delete", state.id):
+            if sync_context is not False and session.workplace.may_hold_changes:
+                await session.workplace.settled()
+                try:
+                    await session.workplace.take("sync" if sync_context else "sync_if_failed")
+                except NodeLost as error:
+                    if sync_context or state.status not in ("idle", *ACTIVE):
+                        raise sync_failed(error) from None
+            try:
+                await site.erase(now=False)
+            except NodeLost:
+                await erasures.note(runtime.store, state.node, state.id, runtime.clock.now_ms())
         yield
-        await asyncio.shield(self._runtime.tasks.spawn(keeper.erase(session_id)))
+        await asyncio.shield(runtime.tasks.spawn(_erase(site)))
 
     async def keep(self) -> None:
         """Takes up what an earlier server left, and from then on reaps orphans."""
+        runtime, settings = self._runtime, self._runtime.config.workspace
+        if not runtime.around:
+            return
+        # A load balancer may bring the visitors to any node's links here.
+        fronted = settings.enabled and settings.links.port and sys.platform == "linux"
+        while not (runtime.has_workspaces() or (fronted and reachable(runtime.peers.name))):  # noqa: ASYNC110
+            await asyncio.sleep(_LOOK_EVERY_S)
+        await asyncio.gather(runtime.keeper().links.join(), self._reap())
+
+    async def _reap(self) -> None:
+        store, keeper = self._runtime.store, self._runtime.keeper()
 
         async def is_active(session_id: str) -> bool | None:
-            status = await self._runtime.store.status(session_id)
+            status = await store.status(session_id)
             return status and status in ACTIVE
 
-        if self._runtime.has_workspaces():
-            await self._runtime.keeper().links.reopen()
         while True:
-            if self._runtime.has_workspaces():
-                await self._runtime.keeper().reap(is_active)
-            await asyncio.sleep(_REAP_EVERY_S)
+            try:
+                await erasures.collect(store, self._runtime.node, keeper)
+            except (StaylineError, OSError) as error:
+                log.warning(f"Deleted workspaces could not be looked up: {error}")
+            await keeper.reap(is_active)
+            await asyncio.sleep(REAP_EVERY_S)
 
-    def _folder(self, session_id: str) -> Path:
+    @asynccontextmanager
+    async def _entered(self, project: str, session_id: str) -> AsyncIterator[Site]:
+        async with self._presence.at(project, session_id) as address:
+            yield self._runtime.sites.at(address)
+
+    async def _site_of(self, project: str, session_id: str) -> Site:
+        """In any state, and without a word to the session's owner."""
         if not re.fullmatch(r"ses_\w+", session_id):
-            raise NotFound(f"There is no session '{session_id}'.")
-        return self._runtime.keeper().folder_of(session_id)
+            raise no_such(session_id)
+        (first,) = await self._runtime.store.rows(project, session_id, limit=1)
+        created = records.decode(first.kind, first.version, first.data)
+        assert isinstance(created, records.SessionCreated)
+        return self._runtime.sites.at(Address(project, session_id, created.node))
 
-    async def _shown(self, project: str, source: ShownFile) -> Download:
-        await self._runtime.store.rows(project, source.session_id, limit=0)
-        path = self._folder(source.session_id) / SHOWN / source.file_id
-        if not (re.fullmatch(r"file_\w{1,64}", source.file_id) and path.is_file()):
-            raise NotFound(f"This session has shown no file '{source.file_id}'.")
 
-        async def chunks() -> AsyncGenerator[bytes, None]:
-            with path.open("rb") as file:
-                while chunk := file.read(CHUNK_BYTES):
-                    yield chunk
-
-        return Download(path.stat().st_size, chunks())
+async def _erase(site: Site) -> None:
+    with suppress(NodeLost):  # The node has been told, and does it when it is back.
+        await site.erase(now=True)
 
 
 def _check(place: WorkspaceFile) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
@@ -15,6 +15,7 @@ from stayline.protocol.workspace import Workspace
 from stayline.workspace import services
 from stayline.workspace.client import Exchange, Lost
 from stayline.workspace.launcher import Instance
+from stayline.workspace.pauses import Pauses
 
 if TYPE_CHECKING:
     from stayline.workspace.keeper import Keeper
@@ -29,8 +30,16 @@ class Box:
         self.instance: Instance | None = None
         self.last_cpu: tuple[float, float] | None = None
         """When the metrics were last read, and the CPU seconds until then."""
-        self.syncing = asyncio.Lock()
-        self._deadlines: dict[asyncio.Timeout, float] = {}
+        self.pauses = Pauses(self.folder)
+
+    @property
+    def syncing(self) -> AbstractAsyncContextManager[None]:
+        return self.keeper.turn(f"{self.session_id}.sync")
+
+    def find(self) -> Instance | None:
+        """Another worker may have launched it, or ended it."""
+        self.instance = self.keeper.find(self.session_id)
+        return self.instance
 
     async def call(self, operation: Operation[R]) -> R:
         """An operation with no handler on this side is the daemon's."""
@@ -83,22 +92,25 @@ class Box:
     @asynccontextmanager
     async def within(self, seconds: float) -> AsyncIterator[None]:
         """A deadline that a pause puts off."""
+        loop = asyncio.get_running_loop()
+
+        def expire() -> None:
+            nonlocal timer
+            if (left_s := seconds - self.pauses.since_s()) > 0:
+                timer = loop.call_later(left_s, expire)
+            else:
+                deadline.reschedule(0)
+
+        timer = loop.call_later(seconds, expire)
         try:
-            async with asyncio.timeout(seconds) as deadline:
-                self._deadlines[deadline] = seconds
+            async with asyncio.timeout(None) as deadline:
                 yield
         except TimeoutError:
             if not deadline.expired():
                 raise
             raise TimedOut(f"The workspace did not answer within {seconds:g} s.") from None
         finally:
-            del self._deadlines[deadline]
-
-    def suspend_deadlines(self, suspended: bool) -> None:
-        now = asyncio.get_running_loop().time()
-        for deadline, seconds in self._deadlines.items():
-            if not deadline.expired():
-                deadline.reschedule(None if suspended else now + seconds)
+            timer.cancel()
 
 
 def checked(kind: type[R], answer: Mapping[str, Any]) -> R:

@@ -25,15 +25,17 @@ from stayline.workspace.contexts import Contexts
 from stayline.workspace.images import Images
 from stayline.workspace.launcher import Image, Instance, Launcher, Plan
 from stayline.workspace.links import Links
+from stayline.workspace.links.visits import Connect
+from stayline.workspace.pauses import Pauses
 from stayline.workspace.services import tools
 
 DEFAULT_LIMITS = Limits(memory_mb=1024, cpus=1, processes=512, disk_mb=2048)
 MAX_LIMITS = Limits(memory_mb=8192, cpus=4, processes=4096, disk_mb=20_480)
-_FOLDER, _RUNNING, _ERASE = "workspaces", "running", "to-erase"
+_FOLDER, _RUNNING, _ERASE, _SHARED = "workspaces", "running", "to-erase", "shared"
 _IN_USE = "in-use.lock"
+SYNCED_IN = "synced-in"  # Since the session last started.
 
-Enter = Callable[[str, str], AbstractAsyncContextManager[Box]]
-"""Takes a project and a session's id. Its workspace counts as active until the block ends."""
+IsActive = Callable[[str], Awaitable[bool | None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ class Surroundings:
     data: Path
     outbound: Outbound
     link_key: bytes
-    enter: Enter
+    connect: Connect
     address: tuple[str, int] | None = None
     """The host and port of the API, unless embedded."""
     private: Sequence[Path] = ()
@@ -69,7 +71,9 @@ class Keeper:
         self.around, self.settings = around, around.config.workspace
         self.orphan_s = 3_600 if around.address else 20
         self._folder = around.data / _FOLDER
-        for marks in (_RUNNING, _ERASE):
+        self.shared = self._folder / _SHARED
+        """For the locks and sockets by which this node's workers work together."""
+        for marks in (_RUNNING, _ERASE, _SHARED):
             (self._folder / marks).mkdir(parents=True, exist_ok=True)
         self._folder.chmod(0o700)
         private = [around.data, *around.private]
@@ -81,6 +85,16 @@ class Keeper:
 
     def folder_of(self, session_id: str) -> Path:
         return self._folder / session_id
+
+    def find(self, session_id: str) -> Instance | None:
+        found = self.launcher.find(self.folder_of(session_id))
+        return found if found and found.alive() else None
+
+    def turn(self, name: str) -> AbstractAsyncContextManager[None]:
+        """To launch, pause or end a workspace, take the turn that is named by its session's id."""
+        from stayline.workspace.turns import turn
+
+        return turn(self.shared / f"{name}.lock", expendable=bool(self.around.address))
 
     def image_for(self, spec: Workspace) -> Image:
         return self.images.get(spec.image or self.settings.image)
@@ -149,25 +163,33 @@ class Keeper:
     async def destroy(self, session_id: str) -> None:
         if instance := self.launcher.find(self.folder_of(session_id)):
             await instance.destroy()
+        Pauses(self.folder_of(session_id)).end()
         self._mark(_RUNNING, session_id).unlink(missing_ok=True)
 
-    async def reap(self, is_active: Callable[[str], Awaitable[bool | None]]) -> None:
+    async def reap(self, is_active: IsActive) -> None:
         """Ends workspaces that have no active session. `is_active` gives None if there is none.
 
         Files are erased only if that was asked for, since the database may merely be another.
         """
         for session_id in {*self._marked(_RUNNING), *self._marked(_ERASE)}:
             try:
-                active = await is_active(session_id)
-                if active is None and self._mark(_ERASE, session_id).exists():
-                    await self.erase(session_id)
-                elif not active and not self._in_use(session_id):
-                    await self.destroy(session_id)
+                if not await is_active(session_id):
+                    await self._reap(session_id, is_active)
             except (StaylineError, OSError) as error:
                 log.warning(f"A workspace could not be reaped: {error}", session=session_id)
 
     async def close(self) -> None:
         await self.links.close()
+
+    async def _reap(self, session_id: str, is_active: IsActive) -> None:
+        async with self.turn(session_id):
+            active = await is_active(session_id)  # It may have been started while we waited.
+            if active is None and self._mark(_ERASE, session_id).exists():
+                await self.erase(session_id)
+            elif not active and not self._in_use(session_id):
+                if active is not None:  # It stopped without us, as if its last sync had failed.
+                    (self.folder_of(session_id) / SYNCED_IN).unlink(missing_ok=True)
+                await self.destroy(session_id)
 
     def _in_use(self, session_id: str) -> bool:
         import fcntl

@@ -1,4 +1,7 @@
-"""Starts, pauses and stops one workspace. Each step can be repeated, by a later server too."""
+"""Starts, pauses and stops one workspace. Each step can be repeated, by any worker.
+
+Whoever takes a step must have the workspace's turn: see `Keeper.turn`.
+"""
 
 import asyncio
 from contextlib import suppress
@@ -9,6 +12,7 @@ from stayline.protocol.workspace import HOME
 from stayline.workspace import contexts, egress
 from stayline.workspace.box import Box
 from stayline.workspace.client import Exchange, Lost
+from stayline.workspace.keeper import SYNCED_IN
 from stayline.workspace.launcher import Image, Instance
 from stayline.workspace.programs import SYSTEM_PATH
 
@@ -29,71 +33,76 @@ class Lifecycle:
     def __init__(self, box: Box) -> None:
         self.box = box
         self._keeper = box.keeper
-        self._changing = asyncio.Lock()
         self._attendance: Exchange | None = None
         self._egress: asyncio.Task[None] | None = None
         self._in_use: IO[bytes] | None = None
-        self._paused = False
-        self._synced_in = box.folder / "synced-in"  # Since the session last started.
+        self._synced_in = box.folder / SYNCED_IN
         self._unsynced = box.folder / "unsynced"  # It may have changes that no context has.
 
     @property
+    def attended(self) -> bool:
+        """By this worker."""
+        return not (self._attendance is None or self._attendance.reader.at_eof())
+
+    @property
     def running(self) -> bool:
-        ended = self._attendance is None or self._attendance.reader.at_eof()
-        return not (ended or self._paused)
+        return self.attended and not self.box.pauses.begun and self._synced_in.exists()
 
     async def run(self) -> bool:
         """Starts, thaws or takes up the workspace. Returns whether its processes had been lost."""
-        async with self._changing:
-            was_up = self._synced_in.exists()
-            launched = await self._run()
-            if not was_up:
-                await self._sync(inward=True)
-                self._unsynced.touch()
-                self._synced_in.touch()
-            return was_up and launched
+        was_up = self._synced_in.exists()
+        launched = await self._run()
+        if not was_up:
+            await self._sync(inward=True)
+            self._unsynced.touch()
+            self._synced_in.touch()
+        return was_up and launched
 
     async def pause(self) -> None:
-        async with self._changing:
-            await self._pause()
+        box = self.box
+        if (self.attended and box.pauses.frozen) or not (instance := self._find()):
+            return
+        box.pauses.begin()
+        await instance.thaw()  # A server that has gone may have left it frozen, or half so.
+        # With a freezer, the daemon is told only so that it stops its clock.
+        with suppress(*([] if self._by_signal else [StaylineError])):
+            await self._attend()
+            await box.ask("system.pause", {"by_signal": self._by_signal}, _ANSWER_S)
+        async with box.within(_BOOT_S):
+            await instance.freeze()
+        box.pauses.complete()
 
     async def stop(self) -> None:
         """If the sync fails, that is raised once the processes have ended."""
-        async with self._changing:
-            try:
-                if self._has_unsynced():
-                    await self._run()
-                    await self.box.ask("system.end_processes", {}, _ANSWER_S)
-                    await self._sync(inward=False)
-                self._unsynced.unlink(missing_ok=True)
-            except StaylineError as error:
-                raise _sync_failed(error) from None
-            finally:
-                self._synced_in.unlink(missing_ok=True)
+        try:
+            if self._has_unsynced():
+                await self._run()
+                await self.box.ask("system.end_processes", {}, _ANSWER_S)
+                await self._sync(inward=False)
+            self._unsynced.unlink(missing_ok=True)
+        except StaylineError as error:
+            raise sync_failed(error) from None
+        finally:
+            self._synced_in.unlink(missing_ok=True)
+            await self._destroy()
+            self.let_go()
+
+    async def sync_for_delete(self, *, only_if_failed: bool) -> None:
+        """Leaves the workspace as it was, so that nothing is lost if this fails."""
+        was_up, paused = self._synced_in.exists(), self.box.pauses.begun
+        if not self._has_unsynced() or (only_if_failed and was_up):
+            return
+        try:
+            await self._run()
+            await self._sync(inward=False)
+        except StaylineError as error:
+            raise sync_failed(error) from None
+        finally:
+            if paused:
+                await self.pause()
+            elif not was_up:
                 await self._destroy()
                 self.let_go()
-
-    async def sync_for_delete(self, *, only_if_failed: bool, paused: bool) -> None:
-        """Leaves the workspace as it was, so that nothing is lost if this fails."""
-        async with self._changing:
-            was_up = self._synced_in.exists()
-            if not self._has_unsynced() or (only_if_failed and was_up):
-                return
-            try:
-                await self._run()
-                await self._sync(inward=False)
-            except StaylineError as error:
-                raise _sync_failed(error) from None
-            finally:
-                if paused:
-                    await self._pause()
-                elif not was_up:
-                    await self._destroy()
-                    self.let_go()
-
-    async def at_rest(self) -> None:
-        async with self._changing:
-            self.let_go()
 
     def let_go(self) -> None:
         """The workspace goes on, for whoever takes it up next."""
@@ -104,15 +113,15 @@ class Lifecycle:
 
     async def _run(self) -> bool:
         box = self.box
-        if self.running:
+        if self.attended and not box.pauses.begun:
             return False
         if instance := self._find():
+            box.pauses.begin()
             await instance.thaw()
             with suppress(Lost):
                 await self._attend()
                 await box.ask("system.resume", {"by_signal": self._by_signal}, _ANSWER_S)
-                box.suspend_deadlines(False)
-                self._paused = False
+                box.pauses.end()
                 return False
         await self._destroy()
         box.instance = instance = await self._keeper.launch(box)
@@ -126,27 +135,12 @@ class Lifecycle:
             raise
         return True
 
-    async def _pause(self) -> None:
-        if self._paused or not (instance := self._find()):
-            return
-        self._paused = True
-        await instance.thaw()  # A server that has gone may have left it frozen, or half so.
-        # With a freezer, the daemon is told only so that it stops its clock.
-        with suppress(*([] if self._by_signal else [StaylineError])):
-            await self.box.ask("system.pause", {"by_signal": self._by_signal}, _ANSWER_S)
-        async with self.box.within(_BOOT_S):
-            await instance.freeze()
-        self.box.suspend_deadlines(True)
-
     def _find(self) -> Instance | None:
-        box = self.box
-        self._in_use = self._in_use or self._keeper.hold(box.session_id)
-        found = self._keeper.launcher.find(box.folder)
-        box.instance = found if found and found.alive() else None
-        return box.instance
+        self._in_use = self._in_use or self._keeper.hold(self.box.session_id)
+        return self.box.find()
 
     async def _attend(self) -> None:
-        if self._attendance and not self._attendance.reader.at_eof():
+        if self.attended:
             return
         self._leave()
         box, image = self.box, self._keeper.image_for(self.box.spec)
@@ -170,7 +164,7 @@ class Lifecycle:
 
     async def _destroy(self) -> None:
         self._leave()
-        self._paused, self.box.instance, self.box.last_cpu = False, None, None
+        self.box.instance = self.box.last_cpu = None
         await self._keeper.destroy(self.box.session_id)
 
     async def _sync(self, *, inward: bool) -> None:
@@ -192,7 +186,7 @@ def _environment(box: Box, image: Image) -> dict[str, str]:
     return _ENVIRONMENT | image.env | egress.environment(box.spec.allow_hosts) | own
 
 
-def _sync_failed(error: StaylineError) -> SyncFailed:
+def sync_failed(error: StaylineError) -> SyncFailed:
     return SyncFailed(
         f"{str(error).rstrip('.')}. The workspace's files are kept. Try again, or give them up "
         "with delete(sync_context=False)."

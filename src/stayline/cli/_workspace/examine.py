@@ -3,9 +3,8 @@
 import secrets
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 from stayline.cli._workspace import report
 from stayline.config.folder import DataFolder
@@ -86,5 +85,5 @@ async def _of_agent(keeper: Keeper, name: str, spec: Workspace) -> Finding:
     return "ok", subject, f"image {spec.image or keeper.settings.image}"
 
 
-def _no_sessions(project: str, session_id: str) -> AbstractAsyncContextManager[Box]:
+def _no_sessions(grant: object) -> NoReturn:
     raise AssertionError("The doctor makes no links, which alone enter a session.")

@@ -16,7 +16,7 @@ from stayline.workspace import relay
 from stayline.workspace.box import Box
 from stayline.workspace.client import Lost
 from stayline.workspace.egress import PROXY_PORT
-from stayline.workspace.links import notes, tokens
+from stayline.workspace.links import listener, notes, tokens
 from stayline.workspace.links.visits import Visits
 from stayline.workspace.relay.ends import End, Pace
 
@@ -25,16 +25,18 @@ if TYPE_CHECKING:
 
 MAX_CONNECTIONS = 1_024
 _RETRY_S = 0.5
+_JOIN_EVERY_S = 1
 
 
 class Links:
     def __init__(self, keeper: "Keeper") -> None:
         self._around, self._settings = keeper.around, keeper.settings.links
         self._host = keeper.around.address[0] if keeper.around.address else "127.0.0.1"
-        self._visits = Visits(keeper)
+        self._keeper, self._visits = keeper, Visits(keeper)
         self._port: int | None = None
-        self._serving: asyncio.Task[None] | None = None
-        self._warned = False
+        self._listening: list[asyncio.Task[None]] = []
+        self._attending: set[asyncio.Task[None]] = set()
+        self._warned = self._retired = False
 
     @property
     def port(self) -> int | None:
@@ -44,17 +46,16 @@ class Links:
             remembered = None
         return self._port or self._settings.port or remembered
 
-    def make(self, box: Box, asked: GetLink) -> Link:
+    async def make(self, box: Box, asked: GetLink) -> Link:
         self._check(asked)
-        if not box.instance:
+        if not (instance := box.instance):
             raise Lost
         try:
-            notes.write(box.folder, project=box.project)
-            port = self._listen(anywhere=not self._settings.port)
+            port = await self._listen(anywhere=not self._settings.port)
         except OSError as error:
             raise WorkspaceError(f"The link could not be kept: {error.strerror}.") from None
         expires_at_ms = int((time.time() + asked.ttl) * 1000)
-        run = tokens.run_of(box.instance.id)
+        run = tokens.run_of(instance.id)
         grant = tokens.Grant(box.session_id, run, asked.port, expires_at_ms)
         token = tokens.seal(self._around.link_key, grant)
         base = self._settings.url or url_at(self._public_host(), port)
@@ -63,19 +64,33 @@ class Links:
             url = f"ws{url.removeprefix('http')}"
         return Link(url=url, expires_at_ms=expires_at_ms)
 
-    async def reopen(self) -> None:
-        """Serves the links of an earlier server. Embedded, those have ended with their sessions."""
-        if self._around.address and notes.read(self._around.data):
+    async def join(self) -> None:
+        """Serves links once there are any: an earlier server's, or another worker's or node's.
+
+        Embedded, others' links have ended with their sessions.
+        """
+        complained = False
+        while self._around.address and not (self._port or self._retired):
             try:
-                self._listen(anywhere=False)
+                if self.port:
+                    await self._listen(anywhere=False)
             except (Unavailable, OSError) as error:
-                log.warning(f"Earlier links do not work. {error}")
+                if not complained:
+                    log.warning(f"Links do not work through this worker. {error}")
+                complained = True
+            await asyncio.sleep(_JOIN_EVERY_S)
+
+    def retire(self) -> None:
+        """Leaves new visitors to the other workers."""
+        self._retired = True
+        for task in self._listening:
+            task.cancel()
 
     async def close(self) -> None:
-        if self._serving:
-            self._serving.cancel()
-            await asyncio.wait([self._serving])
-        self._serving = self._port = None
+        self.retire()
+        for task in self._attending:
+            task.cancel()
+        await asyncio.gather(*self._listening, *self._attending, return_exceptions=True)
 
     def _check(self, asked: GetLink) -> None:
         url = self._settings.url
@@ -101,45 +116,49 @@ class Links:
         public_url = self._around.config.public_url
         return address(public_url)[0] if public_url and not is_loopback(self._host) else self._host
 
-    def _listen(self, *, anywhere: bool) -> int:
-        """The port is never shared: another Stayline on it would be handed our visitors."""
+    async def _listen(self, *, anywhere: bool) -> int:
         if self._port:
             return self._port
-        family, wanted = socket.AF_INET6 if ":" in self._host else socket.AF_INET, self.port or 0
-        try:
-            listener = socket.create_server((self._host, wanted), family=family, backlog=1024)
-        except OSError as error:
-            if not anywhere:
-                raise Unavailable(
-                    f"Cannot listen for links on {self._host}:{wanted}: "
-                    f"{str(error.strerror).partition(' (')[0]}. Set another [workspace.links] port."
-                ) from None
-            listener = socket.create_server((self._host, 0), family=family, backlog=1024)
-        self._port = port = int(listener.getsockname()[1])
-        self._serving = asyncio.create_task(self._serve(listener))
-        self._serving.add_done_callback(lambda _: listener.close())
-        log.info(f"Links are served at {url_at(self._host, port)}")
-        notes.write(self._around.data, port=port)
-        return port
+        async with self._keeper.turn("links"):
+            if self._port:
+                return self._port
+            shared = self._keeper.shared if self._around.address else None
+            lent = await asyncio.to_thread(listener.borrow, shared) if shared else None
+            if lent and self._settings.port not in (None, 0, lent.getsockname()[1]):
+                lent.close()  # Its worker is from before the setting changed.
+                lent = None
+            ours = lent or listener.bind(self._host, self.port or 0, or_any=anywhere)
+            self._port = port = int(ours.getsockname()[1])
+            self._listening = [asyncio.create_task(self._accept(ours))]
+            self._listening[0].add_done_callback(lambda _: ours.close())
+            if shared:
+                self._listening.append(asyncio.create_task(listener.lend(ours, shared)))
+                await asyncio.sleep(0)  # So that the next to have the turn finds our offer.
+            if not lent:
+                log.info(f"Links are served at {url_at(self._host, port)}")
+                notes.write(self._around.data, port=port)
+            return port
 
-    async def _serve(self, listener: socket.socket) -> None:
-        listener.setblocking(False)
+    async def _accept(self, port: socket.socket) -> None:
+        port.setblocking(False)
         slots, pace = asyncio.Semaphore(MAX_CONNECTIONS), Pace()
 
         async def attend(connection: socket.socket) -> None:
-            with suppress(OSError):
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                streams = await asyncio.open_connection(sock=connection)
-                await relay.converse(End(h11.SERVER, *streams, pace), self._visits.answer)
-            slots.release()
+            try:
+                with suppress(OSError):
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    streams = await asyncio.open_connection(sock=connection)
+                    await relay.converse(End(h11.SERVER, *streams, pace), self._visits.answer)
+            finally:
+                slots.release()
 
-        async with asyncio.TaskGroup() as tasks:
-            while await slots.acquire():
-                await pace.step(pace.SETUP)
-                try:
-                    connection, _ = await asyncio.get_running_loop().sock_accept(listener)
-                except OSError:  # Out of descriptors, for now.
-                    slots.release()
-                    await asyncio.sleep(_RETRY_S)
-                else:
-                    tasks.create_task(attend(connection))
+        while await slots.acquire():
+            await pace.step(pace.SETUP)
+            try:
+                connection, _ = await asyncio.get_running_loop().sock_accept(port)
+            except OSError:  # Out of descriptors, for now.
+                slots.release()
+                await asyncio.sleep(_RETRY_S)
+            else:
+                self._attending.add(task := asyncio.create_task(attend(connection)))
+                task.add_done_callback(self._attending.discard)

@@ -1,4 +1,4 @@
-"""The little that links keep on disk: the listener's port, and each workspace's project."""
+"""The little that links keep on disk: the listener's port."""
 
 import json
 import os

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,7 @@ import h11
 
 from stayline.protocol.errors import NotFound, StaylineError, WrongState
 from stayline.workspace import relay
-from stayline.workspace.box import Box
-from stayline.workspace.launcher import Instance
-from stayline.workspace.links import notes, tokens
+from stayline.workspace.links import tokens
 from stayline.workspace.links.rewriting import Rewriting
 from stayline.workspace.relay import Refused
 from stayline.workspace.relay.ends import End, Pace
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
 
 MAX_VISITS = 128
 """At once, to one workspace."""
-_CONNECT_S = 15
 _EXPIRED = "This link has expired. Ask for a new one."
 _STOPPED = "This link ended when its workspace stopped. Ask for a new one."
 _PAUSED = "This link's workspace is paused. The link will work again once it is resumed."
@@ -32,6 +29,13 @@ _ABSOLUTE_PATHS = (
     " A page under a link must use relative paths, unless the operator sets a wildcard "
     "[workspace.links] url."
 )
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Connect = Callable[[tokens.Grant], AbstractAsyncContextManager[Streams]]
+"""To the link's port, on whichever node. The workspace counts as active until the block ends.
+
+Raises `WrongState` if that run of it is paused or over, and `NotFound` if nothing is listening.
+"""
 
 
 @dataclass(slots=True)
@@ -65,7 +69,8 @@ class Visits:
         except WrongState as error:
             raise Refused(*(503, _PAUSED) if "paused" in str(error) else (410, _STOPPED)) from None
         except NotFound:
-            raise Refused(410, _STOPPED) from None
+            unheard = f"Nothing in the workspace is listening on port {grant.port}."
+            raise Refused(502, unheard) from None
         except StaylineError:  # Its words are for the session's owner, not for a visitor.
             raise Refused(503, "The workspace cannot be reached just now. Try again.") from None
         except TimeoutError:
@@ -87,15 +92,10 @@ class Visits:
         target: bytes,
         rewriting: Rewriting,
     ) -> None:
-        # Before entering, or a dead link would keep a later run from going idle.
-        folder = self._keeper.folder_of(grant.session_id)
-        _check_run(grant, self._keeper.launcher.find(folder))
-        if not isinstance(project := notes.read(folder).get("project"), str):
-            raise Refused(410, _STOPPED)
         with self._counted(grant.session_id, visitor):
-            async with self._keeper.around.enter(project, grant.session_id) as box:
-                _check_run(grant, box.instance)
-                with await _connect(box, grant.port, visitor.pace) as inside:
+            await visitor.pace.step(Pace.SETUP)
+            async with self._keeper.around.connect(grant) as streams:
+                with End(h11.CLIENT, *streams, visitor.pace) as inside:
                     headers = rewriting.request(request)
                     await relay.forward(
                         visitor, inside, request, target, headers, rewriting.response
@@ -114,18 +114,3 @@ class Visits:
             load.visits, visitor.pace = load.visits - 1, before
             if not load.visits:
                 del self._loads[session_id]
-
-
-def _check_run(grant: tokens.Grant, instance: Instance | None) -> None:
-    if not (instance and tokens.run_of(instance.id) == grant.run and instance.alive()):
-        raise Refused(410, _STOPPED)
-
-
-async def _connect(box: Box, port: int, pace: Pace) -> End:
-    await pace.step(Pace.SETUP)
-    try:
-        async with box.within(_CONNECT_S):
-            tunnel, _ = await box.tunnel("net.connect", {"port": port})
-    except NotFound:
-        raise Refused(502, f"Nothing in the workspace is listening on port {port}.") from None
-    return End(h11.CLIENT, tunnel.reader, tunnel.writer, pace)

@@ -7,4 +7,4 @@ from stayline.workspace.services import serves
 
 @serves(GetLink)
 async def get_link(box: Box, asked: GetLink) -> Link:
-    return box.keeper.links.make(box, asked)
+    return await box.keeper.links.make(box, asked)
