@@ -99,6 +99,10 @@ class PostgresStore:
         found = await self._database.run("SELECT status FROM sessions WHERE id = $1", session_id)
         return found[0][0] if found else None
 
+    async def project(self, session_id: str) -> str | None:
+        found = await self._database.run("SELECT project FROM sessions WHERE id = $1", session_id)
+        return found[0][0] if found else None
+
     async def find(self, project: str, wanted: SessionFilter) -> SessionPage:
         query, values = listing(project, wanted)
         found = await self._database.run(query, *values)
