@@ -1,0 +1,344 @@
+"""Two real nodes on PostgreSQL. Workspaces are made on `home`, which has two workers."""
+
+import asyncio
+import hashlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import httpx2
+import psutil
+import pytest
+from websockets.sync.client import connect
+
+from stayline import Unavailable
+from stayline.workspace import turns
+from tests.postgres import Postgres
+from tests.programs import need
+from tests.servers import KEY, Server
+from tests.workspace.waiting import eventually
+
+CONFIG = """
+[outbound]
+allow = ["127.0.0.1"]
+[workspace.links]
+port = %d
+[agents.default]
+text_only = true
+[agents.default.think]
+provider = "stayline.testing:ScriptedThink"
+default = "Heard: {last}"
+[agents.default.think.replies]
+plot = { tool = "show_file", arguments = { path = "a.txt" } }
+gated = { tool = "shell", arguments = { command = "sh gate.sh" } }
+"""
+GATE = "echo run >> runs; until [ -e open ]; do sleep 0.05; done; echo passed"
+
+
+class Node(Server):
+    def __init__(self, folder, database, *options):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.links_port = free.getsockname()[1]
+        options = ("--database", database, *options)
+        super().__init__(folder, CONFIG % self.links_port, *options, STAYLINE_SECRET="s" * 32)
+
+    def workers(self):
+        children = psutil.Process(self.process.pid).children()
+        return [c for c in children if c.status() != "zombie" and "_worker" in str(c.cmdline())]
+
+    def ask(self, method, path, **more):
+        """On a new connection, which any worker may take."""
+        return self.api.request(method, f"sessions/{path}", headers={"Connection": "close"}, **more)
+
+    def ok(self, method, path, **more):
+        assert (response := self.ask(method, path, **more)).is_success, response.text
+        return response.json() if response.content else None
+
+    def call(self, session, op, **arguments):
+        return self.ok("POST", f"{session}/workspace/{op.replace('.', '/')}", json=arguments)
+
+    def run(self, session, command):
+        return self.call(session, "command.run", command=command)["stdout"]
+
+    def command(self, session, kind, **more):
+        return self.ok("POST", f"{session}/commands", json={"type": kind, **more})
+
+    def info(self, session):
+        return self.ok("GET", session)
+
+    def events(self, session, kind):
+        found = self.ok("GET", f"{session}/events")
+        return [event for event in found if event["type"] == kind]
+
+    def told(self, session):
+        return [text for role, text in self.history(session) if role == "tool"]
+
+    def visit(self, link, path=""):
+        url = f"http://127.0.0.1:{self.links_port}{urlsplit(link).path}{path}"
+        return httpx2.get(url, trust_env=False, timeout=60)
+
+    @contextmanager
+    def caller(self, session):
+        """Brings the conversation to this node."""
+        url = f"ws://127.0.0.1:{self.port}/api/v1/sessions/{session}/socket"
+        headers = {"Authorization": f"Bearer {KEY}"}
+        with connect(url, additional_headers=headers, proxy=None, max_queue=None) as line:
+            line.send(json.dumps({"type": "hello", "role": "caller"}))
+            assert "error" not in json.loads(first := line.recv(60))["type"], first
+            yield
+
+
+@pytest.fixture(scope="module")
+def nodes(tmp_path_factory):
+    need("bwrap")
+    folder = tmp_path_factory.mktemp
+    with Postgres(folder("postgres")) as postgres:
+        database = postgres.url("workspaces")
+        with (
+            Node(folder("home"), database, "--workers", "2") as home,
+            Node(folder("away"), database) as away,
+        ):
+            yield home, away
+        assert "Traceback" not in home.log + away.log
+
+
+@pytest.fixture
+def make(nodes):
+    (home, away), made = nodes, []
+
+    def make(workspace=True, **spec):
+        made.append(home.create(workspace=workspace, **spec))
+        return made[-1]
+
+    yield make
+    for session in made:
+        away.ask("DELETE", session, params={"sync_context": False})
+
+
+@pytest.fixture
+def site(tmp_path):
+    (tmp_path / "hello").write_text("hello")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"127.0.0.1:{site.server_port}"
+        site.shutdown()
+
+
+def files(home, session):
+    return home.data / "workspaces" / session
+
+
+def serve_inside(node, session):
+    node.call(session, "command.start", command="echo inside > page; python3 -m http.server 8000")
+    link = node.call(session, "system.link", protocol="http", port=8000)["url"]
+    eventually(lambda: node.visit(link, "page").text == "inside\n", 60)
+    return link
+
+
+def test_every_call_works_through_any_node_and_moves_nothing(nodes, make):
+    home, away = nodes
+    session = make({"env": {"TOKEN": "hush"}})
+    before = home.info(session)
+    assert away.info(session)["workspace"]["instance_id"] == before["workspace"]["instance_id"]
+    for node in (away, home, home, home):
+        assert node.run(session, "echo $TOKEN | tee a.txt") == "hush\n"
+
+    content, file = os.urandom(2**20), f"{session}/workspace/file"
+    worker = psutil.Process(away.process.pid)
+    memory = worker.memory_info().rss
+    away.ok("PUT", file, params={"path": "big"}, content=(content for _ in range(96)))
+    with away.api.stream("GET", f"sessions/{file}", params={"path": "big"}) as download:
+        inside = home.run(session, "sha256sum big")  # Meanwhile nobody reads the download.
+        assert worker.memory_info().rss - memory < 40 * 2**20
+        digest = hashlib.sha256(download.read()).hexdigest()
+    assert digest == inside.split()[0] == hashlib.sha256(content * 96).hexdigest()
+
+    for method, path, code in (("GET", "nope", "file_missing"), ("PUT", "/etc/a", "file_denied")):
+        body = content * 4 if method == "PUT" else None
+        error = away.ask(method, file, params={"path": path}, content=body).json()["error"]
+        assert error["code"] == code and error["request_id"]
+
+    away.call(session, "fs.show", path="a.txt")
+    (shown,) = away.events(session, "file.shown")
+    assert away.ask("GET", f"{session}/shown/{shown['file_id']}").content == b"hush\n"
+
+    link = serve_inside(away, session)
+    assert hashlib.sha256(away.visit(link, "big").content).hexdigest() == digest
+    unheard = away.call(session, "system.link", protocol="http", port=9999)["url"]
+    assert away.visit(unheard).status_code == 502
+    assert away.info(session)["worker"] == before["worker"]
+    assert not files(away, session).exists()
+    away.command(session, "stop")
+    assert away.visit(link).status_code == home.visit(link).status_code == 410
+    assert "[blobs] url" in away.log
+
+
+def test_a_conversation_on_another_node_has_its_workspace(nodes, make, site):
+    home, away = nodes
+    session = make({"allow_hosts": [site]})
+    first = home.info(session)
+    home.run(session, f"echo '{GATE}' > gate.sh; echo dots > a.txt")
+    home.command(session, "think", text="gated")
+    eventually(lambda: home.run(session, "cat runs"))
+    with away.caller(session):
+        assert (owner := away.info(session)["worker"]) != first["worker"]
+        assert home.run(session, "touch open; cat runs") == "run\n"
+        assert "passed" in eventually(lambda: away.told(session))[0]
+        home.command(session, "think", text="plot")
+        (shown,) = eventually(lambda: away.events(session, "file.shown"))
+        assert away.ask("GET", f"{session}/shown/{shown['file_id']}").content == b"dots\n"
+        assert away.run(session, f"{need('curl')} -s http://{site}/hello") == "hello"
+
+        home.command(session, "pause")
+        assert away.info(session)["workspace"]["state"] == "paused"
+        refused = home.ask("POST", f"{session}/workspace/fs/read", json={"path": "a.txt"})
+        assert refused.json()["error"]["code"] == "wrong_state"
+        home.command(session, "resume")
+        now = home.info(session)
+        assert now["worker"] == owner and home.run(session, "cat runs") == "run\n"
+        assert now["workspace"]["instance_id"] == first["workspace"]["instance_id"]
+        away.ok("DELETE", session)
+    assert not files(home, session).exists()
+
+
+def test_work_through_another_node_is_activity(nodes, make):
+    _, away = nodes
+    session = make(agent=None, idle_timeout=2)
+    assert away.run(session, "sleep 2.5; echo awake") == "awake\n"
+    assert eventually(lambda: away.info(session)["reason"] == "idle_timeout")
+
+
+def test_processes_links_and_tools_outlast_their_workers(nodes, make, site):
+    home, away = nodes
+    session = make({"allow_hosts": [site]})
+    link, instance = serve_inside(home, session), home.info(session)["workspace"]["instance_id"]
+    home.run(session, f"echo '{GATE}' > gate.sh")
+    eventually(lambda: len(list(home.data.glob("workspaces/shared/*.sock"))) == 2)
+    for worker in home.workers():
+        worker.suspend()
+        try:
+            assert home.visit(link, "page").text == "inside\n"
+        finally:
+            worker.resume()
+
+    old = home.workers()
+    home.command(session, "think", text="gated")
+    eventually(lambda: away.run(session, "cat runs"))
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(away.run, session, "sh gate.sh")
+        eventually(lambda: away.run(session, "cat runs") == "run\nrun\n")
+        owner = away.info(session)["worker"]
+        home.process.send_signal(signal.SIGHUP)
+        eventually(lambda: away.info(session)["worker"] != owner, 120)
+        eventually(lambda: len(set(home.workers()) - set(old)) == 2, 120)
+        assert away.run(session, "touch open; cat runs") == "run\nrun\n"
+        assert waiting.result() == "passed\n"
+    assert "passed" in eventually(lambda: away.told(session))[0]
+    eventually(lambda: not set(home.workers()) & set(old), 120)
+    assert home.visit(link, "page").text == "inside\n"
+
+    for worker in home.workers():
+        worker.kill()
+    assert home.info(session)["workspace"]["instance_id"] == instance
+    eventually(lambda: away.visit(link, "page").text == "inside\n", 60)
+    assert home.run(session, f"{need('curl')} -s http://{site}/hello") == "hello"
+
+
+def test_a_call_goes_on_while_its_workspaces_node_is_lost(nodes, make):
+    home, away = nodes
+    session, stopped, deleted = make(), make(agent=None), make(agent=None)
+    unsynced = make({"contexts": [{"name": "notes"}]}, agent=None)
+    home.run(session, f"echo '{GATE}' > gate.sh; echo dots > a.txt")
+    home.run(unsynced, "echo precious > note")
+    with away.caller(session), ThreadPoolExecutor() as pool:
+        run = partial(away.ask, "POST", f"{session}/workspace/command/run")
+        cut = pool.submit(run, json={"command": "sh gate.sh"})
+        eventually(lambda: away.run(session, "cat runs"))
+        workers = home.workers()
+        home.process.send_signal(signal.SIGSTOP)  # Or it would replace them.
+        for worker in workers:
+            worker.kill()
+        home.kill()
+        try:
+            assert cut.result().json()["error"]["code"] == "unavailable"
+            warnings = eventually(lambda: away.events(session, "warning"))
+            assert [warning["code"] for warning in warnings] == ["workspace_unreachable"]
+            away.command(session, "think", text="plot")
+            (told,) = eventually(lambda: away.told(session))
+            assert "did not run" in told and "cannot be reached" in told
+            error = run(json={"command": "true"}).json()["error"]
+            assert error["code"] == "unavailable" and error["request_id"]
+            info = away.info(session)
+            assert (info["status"], info["workspace"]["state"]) == ("running", "unreachable")
+
+            away.command(stopped, "stop")
+            away.ok("DELETE", deleted)
+            stop = away.ask("POST", f"{unsynced}/commands", json={"type": "stop"})
+            for refused in (stop, away.ask("DELETE", unsynced)):
+                assert refused.json()["error"]["code"] == "sync_failed"
+            assert away.info(unsynced)["status"] == "stopped"
+        finally:
+            home.start()
+        eventually(lambda: run(json={"command": "true"}).is_success)
+        assert away.run(session, "cat runs") == "run\n"
+    eventually(lambda: not files(home, deleted).exists())
+    for each in (stopped, unsynced):
+        eventually(lambda each=each: away.info(each)["workspace"]["state"] == "stopped")
+        assert files(home, each).exists()
+    away.ok("DELETE", unsynced)
+    assert home.api.get("contexts/notes/file", params={"path": "note"}).text == "precious\n"
+
+
+FREEZES = """
+import asyncio, os, pathlib, signal, sys
+from stayline.workspace.turns import turn
+async def main():
+    async with turn(pathlib.Path(sys.argv[1]), expendable=sys.argv[2] == "True"):
+        print(flush=True)
+        os.kill(os.getpid(), signal.SIGSTOP)
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("expendable", [True, False])
+def test_a_frozen_holder_of_a_turn_blocks_nobody(tmp_path, monkeypatch, expendable):
+    async def take():
+        async with turns.turn(tmp_path / "lock", expendable=True):
+            return holder.wait(20)
+
+    monkeypatch.setattr(turns, "FROZEN_S", 0.1)
+    command = [sys.executable, "-c", FREEZES, tmp_path / "lock", str(expendable)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as holder:
+        try:
+            holder.stdout.readline()
+            if expendable:
+                assert asyncio.run(take()) == -signal.SIGKILL
+            else:
+                with pytest.raises(Unavailable, match="frozen"):
+                    asyncio.run(take())
+                assert holder.poll() is None
+        finally:
+            holder.kill()
+
+
+async def test_turns_never_overlap(tmp_path):
+    inside = []
+
+    async def take():
+        async with turns.turn(tmp_path / "lock", expendable=False):
+            inside.append(+1)
+            await asyncio.sleep(0.03)
+            inside.append(-1)
+
+    await asyncio.gather(*(take() for _ in range(5)))
+    assert inside == [+1, -1] * 5 and not (tmp_path / "lock").exists()
