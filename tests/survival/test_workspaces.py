@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -60,7 +60,8 @@ class Node(Server):
         return self.api.request(method, f"sessions/{path}", headers={"Connection": "close"}, **more)
 
     def ok(self, method, path, **more):
-        assert (response := self.ask(method, path, **more)).is_success, response.text
+        response = self.ask(method, path, **more)
+        assert response.is_success, response.text
         return response.json() if response.content else None
 
     def call(self, session, op, **arguments):
@@ -80,7 +81,7 @@ class Node(Server):
         return [event for event in found if event["type"] == kind]
 
     def told(self, session):
-        return [text for role, text in self.history(session) if role == "tool"]
+        return [text for role, text in self.history(session) if role == "tool" and text]
 
     def visit(self, link, path=""):
         url = f"http://127.0.0.1:{self.links_port}{urlsplit(link).path}{path}"
@@ -103,10 +104,11 @@ def nodes(tmp_path_factory):
     folder = tmp_path_factory.mktemp
     with Postgres(folder("postgres")) as postgres:
         database = postgres.url("workspaces")
-        with (
-            Node(folder("home"), database, "--workers", "2") as home,
-            Node(folder("away"), database) as away,
-        ):
+        home = Node(folder("home"), database, "--workers", "2")
+        away = Node(folder("away"), database)
+        with ExitStack() as running:
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(running.enter_context, (home, away)))
             yield home, away
         assert "Traceback" not in home.log + away.log
 

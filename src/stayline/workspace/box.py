@@ -93,6 +93,7 @@ class Box:
     async def within(self, seconds: float) -> AsyncIterator[None]:
         """A deadline that a pause puts off."""
         loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
 
         def expire() -> None:
             nonlocal timer
