@@ -7,6 +7,8 @@ wrong database. So each is noted in the store, as an empty session in a project 
 import secrets
 from contextlib import suppress
 
+from stayline.core.records import SessionCreated
+from stayline.engine.journal import rows_for
 from stayline.protocol.errors import NotFound
 from stayline.protocol.specs import SessionFilter
 from stayline.protocol.views import SessionSummary
@@ -26,7 +28,7 @@ async def note(store: Store, node: str, session_id: str, now_ms: int) -> None:
         started_at_ms=None,
         stopped_at_ms=None,
     )
-    await store.create(Change(summary=summary))
+    await store.create(Change(rows_for([SessionCreated({})], 1, now_ms), summary=summary))
 
 
 async def collect(store: Store, node: str, keeper: Keeper) -> None:
