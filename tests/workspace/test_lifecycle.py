@@ -4,12 +4,20 @@ import os
 import signal
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
 
-from stayline import InvalidRequest, NotFound, Stayline, Unavailable, Workspace, WrongState
+from stayline import (
+    InvalidRequest,
+    NotFound,
+    Stayline,
+    StaylineError,
+    Unavailable,
+    Workspace,
+    WrongState,
+)
 from tests.servers import KEY, SCRIPTED, Server
 from tests.workspace.waiting import eventually
 
@@ -75,13 +83,13 @@ def test_labels_info_and_the_native_api(server, remote):
 def test_an_idle_workspace_is_released_but_a_busy_or_paused_one_is_not(client):
     stopped = threading.Event()
     with (
-        client.create_session(idle_timeout=0.6) as box,
-        client.create_session(idle_timeout=0.6) as b,
+        client.create_session(idle_timeout=1) as box,
+        client.create_session(idle_timeout=1) as b,
     ):
         b.pause()
         box.on("stopped", lambda _: stopped.set())
         box.keep_alive()
-        assert box.command.run("sleep 1").success
+        assert box.command.run("sleep 1.5").success
         assert stopped.wait(20)
         assert (box.get_info().reason, box.info().state) == ("idle_timeout", "stopped")
         assert b.status == "paused"
@@ -128,3 +136,19 @@ async def test_a_delete_that_overtakes_the_start_leaves_nothing(client, tmp_path
     box = client.create_async_session(workspace=True)
     await asyncio.gather(box.start(), box.delete())
     assert not list((tmp_path / "data/workspaces").rglob("ses_*"))
+
+
+def test_a_delete_with_a_sync_loses_no_acknowledged_write(client):
+    box, written = client.create_session(workspace=Workspace(contexts=["notes"])), [0]
+    box.fs.write("count", "0")
+
+    def write_on():
+        with suppress(StaylineError):
+            while box.fs.write("count", str(written[-1] + 1)):
+                written.append(written[-1] + 1)
+
+    (writer := threading.Thread(target=write_on)).start()
+    eventually(lambda: written[-1] > 2)
+    box.delete(sync_context=True)
+    writer.join()
+    assert int(client.contexts.read("notes", "count")) >= written[-1]

@@ -33,7 +33,7 @@ class Workplace:
         self._change: asyncio.Task[None] | None = None
         self._watch: asyncio.Task[None] | None = None
         self._changing = asyncio.Lock()
-        self._node_lost = False
+        self._node_lost = self._deleting = False
         self._users = 0
 
     @cached_property
@@ -104,6 +104,15 @@ class Workplace:
             finally:
                 self._count_users(-1)
 
+    @contextmanager
+    def closed_to_calls(self) -> Iterator[None]:
+        """For a delete: a write that was let in now would be acknowledged, and then erased."""
+        self._deleting = True
+        try:
+            yield
+        finally:
+            self._deleting = False
+
     async def admit(self) -> None:
         """Returns once the workspace is running."""
         session, state = self._session, self._session.state
@@ -112,6 +121,8 @@ class Workplace:
         if state.status != "running":
             fix = "Resume" if state.status == "paused" else "Start"
             raise WrongState(f"Cannot use the workspace in {state.status} state. {fix} it first.")
+        if self._deleting:
+            raise WrongState("The workspace is being deleted.")
         if self._node_lost and self._changing.locked():  # Or all would queue to find that out.
             raise NodeLost
         await self.take("run")

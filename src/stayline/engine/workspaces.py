@@ -143,7 +143,7 @@ class Workspaces:
             yield
             return
         site = runtime.sites.at(Address(session.claim.project, state.id, state.node))
-        with _request("delete", state.id):
+        with session.workplace.closed_to_calls(), _request("delete", state.id):
             if sync_context is not False and session.workplace.may_hold_changes:
                 await session.workplace.settled()
                 try:
@@ -155,7 +155,7 @@ class Workspaces:
                 await site.erase(now=False)
             except NodeLost:
                 await erasures.note(runtime.store, state.node, state.id, runtime.clock.now_ms())
-        yield
+            yield
         await asyncio.shield(runtime.tasks.spawn(_erase(site)))
 
     async def keep(self) -> None:
@@ -181,7 +181,10 @@ class Workspaces:
                 await erasures.collect(store, self._runtime.node, keeper)
             except (StaylineError, OSError) as error:
                 log.warning(f"Deleted workspaces could not be looked up: {error}")
-            await keeper.reap(is_active)
+            try:
+                await keeper.reap(is_active)
+            except Exception:
+                log.exception("Workspaces could not be reaped")
             await asyncio.sleep(REAP_EVERY_S)
 
     @asynccontextmanager

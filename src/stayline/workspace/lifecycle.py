@@ -95,6 +95,9 @@ class Lifecycle:
         try:
             await self._run()
             await self._sync(inward=False)
+            if was_up:  # Now that the store is known to work, take what was written meanwhile.
+                await self.box.ask("system.end_processes", {}, _ANSWER_S)
+                await self._sync(inward=False)
         except StaylineError as error:
             raise sync_failed(error) from None
         finally:
