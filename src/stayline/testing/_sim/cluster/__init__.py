@@ -1,0 +1,1 @@
+"""Real engines and reconnecting clients, on a simulated network, store and clock."""

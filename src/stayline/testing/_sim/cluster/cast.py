@@ -1,0 +1,119 @@
+"""Models and tools for the cluster. A word's sound is its number, so it is known wherever it goes."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from itertools import groupby
+from random import Random
+
+from stayline.audio.pcm import Audio
+from stayline.audio.silero import VoiceStream
+from stayline.protocol.prompt import Prompt, ToolCall
+from stayline.providers._roles import Listen, Speak, Think, WordEnd
+from stayline.testing._sim.cluster.loop import PROCESS, Process
+
+RATE = 8_000
+WORD_MS = 200
+TOOL_TIMEOUT_S = 4
+_SYLLABLES = ("ba", "de", "fi", "go", "ku", "la", "me", "ni", "po", "ru")
+
+
+@dataclass(slots=True)
+class ToolRun:
+    process: Process
+    result: str | None = None
+
+
+class Cast:
+    def __init__(self, random: Random, on_tool: Callable[[str], None]) -> None:
+        self.random, self.calm = random, False
+        self.words = [""]
+        self.numbers: dict[str, int] = {}
+        self.runs: dict[str, ToolRun] = {}
+        self._on_tool = on_tool
+
+    def new_word(self) -> str:
+        """No word is used twice. It has no digits, which a voice would spell out."""
+        word = "".join(_SYLLABLES[int(digit)] for digit in f"{len(self.words):03}")
+        self.numbers[word] = len(self.words)
+        self.words.append(word)
+        return word
+
+    def sentence(self, length: int) -> str:
+        return " ".join(self.new_word() for _ in range(length)) + "."
+
+    def words_in(self, text: str) -> list[str]:
+        return [word for word in text.lower().replace(".", " ").split() if word in self.numbers]
+
+    def sound(self, word: str, duration_ms: int) -> bytes:
+        return self.numbers.get(word, 0).to_bytes(2, "little") * (duration_ms * RATE // 1000)
+
+    def hear(self, pcm: bytes) -> list[str]:
+        """Even 10 ms of a word counts, so that no repeat goes unnoticed."""
+        samples = memoryview(pcm).cast("h")[:: RATE // 100]
+        return [self.words[number] for number, _ in groupby(samples) if number]
+
+    async def wait(self, *choices_s: float) -> None:
+        if delay_s := self.random.choice(choices_s):
+            await asyncio.sleep(delay_s)
+
+    async def run_tool(self, call_id: str) -> str:
+        assert call_id not in self.runs, "4: a tool ran twice"
+        self._on_tool(call_id)
+        run = self.runs[call_id] = ToolRun(PROCESS.get())
+        await self.wait(0, 0.1, 0.5, 1, 2, TOOL_TIMEOUT_S + 0.5)
+        run.result = f"result of {call_id}"
+        return run.result
+
+
+CAST: ContextVar[Cast] = ContextVar("cast")
+
+
+class Ears(Listen):
+    async def transcribe(self, audio: Audio, language: str) -> str:
+        await CAST.get().wait(0, 0.05, 0.4)
+        return " ".join(CAST.get().hear(audio.pcm))
+
+
+class Mind(Think):
+    async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
+        cast, last = CAST.get(), prompt.messages[-1]
+        random = cast.random
+        await cast.wait(0, 0.1, 0.6)
+        asked = last.role == "user" and not last.content.startswith("[")
+        calls = asked and prompt.tools and not cast.calm and random.random() < 0.5
+        for _ in range(random.randint(0, 1) if calls else random.randint(1, 2)):
+            yield cast.sentence(random.randint(2, 4)).capitalize() + " "
+            await cast.wait(0, 0, 0.3)
+        for tool in random.sample(prompt.tools, random.randint(1, 2)) if calls else ():
+            yield ToolCall(tool.name, json.dumps({"what": cast.new_word()}))
+
+
+class Voice(Speak):
+    async def speak(self, text: str, language: str) -> AsyncGenerator[Audio | WordEnd, None]:
+        cast, words = CAST.get(), text.lower().replace(".", " ").split()
+        await cast.wait(0, 0, 0.15)
+        yield Audio(b"".join(cast.sound(word, WORD_MS) for word in words), RATE)
+        for count in range(1, len(words) + 1):
+            yield WordEnd(count * WORD_MS)
+
+
+def any_sound_is_speech(streams: Sequence[VoiceStream]) -> list[float]:
+    return [1.0 if s.buffer[s.needed - 2] or s.buffer[s.needed - 1] else 0.0 for s in streams]
+
+
+class NoEcho:
+    """The echo gate would take any two level tones for the same voice."""
+
+    agent_audible = True
+
+    def __init__(self, *_: object) -> None:
+        pass
+
+    def sent(self, chunk: bytes) -> None:
+        pass
+
+    def is_echo(self, window: bytearray, *, voiced: bool) -> bool:
+        return False
