@@ -134,8 +134,8 @@ class Desk:
         return connection
 
     def hear(self, data: bytes) -> None:
-        if (ear := self._session.pipeline.ear) and self._session.state.status != "paused":
-            ear.hear(data)
+        if ear := self._session.pipeline.ear:
+            (ear.pass_over if self._session.state.status == "paused" else ear.hear)(data)
 
     def played(self, reply: int, played_ms: int) -> None:
         self._session.pipeline.playout.reported(reply, played_ms)

@@ -74,6 +74,11 @@ class Ear:
         buffer += (pcm := self._converter.feed(data))
         self._last_size, self._starved_ms = len(pcm), 0
 
+    def pass_over(self, data: bytes) -> None:
+        """Audio that is not listened to still counts, as the caller's own positions count it."""
+        self._received += len(data)
+        self._skip = max(self._skip - len(data), 0)
+
     def step(self, score: float) -> None:
         """Takes the detector's verdict on the next window."""
         window, before, echo = self.stream.pop_window(), self.endpointer.edge, self.echo
