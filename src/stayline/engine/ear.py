@@ -46,16 +46,15 @@ class Ear:
         self._feed, self._on_speech = feed, on_speech
         self._growth = self._format.bytes_in(1_000) / source.bytes_in(1_000)
         self._limit = self._format.bytes_in(MAX_WAITING_MS)
-        self._last_size = self._starved_ms = 0
+        self._last_size = self._starved_ms = self._ran_dry_at_ms = 0
         self._caught_up = asyncio.Event()
         self._ends_in = 0  # Windows until a turn that the client has ended is over.
 
     @property
     def position_ms(self) -> int:
         """How far it has judged, in all the audio that this caller has sent."""
-        return max(
-            self._source.ms_in(self._received) - self._format.ms_in(len(self.stream.buffer)), 0
-        )
+        waiting_ms = self._format.ms_in(len(self.stream.buffer))
+        return max(self._source.ms_in(self._received) - waiting_ms, self._ran_dry_at_ms)
 
     @property
     def quiet_until_ms(self) -> int | None:
@@ -124,6 +123,8 @@ class Ear:
         """Time passed in mid-turn. If no audio came with it, silence stands in, to end the turn."""
         self._starved_ms += elapsed_ms
         if self._starved_ms > _PATIENCE_MS + min(2_000, self._format.ms_in(self._last_size)):
+            if len(self.stream.buffer) < self.stream.needed:
+                self._ran_dry_at_ms = self._source.ms_in(self._received)
             self.stream.buffer += bytes(self.stream.window * 2)
 
     def close(self, *, keep_speech: bool) -> None:
