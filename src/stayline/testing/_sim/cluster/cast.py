@@ -1,11 +1,11 @@
-"""Models and tools for the cluster. A word's sound is its number, so it is known wherever it goes."""
+"""Models and tools for the cluster. Each word has its own sound, by which it is known anywhere."""
 
 import asyncio
 import json
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from random import Random
 
 from stayline.audio.pcm import Audio
@@ -17,6 +17,7 @@ from stayline.testing._sim.cluster.loop import PROCESS, Process
 RATE = 8_000
 WORD_MS = 200
 TOOL_TIMEOUT_S = 4
+_STEP = 64  # Between the levels of two words, which leaves room for resampling.
 _SYLLABLES = ("ba", "de", "fi", "go", "ku", "la", "me", "ni", "po", "ru")
 
 
@@ -48,12 +49,14 @@ class Cast:
         return [word for word in text.lower().replace(".", " ").split() if word in self.numbers]
 
     def sound(self, word: str, duration_ms: int) -> bytes:
-        return self.numbers.get(word, 0).to_bytes(2, "little") * (duration_ms * RATE // 1000)
+        level = self.numbers.get(word, 0) * _STEP
+        return level.to_bytes(2, "little") * (duration_ms * RATE // 1000)
 
     def hear(self, pcm: bytes) -> list[str]:
-        """Even 10 ms of a word counts, so that no repeat goes unnoticed."""
-        samples = memoryview(pcm).cast("h")[:: RATE // 100]
-        return [self.words[number] for number, _ in groupby(samples) if number]
+        """Even 20 ms of a word counts, so that no repeat goes unnoticed."""
+        levels = [round(sample / _STEP) for sample in memoryview(pcm).cast("h")[:: RATE // 100]]
+        steady = (level for level, after in pairwise(levels) if level == after)
+        return [self.words[number] for number, _ in groupby(steady) if number]
 
     async def wait(self, *choices_s: float) -> None:
         if delay_s := self.random.choice(choices_s):

@@ -64,6 +64,8 @@ class Client(Process):
                 self.acknowledged.append(command)
             case events.Rejected():
                 refused = self.unanswered.pop(event.id or "", None)
+                if isinstance(refused, commands.Approve):  # The session is paused.
+                    self.to_approve.append(refused.call_id)
                 excusable = event.code in ("wrong_state", "unavailable")
                 assert excusable and not isinstance(refused, commands.ToolResult), f"1: {event}"
             case events.ToolCallRequested():

@@ -66,11 +66,17 @@ def check_speech(caller: Caller, cast: Cast, journal: Journal, excused: set[str]
         assert turn.outcome in ("ok", "passed") or turn.reason in _CUT_BY, f"1: no answer: {turn}"
 
 
-def check_history(caller: Caller, cast: Cast, state: State, *, store_kept_up: bool) -> None:
+def check_history(caller: Caller, cast: Cast, journal: Journal, *, store_kept_up: bool) -> None:
     """Speech does not wait for the store, so a crash in an outage may lose what was said in it."""
-    history = Counter(
-        word for e in state.history if e.role == "assistant" for word in cast.words_in(e.content)
-    )
+    history: Counter[str] = Counter()
+    ended_unseen, present = set(), False  # Only the caller knows how much of these it played.
+    for record, _ in journal:
+        if isinstance(record, records.AgentSaid):
+            history.update(cast.words_in(record.text))
+        elif isinstance(record, records.CallerJoined | records.CallerLeft):
+            present = isinstance(record, records.CallerJoined)
+        elif isinstance(record, records.ReplyEnded) and not present:
+            ended_unseen.add(record.reply)
     for word, times in history.items():
         assert times == 1, f"2: {word} is in the history twice"
         heard = caller.played_ms[word] >= WORD_MS or word in caller.vouched_for
@@ -79,8 +85,9 @@ def check_history(caller: Caller, cast: Cast, state: State, *, store_kept_up: bo
         whole = [word for word, ms in caller.played_ms.items() if ms >= WORD_MS]
         missing = Counter(caller.played_in[word] for word in whole if word not in history)
         again = Counter(caller.played_in[w] for w in whole if caller.played_ms[w] >= 2 * WORD_MS)
-        for reply, count in missing.items():
-            assert count <= _IN_FLIGHT_WORDS, f"2: played words are not in the history: {reply}"
+        for (_, number), count in missing.items():
+            excused = count <= _IN_FLIGHT_WORDS or number in ended_unseen
+            assert excused, f"2: played words of reply {number} are not in the history"
         for reply, count in again.items():
             assert count <= _IN_FLIGHT_WORDS, f"2: words were played twice: {reply}"
 

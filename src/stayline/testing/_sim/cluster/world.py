@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from random import Random
 from typing import Any
 
@@ -240,7 +239,7 @@ class Cluster:
         self._state = state = self._fold(caller)
         excused = {w for w, at in caller.said.items() for _, end in self._pauses if at < end}
         promises.check_speech(caller, cast, journal, excused)
-        promises.check_history(caller, cast, state, store_kept_up="outage" not in self.faults)
+        promises.check_history(caller, cast, journal, store_kept_up="outage" not in self.faults)
         promises.check_tools(cast, journal, self._fleet.gone_at_ms, self._killed)
         promises.check_unharmed(self._bystander, self._fold(self._bystander))
         for client in self._clients:
@@ -252,8 +251,7 @@ class Cluster:
         for worker in self._fleet.serving:
             await worker.spawn(worker.engine.close(stop_sessions=False))
         processes = [each for each in (*self._fleet.workers, *self._clients) if not each.dead]
-        with suppress(AssertionError):
-            await self._until(lambda: not any(map(self._loop.left_by, processes)), "")
+        await asyncio.sleep(_SETTLE_S)
         left = [each for p in processes if not p.dead for each in self._loop.left_by(p)]
         assert not left, f"6: this was left running: {left}"
         await self._ledger.store.close()
