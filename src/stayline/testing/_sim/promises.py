@@ -18,17 +18,27 @@ class Promises:
         self.tool_runs: Counter[str] = Counter()
         self.real_results: dict[str, str] = {}
         self.user_words: set[str] = set()
+        self._turned: set[str] = set()
         self._as_text: set[int] = set()
         self._said: dict[int, list[str]] = defaultdict(list)
         self._speaking: int | None = None
+        self._orphan: int | None = None
         self._alive_at_ms = 0
 
-    def new_owner(self, now_ms: int) -> None:
-        """Numbers that were never stored may be used again."""
+    def new_owner(self, state: State, now_ms: int) -> None:
+        """Only the open reply lives on. Numbers that were never stored may be used again."""
+        turn = state.turn
+        self._speaking = self._orphan = turn.open_reply if turn else None
         for per_reply in (self.written, self.confirmed_ms, self._said):
-            per_reply.clear()
-        self._as_text.clear()
-        self._speaking, self._alive_at_ms = None, now_ms
+            for reply in per_reply.keys() - {self._orphan}:
+                del per_reply[reply]
+        if turn and self._orphan:
+            self._said[self._orphan] = turn.speaking.content[turn.said_before :].split()
+        self._as_text &= {self._orphan}
+        self._alive_at_ms = now_ms
+
+    def confirm(self, reply: int, played_ms: int) -> None:
+        self.confirmed_ms[reply] = max(self.confirmed_ms[reply], played_ms)
 
     def sign_of_life(self, now_ms: int) -> None:
         self._alive_at_ms = now_ms
@@ -41,7 +51,7 @@ class Promises:
     def sent_as_text(self, reply: int) -> None:
         self._as_text.add(reply)
 
-    def check_record(self, record: records.Record, *, recovering: bool) -> None:
+    def check_record(self, record: records.Record) -> None:
         match record:
             case records.ReplyStarted():
                 assert self._speaking is None, "5: two replies at once"
@@ -55,7 +65,9 @@ class Promises:
                 if written and record.reply not in self._as_text:
                     heard_ms = self.confirmed_ms[record.reply]
                     assert written[-1][1] <= heard_ms + 200, "2: an unheard word is in the history"
-            case records.ReplyEnded() if not recovering:
+            case records.ReplyEnded() if record.reply == self._orphan:
+                self._speaking = self._orphan = None  # What was played of it may have been lost.
+            case records.ReplyEnded():
                 self._speaking = None
                 heard_ms = self.confirmed_ms[record.reply]
                 heard = [
@@ -64,6 +76,10 @@ class Promises:
                 assert len(self._said[record.reply]) >= len(heard), "2: a heard word is missing"
             case records.ToolStarted():
                 assert record.reply == self._speaking, "4: a draft or an ended reply ran a tool"
+            case records.StatusChanged(status="paused" | "stopping") | records.HangUpRequested():
+                self.user_words &= self._turned  # What has yet to become a turn never will.
+            case records.UserSaid():
+                self._turned.update(record.text.split())
             case records.TurnEnded():
                 assert record.outcome != "ok" or record.text, "1: a turn said nothing"
 
@@ -89,7 +105,7 @@ class Promises:
         assert state.turn is None and not state.requests, "1: a turn or a request never ended"
         assert not state.unreported, "4: a tool's outcome never reached the model"
         calls = {call.request.id: call for entry in state.history for call in entry.calls}
-        assert all(call.status != "running" for call in calls.values()), "4: a tool never ended"
+        assert all(call.status not in ("running", "waiting") for call in calls.values()), "4: a tool never ended"
         for call_id, result in self.real_results.items():
             assert calls[call_id].result == result, "4: a real result was lost"
         said = {word for e in state.history if e.role == "user" for word in e.content.split()}

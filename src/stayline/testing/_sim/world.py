@@ -5,25 +5,43 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 from random import Random
+from typing import Any
 
-from stayline.core import effects, inputs, records
+from stayline.core import approvals, effects, inputs, records
 from stayline.core.conversation import Conversation
 from stayline.core.state import State, apply
 from stayline.protocol import commands
-from stayline.protocol.errors import WrongState
+from stayline.protocol.errors import NotFound, WrongState
 from stayline.protocol.prompt import ToolCall
 from stayline.testing._sim.promises import Promises
 
 _FAULTS_MS = 120_000
 _CALM_MS = 900_000
 _WORD_MS = 200
-_SPEC = {
-    "idle_timeout": 0,
-    "agent": {
+_TOOLS = [
+    {"name": "book", "executor": "worker"},
+    {"name": "look", "timeout": 5},
+    {"name": "pay", "executor": "worker", "approval": True},
+]
+_TURNS = [
+    *[{}] * 4,
+    {"interrupt_on": "any_sound"},
+    {"interrupt_on": "keywords", "keywords": ["stop"]},
+    {"interrupt_on": "nothing"},
+]
+
+
+def _spec(random: Random) -> dict[str, Any]:
+    agent = {
         "greeting": "hello there",
-        "tools": [{"name": "book", "executor": "worker"}, {"name": "look", "timeout": 5}],
-    },
-}
+        "goodbye": random.choice(("", "bye for now")),
+        "tools": _TOOLS,
+        "approval_timeout": 20,
+        "turn": random.choice(_TURNS),
+        "filler": random.choice((None, {"after_ms": 800, "repeat_ms": 3_000})),
+        "reminder": random.choice((None, {"after": 3}, {"after": 3, "prompt": "ask again"})),
+    }
+    return {"idle_timeout": 0, "reconnect_timeout": 0, "agent": agent}
 
 
 class World:
@@ -40,16 +58,17 @@ class World:
         self._ids = count(1)
         self._caller: bool | None = None  # Whether the caller hears; None if there is none.
         self._sent: list[inputs.Command] = []
-        self._open_reply = 0
+        self._position: commands.Playback | None = None  # The caller's own, so it outlives a crash.
         self._forget_process()
 
     def run(self) -> State:
-        self.journal.append((records.SessionCreated(_SPEC), 0))
+        self.journal.append((records.SessionCreated(_spec(self._random)), 0))
         self._recover()
         self._command(commands.Start(id="start"))
         self._later(100, self._join, survives=True)
         self._later(500, self._act, survives=True)
         self._later(_FAULTS_MS + 10_000, partial(self._join, hears=True), survives=True)
+        self._later(_FAULTS_MS + 50_000, self._go_on, survives=True)
         try:
             while self._step():
                 self._promises.check_time(self.state, self._now_ms)
@@ -57,7 +76,7 @@ class World:
             self._promises.check_stored([record for record, _ in self.journal])
             assert self._fold() == self.state, "3: the journal does not give the state back"
         except AssertionError as error:
-            error.add_note(f"Replay it: python -m stayline.testing._sim {self._seed}")
+            error.add_note(f"Replay it: python -m stayline.testing._sim core {self._seed}")
             raise
         return self.state
 
@@ -96,8 +115,7 @@ class World:
             self._promises.sent_as_text(self._open_reply)
         playable = {self._open_reply}
         for record in step.records:
-            recovering = isinstance(event, inputs.Recovered)
-            self._promises.check_record(record, recovering=recovering)
+            self._promises.check_record(record)
             self._promises.sign_of_life(self._now_ms)
             if isinstance(record, records.ReplyStarted):
                 playable.add(record.reply)
@@ -108,10 +126,15 @@ class World:
             soonest_ms = self._now_ms + self._random.choice((1, 5, 40, 400))
             self._commit_at_ms = max(self._commit_at_ms, soonest_ms)
             stored = [(records.decode(*records.encode(r)), self._now_ms) for r in step.records]
-            self._when_stored(partial(self.journal.extend, stored))
+            self._unstored += stored
+            self._when_stored(partial(self._commit, len(stored)))
         for effect in step.effects:
             self._promises.check_effect(effect, playable)
             self._perform(effect)
+
+    def _commit(self, count: int) -> None:
+        self.journal += self._unstored[:count]
+        del self._unstored[:count]
 
     def _fold(self) -> State:
         state = State(self.state.id)
@@ -120,6 +143,7 @@ class World:
         return state
 
     def _forget_process(self) -> None:
+        self._unstored: list[tuple[records.Record, int]] = []
         self._words: list[str] = []
         self._asked: effects.Transcribe | None = None
         self._speaking = False
@@ -133,12 +157,19 @@ class World:
         self.state, self._caller = self._fold(), None
         self._owner += 1
         self._forget_process()
-        self._promises.new_owner(self._now_ms)
+        self._promises.new_owner(self.state, self._now_ms)
+        if self._position and self._position.reply > self.state.last_reply:
+            self._position = None
         stored = {w for entry in self.state.history for w in entry.content.split()}
         self._promises.user_words &= stored  # Speech is not acknowledged until it is a turn.
         self._feed(inputs.Recovered())
         if self.state.status == "idle" and self._owner > 1:
             self._command(commands.Start(id="start"))
+
+    def _hand_over(self) -> None:
+        self._feed(inputs.HandingOver())
+        self.journal += self._unstored
+        self._recover()
 
     # People
 
@@ -149,8 +180,12 @@ class World:
         say = {"id": name, "text": text, "priority": priority, "interruptable": not keep_quiet}
         when = self._random.choice(("interrupt", "append", "ignore", "inject"))
         think = {"id": name, "text": text, "on_listening": when, "interruptable": not keep_quiet}
-        choices: dict[Callable[[], object], int] = {
+        choices: dict[Callable[[], object], float] = {
             self._speak: 12,
+            self._murmur: 1,
+            partial(self._approve, name): 2,
+            partial(self._break_off, name): 0.4,
+            self._go_on: 0 if self.state.status == "running" else 30,
             partial(self._command, commands.Say.model_validate(say)): 2,
             partial(self._command, commands.Think.model_validate(think)): 2,
             partial(self._command, commands.Interrupt(id=name)): 1,
@@ -158,6 +193,7 @@ class World:
             self._leave: 1,
             self._join: 3,
             self._recover: 1,
+            self._hand_over: 0.5,
         }
         self._random.choices(list(choices), list(choices.values()))[0]()
         if self._now_ms < _FAULTS_MS:
@@ -167,14 +203,29 @@ class World:
         self._sent.append(command)
         try:
             self._feed(command)
-        except WrongState:
+        except (NotFound, WrongState):
             return
         self._when_stored(partial(self._promises.acknowledged.add, command.id))
+
+    def _approve(self, name: str) -> None:
+        for call in approvals.waiting(self.state)[:1]:
+            approved = self._chance(0.7)
+            self._command(commands.Approve(id=name, call_id=call.request.id, approved=approved))
+
+    def _break_off(self, name: str) -> None:
+        self._command(commands.Pause(id=name) if self._chance(0.5) else commands.HangUp(id=name))
+
+    def _go_on(self) -> None:
+        again = commands.Resume if self.state.status == "paused" else commands.Start
+        self._command(again(id=f"cmd{next(self._ids)}"))
 
     def _join(self, hears: bool = False) -> None:
         self._leave()
         self._caller = hears or not self._chance(0.15)
-        self._feed(inputs.CallerJoined(self._caller))
+        position = self._position if self._chance(0.8, fault=False) else None
+        if position:
+            self._promises.confirm(position.reply, position.played_ms)
+        self._feed(inputs.CallerJoined(self._caller, playback=position))
 
     def _leave(self) -> None:
         if self._caller is not None:
@@ -188,7 +239,15 @@ class World:
         word = "" if self._chance(0.3, fault=False) else f"word{next(self._ids)}"
         self._words += filter(None, [word])
         self._feed(inputs.SpeechStarted())
-        self._later(self._random.randint(100, 1_500), partial(self._fall_silent, word))
+        length_ms = self._random.randint(100, 4_000 if self._chance(0.2) else 1_500)
+        self._later(length_ms, partial(self._fall_silent, word))
+
+    def _murmur(self) -> None:
+        """A sound too faint for the detector, which may yet be a word."""
+        if self._caller and not (self._speaking or self._self_starting):
+            self._speaking = True
+            self._feed(inputs.SpeechStarted(faint=True))
+            self._fall_silent("")
 
     def _fall_silent(self, word: str) -> None:
         self._feed(inputs.SpeechPaused(64))
@@ -199,7 +258,11 @@ class World:
                 self._tell_later(self._random.randint(301, 900), inputs.Overheard(f"{word} ", True))
             else:
                 self._tell_later(100, inputs.Overheard(f"{word} ", answered=False))
-            self._promises.user_words.add(word)
+            if self._counts():
+                self._promises.user_words.add(word)
+
+    def _counts(self) -> bool:
+        return self.state.status == "running" and not self.state.hang_up
 
     def _finish_speaking(self) -> None:
         self._speaking = False
@@ -214,6 +277,8 @@ class World:
         match effect:
             case effects.OpenResponder():
                 self._tell_later(20, inputs.ResponderOpened([], self._self_starting))
+            case effects.CloseResponder():
+                self._tell_later(20, inputs.ResponderClosed())
             case effects.CancelTranscription():
                 self._asked = None
             case effects.Transcribe() if not self._chance(0.03):
@@ -241,7 +306,7 @@ class World:
                 inputs.Transcribed(asked.attempt, "", inputs.Failure("the recogniser failed"))
             )
             return
-        if asked is self._asked:
+        if asked is self._asked and self._counts():
             self._promises.user_words.update(self._words)
         self._feed(inputs.Transcribed(asked.attempt, " ".join(self._words)))
 
@@ -257,7 +322,7 @@ class World:
             if self._chance(0.02):
                 return  # It stalls for good.
         wants_tools = not script and self._chance(0.4)
-        names = random.choices(("book", "look", "nonsense"), (5, 5, 1), k=random.randint(1, 2))
+        names = random.choices(("book", "look", "pay", "none"), (5, 5, 2, 1), k=random.randint(1, 2))
         calls = [ToolCall(name, f'{{"n": {random.randint(1, 3)}}}') for name in names]
         error = inputs.Failure("the model failed") if self._chance(0.05) else None
         asked = tuple(calls) if wants_tools and not error else ()
@@ -275,7 +340,8 @@ class World:
         at_ms = min(at_ms + 100, self._audio_ms.get(reply, 0))
         self._later(100, partial(self._play, playback, reply, at_ms))
         if at_ms > self._promises.confirmed_ms[reply]:
-            self._promises.confirmed_ms[reply] = at_ms
+            self._promises.confirm(reply, at_ms)
+            self._position = commands.Playback(reply=reply, played_ms=at_ms)
             self._promises.sign_of_life(self._now_ms)
             self._feed(inputs.ReplyProgressed(reply, "output"))
             self._feed(inputs.Played(reply, at_ms))
