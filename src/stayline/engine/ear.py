@@ -127,6 +127,13 @@ class Ear:
                 self._ran_dry_at_ms = self._source.ms_in(self._received)
             self.stream.buffer += bytes(self.stream.window * 2)
 
+    def forget(self) -> None:
+        """Speech that goes on from here is a new utterance."""
+        self._ends_in = 0
+        self._caught_up.set()
+        self.endpointer.end()
+        self.endpointer.take()
+
     def close(self, *, keep_speech: bool) -> None:
         self._caught_up.set()
         if keep_speech and self.endpointer.edge is Edge.STARTED:

@@ -104,6 +104,10 @@ class Pipeline:
         responders, self._retired = [*self._retired, self._responder], []
         self._responder = self._transcriber.stage = None
         self._tap()
+        self._runtime.ticker.remove(self.playout)
+        self._transcriber.forget()
+        if self.ear:
+            self.ear.forget()
         await self._tasks.close()
         for responder in filter(None, responders):
             await responder.close()
