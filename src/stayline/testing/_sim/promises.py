@@ -105,7 +105,9 @@ class Promises:
         assert state.turn is None and not state.requests, "1: a turn or a request never ended"
         assert not state.unreported, "4: a tool's outcome never reached the model"
         calls = {call.request.id: call for entry in state.history for call in entry.calls}
-        assert all(call.status not in ("running", "waiting") for call in calls.values()), "4: a tool never ended"
+        assert all(call.status not in ("running", "waiting") for call in calls.values()), (
+            "4: a tool never ended"
+        )
         for call_id, result in self.real_results.items():
             assert calls[call_id].result == result, "4: a real result was lost"
         said = {word for e in state.history if e.role == "user" for word in e.content.split()}

@@ -322,7 +322,9 @@ class World:
             if self._chance(0.02):
                 return  # It stalls for good.
         wants_tools = not script and self._chance(0.4)
-        names = random.choices(("book", "look", "pay", "none"), (5, 5, 2, 1), k=random.randint(1, 2))
+        names = random.choices(
+            ("book", "look", "pay", "none"), (5, 5, 2, 1), k=random.randint(1, 2)
+        )
         calls = [ToolCall(name, f'{{"n": {random.randint(1, 3)}}}') for name in names]
         error = inputs.Failure("the model failed") if self._chance(0.05) else None
         asked = tuple(calls) if wants_tools and not error else ()

@@ -24,7 +24,9 @@ def fold(state: State, journal: Journal) -> State:
 
 def check_snapshot(loaded: State, journal: Journal) -> None:
     whole = fold(State(loaded.id), journal)
-    assert replace(loaded, snapshot_seq=0) == whole, "3: a snapshot and its tail are not the journal"
+    assert replace(loaded, snapshot_seq=0) == whole, (
+        "3: a snapshot and its tail are not the journal"
+    )
 
 
 def check_events(client: Client, journal: Journal, *, sees_all: bool) -> None:

@@ -1,0 +1,111 @@
+from dataclasses import replace
+
+import pytest
+
+from stayline.core import state
+from stayline.engine.connection import Connection
+from stayline.engine.desk import Desk
+from stayline.engine.ear import Ear
+from stayline.engine.journal import Journal
+from stayline.engine.routing import Router
+from stayline.engine.snapshots import Snapshots
+from stayline.engine.ticker import Ticker
+from stayline.protocol import commands
+from stayline.sdk import _resuming
+from stayline.store import sqlite
+from stayline.testing._sim.cluster.world import Cluster
+
+
+def test_the_promises_hold_through_every_kind_of_fault():
+    faults = set()
+    for seed in range(40):
+        (cluster := Cluster(seed)).run()
+        faults |= {fault.split()[0] for fault in cluster.faults}
+    assert faults == {"kill", "freeze", "drain", "drop", "black-hole", "outage", "pause"}
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_a_seed_replays_exactly(seed):
+    first, second = [], []
+    Cluster(seed, first.append).run()
+    Cluster(seed, second.append).run()
+    assert first and first == second
+
+
+def unfenced(append, claim, change, db):
+    (epoch,) = db.execute("SELECT epoch FROM sessions WHERE number = ?", (claim.number,)).fetchone()
+    db.execute(
+        "DELETE FROM journal WHERE session = ? AND seq >= ?", (claim.number, change.rows[0].seq)
+    )
+    append(replace(claim, epoch=epoch), change, db)
+
+
+def before_the_commit(name):
+    def bug(when_stored, journal, callback):
+        if getattr(callback, "func", callback).__name__ == name:
+            callback()
+        else:
+            when_stored(journal, callback)
+
+    return bug
+
+
+async def acknowledged_at_once(execute, desk, principal, command):
+    if isinstance(command, commands.Say | commands.Think):
+        desk._session.obey(command)
+    else:
+        await execute(desk, principal, command)
+
+
+def nothing_skipped(init, ear, hello, heard_ms, *rest):
+    init(ear, hello, 0, *rest)
+
+
+def nothing_held(let_go, link, until_ms):
+    let_go(link, 10**9)
+
+
+def claims_to_have_played_it_all(greeting, link):
+    hello = greeting(link)
+    at_end = hello.playback and hello.playback.model_copy(update={"played_ms": 10**6})
+    return hello.model_copy(update={"playback": at_end})
+
+
+def without_history(of, snapshots, whole):
+    return of(snapshots, replace(whole, history=whole.history[1:]))
+
+
+async def never_delivered(deliver, router, claim, result):
+    router._runtime.running_tools.pop(result.call_id, None)
+
+
+BUGS = {
+    "no fencing": (sqlite, "_append", unfenced, "wrote after it was replaced"),
+    "early tool": (Journal, "when_stored", before_the_commit("_dispatch"), "before its start"),
+    "early event": (Journal, "when_stored", before_the_commit("_publish"), "event was sent before"),
+    "early ack": (Desk, "_execute", acknowledged_at_once, "acknowledged before"),
+    "commands repeat": (state, "_REMEMBERED_COMMANDS", 0, "applied twice|history twice"),
+    "tool calls repeat": (_resuming, "_REMEMBERED_CALLS", 0, "ran twice"),
+    "audio repeats": (Ear, "__init__", nothing_skipped, "answered twice"),
+    "audio is lost": (_resuming.ResumingLink, "_let_go", nothing_held, "the caller said"),
+    "reply skipped": (
+        _resuming.ResumingLink,
+        "_greeting",
+        claims_to_have_played_it_all,
+        "not played",
+    ),
+    "no replay": (Connection, "replay", lambda *_: None, "a gap"),
+    "bad snapshot": (Snapshots, "of", without_history, "snapshot"),
+    "result dropped": (Router, "deliver", never_delivered, "real result"),
+    "tick leaks": (Ticker, "remove", lambda *_: None, "left running"),
+}
+
+
+@pytest.mark.parametrize(("owner", "name", "bug", "caught_as"), BUGS.values(), ids=BUGS)
+def test_a_planted_bug_is_caught(monkeypatch, owner, name, bug, caught_as):
+    """A bug that is a function is given the real one first."""
+    real = getattr(owner, name)
+    monkeypatch.setattr(owner, name, (lambda *args: bug(real, *args)) if callable(bug) else bug)
+    with pytest.raises(AssertionError, match=caught_as):
+        for seed in range(300):
+            Cluster(seed).run()
