@@ -90,12 +90,8 @@ class Client(Process):
             assert found, "3: a command was acknowledged before it was stored"
 
     async def _run_tool(self, call_id: str) -> None:
-        try:
-            result = await self._cast.run_tool(call_id)
-        except AssertionError as error:
-            self._loop.call_exception_handler({"exception": error})
-        else:
-            self.command(commands.ToolResult(call_id=call_id, result=result))
+        result = await self._cast.run_tool(call_id)
+        self.command(commands.ToolResult(call_id=call_id, result=result))
 
 
 class Caller(Client):

@@ -22,7 +22,9 @@ class Process:
         self.context.run(PROCESS.set, self)
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> "asyncio.Task[object]":
-        return asyncio.get_running_loop().create_task(work, context=self.context.copy())
+        task = asyncio.get_running_loop().create_task(work, context=self.context.copy())
+        task.add_done_callback(lambda _: task.cancelled() or task.result())  # Raises its error.
+        return task
 
 
 PROCESS: ContextVar[Process] = ContextVar("process")
@@ -105,12 +107,13 @@ class Loop(asyncio.BaseEventLoop):
         self._unwinding = True
         for process in list(self._frozen):
             self.wake(process)
-        for _ in range(100):
-            if not (left := [task for task in self.tasks if not task.done()]):
-                break
+        for _ in range(1_000):
             self._timers.clear()
-            for task in left:
-                task.cancel()
+            if not self._ready:
+                for task in self.tasks:
+                    task.cancel()
+            if not self._ready:
+                break
             self.stop()
             self.run_forever()
         self.close()
