@@ -114,6 +114,8 @@ class ResumingLink:
                         self._ended = True
                     if isinstance(message, events.Closed) and message.reason == "moved":
                         break
+                    if isinstance(message, events.Ready) and message.epoch < self._epoch:
+                        break  # A worker that has woken, and has yet to learn that it was replaced.
                     reached |= isinstance(message, events.Ready)
                     if self._notice(message):
                         self._pass_on(message)
