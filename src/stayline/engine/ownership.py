@@ -175,7 +175,7 @@ class Ownership:
         executors = {call.runner for call in tools.running(state) if call.on_server}
         alive = frozenset(e for e in executors if reachable(e) or e == runtime.peers.name)
         session.feed(inputs.Recovered(to_stop, alive))
-        for executor in alive - {runtime.peers.name}:
+        for executor in sorted(alive - {runtime.peers.name}):
             runtime.tasks.spawn(self._watch(session, executor))
         return session
 
