@@ -59,10 +59,7 @@ class Cluster:
                 {self._command: 8, self._approve: 8, self._ask_aside: 3, self._pause: 1},
                 (0.05, 0.5, 1.5, 2.5),
             ),
-            self._now_and_then(
-                {self._kill: 3, self._freeze: 3, self._drain: 3, self._drop: 4, self._outage: 2},
-                (0.05, 0.4, 1, 2, 3),
-            ),
+            self._now_and_then({self._fault: 1}, (0.05, 0.4, 1, 2, 3)),
         )
         self._cast.calm = True
         await asyncio.gather(*self._chores)
@@ -72,7 +69,7 @@ class Cluster:
 
     async def _set_up(self) -> None:
         random = self._random
-        self._cast = Cast(random, lambda id_: promises.check_may_run(id_, self.journal))
+        self._cast = Cast(random, self._tool_began)
         CAST.set(self._cast)
         self._ledger = Ledger(random, self._tell)
         self._fleet = fleet = Fleet(self._loop, random, self._ledger)
@@ -156,6 +153,17 @@ class Cluster:
             self._begin("pause", pause_and_resume(self._pauses[0]))
 
     # Faults
+
+    def _fault(self) -> None:
+        if not self._cast.calm:
+            faults = (self._kill, self._freeze, self._drain, self._drop, self._outage)
+            self._random.choices(faults, (3, 3, 3, 4, 2))[0]()
+
+    def _tool_began(self, call_id: str) -> None:
+        promises.check_may_run(call_id, self.journal)
+        if self._chance(0.3):  # Or few faults would fall inside a tool.
+            delay_s = self._random.choice((0, 0.05, 0.3))
+            self._loop.call_later(delay_s, self._fault, context=self._ledger.context)
 
     def _kill(self) -> None:
         if worker := self._victim():
