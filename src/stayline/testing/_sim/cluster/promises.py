@@ -29,8 +29,7 @@ def check_snapshot(loaded: State, journal: Journal) -> None:
     )
 
 
-def check_events(client: Client, journal: Journal, *, sees_all: bool) -> None:
-    stopped_at = fold(State(client.session_id), journal).status_seq
+def check_events(client: Client, journal: Journal, stopped_at: int, *, sees_all: bool) -> None:
     expected = [
         seq
         for seq, (record, at_ms) in enumerate(journal[:stopped_at], 1)

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
+from contextvars import copy_context
 from functools import partial
 from random import Random
 from typing import Any
@@ -12,7 +13,6 @@ from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.store.database import Database
 from stayline.store.sessions import Change, Claim
 from stayline.store.sqlite import SqliteStore
-from stayline.testing._sim.cluster.loop import PROCESS
 
 
 class Ledger:
@@ -23,7 +23,7 @@ class Ledger:
         self.journals: dict[str, list[tuple[records.Record, int]]] = defaultdict(list)
         self.claims: dict[str, Claim] = {}
         self.refuses_until = self.stalls_until = 0.0
-        self.context = PROCESS.get().context
+        self.context = copy_context()
         self._random, self._tell = random, tell
         self._slowest_s = random.choice((0.002, 0.02, 0.06))
 

@@ -252,7 +252,8 @@ class Cluster:
         promises.check_unharmed(self._bystander, self._fold(self._bystander))
         for client in self._clients:
             its_journal = self._ledger.journals[client.session_id]
-            promises.check_events(client, its_journal, sees_all=client is self._controller)
+            stopped_at, sees_all = self._fold(client).status_seq, client is self._controller
+            promises.check_events(client, its_journal, stopped_at, sees_all=sees_all)
             promises.check_commands(client, its_journal)
         loaded, _ = await Snapshots(SECRET).load(self._ledger.store, _OPERATOR.project, state.id)
         promises.check_snapshot(loaded, journal)
