@@ -61,8 +61,9 @@ def nothing_skipped(init, ear, hello, heard_ms, *rest):
     init(ear, hello, 0, *rest)
 
 
-def nothing_held(let_go, link, until_ms):
-    let_go(link, 10**9)
+def nothing_held(greeting, link):
+    link._let_go(10**9)
+    return greeting(link)
 
 
 def claims_to_have_played_it_all(greeting, link):
@@ -87,7 +88,7 @@ BUGS = {
     "commands repeat": (state, "_REMEMBERED_COMMANDS", 0, "applied twice|history twice"),
     "tool calls repeat": (_resuming, "_REMEMBERED_CALLS", 0, "ran twice"),
     "audio repeats": (Ear, "__init__", nothing_skipped, "answered twice"),
-    "audio is lost": (_resuming.ResumingLink, "_let_go", nothing_held, "the caller said"),
+    "audio is lost": (_resuming.ResumingLink, "_greeting", nothing_held, "the caller said"),
     "reply skipped": (
         _resuming.ResumingLink,
         "_greeting",

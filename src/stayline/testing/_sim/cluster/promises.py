@@ -118,7 +118,9 @@ def check_tools(cast: Cast, journal: Journal, gone_at_ms: dict[str, int], killed
                 assert ran == (record.outcome == "ok"), f"4: an untrue outcome: {record}"
     assert began.keys() == results.keys(), "4: a tool never ended"
     for call_id, run in cast.runs.items():
-        if run.process.name not in killed:
+        deadline_ms = began[call_id][1] + TOOL_TIMEOUT_S * 1000
+        outstayed = gone_at_ms.get(run.process.name, 0) >= deadline_ms  # A drain waits no longer.
+        if not (run.process.name in killed or outstayed):
             assert results[call_id] == run.result, f"4: the real result of {call_id} was lost"
 
 

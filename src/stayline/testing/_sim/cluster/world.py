@@ -89,7 +89,9 @@ class Cluster:
             controller.spawn(controller.join(fleet, _OPERATOR, role="controller", tools=["look"])),
             bystander.spawn(bystander.join(fleet, _caller_of(aside))),
         )
-        await self._until(lambda: all(client.epoch for client in self._clients), "joining")
+        await self._until(
+            lambda: all(client.epoch for client in self._clients), "a client never joined"
+        )
 
     async def _create(self, **agent: Any) -> str:
         stages = {"listen": "Ears", "think": "Mind", "speak": "Voice"}
@@ -222,6 +224,10 @@ class Cluster:
         """The caller has the last word, which shows that the call still works."""
         self._caller.to_say.append(last_word := self._cast.new_word())
 
+        def heard() -> bool:
+            self._approve()
+            return any(last_word in entry.content for entry in self._fold(self._caller).history)
+
         def settled() -> bool:
             self._approve()
             if any(client.unanswered for client in self._clients):
@@ -230,17 +236,19 @@ class Cluster:
                 return False
             call, aside = (self._fold(client) for client in (self._caller, self._bystander))
             calls = [each.status for each in call.unsettled.values() if each.status != "unknown"]
-            busy = calls or any(s.turn or s.requests or s.unreported for s in (call, aside))
-            return not busy and any(last_word in entry.content for entry in call.history)
+            return not (calls or any(s.turn or s.requests or s.unreported for s in (call, aside)))
 
-        await self._until(settled, "the conversation")
+        await self._until(heard, "what the caller said last was lost")
+        await self._until(settled, "a turn, a tool or a command never ended")
 
     async def _stop(self) -> None:
         self._controller.command(commands.Stop())
         worker = self._any_worker()
         aside = self._bystander.session_id
         await worker.spawn(worker.engine.execute(_OPERATOR, aside, commands.Stop()))
-        await self._until(lambda: all(client.ended for client in self._clients), "the stop")
+        await self._until(
+            lambda: all(client.ended for client in self._clients), "a client missed the stop"
+        )
 
     async def _check(self) -> None:
         caller, cast, journal = self._caller, self._cast, self.journal
@@ -265,10 +273,10 @@ class Cluster:
         assert not left, f"6: this was left running: {left}"
         await self._ledger.store.close()
 
-    async def _until(self, condition: Callable[[], bool], what: str) -> None:
+    async def _until(self, condition: Callable[[], bool], or_else: str) -> None:
         deadline = self._loop.time() + _SETTLE_S
         while not condition():
-            assert self._loop.time() < deadline, f"1: {what} never came to an end"
+            assert self._loop.time() < deadline, f"1: {or_else}"
             await asyncio.sleep(0.4)
 
     def _fold(self, client: Client) -> State:
