@@ -59,6 +59,7 @@ class World:
         self._caller: bool | None = None  # Whether the caller hears; None if there is none.
         self._sent: list[inputs.Command] = []
         self._position: commands.Playback | None = None  # The caller's own, so it outlives a crash.
+        self._open_reply = 0
         self._forget_process()
 
     def run(self) -> State:

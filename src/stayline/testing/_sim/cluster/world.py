@@ -22,7 +22,7 @@ _STORM_S = 6
 _SETTLE_S = 25  # Short of the core's own limit for a stall, which would hide a lost reply.
 _PING_S = 20  # How long a server takes to notice a socket that has gone silent.
 _OPERATOR = Principal("operator")
-_TOOLS = [
+_TOOLS: list[dict[str, Any]] = [
     {"name": "book", "http": {"url": "http://127.0.0.1/book"}},
     {"name": "pay", "http": {"url": "http://127.0.0.1/pay"}, "approval": True},
     {"name": "look", "executor": "controller"},
