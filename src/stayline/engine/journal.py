@@ -59,7 +59,7 @@ class Journal:
             self._watchdog.cancel()
 
     def _send_waiting(self) -> None:
-        self._watchdog = self._loop.call_later(FAILING_AFTER_S, self._failing)
+        self._watch(0)
         change, self._waiting = self._waiting, Change()
         self._send(change)
 
@@ -89,9 +89,11 @@ class Journal:
                         "Work that waited for a commit failed", session=self.claim.session_id
                     )
 
-    def _failing(self) -> None:
-        lost = Unavailable("The journal cannot be written. Check the disk, then try again.")
-        self._watchdog = self._loop.call_later(
-            LOST_AFTER_S - FAILING_AFTER_S, self._writer.abandon, lost
-        )
-        self._writer.store_is_failing()
+    def _watch(self, waited_s: int) -> None:
+        """Counts second by second, so that time spent frozen is not blamed on the store."""
+        self._watchdog = self._loop.call_later(1, self._watch, waited_s + 1)
+        if waited_s == FAILING_AFTER_S:
+            self._writer.store_is_failing()
+        elif waited_s == LOST_AFTER_S:
+            lost = "The journal cannot be written. Check the disk, then try again."
+            self._writer.abandon(Unavailable(lost))
