@@ -23,6 +23,11 @@ _TOOLS = [
     {"name": "look", "timeout": 5},
     {"name": "pay", "executor": "worker", "approval": True},
 ]
+_DONE_ALREADY = {
+    "pause": ("paused",),
+    "resume": ("starting", "running"),
+    "hang_up": ("stopping", "stopped"),
+}
 _TURNS = [
     *[{}] * 4,
     {"interrupt_on": "any_sound"},
@@ -202,11 +207,15 @@ class World:
 
     def _command(self, command: inputs.Command) -> None:
         self._sent.append(command)
+        changes_nothing = self.state.status in _DONE_ALREADY.get(command.type, ()) or (
+            command.type == "hang_up" and self.state.hang_up
+        )
         try:
             self._feed(command)
         except (NotFound, WrongState):
             return
-        self._when_stored(partial(self._promises.acknowledged.add, command.id))
+        if not changes_nothing:
+            self._when_stored(partial(self._promises.acknowledged.add, command.id))
 
     def _approve(self, name: str) -> None:
         for call in approvals.waiting(self.state)[:1]:
