@@ -2,12 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from stayline.core import state
+from stayline.core import state, tools
 from stayline.engine.connection import Connection
 from stayline.engine.desk import Desk
 from stayline.engine.ear import Ear
 from stayline.engine.journal import Journal
-from stayline.engine.routing import Router
 from stayline.engine.snapshots import Snapshots
 from stayline.engine.ticker import Ticker
 from stayline.protocol import commands
@@ -76,8 +75,9 @@ def without_history(of, snapshots, whole):
     return of(snapshots, replace(whole, history=whole.history[1:]))
 
 
-async def never_delivered(deliver, router, claim, result):
-    router._runtime.running_tools.pop(result.call_id, None)
+def unknown_is_final(finish, step, call_id, *outcome, **options):
+    if (call := step.state.unsettled.get(call_id)) and call.status != "unknown":
+        finish(step, call_id, *outcome, **options)
 
 
 BUGS = {
@@ -97,7 +97,7 @@ BUGS = {
     ),
     "no replay": (Connection, "replay", lambda *_: None, "a gap"),
     "bad snapshot": (Snapshots, "of", without_history, "snapshot"),
-    "result dropped": (Router, "deliver", never_delivered, "real result"),
+    "result dropped": (tools, "finish", unknown_is_final, "real result"),
     "tick leaks": (Ticker, "remove", lambda *_: None, "left running"),
 }
 
@@ -106,7 +106,8 @@ BUGS = {
 def test_a_planted_bug_is_caught(monkeypatch, owner, name, bug, caught_as):
     """A bug that is a function is given the real one first."""
     real = getattr(owner, name)
-    monkeypatch.setattr(owner, name, (lambda *args: bug(real, *args)) if callable(bug) else bug)
+    planted = (lambda *args, **options: bug(real, *args, **options)) if callable(bug) else bug
+    monkeypatch.setattr(owner, name, planted)
     with pytest.raises(AssertionError, match=caught_as):
         for seed in range(300):
             Cluster(seed).run()
