@@ -138,7 +138,7 @@ class Desk:
 
     def hear(self, data: bytes) -> None:
         if ear := self._session.pipeline.ear:
-            ear.hear(data, listening=self._session.state.status != "paused")
+            (ear.pass_over if self._session.state.status == "paused" else ear.hear)(data)
 
     def played(self, reply: int, played_ms: int) -> None:
         self._session.pipeline.playout.reported(reply, played_ms)

@@ -46,28 +46,25 @@ class Ear:
         self._feed, self._on_speech = feed, on_speech
         self._growth = self._format.bytes_in(1_000) / source.bytes_in(1_000)
         self._limit = self._format.bytes_in(MAX_WAITING_MS)
-        self._last_size = self._starved_ms = 0
+        self._last_size = self._starved_ms = self._ran_dry_at_ms = 0
         self._caught_up = asyncio.Event()
         self._ends_in = 0  # Windows until a turn that the client has ended is over.
 
     @property
     def position_ms(self) -> int:
         """How far it has judged, in all the audio that this caller has sent."""
-        return max(
-            self._source.ms_in(self._received) - self._format.ms_in(len(self.stream.buffer)), 0
-        )
+        waiting_ms = self._format.ms_in(len(self.stream.buffer))
+        return max(self._source.ms_in(self._received) - waiting_ms, self._ran_dry_at_ms)
 
     @property
     def quiet_until_ms(self) -> int | None:
         """No speech that is yet to be noticed began before this."""
         return self.position_ms - _LEAD_IN_MS if self.endpointer.edge is Edge.ENDED else None
 
-    def hear(self, data: bytes, *, listening: bool = True) -> None:
+    def hear(self, data: bytes) -> None:
         buffer, self._received = self.stream.buffer, self._received + len(data)
         if self._skip:
             data, self._skip = data[self._skip :], max(self._skip - len(data), 0)
-        if not listening:  # It still counts, as the client counts it.
-            return
         if len(buffer) + len(data) * self._growth > self._limit:
             raise InvalidRequest(
                 f"Over {MAX_WAITING_MS // 1000} s of audio is waiting, so this chunk was dropped. "
@@ -75,6 +72,11 @@ class Ear:
             )
         buffer += (pcm := self._converter.feed(data))
         self._last_size, self._starved_ms = len(pcm), 0
+
+    def pass_over(self, data: bytes) -> None:
+        """Audio that is not listened to still counts, as the caller's own positions count it."""
+        self._received += len(data)
+        self._skip = max(self._skip - len(data), 0)
 
     def step(self, score: float) -> None:
         """Takes the detector's verdict on the next window."""
@@ -121,7 +123,16 @@ class Ear:
         """Time passed in mid-turn. If no audio came with it, silence stands in, to end the turn."""
         self._starved_ms += elapsed_ms
         if self._starved_ms > _PATIENCE_MS + min(2_000, self._format.ms_in(self._last_size)):
+            if len(self.stream.buffer) < self.stream.needed:
+                self._ran_dry_at_ms = self._source.ms_in(self._received)
             self.stream.buffer += bytes(self.stream.window * 2)
+
+    def forget(self) -> None:
+        """Speech that goes on from here is a new utterance."""
+        self._ends_in = 0
+        self._caught_up.set()
+        self.endpointer.end()
+        self.endpointer.take()
 
     def close(self, *, keep_speech: bool) -> None:
         self._caught_up.set()

@@ -107,6 +107,10 @@ class Pipeline:
         if self.ear:
             self.ear.endpointer.end()
         self._tap()
+        self._runtime.ticker.remove(self.playout)
+        self._transcriber.forget()
+        if self.ear:
+            self.ear.forget()
         await self._tasks.close()
         for responder in filter(None, responders):
             await responder.close()
