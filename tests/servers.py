@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import httpx2
+import psutil
 
 KEY = "test-key"
 SCRIPTED = """
@@ -78,7 +79,10 @@ class Server:
 
     def stop(self):
         self.api.close()
-        self.process.terminate()
+        if self._prefix and self.process.poll() is None:  # A wrapper passes no signal on.
+            psutil.Process(self.process.pid).children()[0].terminate()
+        else:
+            self.process.terminate()
         try:
             self.process.wait(15)
         finally:

@@ -19,11 +19,11 @@ def prefix(folder):
         next((p for p in reversed(path.parents) if not p.stat().st_mode & 0o001), None)
         for path in needed
     }
-    options = ["--dev-bind", "/", "/", "--cap-add", "ALL", "--die-with-parent"]
+    options = ["--dev-bind", "/", "/", "--cap-add", "ALL"]
     for each in filter(None, closed):
         options += ["--tmpfs", each]
     for path in needed:
         options += [word for parent in reversed(path.parents) for word in ("--dir", parent)]
         options += ["--bind", path, path]
     drop = ["setpriv", f"--reuid={UID}", f"--regid={UID}", "--clear-groups", "--inh-caps=-all"]
-    return ["bwrap", *options, *drop, "--pdeathsig=TERM", "env", f"HOME={folder}"]
+    return ["bwrap", *options, *drop, "env", f"HOME={folder}"]

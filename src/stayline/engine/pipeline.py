@@ -103,9 +103,6 @@ class Pipeline:
     async def close(self) -> None:
         responders, self._retired = [*self._retired, self._responder], []
         self._responder = self._transcriber.stage = None
-        self._runtime.ticker.remove(self.playout)
-        if self.ear:
-            self.ear.endpointer.end()
         self._tap()
         self._runtime.ticker.remove(self.playout)
         self._transcriber.forget()
