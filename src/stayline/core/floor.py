@@ -173,7 +173,10 @@ class Floor:
                 self.drop_utterance(step)
             if heard := self.listener.utterance:
                 self._judge(step, heard)
+            reply = self.reply
             self.advance(step)
+            if reply and self.turn and not self.reply and self._user_speaking:
+                continue  # Words that could not break into the reply may end the turn now.
             waits = self.turn or self._user_speaking or tools.running(state)
             self.reminders.note(step.now_ms, quiet=state.caller_connected and not waits)
             if self.turn or not self._give_floor(step):
