@@ -40,7 +40,7 @@ class Audience:
             c for c in self._connections if hello.instance and c.hello.instance == hello.instance
         ]:
             self.remove(old, dropped=True)
-            old.close(events.Closed(reason="displaced"))
+            old.close(events.Closed(reason="moved"))  # It may be the socket that is still in use.
         self._connections.append(connection)
         if hello.role == "caller":
             if displaced := self.caller:
