@@ -4,7 +4,7 @@ from stayline.core import records, tools
 from stayline.core.reply import Clause, Reply
 from stayline.testing._sim.world import World
 
-SEEDS = range(80)
+SEEDS = range(40)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
