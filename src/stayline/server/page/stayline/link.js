@@ -99,7 +99,10 @@ export class Link {
     return new Promise((resolve, reject) => {
       wire.onLost = () => reject(noSocket(this.#seat.server));
       wire.onEvent = (event) => {
-        if (event.type === "ready") {
+        if (event.type === "ready" && event.epoch < this.#epoch) {
+          reject(noSocket(this.#seat.server)); // A worker that has just woken, and lost the call.
+          wire.drop();
+        } else if (event.type === "ready") {
           resolve(event);
           this.#adopt(wire, event);
         } else if (event.type === "rejected") {
