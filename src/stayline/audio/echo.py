@@ -28,6 +28,7 @@ _LIKENESS = 0.5  # Two voices seldom correlate this well for 128 ms.
 _LIKENESS_AT_KNOWN_DELAY = 0.3
 _LOUDEST_GAIN = 0.7  # In power.
 _MATCHES_TO_TRUST, _MISSES_TO_DOUBT = 3, 25
+_ONSET_WINDOWS, _RARELY = 4, 12
 _DRIFT = 16
 _HEADROOM = 5  # In power. A caller must be this much louder than the echo to be heard over it.
 _REVERBERATION = 0.6 ** np.arange(9, -1, -1)  # The power left of each window before.
@@ -41,7 +42,7 @@ class EchoGate:
         self._converter: Converter | None = None
         self._sent: Samples = _QUIET
         self._heard: deque[bytearray] = deque(maxlen=_COMPARED_WINDOWS)
-        self._lingers = 0
+        self._lingers = self._voiced_run = 0
         self._at: int | None = None  # Where in `_sent` the echo of the latest window ends.
         self._gain, self._matches, self._misses = 0.0, 0, 0
         self._noise = float("inf")  # The line's own, in power.
@@ -65,6 +66,7 @@ class EchoGate:
     def is_echo(self, window: bytearray, *, voiced: bool) -> bool:
         """Takes every window that is heard, in order."""
         self._heard.append(window)
+        self._voiced_run = self._voiced_run if voiced else 0
         if not self._lingers:
             self._at = None
             return False
@@ -74,6 +76,9 @@ class EchoGate:
         trusted = self._matches >= _MATCHES_TO_TRUST
         if not (voiced or trusted) or len(self._heard) < _COMPARED_WINDOWS:
             return False
+        self._voiced_run += 1
+        if not self._matches and self._voiced_run > _ONSET_WINDOWS and self._voiced_run % _RARELY:
+            return False  # A search is dear, and speech that did not begin as echo seldom turns so.
         self._read_sent()
         raw = np.frombuffer(b"".join(self._heard), "<i2").astype(np.float32)
         # Filtered as the sent audio is, or the top of an "s" would fold down and go unexplained.
