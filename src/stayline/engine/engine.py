@@ -49,6 +49,7 @@ from stayline.workspace.keeper import Surroundings
 T = TypeVar("T")
 MAX_TOKEN_TTL_S = 30 * 86_400
 RENEWED_TOKEN_TTL_S = 600
+_HAND_OVER_S = 0.06
 _GUEST_TOKEN_TTL_S = 3_600
 
 
@@ -132,9 +133,10 @@ class Engine:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while True:
-                    await asyncio.gather(
-                        *(self._owned.hand_over(s) for s in self._owned if not _pinned(s))
-                    )
+                    movable = [session for session in self._owned if not _pinned(session)]
+                    for session in movable:  # All at once, each would wait for all the others.
+                        runtime.tasks.spawn(self._owned.hand_over(session))
+                        await asyncio.sleep(_HAND_OVER_S if session.audience.caller else 0)
                     now_ms = self.clock.now_ms()
                     if not (
                         list(self._owned)
