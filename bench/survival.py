@@ -1,6 +1,6 @@
 """What a fault costs the callers, and what a long history costs a take-over.
 
-Usage: python -m bench.survival [--calls 40] [--faults 4]
+Usage: python -m bench.survival [--calls 20] [--faults 3]
 """
 
 import argparse
@@ -80,6 +80,10 @@ async def talk(
     return (told - stored).total()
 
 
+def cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
 def busiest(server: Running) -> psutil.Process:
     return max(server.process.children(), key=lambda worker: len(worker.net_connections()))
 
@@ -91,7 +95,13 @@ async def measure(server: Running, calls: int, faults: int, kinds: list[str], le
     for _ in range(calls):
         talking.append(asyncio.create_task(talk(server.url, channel, ledger, turns, done)))
         await asyncio.sleep(5 / calls)
-    await asyncio.sleep(15)
+    await asyncio.sleep(3)
+    turns.clear()
+    sides = [[server.process, *server.process.children()], [psutil.Process()]]
+    before = [cpu_seconds(side) for side in sides]
+    await asyncio.sleep(10)
+    used = [(cpu_seconds(side) - start) / 10 for side, start in zip(sides, before, strict=True)]
+    print(f"{calls} calls use {used[0]:.0%} of the server's core, and {used[1]:.0%} of their own")
     usual = median(turn.silence_ms for turn in turns)
     print("fault    turns  dead air p50     p95     max  words lost  repeated  bystanders p95")
 
@@ -149,8 +159,8 @@ async def resume_ms(folder: str, turns: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=40)
-    parser.add_argument("--faults", type=int, default=4, help="Of each kind.")
+    parser.add_argument("--calls", type=int, default=20)
+    parser.add_argument("--faults", type=int, default=3, help="Of each kind.")
     parser.add_argument("--kinds", nargs="*", choices=list(FAULTS), default=list(FAULTS))
     options = parser.parse_args()
     server_core, client_core = sorted(os.sched_getaffinity(0))[:2]

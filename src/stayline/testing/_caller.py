@@ -1,7 +1,7 @@
 """A caller with a microphone and a speaker that run in real time, and no hardware."""
 
 import asyncio
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -55,6 +55,7 @@ class SimulatedCaller:
         )
         self._exits = AsyncExitStack()
         self._changed = asyncio.Event()
+        self._by_type: defaultdict[str, list[events.Event]] = defaultdict(list)
         self._taken: dict[str, int] = {}
         self._closed = False
         self._to_say = bytearray()
@@ -72,7 +73,7 @@ class SimulatedCaller:
             self._link = await backend.call(lambda c: c.connect(session_id, self._hello, inbox))
             exits.callback(self._link.close)
             ready = await inbox.ready()
-            self.events.append(ready)
+            self._note(ready)
             tasks = [asyncio.create_task(self._read(inbox))]
             if self._hello.audio_in and not ready.text_only:
                 tasks.append(asyncio.create_task(self._run_devices()))
@@ -122,12 +123,12 @@ class SimulatedCaller:
     async def next(self, event_type: str, timeout: float | None = 60) -> Any:
         """The first event of this type that has not been returned yet."""
         index = self._taken.get(event_type, 0)
-        found = await self.until(lambda: self.seen(event_type)[index : index + 1], timeout)
+        found = await self.until(lambda: self._by_type[event_type][index : index + 1], timeout)
         self._taken[event_type] = index + 1
         return found[0]
 
     def seen(self, event_type: str) -> list[Any]:
-        return [event for event in self.events if event.type == event_type]
+        return list(self._by_type[event_type])
 
     async def until(self, condition: Callable[[], T | None], timeout: float | None = 60) -> T:
         """Waits for the condition to be true, and returns its value."""
@@ -155,8 +156,7 @@ class SimulatedCaller:
                 if isinstance(item, events.AudioChunk):
                     self._receive_audio(item)
                     continue
-                self.events.append(item)
-                self._changed.set()
+                self._note(item)
                 if isinstance(item, events.AudioClear):
                     self._to_play.clear()
                     self._report()
@@ -165,6 +165,11 @@ class SimulatedCaller:
         finally:
             self._closed = True
             self._changed.set()
+
+    def _note(self, event: events.Event) -> None:
+        self.events.append(event)
+        self._by_type[event.type].append(event)
+        self._changed.set()
 
     def _receive_audio(self, chunk: events.AudioChunk) -> None:
         self._to_play.append(chunk)
