@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
-.PHONY: run test lint bench constraints
+.PHONY: run test test-slow lint bench constraints
 
 # Serve on the local models. Pass options with, say, ARGS="--port 9000".
 run: .venv/for-run
@@ -10,9 +10,14 @@ run: .venv/for-run
 
 test: .venv/for-test lint
 	@$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -q -m "not slow" --numprocesses 2 --dist loadfile
+
+# Sandboxes, clusters, browsers, sound devices, the docs' examples and the local models.
+test-slow: .venv/for-test
+	@$(BIN)/python -m compileall -q src
 	$(BIN)/stayline download --config tests/models/stayline.toml
-	$(BIN)/pytest -q -m "not alone" --numprocesses 2 --dist loadfile
 	$(BIN)/pytest -q -m alone
+	$(BIN)/pytest -q -m "slow and not alone" --numprocesses 2 --dist loadfile
 
 lint: .venv/for-test
 	$(BIN)/ruff format --check --quiet

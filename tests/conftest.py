@@ -5,6 +5,8 @@ from hypothesis import settings
 
 from tests.servers import clean_environment
 
+SLOW = {"browser", "deploy", "survival", "workspace", "test_docs.py"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -14,6 +16,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("models") or item.path.parent.name in ("devices", "realtime"):
             item.add_marker(pytest.mark.alone)
+        if item.get_closest_marker("alone") or {item.path.parent.name, item.path.name} & SLOW:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

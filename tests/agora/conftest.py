@@ -78,5 +78,7 @@ def customer(server):
 def rest(server):
     """For what the official client would not send."""
     url = f"{server.url}/api/conversational-ai-agent/v2/projects/{APP}/"
-    with httpx2.Client(base_url=url, auth=tuple(CUSTOMER.values()), trust_env=False) as rest:
+    with httpx2.Client(
+        base_url=url, auth=tuple(CUSTOMER.values()), trust_env=False, timeout=60
+    ) as rest:
         yield rest

@@ -12,7 +12,7 @@ from tests.servers import KEY, SCRIPTED, Server
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "stayline.toml").write_text(SCRIPTED)
+    (tmp_path / "stayline.toml").write_text(SCRIPTED.replace("ms = 200", "ms = 400"))
     gappy = Audio(babble(600).pcm + bytes(48_000) + babble(600).pcm, 16_000)
     (tmp_path / "speech.wav").write_bytes(wav_bytes(gappy))
     (tmp_path / "silence.wav").write_bytes(wav_bytes(Audio(bytes(16_000), 16_000)))

@@ -16,7 +16,7 @@ from stayline.workspace.launcher import Image
 
 _INSIDE = "/opt/stayline/runtime"
 # Those extension modules of the daemon's that may need more than the C library.
-_EXTENSIONS = ("_ctypes", "_hashlib", "binascii", "math", "zlib")
+_EXTENSIONS = ("_ctypes", "_hashlib", "_ssl", "binascii", "math", "zlib")
 
 
 @cache
