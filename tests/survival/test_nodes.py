@@ -8,8 +8,8 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from tests.postgres import Postgres
 
+from tests.postgres import Postgres
 from tests.programs import need
 from tests.servers import Server
 from tests.survival.faults import APP, survive
