@@ -17,7 +17,7 @@ from stayline.testing._sim.cluster.world import Cluster
 
 def test_the_promises_hold_through_every_kind_of_fault():
     faults = set()
-    for seed in range(25):
+    for seed in (*range(25), 711):  # In 711 a reply is heard, and its worker dies unrecorded.
         (cluster := Cluster(seed)).run()
         faults |= {fault.split()[0] for fault in cluster.faults}
     assert faults == {"kill", "freeze", "drain", "drop", "black-hole", "outage", "pause"}
@@ -82,7 +82,12 @@ def unknown_is_final(finish, step, call_id, *outcome, **options):
 
 BUGS = {
     "no fencing": (sqlite, "_append", unfenced, "wrote after it was replaced"),
-    "early tool": (Journal, "when_stored", before_the_commit("_dispatch"), "before its start"),
+    "early tool": (
+        Journal,
+        "when_stored",
+        before_the_commit("_dispatch"),
+        "before its start|not approved",
+    ),
     "early event": (Journal, "when_stored", before_the_commit("_publish"), "event was sent before"),
     "early ack": (Desk, "_execute", acknowledged_at_once, "acknowledged before"),
     "commands repeat": (state, "_REMEMBERED_COMMANDS", 0, "applied twice|history twice"),

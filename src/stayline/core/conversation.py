@@ -97,6 +97,7 @@ class Conversation:
                 step.record(records.CallerJoined(event.instance))
                 floor.listener.audio_ms = state.caller_heard_ms
                 if at := event.playback:
+                    floor.replies.taken(at.reply)
                     floor.learn(step, inputs.Played(at.reply, at.played_ms))
             case inputs.CallerLeft():
                 self._caller_left(step, dropped=event.dropped)

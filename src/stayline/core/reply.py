@@ -18,6 +18,7 @@ from stayline.text.words import WORD
 STALL_MS = 30_000
 SLOW_MS_PER_CHARACTER = 80
 
+_MOST_UNSTORED = 1_000  # Replies. A caller that names one further ahead is mistaken.
 _REACTION_MS = 200  # A sound that begins sooner than this is no response to the reply.
 _ANSWER_EARLY_MS, _ANSWER_LATE_MS = 1_000, 1_500  # Around the end of a question.
 
@@ -192,3 +193,11 @@ class Replies:
         reply = Reply(number, by_model, self.outlet != "text", now_ms, now_ms, reports)
         reply.spare_id = number - 1 if spare else None
         return reply
+
+    def taken(self, number: int) -> None:
+        """A caller may have heard a reply that its worker did not live to store.
+
+        If the number were used again, the caller's late reports would count for the new reply.
+        """
+        if 0 < number - self.last_id <= _MOST_UNSTORED:
+            self.last_id = number
