@@ -112,15 +112,20 @@ def add_echo():
     pactl("set-sink-volume room 0.5")
 
 
-async def echo(cancellation):
+async def leak():
+    """The share of the speaker's speech that a microphone with no cancellation picks up."""
     from stayline.io import Microphone, Speaker
 
     add_echo()
-    microphone, agent = (
-        Microphone(echo_cancellation=cancellation == "on"),
-        Agent(greeting=GREETING),
-    )
-    return await until(events.ReplyEnded | events.UserSpeaking, agent, [microphone], [Speaker()])
+    speech, heard = spoken(GREETING), bytearray()
+    async with Microphone(echo_cancellation=False) as microphone, Speaker() as speaker:
+        play = asyncio.create_task(speaker(voice(speech)))
+        async for audio in microphone:
+            heard.extend(audio.pcm)
+            if len(heard) > len(speech.pcm):
+                break
+        await play
+    return loud_ms(heard) / loud_ms(speech.pcm)
 
 
 async def endings():

@@ -10,8 +10,8 @@ def test_speech_becomes_a_turn_and_the_reply_is_played(room):
     assert share_played > 0.5
 
 
-def test_without_cancellation_the_agent_hears_itself(room):
-    assert "user.speaking" in room("echo", "off")
+def test_without_cancellation_the_microphone_hears_the_speaker(room):
+    assert room("leak") > 0.3
 
 
 def test_an_exit_plays_the_rest_but_a_clear_and_a_cancellation_drop_it(room):
