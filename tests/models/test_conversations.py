@@ -59,11 +59,11 @@ async def test_a_spoken_request_runs_a_command_in_the_workspace(tmp_path):
             agent={"instructions": instructions}, workspace={"tools": ["shell"]}
         )
         async with SimulatedCaller(server.url, session_id, server.token(session_id)) as caller:
-            await caller.say(spoken("Run the hostname command."))
+            await caller.say(spoken("Run the command: echo, good morning."))
             await caller.next("turn.ended", timeout=120)
-        assert ("tool", "workspace") in server.history(session_id)
+        assert ("tool", "good morning") in server.history(session_id)
         server.api.delete(f"sessions/{session_id}")
-    assert "workspace" in "".join(words(await transcribe(caller.heard)))
+    assert "good morning" in " ".join(words(await transcribe(caller.heard)))
 
 
 async def test_a_spoken_request_calls_a_tool_and_its_result_is_spoken(tmp_path):
