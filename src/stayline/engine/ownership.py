@@ -13,10 +13,10 @@ from stayline.core.state import State
 from stayline.core.step import Step
 from stayline.engine import views
 from stayline.engine.journal import rows_for
-from stayline.engine.keys import Vault
 from stayline.engine.peers import Json
 from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
+from stayline.engine.vault import Vault
 from stayline.net.lines import Line, reachable
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable
 from stayline.protocol.specs import SessionSpec

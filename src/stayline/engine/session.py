@@ -15,11 +15,11 @@ from stayline.engine import views
 from stayline.engine.audience import Audience
 from stayline.engine.equipment import Equipment
 from stayline.engine.journal import Journal, rows_for
-from stayline.engine.keys import Vault
 from stayline.engine.pipeline import Pipeline
 from stayline.engine.runtime import Runtime
 from stayline.engine.snapshots import EVERY_ROWS
 from stayline.engine.task_models import TaskModels
+from stayline.engine.vault import Vault
 from stayline.engine.workplace import Workplace
 from stayline.protocol import events
 from stayline.protocol.errors import ProviderError, StaylineError, Unavailable

@@ -12,9 +12,9 @@ from pydantic_core import from_json
 from stayline.config.log import log
 from stayline.core import effects, inputs, records
 from stayline.core.state import State
-from stayline.engine.keys import Vault
 from stayline.engine.runtime import Runtime
 from stayline.engine.stage import Stage, well_formed
+from stayline.engine.vault import Vault
 from stayline.protocol.errors import InvalidRequest, ProviderError, StaylineError
 from stayline.protocol.prompt import Image, Prompt, ToolCall
 from stayline.protocol.specs import AgentSpec, ToolSpec

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 from stayline.config.folder import DataFolder
 from stayline.engine.backup import archive
 from stayline.engine.backup.blobs import BlobCopier
-from stayline.engine.keys import Vault
+from stayline.engine.vault import Vault
 from stayline.protocol.errors import InvalidRequest, ProviderError, Unavailable
 from stayline.store.blobs_disk import flush_folder
 
