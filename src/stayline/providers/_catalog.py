@@ -145,7 +145,8 @@ class Catalog:
                 role,
             )
         headers = {name: value.get_secret_value() for name, value in spec.headers.items()}
-        endpoint = Endpoint(self._outbound, self._url(spec), self._key(spec), spec.extra, headers)
+        url, learnt = self._url(spec), self._health_of(role, spec).learnt
+        endpoint = Endpoint(self._outbound, url, self._key(spec), spec.extra, headers, learnt)
         options = VENDORS[spec.provider].roles[role].options.model_validate(spec.options)
         provider = adapter(options, endpoint, language)
         if self.model_process and spec.provider == "local":
@@ -168,13 +169,14 @@ class Catalog:
         custom = ":" in spec.provider
         name = type(provider).__name__ if custom else spec.provider
         info = StageInfo(role=role, provider=name, model=provider.model)
-        identity = hashlib.sha256(
-            f"{role}{spec.model_dump_json(context='reveal')}".encode()
-        ).digest()
         hosted = not custom and bool(VENDORS[spec.provider].base_url)
         return Choice(
-            provider, info, spec.timeout or provider.timeout, self._health.of(identity), hosted
+            provider, info, spec.timeout or provider.timeout, self._health_of(role, spec), hosted
         )
+
+    def _health_of(self, role: Role, spec: ProviderSpec) -> Health:
+        settings = f"{role}{spec.model_dump_json(context='reveal')}"
+        return self._health.of(hashlib.sha256(settings.encode()).digest())
 
 
 def _adapter(role: Role, vendor: str) -> type[Adapter[Any]] | None:

@@ -8,33 +8,43 @@ from typing import Any
 from stayline.providers._extra import deep_merged
 from stayline.providers._http import Answer, Route
 
+Choices = Mapping[str, Sequence[Mapping[str, Any]]]
+"""Each wish: the pattern of its refusal, and its alternatives, best first."""
+
 
 class Wishes:
     """Fields that only some of a vendor's models take, such as a way to turn thinking off.
 
-    Each wish is a pattern and its alternatives, best first. A 400 that matches the pattern moves
-    on to the next alternative, and the one that is accepted is used from then on.
+    A 400 that matches a wish's pattern moves on to its next alternative. The one that is accepted
+    is noted in `learnt`, the endpoint's, and is tried first from then on. The others stay behind
+    it, since a vendor may put another model behind the same name.
     """
 
-    def __init__(self, wishes: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
-        self._left = dict(wishes)
+    def __init__(self, choices: Choices, learnt: dict[str, int]) -> None:
+        self._choices, self._learnt = choices, learnt
 
     @asynccontextmanager
     async def post(
         self, route: Route, body: Mapping[str, Any], extra: Mapping[str, Any]
     ) -> AsyncIterator[Answer]:
-        left = dict(self._left)
+        # Some models take a field only while there are no tools.
+        case = "with tools" if body.get("tools") else "without tools"
+        left: dict[str, list[int]] = {}
+        for pattern, choices in self._choices.items():
+            first = self._learnt.get(f"{pattern} {case}", 0)
+            left[pattern] = [first, *(at for at in range(len(choices)) if at != first)]
 
         def whole() -> dict[str, Any]:
-            return deep_merged(body, *(choices[0] for choices in left.values()), extra)
+            chosen = (self._choices[pattern][order[0]] for pattern, order in left.items())
+            return deep_merged(body, *chosen, extra)
 
         def revise(said: str) -> dict[str, Any] | None:
-            for pattern, choices in left.items():
-                if len(choices) > 1 and re.search(pattern, said, re.IGNORECASE):
-                    left[pattern] = choices[1:]
+            for pattern, order in left.items():
+                if len(order) > 1 and re.search(pattern, said, re.IGNORECASE):
+                    del order[0]
                     return whole()
             return None
 
         async with route.post(whole(), revise=revise) as answer:
-            self._left = left
+            self._learnt |= {f"{pattern} {case}": order[0] for pattern, order in left.items()}
             yield answer

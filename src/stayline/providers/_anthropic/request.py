@@ -8,7 +8,7 @@ from stayline.protocol.options import AnthropicThinkOptions
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import ToolSpec
 from stayline.providers._turns import Turn, past_tools, turns_of
-from stayline.providers._wishes import Wishes
+from stayline.providers._wishes import Choices
 
 _LEAST_THINKING: list[dict[str, Any]] = [
     {"thinking": {"type": "disabled"}},
@@ -18,7 +18,7 @@ _LEAST_THINKING: list[dict[str, Any]] = [
 ]
 
 
-def wishes_of(options: AnthropicThinkOptions, extra: Mapping[str, Any]) -> Wishes:
+def wishes_of(options: AnthropicThinkOptions, extra: Mapping[str, Any]) -> Choices:
     """Some models cannot stop thinking. Some take one sampling option only, and some none."""
     wishes: dict[str, list[dict[str, Any]]] = {}
     for name in ("top_p", "temperature"):
@@ -26,7 +26,7 @@ def wishes_of(options: AnthropicThinkOptions, extra: Mapping[str, Any]) -> Wishe
             wishes[name] = [{name: value}, {}]
     if "thinking" not in extra:
         wishes["thinking|effort"] = _LEAST_THINKING
-    return Wishes(wishes)
+    return wishes
 
 
 def body_of(prompt: Prompt, options: AnthropicThinkOptions) -> dict[str, Any]:

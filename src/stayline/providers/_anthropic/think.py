@@ -17,6 +17,7 @@ from stayline.providers._extra import refuse_reserved
 from stayline.providers._http import Route
 from stayline.providers._http_think import MAX_CALLS_SIZE, HttpThink
 from stayline.providers._usage import report
+from stayline.providers._wishes import Wishes
 
 _READ = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _CHECK_SERVER = "Check that base_url names a server of Anthropic's Messages API."
@@ -68,7 +69,7 @@ class AnthropicThink(HttpThink[AnthropicThinkOptions]):
             # The vendor's client now sends the first. Older gateways know only the second.
             headers |= {"authorization": f"Bearer {key}", "x-api-key": key}
         self._route = Route(endpoint, f"{base}/v1/messages", headers)
-        self._wishes = wishes_of(options, endpoint.extra)
+        self._wishes = Wishes(wishes_of(options, endpoint.extra), endpoint.learnt)
 
     async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
         calls: dict[int, _Call] = {}

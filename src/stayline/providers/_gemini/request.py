@@ -9,7 +9,7 @@ from stayline.protocol.options import GeminiThinkOptions
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import ToolSpec
 from stayline.providers._turns import Turn, Use, past_tools, turns_of
-from stayline.providers._wishes import Wishes
+from stayline.providers._wishes import Choices
 
 _UNSIGNED = "skip_thought_signature_validator"  # Stands for a call that this model did not make.
 _BUDGETS = {"low": 1_024, "medium": 8_192, "high": 24_576}
@@ -29,11 +29,11 @@ def camel_cased(extra: Mapping[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def wishes_of(options: GeminiThinkOptions, extra: Mapping[str, Any]) -> Wishes:
+def wishes_of(options: GeminiThinkOptions, extra: Mapping[str, Any]) -> Choices:
     """Unless more is asked for, the least thinking that the model allows."""
     config, effort = extra.get("generationConfig"), options.reasoning_effort or "none"
     if isinstance(config, dict) and "thinkingConfig" in config:
-        return Wishes({})
+        return {}
     least = effort not in _BUDGETS
     settings: list[dict[str, Any]]
     if _OLDER.match(options.model):
@@ -43,7 +43,7 @@ def wishes_of(options: GeminiThinkOptions, extra: Mapping[str, Any]) -> Wishes:
             {"thinkingLevel": n} for n in (("MINIMAL", "LOW") if least else (effort.upper(),))
         ]
     choices = [{"generationConfig": {"thinkingConfig": setting}} for setting in settings]
-    return Wishes({"thinking|budget": [*choices, {}] if least else choices})
+    return {"thinking|budget": [*choices, {}] if least else choices}
 
 
 def body_of(prompt: Prompt, options: GeminiThinkOptions) -> dict[str, Any]:

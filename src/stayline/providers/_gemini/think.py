@@ -19,6 +19,7 @@ from stayline.providers._gemini.wire import BAD_KEY, ENDING, Function, Wire
 from stayline.providers._http import Route
 from stayline.providers._http_think import MAX_CALLS_SIZE, HttpThink
 from stayline.providers._usage import report
+from stayline.providers._wishes import Wishes
 
 _CHECK_SERVER = "Check that base_url names a server of the Gemini API."
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
@@ -75,7 +76,7 @@ class GeminiThink(HttpThink[GeminiThinkOptions]):
         key = endpoint.key
         url = f"{base}/models/{model}:streamGenerateContent"
         self._route = _GeminiRoute(endpoint, url, {"x-goog-api-key": key} if key else {}, "alt=sse")
-        self._wishes = wishes_of(options, self._extra)
+        self._wishes = Wishes(wishes_of(options, self._extra), endpoint.learnt)
 
     async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
         calls: list[ToolCall] = []
