@@ -1,7 +1,7 @@
 """One Agora app's agents: the sessions that carry its label."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stayline.engine.engine import Engine
 from stayline.protocol import commands
@@ -9,6 +9,7 @@ from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import SessionFilter, SessionSpec, Status
 from stayline.protocol.views import ACTIVE, SessionInfo, SessionSummary
+from stayline.server.dialects.agora.auth import STOPPING, Seat
 from stayline.server.dialects.agora.errors import Refusal
 from stayline.store.sessions import Window
 
@@ -40,9 +41,13 @@ class Agents:
     engine: Engine
     app_id: str
     who: Principal
+    seat: Seat | None
+    """Of the token that asks, which reaches no other channel."""
 
     async def join(self, spec: SessionSpec, farewell_s: float, ignored: list[str]) -> SessionInfo:
         assert spec.name
+        if self.seat:
+            self.seat.check(spec)
         await self._check_name(spec.name)
         agent_id = await self._create(spec, farewell_s, ignored)
         try:
@@ -63,6 +68,8 @@ class Agents:
         with suppress(NotFound):
             info = await self.engine.info(self.who, agent_id)
             if info.labels.get(APP_LABEL) == self.app_id:
+                if self.seat:
+                    self.seat.check(info)
                 return info
         raise NotFound(f"This app has no agent '{agent_id}'.")
 
@@ -75,15 +82,20 @@ class Agents:
         return info
 
     async def leave(self, agent_id: str) -> None:
-        seconds = farewell_of(await self.get(agent_id))
+        agents = replace(self, seat=None) if self.seat == STOPPING else self
+        seconds = farewell_of(await agents.get(agent_id))
         graceful = 0 < seconds <= 600
         command = commands.HangUp(goodbye="", timeout=seconds) if graceful else commands.Stop()
-        await self.command(agent_id, command)
+        await agents.command(agent_id, command)
 
     async def page(
         self, window: Window, statuses: list[Status], channel: str | None, limit: int
     ) -> tuple[list[SessionSummary], int]:
         """Newest first, and how many there are on all pages."""
+        if self.seat:
+            if channel not in (None, self.seat.channel):
+                return [], 0
+            channel = self.seat.channel
         wanted = SessionFilter(
             labels={APP_LABEL: self.app_id}, status=statuses, channel=channel, limit=limit
         )

@@ -33,11 +33,10 @@ _LONGEST_PAGE = 999
 
 async def _agents(engine: TheEngine, request: Request, app_id: str) -> Agents:
     header = request.headers.get("authorization", "")
-    authenticate(engine.config.agora.projects, app_id, header, engine.clock.now_ms())
-    project = next(p.project for p in engine.config.agora.projects if p.app_id == app_id)
-    who = Principal("client", project, key_id=outside(f"agora {app_id}"))
+    app, seat = authenticate(engine.config.agora.projects, app_id, header, engine.clock.now_ms())
+    who = Principal("client", app.project, key_id=outside(f"agora {app_id}"))
     engine.door.quotas.spend_request(who)
-    return Agents(engine, app_id, who)
+    return Agents(engine, app_id, who, seat)
 
 
 async def _body(request: Request) -> Fields:
