@@ -51,11 +51,11 @@ def before_the_commit(name):
     return bug
 
 
-async def acknowledged_at_once(execute, desk, principal, command):
+async def acknowledged_at_once(execute, desk, principal, command, *rest):
     if isinstance(command, commands.Say | commands.Think):
         desk._session.obey(command)
     else:
-        await execute(desk, principal, command)
+        await execute(desk, principal, command, *rest)
 
 
 def nothing_skipped(init, ear, hello, heard_ms, *rest):

@@ -30,8 +30,11 @@ class Attached(Protocol):
 class Host(Protocol):
     """The session, as a connection sees it."""
 
-    async def execute(self, principal: Principal, command: commands.Command) -> None: ...
+    async def execute(
+        self, principal: Principal, command: commands.Command, audio_ms: int | None
+    ) -> None: ...
     def hear(self, data: bytes) -> None: ...
+    def received_ms(self) -> int | None: ...
     def played(self, reply: int, played_ms: int) -> None: ...
     def heard_ms(self) -> int | None: ...
     def offered(self, connection: "Connection") -> None: ...
@@ -71,7 +74,8 @@ class Connection:
             error = InvalidRequest("Too many commands are in flight. Wait for their acks.")
             self.reject(error, message.id)
         else:
-            self._begin(self._execute(message))
+            # Its place in the audio is noted now, as more may come before its task begins.
+            self._begin(self._execute(message, self._host.received_ms()))
 
     def receive_audio(self, data: bytes) -> None:
         if not self._takes_audio:
@@ -135,12 +139,12 @@ class Connection:
         if self._closing:
             self.close(self._closing)
 
-    async def _execute(self, command: commands.Command) -> None:
+    async def _execute(self, command: commands.Command, audio_ms: int | None) -> None:
         refusal: StaylineError | None = None
         try:
             if self.hello.role == "observer":
                 raise Forbidden("An observer sends no commands. Connect as a controller.")
-            await self._host.execute(self.principal, command)
+            await self._host.execute(self.principal, command, audio_ms)
         except StaylineError as error:
             refusal = error
         if self._replaying and not self._replaying.done():

@@ -26,7 +26,9 @@ class Desk:
         self._for_caller = False
         self._in_order = asyncio.Lock()
 
-    async def execute(self, principal: Principal, command: commands.Command) -> None:
+    async def execute(
+        self, principal: Principal, command: commands.Command, audio_ms: int | None = None
+    ) -> None:
         """One from a connection, which no limit has yet been held against."""
         state, quotas = self._session.state, self._session.runtime.quotas
         # A tool has had its effect by now, so its result is never turned away.
@@ -36,18 +38,25 @@ class Desk:
         async with self._in_order:
             if isinstance(command, commands.Start) and state.status not in ACTIVE:
                 await quotas.check_sessions(principal)
-        await self.carry_out(principal, command)
+        await self.carry_out(principal, command, audio_ms)
 
-    async def carry_out(self, principal: Principal, command: commands.Command) -> None:
-        """Returns once the command has had its effect, and that is stored."""
+    async def carry_out(
+        self, principal: Principal, command: commands.Command, audio_ms: int | None = None
+    ) -> None:
+        """Returns once the command has had its effect, and that is stored.
+
+        `audio_ms` is how much of the caller's audio came before it.
+        """
         if not principal.controls:
             self._check_callers(command)
             # Or a caller could use up an id, and make a controller's command look like a repeat.
             command = command.model_copy(update={"id": views.CALLERS_ID + command.id})
         with self._session.held():
-            await self._execute(principal, command)
+            await self._execute(principal, command, audio_ms)
 
-    async def _execute(self, principal: Principal, command: commands.Command) -> None:
+    async def _execute(
+        self, principal: Principal, command: commands.Command, audio_ms: int | None
+    ) -> None:
         session, state = self._session, self._session.state
         match command:
             case commands.Update():
@@ -60,7 +69,7 @@ class Desk:
                 session.pipeline.see(image, command.media_type)
             case commands.EndTurn():
                 if ear := session.pipeline.ear:
-                    await ear.end_turn()
+                    await ear.end_turn(audio_ms)
             case commands.Approve():  # Its tool cannot run until the session is open.
                 await session.stored(lambda: state.status != "starting")
                 session.obey(command)
@@ -154,6 +163,9 @@ class Desk:
 
     def hear(self, data: bytes) -> None:
         self._session.pipeline.hear(data, paused=self._session.state.status == "paused")
+
+    def received_ms(self) -> int | None:
+        return ear.received_ms if (ear := self._session.pipeline.ear) else None
 
     def played(self, reply: int, played_ms: int) -> None:
         self._session.pipeline.playout.reported(reply, played_ms)

@@ -48,14 +48,18 @@ class Ear:
         self._growth = self._format.bytes_in(1_000) / source.bytes_in(1_000)
         self._limit = self._format.bytes_in(MAX_WAITING_MS)
         self._last_size = self._starved_ms = self._ran_dry_at_ms = 0
-        self._caught_up = asyncio.Event()
-        self._ends_in = 0  # Windows until a turn that the client has ended is over.
+        self._windows = 0  # Judged so far.
+        self._ends: dict[int, asyncio.Event] = {}  # The windows after which the client ended turns.
+
+    @property
+    def received_ms(self) -> int:
+        return self._source.ms_in(self._received)
 
     @property
     def position_ms(self) -> int:
         """How far it has judged, in all the audio that this caller has sent."""
         waiting_ms = self._format.ms_in(len(self.stream.buffer))
-        return max(self._source.ms_in(self._received) - waiting_ms, self._ran_dry_at_ms)
+        return max(self.received_ms - waiting_ms, self._ran_dry_at_ms)
 
     @property
     def quiet_until_ms(self) -> int | None:
@@ -100,10 +104,10 @@ class Ear:
             self._feed(self._fact(edge))
         if endpointer.edge is STARTED and endpointer.waiting_ms >= _HAND_OVER_MS:
             self._hand_over()
-        if self._ends_in:
-            self._ends_in -= 1
-            if not self._ends_in:
-                self._end()
+        self._windows += 1
+        if self._ends and (ended := self._ends.pop(self._windows, None)):
+            ended.set()
+            self._end()
         return len(stream.buffer) >= stream.needed
 
     def await_silence(self, silence_ms: int) -> None:
@@ -111,16 +115,18 @@ class Ear:
             self.stream.forget()
             self._end_utterance()
 
-    async def end_turn(self) -> None:
-        """Ends the utterance once the audio that has come so far has been judged."""
+    async def end_turn(self, at_ms: int | None = None) -> None:
+        """Ends the utterance once the audio up to here, or else all so far, has been judged."""
         stream = self.stream
-        self._ends_in = (len(stream.buffer) - stream.needed) // stream.window + 1
-        self._caught_up.clear()
-        if not self._ends_in:
+        later = 0 if at_ms is None else self._format.bytes_in(max(self.received_ms - at_ms, 0))
+        windows = (len(stream.buffer) - later - stream.needed) // stream.window + 1
+        if windows <= 0:
             self._end()
+            return
+        ended = self._ends.setdefault(self._windows + windows, asyncio.Event())
         with suppress(TimeoutError):
             async with asyncio.timeout(MAX_WAITING_MS / 1000):
-                await self._caught_up.wait()
+                await ended.wait()
 
     def tick(self, elapsed_ms: int) -> bool:
         """Returns whether a window is waiting to be scored."""
@@ -133,23 +139,25 @@ class Ear:
         self._starved_ms += elapsed_ms
         if self._starved_ms > _PATIENCE_MS + min(2_000, self._format.ms_in(self._last_size)):
             if len(self.stream.buffer) < self.stream.needed:
-                self._ran_dry_at_ms = self._source.ms_in(self._received)
+                self._ran_dry_at_ms = self.received_ms
             self.stream.buffer += bytes(self.stream.window * 2)
 
     def forget(self) -> None:
         """Speech that goes on from here is a new utterance."""
-        self._ends_in = 0
-        self._caught_up.set()
+        self._forget_ends()
         self.endpointer.end()
         self.endpointer.take()
 
     def close(self, *, keep_speech: bool) -> None:
-        self._caught_up.set()
+        self._forget_ends()
         if keep_speech and self.endpointer.edge is STARTED:
             self._hand_over()
 
+    def _forget_ends(self) -> None:
+        while self._ends:
+            self._ends.popitem()[1].set()
+
     def _end(self) -> None:
-        self._caught_up.set()
         if self.endpointer.edge is not ENDED:
             if self.tap:  # A model that finds the ends of turns itself goes only by silence.
                 self.tap(

@@ -51,6 +51,7 @@ class ResumingLink:
         self._dial, self._sink, self._patience_s = dial, sink, patience_s
         self._loop = asyncio.get_running_loop()
         self._wire: Wire | None = None
+        self._takes_audio = False  # Not before `ready`: until then the server holds only so much.
         self._token: str | None = None
         self._epoch = 0
         self._leaving, self._ended = asyncio.Event(), False
@@ -103,10 +104,14 @@ class ResumingLink:
         """Returns, when the socket is lost, whether the session had been reached."""
         silence_s, reached = _SILENCE_S[self._hello.role], False
         try:
+            self._trim()
             wire.send(self._greeting())
             self._wire = wire
-            for kept in (*self._held, *self._unanswered.values()):
-                wire.send(kept)
+            # Commands go first, or a `start_turn` would cut the answer to the words after it.
+            in_the_audio = {kept.id for kept in self._held if not isinstance(kept, bytes)}
+            for command in self._unanswered.values():
+                if command.id not in in_the_audio:
+                    wire.send(command)
             messages = aiter(wire)
             with suppress(TimeoutError, StopAsyncIteration):
                 while not self._ended:
@@ -119,12 +124,15 @@ class ResumingLink:
                         break
                     if isinstance(message, events.Ready) and message.epoch < self._epoch:
                         break  # A worker that has woken, and has yet to learn that it was replaced.
-                    reached |= isinstance(message, events.Ready)
+                    if isinstance(message, events.Ready):
+                        reached = self._takes_audio = True
+                        for kept in self._held:
+                            wire.send(kept)
                     if self._notice(message):
                         self._pass_on(message)
             return reached
         finally:
-            self._wire = None
+            self._wire, self._takes_audio = None, False
             await wire.close(hang_up=self._leaving.is_set() or self._ended)
 
     def _greeting(self) -> commands.Hello:
@@ -139,10 +147,16 @@ class ResumingLink:
 
     def _send(self, message: Outgoing) -> None:
         match message:
-            case bytes() | commands.EndTurn() if audio := self._hello.audio_in:
+            case bytes() | commands.EndTurn() if self._hello.audio_in:
+                # An `end_turn` is sent again with the audio before it, acknowledged or not.
                 self._held.append(message)
-                self._held_bytes += len(message) if isinstance(message, bytes) else 0
-                self._let_go(audio.ms_in(self._held_from + self._held_bytes) - _MOST_HELD_MS)
+                if isinstance(message, bytes):
+                    self._held_bytes += len(message)
+                else:
+                    self._unanswered[message.id] = message
+                if self._wire and not self._takes_audio:
+                    return  # Nothing is let go either, as the hello has said where it starts.
+                self._trim()
             case commands.Playback():
                 self._position = message if self._cleared else self._position
             case commands.Offer():
@@ -195,8 +209,12 @@ class ResumingLink:
         else:
             self._sink.send_event(message)
 
+    def _trim(self) -> None:
+        if audio := self._hello.audio_in:
+            self._let_go(audio.ms_in(self._held_from + self._held_bytes) - _MOST_HELD_MS)
+
     def _let_go(self, until_ms: int) -> None:
-        """Of the audio before this point."""
+        """Of the audio before this point, and of each `end_turn` that it leaves with none."""
         until = self._hello.audio_in.bytes_in(until_ms) if self._hello.audio_in else 0
         while self._held and self._held_from < until:
             if isinstance(oldest := self._held.popleft(), bytes):
@@ -204,6 +222,8 @@ class ResumingLink:
                 self._held_from, self._held_bytes = self._held_from + size, self._held_bytes - size
                 if oldest[size:]:
                     self._held.appendleft(oldest[size:])
+                while self._held and not isinstance(self._held[0], bytes):
+                    self._held.popleft()
 
 
 async def _next(messages: AsyncIterator[Incoming], silence_s: float) -> Incoming:

@@ -1,5 +1,4 @@
 const MOST_MS = 50_000; // The server takes a minute at once.
-const REMAINDER_MS = 100; // It judges whole windows, so it stops just short of a turn's end.
 
 /** The microphone's audio that the server may yet lose, with each `end_turn` in its place. */
 export class Backlog {
@@ -7,13 +6,21 @@ export class Backlog {
   #entries = []; // Each has its message, and where it ends in all the samples so far.
   #from = 0;
   #until = 0;
+  #isPinned = false;
 
   constructor(sampleRate) {
     this.#sampleRate = sampleRate;
   }
 
-  get fromMs() {
+  /** Where it starts, in milliseconds, for a hello. It goes on starting there until `unpin`. */
+  pin() {
+    this.#isPinned = true;
     return Math.floor(this.#ms(this.#from));
+  }
+
+  unpin() {
+    this.#isPinned = false;
+    this.#trim();
   }
 
   get messages() {
@@ -24,22 +31,18 @@ export class Backlog {
   add(message) {
     this.#until += message.length ?? 0;
     this.#entries.push({ message, end: this.#until });
-    this.#letGo(this.#ms(this.#until) - MOST_MS);
+    if (!this.#isPinned) this.#trim();
   }
 
   /** The server needs nothing from before this point. */
-  heard(untilMs) {
-    this.#letGo(untilMs);
-    // The end of a turn that has been heard, if it were sent again, could cut the next one short.
-    this.#entries = this.#entries.filter(
-      ({ message, end }) => !message.type || this.#ms(end) > untilMs + REMAINDER_MS,
-    );
-  }
-
-  #letGo(untilMs) {
+  letGo(untilMs) {
     while (this.#entries.length && this.#ms(this.#entries[0].end) <= untilMs) {
       this.#from = this.#entries.shift().end;
     }
+  }
+
+  #trim() {
+    this.letGo(this.#ms(this.#until) - MOST_MS);
   }
 
   #ms(samples) {

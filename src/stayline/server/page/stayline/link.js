@@ -92,7 +92,7 @@ export class Link {
     const greeting = () => ({
       ...this.#hello,
       resuming: this.#epoch > 0,
-      audio_from_ms: this.#backlog?.fromMs,
+      audio_from_ms: this.#backlog?.pin(),
       playback: this.#playback(),
     });
     const wire = (this.#wire = new Wire(this.#seat, greeting, answerMs));
@@ -110,7 +110,7 @@ export class Link {
           wire.drop();
         }
       };
-    });
+    }).finally(() => this.#backlog?.unpin());
   }
 
   #adopt(wire, ready) {
@@ -154,7 +154,7 @@ export class Link {
     switch (event.type) {
       case "pulse":
         this.#seat.token = event.token ?? this.#seat.token;
-        if (event.heard_ms) this.#backlog?.heard(event.heard_ms);
+        if (event.heard_ms) this.#backlog?.letGo(event.heard_ms);
         this.onPulse();
         break;
       case "ack":
