@@ -47,7 +47,8 @@ class StartReply:
     """Generate a reply, and hold its audio until `Play`.
 
     `source` is a prompt to answer, or text to say word for word. `news` is the part of the prompt
-    that a model which keeps its own context has not had.
+    that a model which keeps its own context has not had. With `may_pass`, a reply with no words
+    is an answer, and not a failure.
     """
 
     reply: int

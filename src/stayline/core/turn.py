@@ -6,6 +6,7 @@ from stayline.core import effects, farewell, prompting, records, script, tools
 from stayline.core.built_in import END_CALL
 from stayline.core.inputs import Failure, Milestone
 from stayline.core.reply import Replies, Reply
+from stayline.core.state import OpenTurn
 from stayline.core.step import Step
 from stayline.protocol.prompt import ChatMessage
 from stayline.protocol.views import TurnOutcome
@@ -231,7 +232,7 @@ class AgentTurn:
             self._start(step)
         elif turn.replies[-1].content.strip():
             self.end(step, "ok")
-        elif turn.said or turn.start.cause in ("tool_result", "model", "silence"):
+        elif _may_pass(turn):
             self.end(step, "passed")
         else:
             self.fail(step, Failure("The model's reply had no words.", "think"), "empty_reply")
@@ -245,7 +246,8 @@ class AgentTurn:
             may_call = len(state.open_turn.replies) - self.retries < MAX_TOOL_ROUNDS
             prompt = prompting.prompt(state, nudge, tools=may_call)
             news, self.news = (*state.unreported, *self.news, *nudge), ()
-            step.do(effects.StartReply(reply.id, prompt, reply.voiced, news))
+            may_pass = _may_pass(state.open_turn)
+            step.do(effects.StartReply(reply.id, prompt, reply.voiced, news, may_pass))
         else:
             step.do(effects.StartReply(reply.id, text, reply.voiced))
         self.take(step, reply)
@@ -261,6 +263,11 @@ class AgentTurn:
         for milestone, stage in _STAGES.items():
             if (at_ms := reply.milestones.get(milestone)) is not None:
                 self.stages_ms[stage], since_ms = max(0, at_ms - since_ms), at_ms
+
+
+def _may_pass(turn: OpenTurn) -> bool:
+    """Nobody is left waiting for an answer."""
+    return bool(turn.said) or turn.start.cause in ("tool_result", "model", "silence")
 
 
 def _has_begun(reply: Reply) -> bool:
