@@ -55,6 +55,7 @@ class StartReply:
     source: Prompt | str
     voiced: bool
     news: tuple[ChatMessage, ...] = ()
+    may_pass: bool = False
 
 
 @dataclass(frozen=True, slots=True)
