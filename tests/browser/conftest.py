@@ -10,7 +10,8 @@ from tests.programs import need
 FLAGS = [
     "--disable-quic",
     "--no-proxy-server",
-    f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1,"
+    " EXCLUDE *.localhost",
     "--use-fake-device-for-media-stream",
     "--deny-permission-prompts",
     "--disable-audio-output",  # Sound plays by the clock, on a machine with or without a speaker.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import h11
 
+from stayline.workspace.links import origins
 from stayline.workspace.relay import Headers, end_to_end, without
 
 # Each would let one link's page change how a browser treats the others, or the console's host.
@@ -20,18 +21,20 @@ _FORWARDED = (b"forwarded", b"x-forwarded-host", b"x-forwarded-port", b"x-forwar
 
 @dataclass(frozen=True, slots=True)
 class Rewriting:
+    head: h11.Request
     port: int
     prefix: bytes
     """The token as the start of a path. Empty if the link has an origin of its own."""
     origin: bytes
     """The link's, as it was handed out."""
 
-    def request(self, head: h11.Request) -> Headers:
-        given, inside = dict(head.headers), b"localhost:%d" % self.port
+    def request(self) -> Headers:
+        given, inside = dict(self.head.headers), b"localhost:%d" % self.port
         headers = [(b"Host", inside)]
-        headers += without(end_to_end(head), b"host", b"x-forwarded-prefix", *_FORWARDED)
+        headers += without(end_to_end(self.head), b"host", b"x-forwarded-prefix", *_FORWARDED)
         # Programs compare Origin with Host. Under our referrer policy, a form's Origin is "null".
         own = given.get(b"origin") in (self.origin, b"http://" + given.get(b"host", b""))
+        own |= bool(self.prefix) and origins.is_from_sandbox(self.head)
         if own or (b"origin" in given and given.get(b"sec-fetch-site") == b"same-origin"):
             headers = [*without(headers, b"origin"), (b"Origin", b"http://" + inside)]
         return headers + ([(b"X-Forwarded-Prefix", self.prefix)] if self.prefix else [])
@@ -40,7 +43,8 @@ class Rewriting:
         changes = {b"location": self._location, b"set-cookie": self._cookie}
         kept = without(headers, b"referrer-policy", *_BEYOND_THE_LINK)
         changed = [(name, changes.get(name.lower(), bytes)(value)) for name, value in kept]
-        return [*changed, (b"Referrer-Policy", b"no-referrer")]
+        changed.append((b"Referrer-Policy", b"no-referrer"))
+        return origins.sandboxed(self.head, changed) if self.prefix else changed
 
     def _location(self, url: bytes) -> bytes:
         itself = (

@@ -11,7 +11,7 @@ import h11
 
 from stayline.protocol.errors import NotFound, StaylineError, WrongState
 from stayline.workspace import relay
-from stayline.workspace.links import tokens
+from stayline.workspace.links import origins, tokens
 from stayline.workspace.links.rewriting import Rewriting
 from stayline.workspace.relay import Refused
 from stayline.workspace.relay.ends import End, Pace
@@ -51,6 +51,17 @@ class Visits:
 
     async def answer(self, visitor: End, request: h11.Request) -> None:
         token, prefix = self._token_in(request)
+        try:
+            if prefix and (leave := origins.preflight_answer(request)):
+                raise Refused(200, "A link's page may call its link.", leave)
+            await self._answer(visitor, request, token, prefix)
+        except Refused as refusal:
+            if prefix:
+                refusal.headers = origins.sandboxed(request, refusal.headers)
+            raise
+
+    async def _answer(self, visitor: End, request: h11.Request, token: str, prefix: bytes) -> None:
+        url = self._settings.url
         if not (grant := tokens.unseal(self._keeper.around.link_key, token)):
             raise Refused(404, _UNKNOWN + (_ABSOLUTE_PATHS if prefix else ""))
         if (left_s := grant.expires_at_ms / 1000 - time.time()) <= 0:
@@ -59,12 +70,16 @@ class Visits:
             raise Refused(403, "This server no longer allows links.")
         if grant.port > 0 and not self._settings.allows(grant.port):
             raise Refused(403, f"This server no longer allows links to port {grant.port}.")
-        if not (target := request.target.removeprefix(prefix)).startswith(b"/"):
+        if not (target := request.target.removeprefix(b"/" + token.encode())).startswith(b"/"):
             target = b"/" + target
             if b"upgrade" not in dict(request.headers):  # Relative paths need the slash.
                 raise Refused(307, "Links end in a slash.", [(b"Location", prefix + target)])
-        origin = (self._settings.url or "").replace("*", token).encode()
-        rewriting = Rewriting(abs(grant.port), prefix, origin)
+        # The live view works in a sandbox, and the pages that frame it name the shared origin.
+        if prefix and grant.port > 0 and (own := origins.own_origin(request, token, url)):
+            raise Refused(307, "This link has an origin of its own.", [(b"Location", own + target)])
+        rewriting = Rewriting(
+            request, abs(grant.port), prefix, (url or "").replace("*", token).encode()
+        )
         try:
             async with asyncio.timeout(left_s):
                 await self._visit(grant, visitor, request, target, rewriting)
@@ -80,9 +95,10 @@ class Visits:
 
     def _token_in(self, request: h11.Request) -> tuple[str, bytes]:
         """The token, and the start of the path that it takes up."""
-        if "*" in (self._settings.url or ""):
-            host = dict(request.headers).get(b"host", b"")
-            return host.partition(b".")[0].lower().decode("latin-1"), b""
+        host = dict(request.headers).get(b"host", b"")
+        label = host.partition(b".")[0].lower().decode("latin-1")
+        if "*" in (self._settings.url or "") or tokens.unseal(self._keeper.around.link_key, label):
+            return label, b""
         token = request.target.partition(b"?")[0].removeprefix(b"/").partition(b"/")[0]
         return token.decode("latin-1") if request.target.startswith(b"/") else "", b"/" + token
 
@@ -98,7 +114,7 @@ class Visits:
             await visitor.pace.step(Pace.SETUP)
             async with self._keeper.around.connect(grant) as streams:
                 with End(h11.CLIENT, *streams, visitor.pace) as inside:
-                    headers = rewriting.request(request)
+                    headers = rewriting.request()
                     await relay.forward(
                         visitor, inside, request, target, headers, rewriting.response
                     )
