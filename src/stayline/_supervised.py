@@ -12,6 +12,8 @@ import threading
 import time
 from contextlib import suppress
 
+from stayline.process.lifeline import signal_when_orphaned
+
 _HURRY = "--hurry"
 _NICE = 12
 _LOOK_S, _LEAST_SHARE = 5, 0.1
@@ -43,6 +45,7 @@ def _load_on_spare_time() -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal_when_orphaned(signal.SIGKILL)  # Or it would keep the port from the next supervisor.
     try:
         if _HURRY not in sys.argv:
             _load_on_spare_time()

@@ -5,7 +5,7 @@ import threading
 from stayline.protocol.options import LocalListenOptions
 from stayline.providers import Audio, ContextTooLong, Listen, Speak, WordEnd
 from stayline.providers._adapter import Adapter
-from stayline.providers._local.worker import shared_worker
+from stayline.providers._local import worker
 
 
 class Keyterms(Adapter, Listen):
@@ -32,5 +32,8 @@ class Hum(Adapter, Speak):
                 job.emit(Audio(bytes(100_000), 16_000))
             if text == "hold":
                 cancelled.wait(100)
+            if text == "hang":
+                worker._TO_STOP_S = 0
+                threading.Event().wait(100)
 
-        return shared_worker("hum", "hum", object).stream(work)
+        return worker.shared_worker("hum", "hum", object).stream(work)

@@ -5,6 +5,7 @@ import signal
 import sys
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from dataclasses import replace
 from subprocess import PIPE, Popen
 
@@ -13,12 +14,16 @@ import pytest
 
 from stayline.engine.context import Contexts
 from stayline.engine.fitting import estimate
+from stayline.process import watchdog
+from stayline.protocol.errors import Unavailable
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, ContextTooLong, Prompt, ProviderError, ToolCall
+from stayline.providers._failures import Outage
 from stayline.providers._local import LocalListen, LocalSpeak, LocalThink, cores
 from stayline.providers._local.chat import chat_request
-from stayline.providers._local.worker import Job
+from stayline.providers._local.worker import Job, check_models
 from tests.models.local_stages import SMALL_LLAMA, answer, asking, fetched, make
+from tests.workspace.waiting import eventually
 
 pytestmark = pytest.mark.models
 
@@ -143,6 +148,44 @@ async def test_a_crashed_model_is_started_again(small):
     child.kill()
     await asyncio.to_thread(os.waitid, os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
     assert "Paris" in await answer(small, CAPITAL)
+
+
+@pytest.fixture
+def quick_looks(monkeypatch):
+    monkeypatch.setattr(watchdog, "LOOK_S", 0.2)
+
+
+def is_ready():
+    with suppress(Unavailable):
+        check_models()
+        return True
+
+
+async def test_a_model_that_freezes_in_a_reply_is_an_outage_and_is_replaced(small, quick_looks):
+    child = await child_of(small)
+    child.suspend()
+    with pytest.raises(Outage, match="froze"):
+        await answer(small, CAPITAL)
+    assert "Paris" in await answer(small, CAPITAL)
+    assert not child.is_running()
+
+
+async def test_a_model_that_freezes_while_idle_is_reported_and_replaced(small, quick_looks):
+    child = await child_of(small)
+    child.suspend()
+    eventually(lambda: not is_ready())
+    eventually(lambda: small._worker()._model._process._process.pid != child.pid)
+    assert is_ready() and not child.is_running()
+
+
+async def test_a_model_that_is_paused_for_speech_is_not_frozen(small, quick_looks):
+    child = await child_of(small)
+    cores.give_way_to_speech((await small._worker().loaded())._process._process, cores.available())
+    with cores.for_speech():
+        answering = asyncio.create_task(answer(small, CAPITAL))
+        await asyncio.sleep(20 * watchdog.LOOK_S)
+        assert is_ready()
+    assert "Paris" in await answering and await child_of(small) == child
 
 
 async def test_a_language_that_the_default_model_lacks_is_refused():

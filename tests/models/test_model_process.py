@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from stayline import Agent, Stayline
+from stayline.protocol.errors import Unavailable
 from stayline.providers import Audio, ContextTooLong, Prompt, ProviderError, WordEnd
 from stayline.providers._failures import Outage
 from stayline.providers._local import LocalThink
@@ -98,6 +99,20 @@ async def test_its_death_is_an_outage_and_the_next_is_opened_as_it_was(tmp_path,
             assert await listen.transcribe(SOUND, "en") == "Stayline"
         assert second.returncode == 0 and not path.parent.exists()
         await listen.close()
+
+
+async def test_a_model_that_never_returns_fails_the_check_and_does_not_keep_the_process():
+    with private_socket_path() as path, running(path) as process:
+        await (host := ModelProcess(path)).started()
+        hanging = host.proxy(make(Hum)).speak("hang", "en")
+        await anext(hanging)
+        await host.check(60)  # It may be long work, which someone is waiting for.
+        await hanging.aclose()
+        with pytest.raises(Unavailable, match="stopped answering"):
+            for _ in range(100):
+                await host.check(60)
+        process.stdin.close()
+        assert process.wait(30) == 0
 
 
 async def test_a_folder_that_others_can_enter_is_not_trusted():

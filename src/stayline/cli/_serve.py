@@ -21,6 +21,7 @@ from stayline.net.addresses import is_loopback
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import InvalidRequest, ProviderError, StaylineError
 from stayline.providers._catalog import Catalog
+from stayline.providers._model_process.proxy import ModelProcess
 from stayline.providers._model_process.wire import SOCKET_VARIABLE, private_socket_path
 from stayline.store.blobs import open_blobs
 from stayline.store.database import Database
@@ -123,11 +124,12 @@ async def _supervise(
     workers: int,
     announce: Callable[[str], None],
 ) -> None:
-    from stayline.server.supervisor import Supervisor
+    from stayline.server.supervisor import Companion, Supervisor
 
     # It is started whatever the configuration says, since a client may ask for a local model.
-    companions = [[sys.executable, "-m", "stayline.providers._model_process"]]
+    host = [sys.executable, "-m", "stayline.providers._model_process"]
     with private_socket_path() as path:
+        companions = [Companion(host, ModelProcess(path).check)]
         environment = environment | {SOCKET_VARIABLE: str(path)}
         supervisor = Supervisor(command, environment, listener, database, companions)
         await supervisor.run(workers, announce)

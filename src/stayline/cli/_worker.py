@@ -63,7 +63,6 @@ async def _serve_supervised(options: dict[str, Any], fds: list[int]) -> None:
 
     def report() -> None:
         reporting.append(asyncio.create_task(report_to_supervisor(beats, server.page_url())))
-        reporting[0].add_done_callback(lambda _: server.stop_at_once())
 
     server.on_ready, server.supervised = report, True
     await server.load_and_serve()

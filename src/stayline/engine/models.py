@@ -47,6 +47,16 @@ async def load(catalog: Catalog, agents: Iterable[AgentSpec]) -> None:
             await adapter.close()
 
 
+async def check(catalog: Catalog) -> None:
+    """Raises `Unavailable` while a local model, or the process that holds them, is stuck."""
+    if catalog.model_process:
+        await catalog.model_process.check()
+    else:
+        from stayline.providers._local.worker import check_models
+
+        check_models()
+
+
 def local_adapters(catalog: Catalog, agent: AgentSpec) -> list[Adapter[Any]]:
     choices = [choice for stage in catalog.choose(agent).values() for choice in stage]
     return [

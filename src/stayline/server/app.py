@@ -13,6 +13,7 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
+from stayline.engine import models
 from stayline.engine.engine import Engine
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest, StaylineError
@@ -68,8 +69,9 @@ def http_app(engine: Engine) -> FastAPI:
 
     @app.get("/readyz")
     async def readyz() -> dict[str, str]:
-        """The server takes calls, and its store takes writes."""
+        """The server takes calls, its store takes writes, and its local models answer."""
         await engine.check_ready()
+        await models.check(engine.catalog)
         return {"status": "ready"}
 
     @app.get("/openapi.json", include_in_schema=False, dependencies=[Depends(principal)])

@@ -154,9 +154,6 @@ class Server(uvicorn.Server):
         self._hurried |= (self.should_exit and not self.supervised) or sig == signal.SIGINT
         self.should_exit = True
 
-    def stop_at_once(self) -> None:
-        self._hurried = self.should_exit = True
-
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # uvicorn would close the sockets first, and their callers would seem to have hung up.
         for server in self.servers:

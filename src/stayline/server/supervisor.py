@@ -4,12 +4,14 @@ import asyncio
 import json
 import signal
 import socket
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 from stayline.config.log import log
 from stayline.engine.ops.metrics import NUMBER_VARIABLE
 from stayline.engine.tasks import Tasks
+from stayline.process import lifeline, watchdog
 from stayline.protocol.errors import Unavailable
 from stayline.store.database import Database
 from stayline.store.shared import write_for
@@ -19,6 +21,14 @@ _FROZEN_S = 30  # Its calls have long since moved. This only frees its memory an
 _TAKE_OVER_S = 1  # Starting Python would take the CPU from the workers that are taking its calls.
 _START_S = 300
 _LONGEST_PAUSE_S = 30
+
+
+class Companion(NamedTuple):
+    """A process to keep running. It is to end when its input does, and has nothing to save."""
+
+    command: Sequence[str]
+    check: Callable[[float], Awaitable[None]]
+    """Raises `Unavailable` unless the process shows that it is well within so many seconds."""
 
 
 class _Worker:
@@ -40,7 +50,7 @@ class Supervisor:
     """`command` starts a worker, and is given the descriptors of the port and of its two lines.
 
     It is also given `--hurry` if no other serves, since then no call needs the CPU.
-    With a `database`, this process writes it for them. `companions` are commands to keep running.
+    With a `database`, this process writes it for them.
     """
 
     def __init__(
@@ -49,9 +59,10 @@ class Supervisor:
         environment: Mapping[str, str],
         listener: socket.socket,
         database: Database | None,
-        companions: Sequence[Sequence[str]] = (),
+        companions: Sequence[Companion] = (),
     ) -> None:
-        self._command, self._environment, self._companions = command, environment, companions
+        self._command, self._companions = command, companions
+        self._environment = {**environment, **lifeline.for_child()}
         self._listener, self._database = listener, database
         self._places: list[_Worker] = []
         self._alive: set[_Worker] = set()
@@ -65,8 +76,8 @@ class Supervisor:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._stop, number)
         try:
-            for command in self._companions:
-                self._tasks.spawn(self._keep_companion(command))
+            for companion in self._companions:
+                self._tasks.spawn(self._keep_companion(companion))
             async with self._replacing:
                 self._places = [await self._start() for _ in range(count)]
                 said = [await worker.ready for worker in self._places]
@@ -129,6 +140,8 @@ class Supervisor:
             process = await asyncio.create_subprocess_exec(*command, pass_fds=fds, env=environment)
         self._alive.add(worker := _Worker(process, number))
         self._tasks.spawn(self._watch(worker, beats, writes))
+        if self._stopping.is_set():  # The others were told while this one was being started.
+            worker.signal(signal.SIGTERM)
         return worker
 
     async def _watch(self, worker: _Worker, beats: socket.socket, writes: socket.socket) -> None:
@@ -156,34 +169,44 @@ class Supervisor:
         self._alive.discard(worker)
         self._numbers.discard(worker.number)
 
-    async def _keep_companion(self, command: Sequence[str]) -> None:
-        """It is to end when its input does, which is when this process does."""
+    async def _keep_companion(self, companion: Companion) -> None:
         while True:
             process = await asyncio.create_subprocess_exec(
-                *command,
+                *companion.command,
                 stdin=asyncio.subprocess.PIPE,
                 env=self._environment,
                 start_new_session=True,
             )
+            watching = self._tasks.spawn(_kill_if_frozen(process, companion))
             try:
                 log.warning("A process ended, and is being replaced", code=await process.wait())
             finally:
+                watching.cancel()
                 with suppress(ProcessLookupError):
-                    process.terminate()
+                    process.kill()
                 assert process.stdin
                 process.stdin.close()
                 await process.wait()
             await asyncio.sleep(1)
 
 
+async def _kill_if_frozen(process: asyncio.subprocess.Process, companion: Companion) -> None:
+    watch = watchdog.Watchdog(process.pid)
+    while not watch.frozen:
+        checked, _ = await asyncio.gather(
+            companion.check(watchdog.LOOK_S), asyncio.sleep(watchdog.LOOK_S), return_exceptions=True
+        )
+        watch.look(owes_answer=isinstance(checked, Unavailable))
+    log.error("A process has frozen, and is being killed", pid=process.pid)
+    with suppress(ProcessLookupError):
+        process.kill()
+
+
 async def report_to_supervisor(beats: socket.socket, first_words: str) -> None:
-    """The worker's end. Returns when the supervisor has gone."""
-    reader, writer = await asyncio.open_unix_connection(sock=beats)
-    writer.write(f"{first_words}\n".encode())
-    with closing(writer), suppress(ConnectionError):
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(BEAT_S):
-                    await reader.read()
-                return
+    """The worker's end."""
+    _, writer = await asyncio.open_unix_connection(sock=beats)
+    with closing(writer):
+        writer.write(f"{first_words}\n".encode())
+        while not writer.is_closing():
             writer.write(b"\n")
+            await asyncio.sleep(BEAT_S)

@@ -42,6 +42,11 @@ def give_way_to_speech(process: "subprocess.Popen[bytes]", threads: int) -> None
             _yielding.add(process)
 
 
+def is_paused(process: "subprocess.Popen[bytes]") -> bool:
+    with _lock:
+        return _speech_jobs > 0 and process in _yielding
+
+
 @contextmanager
 def for_speech() -> Iterator[None]:
     """Marks work that a caller is waiting on. The rest of a reply's text can come later."""

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -35,17 +36,26 @@ _OPEN = Gate()
 
 
 class Llama:
-    def __init__(self, name: str, path: Path, context_size: int, threads: int) -> None:
+    def __init__(
+        self, name: str, path: Path, context_size: int, threads: int, on_frozen: Callable[[], None]
+    ) -> None:
         self._name, self._context_size = name, context_size
-        self._start = partial(LlamaProcess, path, context_size, threads)
+        self._start = partial(LlamaProcess, path, context_size, threads, on_frozen)
         self._process = self._start()
+
+    @property
+    def stalled(self) -> bool:
+        return self._process.stalled
+
+    def revive(self) -> None:
+        if not self._process.alive:
+            self._process = self._start()
 
     def reply(
         self, prompt: Prompt, sampling: Json, job: Job[str | ToolCall], gate: Gate = _OPEN
     ) -> None:
         """Emits the text as it is written, and then any tool calls."""
-        if not self._process.alive:
-            self._process = self._start()
+        self.revive()
         calls = self._write(prompt, sampling, job, gate.confidence if prompt.tools else 0)
         missing = {call: invented(call, prompt) for call in calls if gate.ask_for_missing}
         if calls and missing and all(missing.values()):

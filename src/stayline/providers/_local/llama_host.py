@@ -1,5 +1,7 @@
 """The program that holds llama.cpp. It runs as a script, so it imports nothing of Stayline's.
 
+Its argument is its parent's process id.
+
 Each message is a line. The first that it reads is its settings, and it answers with an empty line
 once the model is loaded, or else with what went wrong. For each request after that, it writes the
 response's chunks and then an empty line. After each chunk it reads "go" or "stop".
@@ -41,6 +43,8 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":  # A paused process would never notice that its input has closed.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != int(sys.argv[1]):
+            return
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What native code prints must not be taken for a message.
 

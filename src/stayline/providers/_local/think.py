@@ -75,8 +75,14 @@ class LocalThink(Adapter[LocalThinkOptions], Think):
     def _worker(self) -> Worker[Llama]:
         files, context_size = self._files, self.options.context_size
         threads = self.options.threads or cores.think_threads()
-        return shared_worker(
+
+        def replace_frozen() -> None:
+            worker.start(lambda llama, job: llama.revive())
+
+        worker: Worker[Llama] = shared_worker(
             (files, context_size, threads),
             files.name,
-            lambda: Llama(files.name, files.path(), context_size, threads),
+            lambda: Llama(files.name, files.path(), context_size, threads, replace_frozen),
+            lambda llama: llama.stalled,
         )
+        return worker

@@ -3,18 +3,20 @@
 import asyncio
 import atexit
 import threading
+import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Hashable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from stayline.protocol.errors import ProviderError
+from stayline.protocol.errors import ProviderError, Unavailable
 
 ModelT = TypeVar("ModelT")
 ItemT = TypeVar("ItemT")
 
 MAX_WAITING = 32
+_TO_STOP_S = 30  # Work looks at `cancelled` far more often than this.
 
 
 class Job(Generic[ItemT]):
@@ -22,8 +24,12 @@ class Job(Generic[ItemT]):
 
     def __init__(self, emit: Callable[[ItemT], None]) -> None:
         self.emit = emit
-        self.cancelled = False
+        self.cancelled_at: float | None = None
         self.on_cancel: Callable[[], None] | None = None
+
+    @property
+    def cancelled(self) -> bool:
+        return self.cancelled_at is not None
 
     @staticmethod
     def unheard() -> "Job[Any]":
@@ -31,7 +37,7 @@ class Job(Generic[ItemT]):
         return Job(lambda item: None)
 
     def cancel(self) -> None:
-        self.cancelled = True
+        self.cancelled_at = self.cancelled_at or time.monotonic()
         if self.on_cancel:
             self.on_cancel()
 
@@ -50,8 +56,10 @@ class _Entry:
 class Worker(Generic[ModelT]):
     """Loads its model for the first job. It belongs to no event loop, so any loop may use it."""
 
-    def __init__(self, name: str, load: Callable[[], ModelT]) -> None:
-        self._name, self._load = name, load
+    def __init__(
+        self, name: str, load: Callable[[], ModelT], stalled: Callable[[ModelT], bool] | None = None
+    ) -> None:
+        self._name, self._load, self._stalled = name, load, stalled
         self._model: ModelT | None = None
         self._waiting: deque[_Entry] = deque()
         self._running: _Entry | None = None
@@ -100,6 +108,15 @@ class Worker(Generic[ModelT]):
     def start(self, work: Callable[[ModelT, Job[Any]], None]) -> Job[Any]:
         """Queues work whose outcome nobody waits for."""
         return self._submit(work, Job.unheard()).job
+
+    def check(self) -> None:
+        """Raises if the model is stuck. One that can say so itself is taken at its word."""
+        if (model := self._model) is None:
+            return
+        cancelled_at = running.job.cancelled_at if (running := self._running) else None
+        overdue = cancelled_at is not None and time.monotonic() - cancelled_at > _TO_STOP_S
+        if self._stalled(model) if self._stalled else overdue:
+            raise Unavailable("A local model has stopped answering.")
 
     def stop(self) -> None:
         """Cancels all work. The thread then frees the model and ends."""
@@ -157,12 +174,23 @@ _workers: dict[Hashable, Worker[Any]] = {}
 _workers_lock = threading.Lock()
 
 
-def shared_worker(key: Hashable, name: str, load: Callable[[], ModelT]) -> Worker[ModelT]:
+def shared_worker(
+    key: Hashable,
+    name: str,
+    load: Callable[[], ModelT],
+    stalled: Callable[[ModelT], bool] | None = None,
+) -> Worker[ModelT]:
     """The process's one worker for this key."""
     with _workers_lock:
         if key not in _workers:
-            _workers[key] = Worker(name, load)
+            _workers[key] = Worker(name, load, stalled)
         return _workers[key]
+
+
+def check_models() -> None:
+    """Raises `Unavailable` if any model in this process is stuck."""
+    for worker in list(_workers.values()):
+        worker.check()
 
 
 @atexit.register

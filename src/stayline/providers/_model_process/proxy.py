@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from stayline.audio.pcm import Audio
+from stayline.protocol.errors import Unavailable
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._adapter import Adapter, Download
 from stayline.providers._failures import Outage
@@ -25,6 +26,7 @@ from stayline.providers._roles import Listen, Speak, Think, WordEnd
 _START_S = 120
 _RESTART_S = 10  # Less than any local stage's timeout, so that the failure names its cause.
 _RETRY_S = 0.05
+_CHECK_S = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,18 @@ class ModelProcess:
 
     async def started(self) -> None:
         (await self.connect(_START_S)).close()
+
+    async def check(self, patience_s: float = _CHECK_S) -> None:
+        """Raises `Unavailable` unless it answers, and none of its models is stuck."""
+        try:
+            async with asyncio.timeout(patience_s):
+                with closing(await self._greeted()) as connection:
+                    await connection.send(Signal.CHECK)
+                    answer = await connection.receive()
+        except OSError:
+            raise Unavailable("The process that holds the local models does not answer.") from None
+        if answer is not Signal.DONE:
+            raise answer
 
     async def connect(self, patience_s: float = _RESTART_S) -> Connection:
         """Waits for a process that is starting, so that a request tried again finds the new one."""

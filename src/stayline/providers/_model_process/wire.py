@@ -2,7 +2,7 @@
 
 Each request has a connection of its own. So hanging up cancels it, and a worker that stops reading
 holds up nobody else. The model process sends `Signal.READY`, reads one `Request`, and answers with
-any items and then `Signal.DONE` or an error.
+any items and then `Signal.DONE` or an error. `Signal.CHECK` is answered in the same way.
 
 Messages are pickles, so both ends insist on a folder that only their own user can enter.
 """
@@ -29,6 +29,7 @@ _PREFIX, _NAME = "stayline-", "models"
 
 class Signal(Enum):
     READY = "ready"
+    CHECK = "check"
     DONE = "done"
 
 

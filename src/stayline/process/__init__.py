@@ -1,0 +1,1 @@
+"""Child processes: none outlives its parent, and one that freezes is found out."""
