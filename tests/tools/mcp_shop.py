@@ -13,7 +13,7 @@ from mcp.types import INVALID_PARAMS
 
 shop = MCPServer("shop", log_level="CRITICAL")
 meeting = asyncio.Barrier(2)
-forgotten, sessions = set(), set()
+forgotten, sessions, revoked = set(), set(), []
 
 
 @shop.tool()
@@ -66,6 +66,12 @@ def crash() -> str:
 
 
 @shop.tool()
+def revoke() -> str:
+    revoked.append(True)
+    return "The next request gets a 401."
+
+
+@shop.tool()
 def forget() -> str:
     forgotten.update(sessions)
     return str(len(forgotten))
@@ -75,6 +81,9 @@ def with_older_protocol(app):
     """At /older there is no discovery, so a client opens a session, which `forget` ends."""
 
     async def serve(scope, receive, send):
+        if revoked and revoked.pop():
+            await send({"type": "http.response.start", "status": 401})
+            return await send({"type": "http.response.body"})
         if scope.get("path") != "/older":
             return await app(scope, receive, send)
         headers = dict(scope["headers"])

@@ -84,7 +84,26 @@ async def test_what_cannot_be_offered_is_warned_about(toolbox, shop, web, nowher
         ("mcp_unavailable", "down"),
         ("mcp_unavailable", "moved"),
     ]
+    assert any("its program was not found" in message for _, message in box.warnings)
     assert "/new" not in [seen.target for seen in web.seen]
+
+
+@pytest.mark.parametrize(
+    ("status", "fix"),
+    [(401, "key in `headers`"), (403, "allowed"), (404, "/mcp"), (405, "SSE"), (502, "own log")],
+)
+async def test_a_refusal_gives_its_status_and_the_fix(toolbox, web, status, fix):
+    box = await toolbox(mcp_servers=[{"name": "shop", "url": f"{web.url}/?status={status}"}])
+    [(_, message)] = box.warnings
+    assert f"HTTP {status}" in message and fix in message
+
+
+async def test_a_key_that_ends_in_mid_session_is_named_in_that_call_alone(toolbox, shop):
+    box = await toolbox(mcp_servers=[{"name": "shop", "url": f"{shop}/mcp"}])
+    await box.run("revoke", {}, "call-1")
+    outcome, text = await box.run("add", {"a": 1, "b": 1}, "call-2")
+    assert outcome == "error" and "HTTP 401 Unauthorized" in text and "`headers`" in text
+    assert await box.run("add", {"a": 1, "b": 1}, "call-3") == ("ok", "sum 2")
 
 
 async def test_a_silent_server_is_given_up_on(toolbox, web, monkeypatch):
