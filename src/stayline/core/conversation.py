@@ -195,6 +195,7 @@ class Conversation:
             phone.transfer(step, command.destination, command.summary, command.id)
         elif isinstance(command, commands.StartTurn):
             if self.state.agent.turn.interrupt_on in ("words", "any_sound"):
+                step.record(records.InterruptRequested(command.id))  # Or a repeat would cut again.
                 self._floor.cut_in(step, "speech")
         else:
             self._floor.request(step, command)
