@@ -46,7 +46,7 @@ async def run(server, shop, visit):
     page = await visit(f"{shop[0]}/blank")
     return lambda body: page.evaluate(
         f"""async (token) => {{
-            const {{ connect }} = await import("{server.url}/stayline.js");
+            const {{ connect, ToolError }} = await import("{server.url}/stayline.js");
             const next = (call, type) => new Promise((resolve) => call.on(type, resolve));
             {body}
         }}""",
@@ -64,16 +64,17 @@ async def test_the_manuals_example_runs_a_tool_in_the_page(server, shop, visit):
 
     await expect(page.locator("#cart li")).to_have_text(["tea"])
     await expect(page.locator("#captions")).to_contain_text("Added.")
-    assert ("tool", '{"items": 1}') in server.history(session)
+    assert ("tool", '{"items":1}') in server.history(session)
 
 
 async def test_a_tool_that_fails_gives_the_model_an_error(run):
-    thrown, circular, huge = await run("""
+    meant, thrown, circular, huge = await run("""
         const loop = {};
         loop.loop = loop;
         const outcomes = [];
-        const soldOut = async () => { throw new Error("Sold out."); };
-        for (const add_to_cart of [soldOut, () => loop, () => "x".repeat(2 ** 22)]) {
+        const soldOut = async () => { throw new ToolError("Sold out."); };
+        const broken = () => { throw new Error("password=hunter2"); };
+        for (const add_to_cart of [soldOut, broken, () => loop, () => "😀".repeat(2 ** 20)]) {
             const tools = { add_to_cart };
             const call = await connect({ token, agent: "shop", textOnly: true, tools });
             call.sendText("First, tea.");
@@ -81,9 +82,13 @@ async def test_a_tool_that_fails_gives_the_model_an_error(run):
         }
         return outcomes;
     """)
-    assert (thrown["outcome"], circular["outcome"]) == ("error", "error")
-    assert "Sold out." in thrown["result"]
-    assert "over 4 MiB" in huge["result"]
+    assert [(each["outcome"], each["result"]) for each in (meant, thrown, circular)] == [
+        ("error", "Error: Sold out."),
+        ("error", "Error: The tool failed."),
+        ("error", "Error: The tool failed."),
+    ]
+    assert (huge["outcome"], len(huge["result"])) == ("ok", 32_000)
+    assert huge["result"].endswith(f"😀 [cut: {2**20} characters in all]")
 
 
 async def test_a_call_goes_through_its_states_and_releases_the_microphone(run):

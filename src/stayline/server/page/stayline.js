@@ -3,12 +3,12 @@
 
 import { Call } from "./stayline/call.js";
 import { Devices } from "./stayline/devices.js";
-import { StaylineError } from "./stayline/errors.js";
+import { StaylineError, ToolError } from "./stayline/errors.js";
 import { Link } from "./stayline/link.js";
 import { forget, recall } from "./stayline/memory.js";
 import { Seat } from "./stayline/seat.js";
 
-export { StaylineError };
+export { StaylineError, ToolError };
 
 const GONE = ["unauthorized", "not_found", "wrong_state"];
 

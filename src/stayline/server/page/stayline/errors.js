@@ -11,6 +11,11 @@ export class StaylineError extends Error {
   }
 }
 
+/** What a tool throws for the model to read. Any other error's message stays in the page. */
+export class ToolError extends Error {
+  name = "ToolError";
+}
+
 export function callEnded() {
   return new StaylineError("ended", "The call has ended. Start another.");
 }
