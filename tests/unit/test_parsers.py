@@ -224,7 +224,7 @@ def test_a_masked_field_never_shows(other, data):
     assert json.loads(masked_json(text, ["pin"]))["a"][1] == {"pin": "[masked]"}
 
 
-SAID = made_of("-->", "<b>", "&amp;", "\n\n", "\r", "\u2028", "NOTE ")
+SAID = made_of("-->", "<b>", "&amp;", "\n\n", "\r", "\u2028", "NOTE ", "\x1b[2J")
 
 
 @given(st.lists(st.tuples(st.integers(0, 2**42), SAID), max_size=4), st.integers(0, 2**42))
@@ -236,5 +236,6 @@ def test_whatever_was_said_is_one_cue_of_webvtt(replies, began_ms):
     head, *cues = web_vtt(stored, [], began_ms).removesuffix("\n").split("\n\n")
     clock = r"\d{2,}:[0-5]\d:[0-5]\d\.\d{3}"
     found = [re.fullmatch(rf"{clock} --> {clock}\n<v Agent>([^<>\r\n]+)", cue) for cue in cues]
-    said = [" ".join(text.split()) for _, text in replies if text.strip()]
+    words = [re.findall(r"[^\s\0-\x1f\x7f-\x9f\u202a-\u202e]+", text) for _, text in replies]
+    said = [" ".join(each) for each in words if each]
     assert head == "WEBVTT" and sorted(html.unescape(cue[1]) for cue in found) == sorted(said)

@@ -1,14 +1,15 @@
 """The `stayline` command."""
 
-import logging
 import sys
 
 import typer
 from pydantic import ValidationError
 
 from stayline.cli import _backup, _call, _chat, _doctor, _keys, _serve, _sessions, _workspace
+from stayline.cli._common import log_to_stderr
 from stayline.protocol.base import explain
 from stayline.protocol.errors import StaylineError
+from stayline.text.terminal import indented
 
 _app = typer.Typer(
     help="Live voice agents whose conversations outlive every connection and process.",
@@ -30,10 +31,10 @@ _app.command()(_serve.download)
 
 
 def main() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
+    log_to_stderr()
     try:
         _app(prog_name="stayline")
     except StaylineError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(indented(f"Error: {error}"))
     except ValidationError as error:
-        sys.exit(f"Error: {explain(error)}")
+        sys.exit(indented(f"Error: {explain(error)}"))

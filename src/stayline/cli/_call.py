@@ -19,7 +19,6 @@ from stayline.protocol.specs import AgentSpec, SessionSpec
 from stayline.sdk._activity import Activity
 from stayline.sdk._channel import Channel
 from stayline.testing._caller import SimulatedCaller
-from stayline.text.terminal import printable
 
 _TURN_S = 900  # The server ends a stuck turn much sooner. This is for a server that has frozen.
 
@@ -150,5 +149,5 @@ class _Call:
             note(f"Session {session_id}" + (f", answered in {waits}" if waits else ""))
         errors = caller.seen("error")
         for error in errors:
-            note(f"Error: {printable(error.message)}")
+            note(f"Error: {error.message}")
         return not errors

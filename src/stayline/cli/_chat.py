@@ -37,4 +37,5 @@ def chat(
     with suppress(KeyboardInterrupt):
         common.run_until_signal(run)
     if talker.session_id:
-        common.note(f"\nTo go on later, add: --session {talker.session_id}")
+        common.note("")
+        common.note(f"To go on later, add: --session {talker.session_id}")

@@ -1,6 +1,7 @@
 """Options that several commands take, and how a command reaches sessions."""
 
 import asyncio
+import logging
 import signal
 import sys
 from collections.abc import Callable, Coroutine
@@ -18,7 +19,7 @@ from stayline.protocol.views import Message
 from stayline.sdk._channel import Channel, check_url
 from stayline.sdk._embedded import embed
 from stayline.sdk._remote import RemoteChannel
-from stayline.text.terminal import printable
+from stayline.text.terminal import indented
 
 T = TypeVar("T")
 ConfigOption = Annotated[
@@ -44,7 +45,20 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 def note(line: str) -> None:
     """For people, so it stays out of what a program reads."""
-    print(line, file=sys.stderr, flush=True)
+    print(indented(line), file=sys.stderr, flush=True)
+
+
+class _LogLines(logging.Formatter):
+    """A message or a traceback may quote a caller."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return indented(super().format(record))
+
+
+def log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_LogLines("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
+    logging.basicConfig(handlers=[handler])
 
 
 def server_folder(data: Path | None) -> DataFolder:
@@ -61,11 +75,9 @@ def remote(url: str, api_key: str | None, data: Path | None) -> RemoteChannel:
 
 def transcript_line(message: Message) -> str:
     if tool := message.tool:
-        return printable(
-            f" tool: {tool.name}({tool.arguments}) -> {message.content or tool.status}"
-        )
+        return indented(f" tool: {tool.name}({tool.arguments}) -> {message.content or tool.status}")
     speaker = "agent" if message.role == "assistant" else " user"
-    return printable(f"{speaker}: {message.content}{' [cut]' if message.interrupted else ''}")
+    return indented(f"{speaker}: {message.content}{' [cut]' if message.interrupted else ''}")
 
 
 def load_app(target: str | None) -> App | None:

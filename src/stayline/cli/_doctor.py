@@ -26,6 +26,7 @@ from stayline.protocol.specs import AgentSpec
 from stayline.providers._catalog import Catalog
 from stayline.store import postgres
 from stayline.store.blobs import open_blobs
+from stayline.text.terminal import indented
 
 
 def doctor(
@@ -77,7 +78,7 @@ def _check(subject: str, look: Callable[[], str]) -> bool:
 
 
 def _say(verdict: examine.Verdict, subject: str, text: str) -> bool:
-    print(f"{verdict:<6}{subject}: {text}")
+    print(indented(f"{verdict:<6}{subject}: {text}"))
     return verdict != "FAIL"
 
 
@@ -128,7 +129,7 @@ def _phone(config: Config, catalog: Catalog) -> str:
         lines.append(f"{number} is answered by {name}{'' if known else ', which --app must load'}")
     if not voice_url(config).startswith("https"):
         lines.append("Twilio opens streams only over TLS: public_url has to begin with https")
-    return "\n        ".join(lines)
+    return "\n".join(lines)
 
 
 def _voice_detection() -> str:
@@ -138,11 +139,9 @@ def _voice_detection() -> str:
 
 def _agent(catalog: Catalog, agent: AgentSpec) -> str:
     stages = [choice.info for stage in catalog.choose(agent).values() for choice in stage]
-    lines = [f"\n        {stage.role:<7}{models.describe(stage)}" for stage in stages]
+    lines = [f"\n{stage.role:<7}{models.describe(stage)}" for stage in stages]
     if downloads := models.missing(catalog, [agent]):
-        lines.append(
-            f"\n        `stayline download` or the first use fetches {models.sizes(downloads)}"
-        )
+        lines.append(f"\n`stayline download` or the first use fetches {models.sizes(downloads)}")
     else:
         asyncio.run(models.load(catalog, [agent]))
     return "".join(lines)

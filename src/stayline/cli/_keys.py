@@ -19,7 +19,7 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.fields import Project
 from stayline.protocol.principal import DEFAULT_PROJECT
 from stayline.store.sessions import Store
-from stayline.text.terminal import printable
+from stayline.text.terminal import one_line
 
 T = TypeVar("T")
 app = typer.Typer(
@@ -61,7 +61,7 @@ def list_keys(
     for key in keys:
         made = f"{datetime.fromtimestamp(key.created_at_ms / 1000):%Y-%m-%d}"
         state = "revoked" if key.revoked_at_ms else "active"
-        print(printable(f"{key.id}  {made}  {state:<7}  {key.project}  {key.name}".rstrip()))
+        print(one_line(f"{key.id}  {made}  {state:<7}  {key.project}  {key.name}".rstrip()))
     if not storage.exists():
         note(_no_database(storage))
     elif not keys:

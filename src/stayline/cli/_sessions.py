@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from pathlib import Path
@@ -18,7 +19,7 @@ from stayline.protocol.errors import InvalidRequest, WrongState
 from stayline.protocol.specs import SessionFilter
 from stayline.protocol.views import ExportFormat, SessionInfo, SessionPage
 from stayline.sdk._channel import Channel
-from stayline.text.terminal import printable
+from stayline.text.terminal import one_line
 
 T = TypeVar("T")
 SessionId = Annotated[str, typer.Argument(metavar="SESSION_ID")]
@@ -83,7 +84,7 @@ def list_sessions(
         print(json.dumps([session.model_dump() for session in found[:limit]], indent=2))
     else:
         for s in found[:limit]:
-            print(printable(f"{s.id}  {_when(s.created_at_ms)}  {s.status:<8}  {s.name or ''}"))
+            print(one_line(f"{s.id}  {_when(s.created_at_ms)}  {s.status:<8}  {s.name or ''}"))
     if not found:
         note("There are no sessions.")
     elif len(found) > limit or any(page.next_cursor for page in pages):
@@ -109,10 +110,9 @@ def show(
             *([] if info.agent else ["agent    none"]),
             *([f"image    {box.image}, in a workspace that is {box.state}"] if box else []),
             *(f"waiting  {c.call_id}: {c.name}({c.arguments})" for c in info.approvals),
-            "",
-            *map(common.transcript_line, await channel.history(session_id)),
         ]
-        return printable("\n".join(lines).rstrip())
+        transcript = map(common.transcript_line, await channel.history(session_id))
+        return "\n".join([*map(one_line, lines), "", *transcript]).rstrip()
 
     print(_ask(Reach(url, api_key, data, only_reads=True), session_id, describe))
 
@@ -136,7 +136,8 @@ def export(
             recording.write_bytes(wav)
         except OSError as error:
             raise InvalidRequest(f"--recording: {recording}: {error.strerror}.") from None
-    print(_ask(reach, session_id, lambda channel, _: channel.export(session_id, form)))
+    exported = _ask(reach, session_id, lambda channel, _: channel.export(session_id, form))
+    sys.stdout.buffer.write(f"{exported.rstrip()}\n".encode())  # WebVTT is UTF-8 in any locale.
 
 
 @app.command()

@@ -6,7 +6,7 @@ import sys
 from collections.abc import AsyncIterator
 
 from stayline.protocol import events
-from stayline.text.terminal import printable
+from stayline.text.terminal import indented
 from stayline.tools.threads import in_thread
 
 
@@ -45,7 +45,7 @@ class Console:
                 self._line(f" user: {event.text.strip()}")
             case events.AgentSaid():
                 text = event.text if self._line_open else f"agent: {event.text.lstrip()}"
-                print(printable(text), end="", flush=True)
+                print(indented(text), end="", flush=True)
                 self._line_open = True
             case events.ReplyEnded() if self._line_open:
                 print(" [cut]" if event.outcome == "cut" else "", flush=True)
@@ -56,7 +56,7 @@ class Console:
                 self._line(f"{event.type}: {event.message}")
 
     def _line(self, text: str) -> None:
-        print(("\n" if self._line_open else "") + printable(text), flush=True)
+        print(("\n" if self._line_open else "") + indented(text), flush=True)
         self._line_open = False
 
 

@@ -1,5 +1,6 @@
 """The arguments of `shell`, `run`, `cp`, `create` and `info`."""
 
+import json
 import re
 import shlex
 from functools import partial
@@ -24,7 +25,7 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import SessionSpec
 from stayline.protocol.workspace import ROOT
 from stayline.sdk._workspace.pty import AsyncTerminals
-from stayline.text.terminal import printable
+from stayline.text.terminal import one_line
 
 _INSIDE = re.compile(r"(ses_\w+)?:(.*)", re.DOTALL)
 
@@ -125,7 +126,7 @@ def cp(
     try:
         visit(Reach(url, api_key, data, config), session_id, work)
     except OSError as error:
-        raise InvalidRequest(printable(str(error))) from None
+        raise InvalidRequest(str(error)) from None
 
 
 @app.command()
@@ -183,11 +184,11 @@ def info(
             if not (box := found.workspace):
                 raise InvalidRequest(f"{wanted} has no workspace.")
             if as_json:
-                return box.model_dump_json(indent=2)
+                return json.dumps(box.model_dump(mode="json"), indent=2)
             rows = report.about(box)
             if box.state == found.status == "running" and is_served(channel):
                 terminals = await AsyncTerminals(port_to(channel, wanted)).list()
                 rows += [("terminal", t.id) for t in terminals if t.exit_code is None]
-            return printable("\n".join(report.lines(rows)))
+            return "\n".join(map(one_line, report.lines(rows)))
 
     print(run_until_signal(describe()))

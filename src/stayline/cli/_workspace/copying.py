@@ -14,7 +14,6 @@ from stayline.protocol.operations.fs import Entry
 from stayline.protocol.workspace import whole_path
 from stayline.sdk._workspace.command import AsyncCommands
 from stayline.sdk._workspace.fs import AsyncFiles
-from stayline.text.terminal import printable
 
 _MAX_ENTRIES = 50_000
 
@@ -49,7 +48,7 @@ async def copy_out(inside: Visit, *, source: str, target: str) -> int:
     files, start, to = AsyncFiles(inside.port), PurePosixPath(whole_path(source)), Path(target)
     top = await files.stat(start)
     if top.type == "symlink":
-        raise InvalidRequest(printable(f"{start} is a link to {top.target}. Name that instead."))
+        raise InvalidRequest(f"{start} is a link to {top.target}. Name that instead.")
     into = to.is_dir() or (target.endswith("/") and not top.is_dir)
     to = to.resolve() / (start.name if into and not _means_contents(source) else "")
     to.parent.mkdir(parents=True, exist_ok=True)
@@ -59,7 +58,7 @@ async def copy_out(inside: Visit, *, source: str, target: str) -> int:
         if entry.type == "symlink":
             _link_out(entry.target or "", path, to, depth=len(path.parts) - len(start.parts) - 1)
         elif to.is_symlink():
-            raise InvalidRequest(printable(f"{to} is a link, and nothing is written through one."))
+            raise InvalidRequest(f"{to} is a link, and nothing is written through one.")
         elif entry.is_dir:
             to.mkdir(exist_ok=True)
             pending += [(e, path / e.name, to / e.name) for e in await _entries(files, path)]
@@ -77,7 +76,7 @@ async def _entries(files: AsyncFiles, folder: PurePosixPath) -> list[Entry]:
     listing = await files.list(folder, limit=_MAX_ENTRIES)
     if listing.truncated:
         message = f"{folder} has over {_MAX_ENTRIES} entries. Pack it with tar, and copy that."
-        raise InvalidRequest(printable(message))
+        raise InvalidRequest(message)
     for name in (entry.name for entry in listing):
         if name in ("", "..") or "\0" in name or Path(name).name != name:
             raise WorkspaceError(f"The name {name!r} cannot be a file's on this machine.")
@@ -91,14 +90,14 @@ async def _kind_unless_link(files: AsyncFiles, path: PurePosixPath) -> str | Non
         return None
     if found.type == "symlink":
         message = f"{path} is a link to {found.target}, and nothing is written through one."
-        raise InvalidRequest(printable(message))
+        raise InvalidRequest(message)
     return found.type
 
 
 async def _link_in(inside: Visit, link: Path, to: PurePosixPath) -> None:
     command = shlex.join(["ln", "-sfT", "--", str(link.readlink()), str(to)])
     if not (done := await AsyncCommands(inside.port).run(command)).success:
-        raise WorkspaceError(printable(f"The link {to} could not be made: {done.stderr.strip()}"))
+        raise WorkspaceError(f"The link {to} could not be made: {done.stderr.strip()}")
 
 
 def _link_out(target: str, path: PurePosixPath, to: Path, depth: int) -> None:
@@ -117,4 +116,4 @@ def _means_contents(source: str) -> bool:
 
 
 def _skip(path: str, why: str) -> None:
-    note(printable(f"Skipped {path}: {why}."))
+    note(f"Skipped {path}: {why}.")

@@ -75,7 +75,7 @@ async def _try_one(keeper: Keeper) -> AsyncIterator[Finding]:
     finally:
         lifecycle.let_go()
         await keeper.erase(box.session_id)
-    yield "ok", "workspaces", "".join(f"\n        {line}" for line in lines)
+    yield "ok", "workspaces", "".join(f"\n{line}" for line in lines)
     for fix in dict.fromkeys(fixes.values()):
         names = ", ".join(name for name in fixes if fixes[name] == fix)
         yield "warn", "workspace limits", f"Nothing enforces {names}. {fix}."

@@ -8,7 +8,7 @@ import typer
 
 from stayline.cli._common import DataOption, JsonOption, note, server_folder
 from stayline.protocol.errors import StaylineError
-from stayline.text.terminal import printable
+from stayline.text.terminal import one_line
 from stayline.workspace.images import Images
 from stayline.workspace.images.host import HOST
 from stayline.workspace.images.registry import Description
@@ -71,7 +71,7 @@ def list_images(data: DataOption = None, as_json: JsonOption = False) -> None:
     rows += [(d.id, _size(d), f"{d.base} with {d.source}" if d.base else d.source) for d in found]
     width = max(len(row[0]) for row in rows)
     for image_id, size, source in rows:
-        print(printable(f"{image_id:<{width}}  {size:>12}  {source}"))
+        print(one_line(f"{image_id:<{width}}  {size:>12}  {source}"))
 
 
 @app.command()

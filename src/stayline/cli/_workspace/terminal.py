@@ -40,7 +40,8 @@ async def shell(inside: Visit, *, attach: str | None, cwd: str, env: dict[str, s
         )
     if code is None and inside.lasts:
         again = f"--session {inside.info.id} --attach {terminal.id}"
-        note(f"\nDetached. To go back, give `stayline workspace shell`: {again}")
+        note("")
+        note(f"Detached. To go back, give `stayline workspace shell`: {again}")
         if idle_s := inside.info.idle_timeout:
             note(f"The session stops once it has been left alone for {idle_s:g} s.")
     return code or 0

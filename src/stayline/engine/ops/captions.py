@@ -5,6 +5,7 @@ from html import escape
 
 from stayline.protocol import events
 from stayline.protocol.views import RecordedSpan
+from stayline.text.terminal import one_line
 
 _SHORTEST_MS = 500  # For text, which takes no time.
 
@@ -18,9 +19,11 @@ def web_vtt(stored: Iterable[events.Event], spans: Sequence[RecordedSpan], began
 
     cues = ["WEBVTT"]
     for from_ms, to_ms, voice, text in sorted(_lines(stored), key=lambda line: line[0]):
+        if not (words := one_line(text).split()):
+            continue
         start = offset(from_ms)
         times = f"{_clock(start)} --> {_clock(max(offset(to_ms), start + _SHORTEST_MS))}"
-        cues.append(f"{times}\n<v {voice}>{escape(' '.join(text.split()), quote=False)}")
+        cues.append(f"{times}\n<v {voice}>{escape(' '.join(words), quote=False)}")
     return "\n\n".join(cues) + "\n"
 
 
@@ -31,13 +34,13 @@ def _lines(stored: Iterable[events.Event]) -> Iterator[tuple[int, int, str, str]
         match event:
             case events.TurnStarted():
                 turns[event.turn] = event
-            case events.UserSaid() if event.text.strip():
+            case events.UserSaid():
                 turn = turns[event.turn]
                 from_ms, to_ms = turn.spoke_from_ms or turn.at_ms, turn.spoke_until_ms or turn.at_ms
                 yield from_ms, to_ms, "User", event.text
             case events.ReplyStarted():
                 replied_at_ms = event.at_ms
-            case events.ReplyEnded() if event.text.strip():
+            case events.ReplyEnded():
                 yield event.began_at_ms or replied_at_ms, event.at_ms, "Agent", event.text
 
 
