@@ -15,6 +15,7 @@ from stayline import (
     OpenAITTS,
     Stayline,
     ToolContext,
+    ToolError,
     tool,
 )
 from stayline.testing import ScriptedThink
@@ -143,7 +144,7 @@ def book(
         name: Who travels.
     """
     if not seat.row:
-        raise ValueError("no such row")
+        raise ToolError("no such row")
     return {"seat": seat, "meal": meal, "key": ctx.idempotency_key}
 
 
@@ -167,7 +168,7 @@ def test_the_schema_comes_from_the_signature_and_docstring():
         ),
         ({"name": "A"}, "Bad arguments: seat: is required", True),
         ({"nam": "A"}, "There is no argument 'nam'. Did you mean 'name'?", True),
-        ({"name": "A", "seat": {"row": 0}}, "ValueError: no such row", True),
+        ({"name": "A", "seat": {"row": 0}}, "no such row", True),
     ],
 )
 async def test_results_bad_arguments_and_exceptions_become_text(arguments, told, failed):

@@ -45,7 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError):
             while url.path == "/endless":
                 self.wfile.write(b"x" * 65_536)
-            self.wfile.write(json.dumps(headers).encode() if url.path == "/echo" else b"done")
+            echoes = {"/echo": json.dumps(headers), "/repeat": f"{self.path} {content.decode()}"}
+            self.wfile.write(echoes.get("/" + url.path.split("/")[1], "done").encode())
 
     do_GET = do_POST = do_PUT = do_DELETE = serve
 

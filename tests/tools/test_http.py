@@ -82,7 +82,24 @@ async def test_failures_are_told_apart_and_never_retried(call, web, nowhere):
 
 
 async def test_an_answer_is_bounded(call, web):
-    assert await call(f"{web.url}/endless") == ("ok", "x" * 256 * 1024)
+    outcome, text = await call(f"{web.url}/endless")
+    assert (outcome, len(text)) == ("ok", 32_000)
+    assert text.endswith("x [cut: over 262144 characters in all]")
+
+
+async def test_the_text_of_a_500_goes_only_to_the_log(call, web, caplog):
+    outcome, text = await call(f"{web.url}/repeat?status=500", {"trace": "db password"})
+    assert outcome == "error" and text.startswith("HTTP 500") and "password" not in text
+    assert "db password" in caplog.text
+
+
+async def test_a_key_in_the_url_or_body_is_hidden_when_it_is_echoed(call, web):
+    body = {"auth": {"apiKey": "body-key"}, "token": "{{variables.v}}", "status": "pending"}
+    url, variables = f"{web.url}/repeat/T0123456789abcdefg?key=url-key", {"v": "own-key"}
+    _, text = await call(url, body=body, variables=variables)
+    assert "-key" not in text and "pending" in text and "T0123456789abcdefg" in text
+    _, text = await call(f"{url}&status=404", body=body, variables=variables)
+    assert "-key" not in text and "/repeat/[hidden]" in text
 
 
 async def test_echoed_secrets_are_hidden(call, web):

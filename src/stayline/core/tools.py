@@ -16,10 +16,10 @@ from stayline.protocol.base import did_you_mean
 from stayline.protocol.errors import StaylineError
 from stayline.protocol.prompt import ToolCall
 from stayline.protocol.specs import ToolSpec
+from stayline.protocol.tool_results import cut
 from stayline.protocol.views import ToolOutcome
 
 MAX_CALLS_PER_REPLY = 16
-MAX_RESULT_CHARS = 32_000
 
 
 def running(state: State) -> list[Call]:
@@ -131,10 +131,7 @@ def finish(
     call, turn = step.state.unsettled.get(call_id), step.state.turn
     if call is None or call.status == outcome or (call.status == "waiting" and not refusal):
         return
-    if len(result) > MAX_RESULT_CHARS:
-        result = f"{result[:MAX_RESULT_CHARS]} [cut: {len(result)} characters in all]"
-    if outcome == "error":
-        result = f"Error: {result}"
+    result = f"Error: {cut(result)}" if outcome == "error" else cut(result)
     late = call.status != "running" or call.was_held or turn is None or turn.start.turn != call.turn
     # Why a call was refused or given up is in our own words, which hold no value.
     name, masked = call.request.name, [] if refusal or outcome == "unknown" else call.sensitive

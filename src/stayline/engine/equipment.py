@@ -28,7 +28,7 @@ class Equipment:
         """`agent` is unsealed. If this fails, what was open before stays in use."""
         if self._abandoned:
             raise Unavailable("The session has been let go. Try again.")
-        toolbox = Toolbox(self._runtime.outbound, agent, state.spec.variables)
+        toolbox = Toolbox(self._runtime.outbound, agent, state.spec.variables, state.id)
         try:
             found = await toolbox.open(
                 lambda *warning: self._feed(inputs.Warned(*warning)), self._toolbox

@@ -42,7 +42,7 @@ from stayline.sdk._hooks import HookProvider, HookRegistry
 from stayline.sdk._results import AsyncReplyHandle, Reply, SessionList, TurnPage
 from stayline.sdk._session import AsyncAgentSession
 from stayline.sdk._sync import AgentSession, ReplyHandle
-from stayline.sdk._tools import Tool, ToolContext, tool
+from stayline.sdk._tools import Tool, ToolContext, ToolError, tool
 from stayline.sdk._vendors import (
     Anthropic,
     CartesiaTTS,
@@ -120,6 +120,7 @@ __all__ = [
     "TimedOut",
     "Tool",
     "ToolContext",
+    "ToolError",
     "ToolSpec",
     "Turn",
     "TurnPage",

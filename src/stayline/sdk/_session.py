@@ -274,7 +274,9 @@ class AsyncAgentSession(AsyncServices):
             workspace = session if info.workspace else None
             context = ToolContext(session, info.metadata, call.call_id, workspace, info.phone)
             discreet = bool(info.agent.get("sensitive"))
-            text, failed = await function._run(call.arguments, context, discreet=discreet)
+            text, failed = await function._run(
+                call.arguments, context, session_id=info.id, discreet=discreet
+            )
         return commands.ToolResult(call_id=call.call_id, result=text, is_error=failed)
 
 

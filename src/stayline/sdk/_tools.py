@@ -18,6 +18,7 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.phone import PhoneInfo
 from stayline.protocol.schemas import untitled_schema
 from stayline.protocol.specs import ToolSpec
+from stayline.protocol.tool_results import FAILED, cut
 from stayline.sdk._hooks import log
 from stayline.tools.threads import in_thread
 
@@ -35,6 +36,10 @@ else:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+
+class ToolError(Exception):
+    """Raise this in a tool to tell the model what went wrong. It sees no other exception's text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,35 +107,44 @@ class Tool(Generic[P, R]):
         return f"Tool({self.spec.name})"
 
     async def _run(
-        self, arguments: Mapping[str, Any], context: ToolContext[Any], *, discreet: bool = False
+        self,
+        arguments: Mapping[str, Any],
+        context: ToolContext[Any],
+        *,
+        session_id: str = "",
+        discreet: bool = False,
     ) -> tuple[str, bool]:
         """The text for the model, and whether it tells of an error. This never raises."""
         known = self._names.values()
         if unknown := [name for name in arguments if name not in known]:
             return f"There is no argument '{unknown[0]}'. {did_you_mean(unknown[0], known)}", True
         try:
-            checked = self._arguments.model_validate(arguments)
-            given = {self._names[field]: getattr(checked, field) for field in self._names}
-        except ValidationError as error:
-            return f"Bad arguments: {explain(error)}", True
-        try:
-            function: Callable[..., Any] = self._function
-            call = partial(function, **given, **dict.fromkeys(self._contexts, context))
+            call = self._call_with(arguments, context)
             result: Any = call() if self._is_async else await in_thread(call)
-            if inspect.isawaitable(result):
-                result = await result
+            return _as_text(await result if inspect.isawaitable(result) else result), False
+        except ToolError as error:
+            return _as_text(str(error)), True
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            if discreet or self.spec.sensitive:  # An error's message often quotes a value.
-                where = "".join(traceback.format_tb(error.__traceback__))
-                log.warning(
-                    "The tool %s raised %s\n%s", self.spec.name, type(error).__name__, where
-                )
-            else:
-                log.warning("The tool %s raised", self.spec.name, exc_info=error)
-            return _well_formed(f"{type(error).__name__}: {error}"), True
-        return _as_text(result), False
+            self._log(error, session_id, discreet=discreet or bool(self.spec.sensitive))
+            return FAILED, True
+
+    def _call_with(self, arguments: Mapping[str, Any], context: ToolContext[Any]) -> partial[Any]:
+        try:
+            checked = self._arguments.model_validate(arguments)
+        except ValidationError as error:
+            raise ToolError(f"Bad arguments: {explain(error)}") from None
+        given = {name: getattr(checked, field) for field, name in self._names.items()}
+        function: Callable[..., Any] = self._function
+        return partial(function, **given, **dict.fromkeys(self._contexts, context))
+
+    def _log(self, error: BaseException, session_id: str, *, discreet: bool) -> None:
+        what = f"The tool {self.spec.name} raised {type(error).__name__} session={session_id}"
+        if discreet:  # An error's message often quotes a value.
+            log.warning("%s\n%s", what, "".join(traceback.format_tb(error.__traceback__)))
+        else:
+            log.warning("%s", what, exc_info=error)
 
     def _read_signature(self, described: Mapping[str, str | None]) -> dict[str, Any]:
         self._contexts: list[str] = []
@@ -169,8 +183,7 @@ def _as_text(result: object) -> str:
 
 
 def _well_formed(text: str) -> str:
-    """Short enough for one message, since the server keeps far less than this anyway."""
-    return text[:200_000].encode(errors="replace").decode()
+    return cut(text).encode(errors="replace").decode()
 
 
 @overload

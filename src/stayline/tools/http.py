@@ -10,17 +10,24 @@ from stayline.net.dialling import CONNECT_S
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import StaylineError
 from stayline.protocol.specs import HttpCall
+from stayline.protocol.tool_results import cut
 from stayline.tools.outcomes import UNSENT, Result, cause, not_run, unknown
+from stayline.tools.redaction import Redactor
 from stayline.tools.templates import Unfillable, Values, as_text, slots
 
 _MAX_REDIRECTS = 3
 _MAX_BYTES = 256 * 1024
+_LOGGED_CHARS = 2_000
 _FETCH_THE_RESULT = (302, 303)
 # The caller bounds the whole call.
 _TIMEOUT = {"timeout": httpx2.Timeout(None, connect=CONNECT_S).as_dict()}
 
 
-async def call(outbound: Outbound, spec: HttpCall, values: Values) -> Result:
+class Crashed(Exception):
+    """The server answered 500. Its text is an exception's, and so is not for the model."""
+
+
+async def call(outbound: Outbound, spec: HttpCall, values: Values, redact: Redactor) -> Result:
     try:
         url, body = _url_and_body(spec, values)
         ours = {name: value.encode() for name, value in values.headers(spec.headers).items()}
@@ -41,7 +48,7 @@ async def call(outbound: Outbound, spec: HttpCall, values: Values) -> Result:
         try:
             async with aclosing(await outbound.http.send(request, stream=True)) as response:
                 if response.next_request is None:
-                    return await _read(response)
+                    return await _read(response, redact)
         except (*UNSENT, TimeoutError) as error:
             return failed(f"its server could not be reached ({cause(error)})")
         except httpx2.HTTPError as error:
@@ -94,7 +101,7 @@ def _may_follow(outbound: Outbound, target: httpx2.URL) -> bool:
     return target.scheme in ("http", "https")
 
 
-async def _read(response: httpx2.Response) -> Result:
+async def _read(response: httpx2.Response, redact: Redactor) -> Result:
     content = bytearray()
     async for chunk in response.aiter_bytes():
         content += chunk[: _MAX_BYTES - len(content)]
@@ -104,7 +111,8 @@ async def _read(response: httpx2.Response) -> Result:
         text = content.decode(response.charset_encoding or "utf-8", errors="replace")
     except (LookupError, UnicodeError):
         text = content.decode(errors="replace")
-    status = f"HTTP {response.status_code}"
-    if response.is_success:
-        return "ok", text or status
-    return "error", f"{status}: {text}" if text else status
+    status, text = f"HTTP {response.status_code}", redact(text, failure=not response.is_success)
+    if response.status_code == httpx2.codes.INTERNAL_SERVER_ERROR:
+        raise Crashed(text[:_LOGGED_CHARS])
+    told = (text or status) if response.is_success else f"{status}: {text}" if text else status
+    return "ok" if response.is_success else "error", cut(told, more=len(content) == _MAX_BYTES)

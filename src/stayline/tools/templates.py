@@ -44,7 +44,7 @@ class Values:
         return "/".join(map(self._segment, path.split("/"))) + mark + self._encoded(query)
 
     def headers(self, templates: Mapping[str, SecretStr]) -> dict[str, str]:
-        filled = {name: self._text(value.get_secret_value()) for name, value in templates.items()}
+        filled = {name: self.text(value.get_secret_value()) for name, value in templates.items()}
         for name, value in filled.items():
             if CONTROL.search(value):
                 raise Unfillable(f"the header {name} cannot hold a line break or control character")
@@ -63,7 +63,7 @@ class Values:
             return [self.body(item) for item in template]
         if isinstance(template, str):
             whole = SLOT.fullmatch(template)
-            return self._value(whole[1]) if whole else self._text(template)
+            return self._value(whole[1]) if whole else self.text(template)
         return template
 
     def _segment(self, template: str) -> str:
@@ -78,7 +78,7 @@ class Values:
     def _encoded(self, template: str) -> str:
         return SLOT.sub(lambda slot: quote(as_text(self._value(slot[1])), safe=""), template)
 
-    def _text(self, template: str) -> str:
+    def text(self, template: str) -> str:
         return SLOT.sub(lambda slot: as_text(self._value(slot[1])), template)
 
     def _value(self, slot: str) -> Any:

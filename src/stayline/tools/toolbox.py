@@ -2,15 +2,16 @@
 
 import asyncio
 import importlib
-import logging
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from stayline.config.log import log
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.specs import AgentSpec, HttpCall, ToolSpec
+from stayline.protocol.tool_results import FAILED
 from stayline.protocol.views import ToolOutcome
 from stayline.tools import http
 from stayline.tools.outcomes import Result, cause, not_run, unknown
@@ -29,13 +30,17 @@ Runner = Callable[[Mapping[str, Any], str], Awaitable[Result]]
 LATE_S = 60  # How long past its timeout a call's real result is still waited for.
 CLOSE_S = 120  # An update closes the toolbox too, and must not cut a slow call short.
 _MAX_TOOLS = 128
-log = logging.getLogger("stayline")
 
 
 class Toolbox:
     def __init__(
-        self, outbound: Outbound, agent: AgentSpec, variables: Mapping[str, object]
+        self,
+        outbound: Outbound,
+        agent: AgentSpec,
+        variables: Mapping[str, object],
+        session_id: str = "",
     ) -> None:
+        self._log = log.bind(session=session_id)
         self._outbound, self._agent, self._variables = outbound, agent, variables
         self._redact = Redactor(agent, Values(variables))
         self._tools: dict[str, tuple[ToolSpec, Runner]] = {
@@ -99,7 +104,7 @@ class Toolbox:
         if task.cancelled():
             return unknown("the session ended before the tool answered")
         outcome, text = task.result()
-        return outcome, self._redact(text)
+        return outcome, self._redact(text, failure=outcome != "ok")
 
     async def close(self) -> None:
         """Waits for running calls, unless cancelled, then ends every connection and process."""
@@ -124,19 +129,24 @@ class Toolbox:
                 return await runner(arguments, call_id)
         except TimeoutError:
             return unknown("the tool never answered")
+        except http.Crashed as error:
+            told = {} if spec.sensitive or self._agent.sensitive else {"answer": str(error)}
+            self._log.warning(f"The server of the tool {name} answered 500", **told)
+            return "error", f"HTTP 500. {FAILED}"
         except Exception as error:
-            log.warning("The tool %s failed: %s", name, cause(error))
+            self._log.warning(f"The tool {name} failed: {cause(error)}")
             return unknown(f"the call failed ({cause(error)})")
 
     async def _request(self, call: HttpCall, arguments: Mapping[str, Any], call_id: str) -> Result:
-        return await http.call(self._outbound, call, Values(self._variables, arguments, call_id))
+        values = Values(self._variables, arguments, call_id)
+        return await http.call(self._outbound, call, values, self._redact)
 
     async def _list(self, server: "Connected", warn: Warn) -> "list[Tool]":
         name, allowed = server.spec.name, server.spec.allowed_tools
         try:
             tools = await server.tools()
         except Unavailable as error:
-            reason = self._redact(str(error)).rstrip(".")
+            reason = self._redact(str(error), failure=True).rstrip(".")
             warn("mcp_unavailable", f"The MCP server '{name}' gives no tools: {reason}.")
             return []
         if allowed is None:
