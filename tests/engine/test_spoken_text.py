@@ -31,7 +31,7 @@ async def heard_of(rig, text, seconds):
     ("language", "chunks", "spoken"),
     [
         ("en", ["**Tot", "al** for order_id"], ["Total for order_id"]),
-        ("es", ["<think>Hm. Ok.</th", "ink>Son 2", "1 €."], ["Son veintiún euros."]),
+        ("es", ["Son 2", "1 €."], ["Son veintiún euros."]),
     ],
 )
 async def test_the_transcript_keeps_the_original(rig, language, chunks, spoken):

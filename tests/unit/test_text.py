@@ -103,7 +103,15 @@ def test_a_long_link_stays_whole():
         ("> # Title\n- [x] One\n  * Two\n1. Three", "Title One Two 1. Three"),
         ("Yes, > 5 and a < b, 2**3", "Yes, > 5 and a < b, 2**3"),
         ('<p class="a">Fish &amp; <b>chip</b>s<br/>now&#33;</p>', "Fish & chips now!"),
-        ("AT&T &nope; <name> <!-- a. B -->ok", "AT&T &nope; name ok"),
+        ("AT&T &nope; <name> <!-- a. B -->ok", "AT&T &nope; ok"),
+        (
+            "Press <Enter> or [1].<|im_end|> <laugh>Yes [2][3]【4:0†a.pdf】.",
+            "Press Enter or [1]. Yes.",
+        ),
+        (
+            "So [1](http://a.example) ([a.example](http://a.example)). A `<think>` tag.",
+            "So. A tag.",
+        ),
         ("<think>\nHm, no. Say $5.\n</think>\n\n# Hello.", "Hello."),
         ("Hi. <THINK>Never closed. At all.", "Hi."),
         ("Good👍🏽work 👩‍👩‍👧! 1️⃣ 🇪🇸 ⭐", "Good work! 1"),

@@ -8,6 +8,7 @@ from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs
 from stayline.core.reply import SLOW_MS_PER_CHARACTER
 from stayline.engine.drafting import Drafting
+from stayline.engine.filtering import Filtering
 from stayline.engine.playout import Playout
 from stayline.engine.responder import Responder
 from stayline.engine.stage import StageFailed
@@ -30,6 +31,7 @@ class Cascade(Responder):
     ) -> None:
         super().__init__(choices, playout, feed)
         self._replies: dict[int, asyncio.Task[None]] = {}
+        self._think = Filtering(self.stages["think"])
 
     @property
     def busy(self) -> bool:
@@ -45,7 +47,7 @@ class Cascade(Responder):
     async def _generate(self, effect: effects.StartReply) -> None:
         reply, playout = effect.reply, self._playout
         draft = Drafting(reply, self._language, self._feed)
-        writer = self._tasks.spawn(draft.write(effect.source, self.stages["think"]))
+        writer = self._tasks.spawn(draft.write(effect.source, self._think, voiced=effect.voiced))
         narrator, written = Narrator(self._language), 0
         try:
             while (clause := await draft.clauses.get()) is not None:

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 
 from stayline.core import inputs
 from stayline.core.prompting import GO_ON
-from stayline.engine.stage import Stage, StageFailed, well_formed
+from stayline.engine.filtering import Filtering
+from stayline.engine.stage import StageFailed, well_formed
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.providers._roles import Think
@@ -26,12 +28,13 @@ class Drafting:
         self._splitter = ClauseSplitter(language)
         self._written = ""
 
-    async def write(self, source: Prompt | str, think: Stage) -> None:
+    async def write(self, source: Prompt | str, think: Filtering, *, voiced: bool) -> None:
         try:
             if isinstance(source, str):
                 self._put(self._splitter.feed(source))
             else:
-                async with aclosing(think.stream(lambda p: self._ask(p, source, think))) as parts:
+                ask = partial(self._ask, prompt=source, think=think, voiced=voiced)
+                async with aclosing(think.stage.stream(ask)) as parts:
                     await self._take(parts)
             self._put(self._splitter.finish())
         except StageFailed as error:
@@ -54,7 +57,7 @@ class Drafting:
                 raise StageFailed(f"The reply passed {MAX_REPLY_CHARS} characters.", "think")
 
     async def _ask(
-        self, provider: Think, prompt: Prompt, stage: Stage
+        self, provider: Think, prompt: Prompt, think: Filtering, voiced: bool
     ) -> AsyncGenerator[str | ToolCall, None]:
         """If an earlier provider broke off, this one goes on from its last whole clause."""
         self._splitter, self.calls = ClauseSplitter(self._language), []
@@ -62,7 +65,7 @@ class Drafting:
         if so_far := self._written.strip():
             messages = (*prompt.messages, ChatMessage("assistant", so_far), GO_ON)
             prompt = replace(prompt, messages=messages)
-        async with aclosing(stage.contexts.think(provider, prompt)) as parts:
+        async with aclosing(think.think(provider, prompt, voiced=voiced)) as parts:
             async for part in parts:
                 if isinstance(part, str):
                     yield part

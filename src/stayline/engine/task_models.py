@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from stayline.config.log import log
 from stayline.core import effects, inputs, records
 from stayline.core.state import State
+from stayline.engine.filtering import Filtering
 from stayline.engine.runtime import Runtime
 from stayline.engine.stage import Stage, well_formed
 from stayline.engine.vault import Vault
@@ -120,7 +121,7 @@ async def _whole_reply(stage: Stage, prompt: Prompt) -> tuple[str, tuple[ToolCal
 
     def ask(provider: Think) -> AsyncGenerator[str | ToolCall, None]:
         parts.clear()  # Nobody has heard what an earlier provider began.
-        return stage.contexts.think(provider, prompt)
+        return Filtering(stage).think(provider, prompt, voiced=False)
 
     size = 0
     async with aclosing(stage.stream(ask)) as stream:

@@ -79,6 +79,9 @@ class Think(Provider, ABC):
     sees: bool = False
     """Whether it passes a message's `images` on to its model."""
 
+    vets_calls: bool = False
+    """Whether it drops calls that it doubts. If so, one that is written as text is never run."""
+
     @abstractmethod
     def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
         """Yields the reply's text as it is written, and each whole tool call."""

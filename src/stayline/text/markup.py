@@ -1,28 +1,27 @@
-"""Removes what a model writes for the eye: Markdown, HTML, emoji and its own reasoning."""
+"""Removes what a model writes for the eye: Markdown, HTML and emoji.
+
+A script reaches a voice through no other filter, so tokens and source marks go here too.
+"""
 
 import html
 import re
 from html.entities import html5
 
+from stayline.text.output import markers
 from stayline.text.spoken import Rule, Spoken
 
 _BLOCK = re.compile(
     r"""(?<![`~]) (?P<fence>```+|~~~+) [ ]? (?P<language>[\w+#-]*) [ \t\r]* (?:\n|\Z)
-      | <(?P<tag>think|thinking|thought|reasoning|script|style) (?:\s[^<>]*)?>
+      | (?<!`) <(?P<tag>think|thinking|thought|reasoning|script|style) (?:\s[^<>]*)?>
       | <!--""",
     re.VERBOSE | re.IGNORECASE,
 )
-# A fence with no language often holds just what the caller asked for, such as a booking code.
-_PROSE = {"", "text", "txt", "plain", "plaintext", "markdown", "md"}
 
 _LEAD = r"(?:[ \t]*+(?:>+|\#{1,6}|[-*+•◦▪](?:[ ]\[[ xX]\])?)[ \t]+)++|\[[^\]\n]+\]:[ ]https?://.*"
 _LINE_LEAD = re.compile(rf"(?<=\n)(?:{_LEAD})")
 _FIRST_LINE_LEAD = re.compile(rf"\A(?:{_LEAD})")
-_INLINE_TAGS = "a|abbr|b|code|del|em|font|i|ins|kbd|mark|s|small|span|strong|u"
-_BLOCK_TAGS = (
-    "blockquote|body|br|div|h[1-6]|hr|html|li|ol|p|pre|speak|sub|sup|t[dhr]|table|tbody|thead|ul"
-)
 _ATTRIBUTES = r"(?:\s+[\w:-]+=[^<>]*)"
+_TARGET = r"\((?:[^()]|\([^()]*\))*+\)"
 _EMOJI = (
     "[\U0001f000-\U0001faff\U000e0020-\U000e007f\u2600-\u266c\u2670-\u27bf\u2b00-\u2bff"
     "\u231a\u231b\u23e9-\u23fa\u25a0-\u25ff]"
@@ -36,6 +35,19 @@ def _entity(match: re.Match[str]) -> str | None:
 def _gap(match: re.Match[str]) -> str:
     """Keeps two words apart, and leaves no space before punctuation."""
     return "" if match.string[match.end() : match.end() + 1] in ".,;:!?)" else " "
+
+
+def _before(match: re.Match[str]) -> str:
+    start = match.start() + match[0].startswith(" ")
+    return match.string[max(0, start - 40) : start]
+
+
+def _tag(match: re.Match[str]) -> str | None:
+    return None if markers.is_a_word(match[0].lstrip(), _before(match)) else _gap(match)
+
+
+def _footnote(match: re.Match[str]) -> str | None:
+    return "" if markers.is_footnote(_before(match)) else None
 
 
 def _stars(match: re.Match[str]) -> str | None:
@@ -52,12 +64,16 @@ def _stars(match: re.Match[str]) -> str | None:
 _RULES: list[Rule] = [
     (re.compile(r"(?<![ \t\r\n])[ \t\r\n]*\n[ \t\r\n]*|[ \t\r]{2,}|[\t\r]"), " "),
     (re.compile(r"\\([\\`*_{}\[\]()#+.!|$~<>-])"), 1),
-    (re.compile(r"!?\[([^\[\]]*)\]\((?:[^()]|\([^()]*\))*+\)"), 1),  # Links keep their words.
+    (markers.CONTROL_TOKEN, _gap),
+    (markers.SOURCE_MARK, ""),
+    (re.compile(rf" ?(?:\[?\[\d\d?\]\]?{_TARGET}|\(\[[\w.-]+\.\w+\]{_TARGET}\))"), _footnote),
+    (re.compile(rf"!?\[([^\[\]]*)\]{_TARGET}"), 1),  # Links keep their words.
+    (re.compile(rf" ?(?:{markers.FOOTNOTE.pattern})+(?![\[:])"), _footnote),
     (re.compile(r"(?<!\w)\[([^\[\]]+)\]\[\w*\]"), 1),
     (re.compile(r"\[\^\w+\]:?"), ""),
-    (re.compile(rf"</?(?:{_INLINE_TAGS}){_ATTRIBUTES}?>", re.I), ""),
-    (re.compile(rf" ?<(?:{_BLOCK_TAGS}|/[\w:-]+|[\w:-]+(?: ?/|{_ATTRIBUTES}))>", re.I), _gap),
-    (re.compile(r"<([^\W\d][^\s<>]*)>"), 1),  # An address, or a placeholder.
+    (re.compile(rf"</?(?:{markers.INLINE_ELEMENTS}){_ATTRIBUTES}?>", re.I), ""),
+    (re.compile(rf" ?<(?:/?[A-Za-z][\w-]*(?::[A-Za-z][\w-]*)?(?: ?/|{_ATTRIBUTES})?)>"), _tag),
+    (re.compile(r"<([^\W\d][^\s<>]*)>"), 1),  # An address, or a key's name.
     (re.compile(r"&(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|\w{2,31};)"), _entity),
     (re.compile(r"(?<=\d)(?:\*| \* )(?=\d)"), " × "),
     (re.compile(r"\*+"), _stars),
@@ -99,5 +115,5 @@ class Markup:
             if not block["fence"]:
                 closer = f"</{block['tag']}>" if block["tag"] else "-->"
                 self._hidden_until = re.compile(closer, re.IGNORECASE)
-            elif block["language"].lower() not in _PROSE:
+            elif block["language"].lower() not in markers.PROSE_FENCES:
                 self._hidden_until = re.compile(block["fence"])

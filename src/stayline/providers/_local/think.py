@@ -36,6 +36,7 @@ class LocalThink(Adapter[LocalThinkOptions], Think):
             usual.confidence if options.tool_confidence is None else options.tool_confidence,
             usual.ask_for_missing if options.ask_for_missing is None else options.ask_for_missing,
         )
+        self.vets_calls = self._gate != Gate()
         self._files = ModelFiles(options.model, _FORMAT, cache_folder())
         self._prefill: Job[str | ToolCall] | None = None
 

@@ -65,6 +65,7 @@ class _Watched(Adapter[Any], Think):
     def __init__(self, inner: Any, loop: VirtualLoop) -> None:
         self.model, self.timeout = inner.model, inner.timeout
         self.context_tokens, self.sees = inner.context_tokens, inner.sees
+        self.vets_calls = inner.vets_calls
         self._inner, self._loop = inner, loop
 
     def __getattr__(self, name: str) -> Any:
