@@ -78,22 +78,45 @@ async def test_base_url_may_end_in_the_version_or_the_route(serve, connect):
 @pytest.mark.parametrize(
     ("options", "sent"),
     [
-        ({"model": "gemini-2.5-flash"}, {"thinkingBudget": 0}),
-        ({"model": "gemini-2.5-pro", "reasoning_effort": "low"}, {"thinkingBudget": 1024}),
+        ({"model": "gemini-2.5-flash"}, {"thinkingLevel": "MINIMAL"}),
+        ({"model": "gemini-2.5-pro"}, {"thinkingLevel": "LOW"}),
+        ({"model": "gemini-2.5-flash-lite"}, {"thinkingBudget": 0}),
+        ({"model": "gemini-2.5-flash-lite", "reasoning_effort": "low"}, {"thinkingBudget": 1024}),
+        ({"model": "gemini-2.5-flash-001"}, {"thinkingBudget": 0}),  # The stand-in's is a real 2.5.
         ({"reasoning_effort": "high"}, {"thinkingLevel": "HIGH"}),
         ({"extra": {"generationConfig": {"thinkingConfig": None}}}, None),
-        ({}, {"thinkingLevel": "LOW"}),
+        ({"model": "gemini-3.8-flash"}, {"thinkingLevel": "LOW"}),
     ],
 )
 async def test_the_model_thinks_as_little_as_it_can_unless_asked(serve, connect, options, sent):
-    def choosy(request):
-        if "MINIMAL" in str(request.body):
-            raise Rejected(400, "This model has no such thinking level.")
-        return "Yes."
-
-    server = serve(replies=choosy)
+    server = serve()
     await use("think", connect("think", server, **options))
     assert server.requests[-1].body["generationConfig"].get("thinkingConfig") == sent
+
+
+async def test_a_refusal_that_names_no_field_is_tried_with_more_thinking(serve, connect):
+    def terse(request):
+        if request.body["generationConfig"]["thinkingConfig"] != {"thinkingBudget": 128}:
+            raise Rejected(400, "Request contains an invalid argument.")
+        return "Yes."
+
+    think = connect("think", serve(replies=terse), model="gemini-2.5-flash-lite")
+    assert await use("think", think) == ["Yes."]
+
+
+async def test_a_rerouted_model_is_sent_a_signature(serve, connect):
+    think = connect("think", serve(replies="Yes."), model="gemini-2.5-flash")
+    assert await collect(think.think(Prompt("", (ASK, *round_of(FOREIGN)), TOOLS))) == ["Yes."]
+
+
+@pytest.mark.parametrize(
+    ("model", "warned"),
+    [(MODEL, True), ("gemini-2.5-flash", True), ("gemini-3.1-flash-lite", False)],
+)
+async def test_a_sampling_option_that_is_ignored_is_warned_of(serve, connect, model, warned):
+    assert not connect("think", serve(), model=model).warnings
+    warnings = connect("think", serve(), model=model, temperature=0).warnings
+    assert any("ignore temperature," in warning for warning in warnings) == warned
 
 
 async def test_thinking_is_not_spoken_and_a_whole_reply_survives_a_drop(serve, connect):

@@ -17,13 +17,16 @@ SOON_S = 20  # Less than the vendor's delays below, which must not be waited out
 @pytest.fixture
 def call(tmp_path):
     @asynccontextmanager
-    async def call(vendor, **settings):
+    async def call(vendor, options=None, line=None, **settings):
         config = tmp_path / "stayline.toml"
         config.write_text("")
         with vendor, Stayline(config=config, data=tmp_path / "data") as client:
-            model = GeminiLive(base_url=vendor.base_url, api_key=KEY)
+            model = GeminiLive(base_url=vendor.base_url, api_key=KEY, **options or {})
             agent = Agent(client, model=model, **settings)
-            async with agent.create_async_session() as session, SimulatedCaller(session) as caller:
+            async with (
+                agent.create_async_session() as session,
+                SimulatedCaller(session, **line or {}) as caller,
+            ):
                 yield session, caller
 
     return call
@@ -37,6 +40,53 @@ async def until(condition):
     async with asyncio.timeout(SOON_S):
         while not condition():  # noqa: ASYNC110 (the stand-in is on another thread)
             await asyncio.sleep(0.01)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "gemini-2.5-flash-native-audio-latest",
+        "gemini-3.8-live",
+        "gemini-3.8-live-extended-thinking",
+    ],
+)
+async def test_a_tool_gets_its_arguments_and_its_result_is_spoken(call, name):
+    booked = []
+
+    def book(seats: int, note: str | None = None) -> str:
+        """Books a table."""
+        booked.append((seats, note))
+        return "table 7"
+
+    asked = ToolCall("book", '{"seats": 4, "note": "window"}')
+    vendor = GeminiLiveStandIn("For four.", [["One moment.", asked], "Booked."])
+    async with call(vendor, {"model": name}, tools=[book]) as (session, caller):
+        await caller.say(babble(500))
+        await caller.next("turn.ended", SOON_S)
+        assert booked == [(4, "window")]
+        spoken = [entry for entry in await history(session) if entry[0] != "tool"]
+        assert [text for _, text in spoken] == ["For four.", "One moment.", "Booked."]
+    usage = (await session.get_info()).usage
+    assert usage.input_tokens and usage.output_tokens and not usage.tokens_estimated
+
+
+async def test_a_reply_that_came_without_audio_is_asked_for_again(call):
+    vendor = GeminiLiveStandIn(replies=["Not a sound.", "Aloud."])
+    vendor._soundless = 1
+    async with call(vendor) as (session, caller):
+        await caller.type("Well?")
+        await caller.next("turn.ended", SOON_S)
+        assert await history(session) == [("user", "Well?"), ("assistant", "Aloud.")]
+        assert any("heard none" in text for _, text in vendor.context)
+
+
+async def test_words_without_audio_are_the_reply_where_nobody_listens(call):
+    vendor = GeminiLiveStandIn(replies=["In words.", "Twice."])
+    vendor._soundless = 1
+    async with call(vendor, line={"audio": None}) as (session, caller):
+        await caller.type("Well?")
+        await caller.next("turn.ended", SOON_S)
+        assert await history(session) == [("user", "Well?"), ("assistant", "In words.")]
 
 
 async def test_a_warning_lets_the_reply_finish(call):
@@ -93,6 +143,8 @@ async def test_a_refused_handle_falls_back_to_history(call):
         await until(lambda: vendor.context == [("user", "My code is 4172."), ("model", "Noted.")])
 
         vendor.refuses_handles = False
+        await caller.type("Go on.")  # The vendor issues a handle after this turn, unasked.
+        await caller.next("turn.ended", SOON_S)
         vendor.go_away(50)
         assert (await caller.next("connection.restarted", SOON_S)).route == "history"
         await until(lambda: ("user", "My code is 4172.") in vendor.context)
@@ -148,8 +200,15 @@ async def test_barge_in_tells_the_model_what_was_heard(call):
         assert heard and heard in note and "end." not in note
 
 
-async def test_an_image_reaches_the_model(call):
-    vendor = GeminiLiveStandIn()
-    async with call(vendor) as (session, _):
+@pytest.mark.parametrize("first", ["typed", "spoken"])
+async def test_the_next_question_sees_an_image(call, first):
+    vendor, image = GeminiLiveStandIn("What is it?"), ("image", "image/jpeg, 4 bytes")
+    async with call(vendor) as (session, caller):
         await session.show(b"\xff\xd8\xff\xe0")
-        await until(lambda: vendor.context == [("image", "image/jpeg, 4 bytes")])
+        await until(lambda: vendor.context == [image])
+        await (caller.type("What is it?") if first == "typed" else caller.say(babble(500)))
+        await caller.next("turn.ended", SOON_S)
+        assert vendor.context[:2] == [image, ("user", "What is it?")]
+        await caller.type("Thanks.")
+        await caller.next("turn.ended", SOON_S)
+        assert vendor.context.count(image) == 1

@@ -19,6 +19,8 @@ from stayline.providers import _realtime as model
 from stayline.providers._adapter import Endpoint
 from stayline.providers._failures import KeyRejected, Outage
 from stayline.providers._gemini_live import GeminiLiveModel
+from stayline.providers._gemini_live.dialogue import Dialogue
+from stayline.providers._gemini_live.wire import ServerMessage
 from stayline.testing import tone
 from stayline.testing._gemini_live import GeminiLiveStandIn
 from stayline.testing._stand_in_socket import StandInSocket
@@ -37,7 +39,7 @@ async def response(connection):
     seen = []
     async with aclosing(connection.events()) as events:
         async for event in events:
-            if not isinstance(event, model.HandleIssued | model.ExpiryAnnounced):
+            if not isinstance(event, model.HandleIssued | model.ExpiryAnnounced | model.TokensUsed):
                 seen.append(event)
             if isinstance(event, model.ResponseEnded):
                 break
@@ -106,6 +108,58 @@ async def test_a_turn_that_closes_in_silence_is_an_error(monkeypatch):
     assert ended.response == "mine" and ended.error
 
 
+@pytest.mark.parametrize(
+    ("name", "level", "behavior", "sent_level"),
+    [
+        ("gemini-2.5-flash-native-audio-latest", None, None, None),
+        ("gemini-3.1-flash-live-preview", None, None, None),
+        ("gemini-3.8-live", None, "BLOCKING", None),
+        ("gemini-3.8-live-extended-thinking", None, None, "LOW"),
+        ("gemini-3.8-live-extended-thinking", "HIGH", None, "HIGH"),
+        ("models/gemini-4-live", "MINIMAL", "BLOCKING", "MINIMAL"),
+        ("gemini-4-live", "low", None, "low"),
+    ],
+)
+async def test_tools_block_wherever_the_model_can_wait(name, level, behavior, sent_level):
+    extra = level and {"generation_config": {"thinking_config": {"thinking_level": level}}}
+    with GeminiLiveStandIn() as vendor:
+        prompt = Prompt("", (), (ToolSpec(name="book"),))
+        await (await adapter(vendor, extra, model=name).connect(prompt, None)).close()
+    setup = vendor.requests[0].messages[0]["setup"]
+    assert setup["tools"][0]["functionDeclarations"][0].get("behavior") == behavior
+    thinking = setup["generationConfig"].get("thinkingConfig")
+    assert thinking == (sent_level and {"thinkingLevel": sent_level})
+
+
+def test_a_turn_that_closes_while_the_model_still_reasons_is_not_given_up():
+    def receive(**message):
+        return list(dialogue.receive(ServerMessage.model_validate(message)))
+
+    dialogue = Dialogue(resumable=False)
+    _, asked, _ = receive(toolCall={"functionCalls": [{"id": "a", "name": "book"}]})
+    dialogue.tell([ChatMessage("tool", "7", answers=asked.part)])
+    dialogue.respond("answer", None)
+    assert "toolResponse" in dialogue.due()
+    receive(serverContent={"turnComplete": True, "interactionStatus": "IN_PROGRESS"})
+    assert not dialogue.unanswered
+    receive(serverContent={"turnComplete": True, "turnCompleteReason": "MALFORMED_FUNCTION_CALL"})
+    assert dialogue.unanswered and "MALFORMED" in next(dialogue.give_up()).error
+
+
+def test_a_sample_that_spans_two_chunks_is_joined():
+    parts = [{"inlineData": {"data": data}} for data in ("AQID", "BAUG")]
+    message = ServerMessage.model_validate({"serverContent": {"modelTurn": {"parts": parts}}})
+    _, *events = Dialogue(resumable=False).receive(message)
+    assert [event.part.pcm for event in events] == [b"\1\2", b"\3\4\5\6"]
+
+
+def test_thoughts_count_as_output():
+    usage = {"promptTokenCount": 900, "responseTokenCount": 30, "thoughtsTokenCount": 20}
+    message = {"serverContent": {"turnComplete": True}, "usageMetadata": usage}
+    events = Dialogue(resumable=False).receive(ServerMessage.model_validate(message))
+    assert list(events) == [model.TokensUsed(900, 50)]
+
+
 async def test_refusals():
     with GeminiLiveStandIn(api_key="another") as vendor:
         with pytest.raises(KeyRejected) as rejected:
@@ -133,7 +187,9 @@ async def test_a_slow_pong_holds_nothing_else_up():
             await socket.recv()
             pong = await socket.ping()
             await socket.send('{"realtimeInput": {"text": "Hi."}}')
-            assert b"modelTurn" in await socket.recv() and not pong.done()
+            while b"modelTurn" not in await socket.recv():
+                pass
+            assert not pong.done()
 
 
 async def test_the_official_client(tmp_path, monkeypatch):

@@ -63,7 +63,17 @@ async def test_settings_and_seed(connect):
     assert first != second and answered == [first, second] and not vendor._errors
 
 
-async def test_the_servers_own_response_wins_a_race_and_ours_follows(connect):
+async def test_an_error_that_ends_nothing_is_a_warning(connect, caplog):
+    with checked() as vendor:
+        connection = await connect(vendor)
+        connection.tell([ChatMessage("tool", "7", answers=ToolCall("find", ref="unknown"))])
+        connection.respond("one")
+        assert await until(connection, model.ResponseEnded) == model.ResponseEnded("one")
+    [warning] = [record for record in caplog.records if record.levelname == "WARNING"]
+    assert "No call here has this call_id" in warning.message
+
+
+async def test_the_servers_own_response_wins_a_race_and_ours_follows(connect, caplog):
     with checked(done_delay_s=0.1) as vendor:
         vendor._race_next_request = True
         connection = await connect(vendor)
@@ -72,6 +82,7 @@ async def test_the_servers_own_response_wins_a_race_and_ours_follows(connect):
         assert await until(connection, model.ResponseEnded) == model.ResponseEnded(theirs.response)
         assert await until(connection, model.ResponseEnded) == model.ResponseEnded("ours")
     assert vendor._errors == ["conversation_already_has_active_response"]
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
 async def test_a_response_cut_before_it_began_is_cancelled_before_the_next(connect):
@@ -99,6 +110,19 @@ async def test_speech_interrupts_and_a_cut_stays_within_the_audio(connect):
         connection.hear(Audio(bytes(32 * 400), 16_000))
         assert await until(connection, model.UserWords) == model.UserWords(" Hello.", True)
     assert not vendor._errors
+
+
+async def test_a_sample_that_spans_two_chunks_is_joined(connect, monkeypatch):
+    def speech(item_id, *_):
+        where = {"item_id": item_id, "content_index": 0}
+        return [{"type": "response.output_audio.delta", **where, "delta": "AQID"}] * 2
+
+    monkeypatch.setattr("stayline.testing._openai_realtime.output.speech", speech)
+    with checked() as vendor:
+        connection = await connect(vendor)
+        connection.respond("one")
+        for pcm in (b"\1\2", b"\3\1\2\3"):
+            assert (await until(connection, model.ResponsePart)).part.pcm == pcm
 
 
 async def test_an_early_expiry_is_announced_and_is_an_outage(connect):

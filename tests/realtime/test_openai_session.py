@@ -56,6 +56,10 @@ async def test_a_spoken_turn_with_a_tool(call):
             assert await said(session) == ["Where is it?", "It shipped."]
             assert (await session.get_history())[0].content == "Where is it?"
             assert caller.heard.duration_ms > 0
+    usage = (await session.get_info()).usage
+    counts = [e["response"]["usage"] for e in vendor._sent if e["type"] == "response.done"]
+    assert usage.input_tokens == sum(count["input_tokens"] for count in counts) > 0
+    assert usage.output_tokens == sum(count["output_tokens"] for count in counts) > 0
     [output] = items(vendor)
     assert "order 1 shipped" in output["output"] and not vendor._errors
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Protocol
 
 from stayline.audio.pcm import Audio
@@ -21,6 +21,7 @@ from stayline.providers import _realtime as model
 from stayline.providers._catalog import Choice
 
 _FAILURES_IN_A_ROW = 2
+_UNHEARD = ChatMessage("user", "[The user heard none of your last reply. Say it aloud.]")
 
 
 class Surroundings(Protocol):
@@ -210,6 +211,9 @@ class SpeechToSpeech(Responder):
                 self._finish(response, unfinished=True)
 
     def receive(self, event: model.RealtimeEvent) -> None:
+        if isinstance(event, model.TokensUsed):
+            self._feed(inputs.Used(asdict(event)))
+            return
         late_words = isinstance(event, model.UserWords) and event.answered
         if self.retired and not (
             late_words or isinstance(event, model.ResponsePart | model.ResponseEnded)
@@ -237,10 +241,12 @@ class SpeechToSpeech(Responder):
             response.ended, response.audio_ms = True, self._playout.end_clause(response.reply)
             self._feed(inputs.ReplyWithdrawn(response.reply, for_good=False))
             self._feed(inputs.ReplyGenerated(response.reply, response.audio_ms, unfinished=True))
-        elif event.error:
+        elif event.error or (event.soundless and response.voiced):
             self._failures += 1
             if self._failures >= _FAILURES_IN_A_ROW:
-                raise Restart("failures", ProviderError(event.error))
+                raise Restart("failures", ProviderError(event.error or "its reply had no audio"))
+            if event.soundless:
+                self._tell(response.reply, [_UNHEARD])
             self._finish(response, unfinished=True)
         else:
             self._failures = 0

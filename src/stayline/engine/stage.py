@@ -14,6 +14,7 @@ from stayline.engine.tasks import Tasks
 from stayline.protocol.errors import ProviderError, StaylineError
 from stayline.protocol.prompt import ChatMessage, Prompt
 from stayline.protocol.specs import Role
+from stayline.providers._adapter import Adapter
 from stayline.providers._catalog import Choice
 from stayline.providers._failures import KeyRejected, Outage
 from stayline.providers._roles import Listen, Speak, Think
@@ -162,6 +163,8 @@ class Stage:
             async with asyncio.timeout(choice.timeout if choice.hosted else None):
                 await provider.open(prompt)
             self._opened.add(id(choice))
+            for warning in provider.warnings if isinstance(provider, Adapter) else ():
+                self._feed(inputs.Warned("setting_ignored", warning, self._role))
 
     async def _attempt(self, choice: Choice, ask: Ask[T]) -> AsyncGenerator[T, None]:
         await self._open(choice)

@@ -46,6 +46,8 @@ class Adapter(Provider, Generic[OptionsT]):
 
     def __init__(self, options: OptionsT, endpoint: Endpoint, language: str) -> None:
         self.options, self.endpoint, self.language = options, endpoint, language
+        self.warnings: list[str] = []
+        """Each names a setting that has no effect. The session reports them once it has opened."""
 
     def missing(self) -> Download | None:
         """What `fetch` would download. Blocks; uses the network only if something is missing."""

@@ -54,6 +54,16 @@ class ResponseEnded:
     response: str
     interrupted: bool = False
     error: str | None = None
+    soundless: bool = False
+    """It came as words alone, though speech was asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class TokensUsed:
+    """The vendor's own count, for one response. A cut one is counted too."""
+
+    input_tokens: int
+    output_tokens: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +81,13 @@ class ExpiryAnnounced:
 
 
 RealtimeEvent = (
-    UserWords | ResponseBegan | ResponsePart | ResponseEnded | HandleIssued | ExpiryAnnounced
+    UserWords
+    | ResponseBegan
+    | ResponsePart
+    | ResponseEnded
+    | TokensUsed
+    | HandleIssued
+    | ExpiryAnnounced
 )
 
 

@@ -22,6 +22,13 @@ _STATUSES = {
 _BAD_KEY = "The key is not one of ours."
 _SIGNATURE = base64.b64encode(b"signed by the stand-in").decode()
 _UNSIGNED = "skip_thought_signature_validator"
+_REROUTED = {"gemini-2.5-flash": "gemini-3.5-flash-lite", "gemini-2.5-pro": "gemini-3.8-flash"}
+_NO_MINIMAL = ("gemini-3.1-pro", "gemini-3.7", "gemini-3.8", "gemini-4")
+_SCHEMA_FIELDS = {
+    *("type", "format", "title", "description", "nullable", "enum", "default", "example"),
+    *("items", "minItems", "maxItems", "minLength", "maxLength", "pattern", "minimum", "maximum"),
+    *("properties", "required", "minProperties", "maxProperties", "propertyOrdering", "anyOf"),
+}
 
 
 class GeminiStandIn(ReplyingStandIn):
@@ -32,7 +39,8 @@ class GeminiStandIn(ReplyingStandIn):
 
     Replies are used in order, and the last one repeats. A reply is text, a tool call, a list of
     both, or a function of the request. With `api_key`, a request that lacks that key is refused.
-    Calls are signed, and must come back with their signatures.
+    Calls are signed, and must come back with their signatures. Each model refuses the thinking
+    settings that the real one does.
     """
 
     _too_long = "The input token count ({size}) exceeds the maximum allowed ({limit})."
@@ -59,7 +67,9 @@ class GeminiStandIn(ReplyingStandIn):
             raise Rejected(403, "This route is closed to unregistered callers.")
         require(not self.api_key or offered == self.api_key, _BAD_KEY)
         model, _, method = request.path.partition("/models/")[2].rpartition(":")
+        model = _REROUTED.get(model, model)
         try:
+            _check_thinking(request.body, model)
             _check(request.body, signed=not re.match(r"gemini-[12]\.", model))
         except (AttributeError, KeyError, TypeError) as error:
             raise Rejected(400, f"The request has the wrong shape: {error!r}.") from None
@@ -96,6 +106,33 @@ class GeminiStandIn(ReplyingStandIn):
         return parts
 
 
+def check_parameters(schema: dict[str, Any]) -> None:
+    """A declaration's `parameters` are a subset of OpenAPI, and not JSON Schema."""
+    for name in schema.keys() - _SCHEMA_FIELDS:
+        raise Rejected(400, f'Unknown name "{name}" in parameters: Cannot find field.')
+    kind, fields = schema.get("type", ""), schema.get("properties", {})
+    require(isinstance(kind, str), "type is not repeating, and cannot be a list.")
+    kind = kind.upper()
+    require(kind or schema.get("anyOf"), "A schema did not specify its type.")
+    require(bool(schema.get("items")) == (kind == "ARRAY"), "items belongs to each ARRAY alone.")
+    require(not fields or kind == "OBJECT", "properties: only allowed for OBJECT type.")
+    require(set(schema.get("required", ())) <= fields.keys(), "required: property is not defined.")
+    for value in schema.get("enum", ()):
+        require(kind == "STRING" and value and isinstance(value, str), "enum: only for strings.")
+    items = [schema["items"]] if kind == "ARRAY" else []
+    for inner in (*fields.values(), *schema.get("anyOf", ()), *items):
+        check_parameters(inner)
+
+
+def _check_thinking(body: dict[str, Any], model: str) -> None:
+    asked = body.get("generationConfig", {}).get("thinkingConfig", {})
+    if level := asked.get("thinkingLevel"):
+        lacking = ("gemini-2.", *(_NO_MINIMAL if level.upper() == "MINIMAL" else ()))
+        require(not model.startswith(lacking), f"Thinking level {level} is not supported.")
+    if model == "gemini-3.5-flash-lite":
+        require(asked.get("thinkingBudget") != 0, "Request contains an invalid argument.")
+
+
 def _check(body: dict[str, Any], signed: bool) -> None:
     contents = body.get("contents", [])
     require(contents, "contents is missing or empty.")
@@ -104,8 +141,8 @@ def _check(body: dict[str, Any], signed: bool) -> None:
         require(part["text"], "systemInstruction has an empty part.")
     for tool in body.get("tools", ()):
         for declared in tool.get("functionDeclarations", ()):
-            keywords = re.search(r'"\$(defs|ref|schema)"', json.dumps(declared.get("parameters")))
-            require(not keywords, "parameters is not JSON Schema. Use parametersJsonSchema.")
+            if "parameters" in declared:
+                check_parameters(declared["parameters"])
     unanswered: list[tuple[str, str | None]] = []
     before = None
     for at, content in enumerate(contents):

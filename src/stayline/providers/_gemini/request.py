@@ -8,12 +8,15 @@ from urllib.parse import parse_qsl, urlencode
 from stayline.protocol.options import GeminiThinkOptions
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import ToolSpec
+from stayline.providers._gemini.wire import version_of
 from stayline.providers._turns import Turn, Use, past_tools, turns_of
 from stayline.providers._wishes import Choices
 
 _UNSIGNED = "skip_thought_signature_validator"  # Stands for a call that this model did not make.
 _BUDGETS = {"low": 1_024, "medium": 8_192, "high": 24_576}
-_OLDER = re.compile(r"(models/)?gemini-[12]\.")  # These count thinking in tokens, and sign nothing.
+# Google serves these names with 3.x models. A gateway may still serve the models themselves.
+_REROUTED = re.compile(r"(models/)?gemini-2\.5-(flash|pro)(-\d{3})?")
+_THINKING_REFUSED = "thinking|budget|contains an invalid argument"  # Some say no more than that.
 
 
 def ref_of(model: str, call_id: str, signature: str) -> str:
@@ -24,8 +27,9 @@ def ref_of(model: str, call_id: str, signature: str) -> str:
 def camel_cased(extra: Mapping[str, Any]) -> dict[str, Any]:
     """The API takes either spelling of a field, but not both at once."""
     fields = {re.sub("_([a-z])", lambda m: m[1].upper(), k): v for k, v in extra.items()}
-    if isinstance(config := fields.get("generationConfig"), dict):
-        fields["generationConfig"] = camel_cased(config)
+    for name in ("generationConfig", "thinkingConfig"):
+        if isinstance(config := fields.get(name), dict):
+            fields[name] = camel_cased(config)
     return fields
 
 
@@ -35,20 +39,31 @@ def wishes_of(options: GeminiThinkOptions, extra: Mapping[str, Any]) -> Choices:
     if isinstance(config, dict) and "thinkingConfig" in config:
         return {}
     least = effort not in _BUDGETS
-    settings: list[dict[str, Any]]
-    if _OLDER.match(options.model):
-        settings = [{"thinkingBudget": n} for n in ((0, 128) if least else (_BUDGETS[effort],))]
-    else:
-        settings = [
-            {"thinkingLevel": n} for n in (("MINIMAL", "LOW") if least else (effort.upper(),))
-        ]
+    settings: list[dict[str, Any]] = []
+    if _is_modern(options.model):
+        levels = ("MINIMAL", "LOW") if least else (effort.upper(),)
+        settings += [{"thinkingLevel": level} for level in levels]
+    if version_of(options.model) < (3, 0):
+        budgets = (0, 128) if least else (_BUDGETS[effort],)
+        settings += [{"thinkingBudget": budget} for budget in budgets]
     choices = [{"generationConfig": {"thinkingConfig": setting}} for setting in settings]
-    return {"thinking|budget": [*choices, {}] if least else choices}
+    return {_THINKING_REFUSED: [*choices, {}] if least else choices}
+
+
+def ignored_options(options: GeminiThinkOptions) -> list[str]:
+    """From 3.5 on, a model samples in its own way, whatever it is sent."""
+    ignores = version_of(options.model) >= (3, 5) or _REROUTED.fullmatch(options.model)
+    return [n for n in ("temperature", "top_p") if ignores and getattr(options, n) is not None]
+
+
+def _is_modern(model: str) -> bool:
+    """Older models count thinking in tokens, and sign no call."""
+    return version_of(model) >= (3, 0) or bool(_REROUTED.fullmatch(model))
 
 
 def body_of(prompt: Prompt, options: GeminiThinkOptions) -> dict[str, Any]:
     turns, instructions = turns_of(prompt), prompt.instructions.strip()
-    tools = [declaration(tool) for tool in prompt.tools or past_tools(turns)]
+    tools = [_declaration(tool) for tool in prompt.tools or past_tools(turns)]
     no_calls = {"functionCallingConfig": {"mode": "NONE"}}
     config = {
         "temperature": options.temperature,
@@ -68,7 +83,7 @@ def _contents(turn: Turn, model: str) -> list[dict[str, Any]]:
     texts = [{"text": "\n".join(turn.texts)}] if turn.texts else []
     if turn.by_model:
         calls = [_call(use, model) for use in turn.uses]
-        if calls and not _OLDER.match(model):  # Of parallel calls, only the first is signed.
+        if calls and _is_modern(model):  # Of parallel calls, only the first is signed.
             calls[0].setdefault("thoughtSignature", _UNSIGNED)
         return [{"role": "model", "parts": [*texts, *calls]}]
     results = [
@@ -97,7 +112,7 @@ def _kept(use: Use, model: str) -> dict[str, str]:
     return dict(parse_qsl(fields)) if mark == f"gemini:{model}" else {}
 
 
-def declaration(tool: ToolSpec) -> dict[str, Any]:
+def _declaration(tool: ToolSpec) -> dict[str, Any]:
     declaration: dict[str, Any] = {"name": tool.name, "description": tool.description or tool.name}
     schema = {key: value for key, value in tool.parameters.items() if key != "$schema"}
     if any(value for key, value in schema.items() if key not in ("type", "title", "description")):

@@ -14,7 +14,13 @@ from stayline.protocol.options import GeminiThinkOptions
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._adapter import Endpoint
 from stayline.providers._extra import refuse_reserved
-from stayline.providers._gemini.request import body_of, camel_cased, ref_of, wishes_of
+from stayline.providers._gemini.request import (
+    body_of,
+    camel_cased,
+    ignored_options,
+    ref_of,
+    wishes_of,
+)
 from stayline.providers._gemini.wire import BAD_KEY, ENDING, Function, Wire
 from stayline.providers._http import Route
 from stayline.providers._http_think import MAX_CALLS_SIZE, HttpThink
@@ -77,6 +83,11 @@ class GeminiThink(HttpThink[GeminiThinkOptions]):
         url = f"{base}/models/{model}:streamGenerateContent"
         self._route = _GeminiRoute(endpoint, url, {"x-goog-api-key": key} if key else {}, "alt=sse")
         self._wishes = Wishes(wishes_of(options, self._extra), endpoint.learnt)
+        if ignored := ignored_options(options):
+            self.warnings.append(
+                f"Gemini's models from 3.5 Flash on ignore {' and '.join(ignored)}, and Google "
+                f"serves '{options.model}' with one. Steer it by the instructions instead."
+            )
 
     async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
         calls: list[ToolCall] = []

@@ -14,6 +14,12 @@ BAD_KEY = re.compile(
 )
 
 
+def version_of(model: str) -> tuple[int, int]:
+    """A name that holds none, such as `gemini-flash-latest`, is taken for the newest."""
+    found = re.search(r"gemini-(?:live-)?(\d{1,2})(?:\.(\d{1,2}))?(?!\d)", model)
+    return (int(found[1]), int(found[2] or 0)) if found else (99, 0)
+
+
 class Wire(Output):
     model_config = ConfigDict(alias_generator=to_camel)
 

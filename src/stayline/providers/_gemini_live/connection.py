@@ -32,8 +32,8 @@ async def receive(socket: VendorSocket) -> ServerMessage:
 
 
 class GeminiConnection(model.RealtimeConnection):
-    def __init__(self, socket: VendorSocket) -> None:
-        self._socket, self._dialogue = socket, Dialogue()
+    def __init__(self, socket: VendorSocket, resumable: bool) -> None:
+        self._socket, self._dialogue = socket, Dialogue(resumable)
         self._media: deque[messages.Json] = deque()
         self._resamplers: dict[int, soxr.ResampleStream] = {}
         self._stirred = asyncio.Event()
@@ -64,10 +64,11 @@ class GeminiConnection(model.RealtimeConnection):
                 self._resamplers[rate] = soxr.ResampleStream(rate, _RATE, 1, quality="LQ")
             audio = Audio.from_floats(self._resamplers[rate].resample_chunk(audio.floats()), _RATE)
         if audio.pcm:
-            self._stream(messages.media("audio", audio.pcm, f"audio/pcm;rate={_RATE}"))
+            self._stream("audio", messages.blob(audio.pcm, f"audio/pcm;rate={_RATE}"))
 
     def see(self, image: bytes, media_type: str) -> None:
-        self._stream(messages.media("video", image, media_type))
+        self._dialogue.unseen_image = frame = messages.blob(image, media_type)
+        self._stream("video", frame)
 
     def tell(self, messages: Sequence[ChatMessage]) -> None:
         self._dialogue.tell(messages)
@@ -86,9 +87,9 @@ class GeminiConnection(model.RealtimeConnection):
         await self._socket.close()
         await asyncio.wait([self._writer])
 
-    def _stream(self, message: messages.Json) -> None:
+    def _stream(self, kind: str, blob: messages.Json) -> None:
         if not self._writer.done():
-            self._media.append(message)
+            self._media.append({"realtimeInput": {kind: blob}})
             self._stirred.set()
 
     async def _write(self) -> None:

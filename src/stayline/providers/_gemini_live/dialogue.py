@@ -5,9 +5,10 @@ Any `clientContent` interrupts the model, and any `toolResponse` sets it talking
 
 import json
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 
+from stayline.audio.pcm import Audio, WholeSamples
 from stayline.protocol.prompt import ChatMessage, ToolCall
 from stayline.providers import _realtime as model
 from stayline.providers._gemini_live import messages
@@ -25,11 +26,14 @@ class _Response:
     cut: bool = False
     ended: bool = False
     has_words: bool = False
+    whole: WholeSamples = field(default_factory=WholeSamples)
     results: Sequence[ChatMessage] = ()  # Those that asked for it.
 
 
 class Dialogue:
-    def __init__(self) -> None:
+    def __init__(self, resumable: bool) -> None:
+        self._resumable = resumable  # Some models issue handles that nobody asked for.
+        self.unseen_image: messages.Json | None = None  # Only a spoken turn sees a video frame.
         self.attribution = Attribution()
         self.unanswered = False  # A turn closed in silence, though a response is owed.
         self._wanted: list[_Response] = []  # Not sent yet.
@@ -39,6 +43,7 @@ class Dialogue:
         self._calls: dict[str, ToolCall] = {}  # The model waits for these.
         self._about_to_answer = False  # It has heard the user, and news would cut its answer off.
         self._early_words = ""
+        self._closed_because = ""
         self._numbers = count(1)
 
     def tell(self, news: Sequence[ChatMessage]) -> None:
@@ -67,6 +72,9 @@ class Dialogue:
         return messages.user_turn([messages.as_text(each) for each in held], complete=False)
 
     def receive(self, message: ServerMessage) -> Events:
+        if usage := message.usage_metadata:
+            read = usage.prompt_token_count + usage.tool_use_prompt_token_count
+            yield model.TokensUsed(read, usage.response_token_count + usage.thoughts_token_count)
         if cancellation := message.tool_call_cancellation:
             yield from self._cancel(cancellation.ids)
         if message.server_content:
@@ -80,14 +88,15 @@ class Dialogue:
         update = message.session_resumption_update
         # A handle from the middle of a response would resume without the rest of it.
         busy = self._asked or self._calls or (self._turn and not self._turn.ended)
-        if update and update.resumable and update.new_handle and not busy:
+        if self._resumable and update and update.resumable and update.new_handle and not busy:
             yield model.HandleIssued(update.new_handle)
         if message.go_away:
             yield model.ExpiryAnnounced(max(0, float(message.go_away.time_left[:-1])))
 
     def give_up(self) -> Events:
         """Ends the response that is `unanswered`."""
-        yield from self._withdraw(error="it ended its turn without a reply")
+        why = f" ({self._closed_because[:80]})" if self._closed_because else ""
+        yield from self._withdraw(error=f"it ended its turn without a reply{why}")
 
     def _request(self, response: _Response) -> messages.Json:
         held, calls, self._held, self._calls = self._held, self._calls, [], {}
@@ -96,8 +105,11 @@ class Dialogue:
         if response.script is not None:
             texts.append(messages.RECITE + response.script)
         if not calls:
-            return messages.user_turn(texts or ["[Go on.]"], complete=True)
-        # The model says nothing while a call is open, so each gets some answer.
+            image = None
+            if response.script is None:
+                image, self.unseen_image = self.unseen_image, None
+            return messages.user_turn(texts or ["[Go on.]"], image, complete=True)
+        # Most models say nothing while a call is open, so each gets some answer.
         response.results = list(results.values())
         outputs = [
             (call, results[ref].content if ref in results else _STILL_RUNNING)
@@ -121,7 +133,7 @@ class Dialogue:
             yield from self._end(interrupted=True)
         if words := content.input_transcription.text:
             if not self.attribution.answered:
-                self._early_words, self._about_to_answer = "", True
+                self._early_words, self._about_to_answer, self.unseen_image = "", True, None
                 if self._asked and self._asked.cut:  # What comes next answers the user.
                     yield from self._withdraw()
             yield model.UserWords(words, self.attribution.answered)
@@ -129,20 +141,26 @@ class Dialogue:
         for part in content.model_turn.parts:
             if part.inline_data and (audio := part.inline_data.audio()):
                 turn = yield from self._begin()
-                if not (turn.cut or turn.ended):
-                    yield model.ResponsePart(turn.name, audio)
+                if (pcm := turn.whole.feed(audio.pcm)) and not (turn.cut or turn.ended):
+                    yield model.ResponsePart(turn.name, Audio(pcm, audio.sample_rate))
+        if content.generation_complete and self._early_words and not self._turn:
+            yield from self._begin()
+            yield from self._words()
+            yield from self._end(soundless=True)
         yield from self._words()
         # `turnComplete` waits for the audio to play, so it is awaited only if words are missing.
         if content.generation_complete and self._turn and self._turn.has_words:
             yield from self._end()
         if content.turn_complete:
-            self.unanswered = bool(self._asked and not self._turn)
+            goes_on = content.interaction_status == "IN_PROGRESS"  # It reasons in the background.
+            self.unanswered = bool(self._asked and not self._turn and not goes_on)
+            self._closed_because = content.turn_complete_reason
             yield from self._end()
             self.attribution.turn_ended()
             self._turn, self._early_words = None, ""
 
     def _words(self) -> Events:
-        """Words alone begin no response: they may be left over from the last."""
+        """Words wait for their turn's audio, or its end: they may be left over from the last."""
         if (turn := self._turn) and self._early_words:
             words, self._early_words, turn.has_words = self._early_words, "", True
             if not (turn.cut or turn.ended):
@@ -175,10 +193,10 @@ class Dialogue:
             yield model.ResponseBegan(self._turn.name)
         return self._turn
 
-    def _end(self, *, interrupted: bool = False) -> Events:
+    def _end(self, *, interrupted: bool = False, soundless: bool = False) -> Events:
         if (turn := self._turn) and not turn.ended:
             turn.ended = True
-            yield model.ResponseEnded(turn.name, interrupted)
+            yield model.ResponseEnded(turn.name, interrupted, soundless=soundless)
 
     def _withdraw(self, error: str | None = None) -> Events:
         asked, self._asked, self.unanswered = self._asked, None, False

@@ -6,8 +6,10 @@ from typing import Any
 
 from stayline.protocol.options import GeminiLiveOptions
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
+from stayline.protocol.specs import ToolSpec
 from stayline.providers._extra import deep_merged
-from stayline.providers._gemini.request import declaration
+from stayline.providers._gemini.wire import version_of
+from stayline.providers._gemini_live.schema import parameters_of
 
 Json = dict[str, Any]
 RECITE = "[Say the following word for word, and nothing else.]\n"
@@ -24,12 +26,12 @@ def setup(
         "responseModalities": ["AUDIO"],
         "temperature": options.temperature,
         "speechConfig": speech or None,
+        # Such a model refuses a setup with no level, and this is its least.
+        "thinkingConfig": {"thinkingLevel": "LOW"} if "thinking" in options.model else None,
     }
-    tools = [declaration(tool) for tool in prompt.tools]
+    behavior = {"behavior": "BLOCKING"} if _must_ask_to_block(options.model, extra) else {}
+    tools = [_declaration(tool) | behavior for tool in prompt.tools]
     resumption = {"handle": handle} if handle else {}
-    seeded = not handle and seed(prompt.messages)
-    # A resume can lose seeded history without a sign, so a seeded session is seeded again.
-    resumable = options.handle_lifetime and not seeded
     fields: Json = {
         "model": f"models/{options.model.removeprefix('models/')}",
         "generationConfig": deep_merged(generation),
@@ -38,14 +40,37 @@ def setup(
         "inputAudioTranscription": {},
         "outputAudioTranscription": {},
         "contextWindowCompression": {"slidingWindow": {}},
-        "sessionResumption": resumption if resumable else None,
-        "historyConfig": {"initialHistoryInClientContent": True} if seeded else None,
+        "sessionResumption": resumption if resumable(prompt, options, handle) else None,
     }
     return {"setup": deep_merged(fields, extra)}
 
 
+def resumable(prompt: Prompt, options: GeminiLiveOptions, handle: str | None) -> bool:
+    """A resume can lose seeded history without a sign, so a seeded session is seeded again."""
+    return bool(options.handle_lifetime and (handle or not seed(prompt.messages)))
+
+
+def _must_ask_to_block(model: str, extra: Mapping[str, Any]) -> bool:
+    """From 3.8 on, a model talks on without a call's result unless it is told to wait.
+
+    One that reasons in the background cannot wait, and refuses a setup that tells it to.
+    """
+    level: Any = extra
+    for name in ("generationConfig", "thinkingConfig", "thinkingLevel"):
+        level = level.get(name) if isinstance(level, Mapping) else None
+    reasons = "thinking" in model or str(level).upper() in ("LOW", "MEDIUM", "HIGH")
+    return version_of(model) >= (3, 8) and not reasons
+
+
+def _declaration(tool: ToolSpec) -> Json:
+    declared: Json = {"name": tool.name, "description": tool.description or tool.name}
+    if (parameters := parameters_of(tool.parameters)) != {"type": "OBJECT"}:
+        declared["parameters"] = parameters
+    return declared
+
+
 def seed(history: Sequence[ChatMessage]) -> Json | None:
-    """History as turns of text, which is all that a new session takes."""
+    """History as turns of text, which any model takes. It is left open, so nothing is answered."""
     turns: list[Json] = []
     for message in history:
         if text := as_text(message).strip():
@@ -53,7 +78,7 @@ def seed(history: Sequence[ChatMessage]) -> Json | None:
             if not turns or turns[-1]["role"] != role:
                 turns.append({"role": role, "parts": []})
             turns[-1]["parts"].append({"text": text})
-    return {"clientContent": {"turns": turns, "turnComplete": True}} if turns else None
+    return {"clientContent": {"turns": turns, "turnComplete": False}} if turns else None
 
 
 def as_text(message: ChatMessage) -> str:
@@ -63,8 +88,9 @@ def as_text(message: ChatMessage) -> str:
     return message.content
 
 
-def user_turn(texts: Sequence[str], *, complete: bool) -> Json:
-    turn = {"role": "user", "parts": [{"text": text} for text in texts]}
+def user_turn(texts: Sequence[str], image: Json | None = None, *, complete: bool) -> Json:
+    shown: list[Json] = [{"inlineData": image}] if image else []
+    turn = {"role": "user", "parts": [*shown, *({"text": text} for text in texts)]}
     return {"clientContent": {"turns": [turn], "turnComplete": complete}}
 
 
@@ -79,5 +105,5 @@ def results(outputs: Sequence[tuple[ToolCall, str]], texts: Sequence[str]) -> Js
     return {"toolResponse": {"functionResponses": answers}}
 
 
-def media(kind: str, data: bytes, media_type: str) -> Json:
-    return {"realtimeInput": {kind: {"data": b64encode(data).decode(), "mimeType": media_type}}}
+def blob(data: bytes, media_type: str) -> Json:
+    return {"data": b64encode(data).decode(), "mimeType": media_type}

@@ -45,7 +45,7 @@ class GeminiLiveModel(Adapter[GeminiLiveOptions], Realtime):
         except BaseException:
             await socket.close()
             raise
-        return GeminiConnection(socket)
+        return GeminiConnection(socket, messages.resumable(prompt, self.options, handle))
 
     async def _set_up(self, socket: VendorSocket, prompt: Prompt, handle: str | None) -> None:
         try:

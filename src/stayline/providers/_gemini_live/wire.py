@@ -14,12 +14,12 @@ class Blob(Wire):
     mime_type: str = "audio/pcm"
 
     def audio(self) -> Audio | None:
+        """It may begin or end in the middle of a sample."""
         if not self.mime_type.startswith("audio/"):
             return None
         pcm = urlsafe_b64decode(self.data + "==")  # This decoder takes both alphabets.
         rate = re.search(r"rate=([1-9]\d{3,4})\b", self.mime_type)
-        whole = pcm[: len(pcm) // 2 * 2]
-        return Audio(whole, int(rate[1]) if rate else 24_000) if whole else None
+        return Audio(pcm, int(rate[1]) if rate else 24_000) if pcm else None
 
 
 class _Part(Wire):
@@ -41,6 +41,8 @@ class Content(Wire):
     interrupted: bool = False
     generation_complete: bool = False
     turn_complete: bool = False
+    turn_complete_reason: str = ""
+    interaction_status: str = ""
 
 
 class _Calls(Wire):
@@ -60,6 +62,13 @@ class _Resumption(Wire):
     resumable: bool = False
 
 
+class _Usage(Wire):
+    prompt_token_count: int = 0
+    tool_use_prompt_token_count: int = 0
+    response_token_count: int = 0
+    thoughts_token_count: int = 0
+
+
 class ServerMessage(Wire):
     setup_complete: dict[str, object] | None = None
     server_content: Content | None = None
@@ -67,3 +76,4 @@ class ServerMessage(Wire):
     tool_call_cancellation: _Cancellation | None = None
     go_away: _GoAway | None = None
     session_resumption_update: _Resumption | None = None
+    usage_metadata: _Usage | None = None

@@ -15,7 +15,7 @@ from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import ChatMessage
 from stayline.protocol.specs import AudioFormat
 from stayline.providers._openai_realtime import items
-from stayline.providers._openai_realtime.responses import Responses
+from stayline.providers._openai_realtime.responses import BUSY, Responses
 from stayline.providers._openai_realtime.session import SAMPLE_RATE
 from stayline.providers._realtime import (
     ExpiryAnnounced,
@@ -28,6 +28,7 @@ from stayline.providers._socket import VendorSocket
 _log = logging.getLogger(__name__)
 _MOST_UNSENT = 10_000  # Over three minutes of audio, and more than any replay.
 _NOTICE_S = 60
+_RACES = (BUSY, "response_cancel_not_active")  # With the vendor's turn detection. No harm is done.
 _UNREADABLE = (AttributeError, KeyError, TypeError, ValueError)
 
 
@@ -137,7 +138,9 @@ class Connection(RealtimeConnection):
             case "error":
                 if fatal := self._fatal(event["error"]):
                     raise fatal
-                _log.debug("%s", self._route.error("reported", event["error"].get("message")))
+                raced = event["error"].get("code") in _RACES
+                reported = self._route.error("reported an error", event["error"].get("message"))
+                _log.log(logging.DEBUG if raced else logging.WARNING, "%s", reported)
                 self._responses.refused(event["error"])
             case _ if "response_id" in event:
                 self._responses.progressed(event)

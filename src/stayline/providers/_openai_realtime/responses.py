@@ -8,14 +8,20 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from stayline.audio.pcm import Audio
+from stayline.audio.pcm import Audio, WholeSamples
 from stayline.protocol.prompt import ToolCall
 from stayline.providers._http import Route
 from stayline.providers._openai_realtime.session import SAMPLE_RATE
-from stayline.providers._realtime import RealtimeEvent, ResponseBegan, ResponseEnded, ResponsePart
+from stayline.providers._realtime import (
+    RealtimeEvent,
+    ResponseBegan,
+    ResponseEnded,
+    ResponsePart,
+    TokensUsed,
+)
 
 _NAME = "stayline_response"
-_BUSY = "conversation_already_has_active_response"
+BUSY = "conversation_already_has_active_response"
 _BYTES_PER_MS = SAMPLE_RATE * 2 // 1000
 _KEPT = 16  # A response that has ended may still be playing, and so may still be cut.
 _MOST_BLIND_TRIES = 3
@@ -29,6 +35,7 @@ class _Response:
     request: str = ""  # The id of the event that asked for it.
     blind_tries: int = 0
     cut: bool = False
+    whole: WholeSamples = field(default_factory=WholeSamples)
     audio_bytes: dict[str, int] = field(default_factory=dict)  # By item, in the order of play.
     unwanted: dict[str, None] = field(default_factory=dict)  # Items to delete once it has ended.
 
@@ -95,7 +102,8 @@ class Responses:
             case "response.output_audio.delta":
                 pcm, item = b64decode(event["delta"]), event["item_id"]
                 response.audio_bytes[item] = response.audio_bytes.get(item, 0) + len(pcm)
-                self._emit(ResponsePart(response.name, Audio(pcm, SAMPLE_RATE)))
+                if pcm := response.whole.feed(pcm):
+                    self._emit(ResponsePart(response.name, Audio(pcm, SAMPLE_RATE)))
             case "response.output_audio_transcript.delta" | "response.output_text.delta":
                 self._emit(ResponsePart(response.name, str(event["delta"])))
             case "response.output_item.added":
@@ -110,6 +118,9 @@ class Responses:
                     self._emit(ResponsePart(response.name, call))
 
     def done(self, body: dict[str, Any]) -> None:
+        if usage := body.get("usage"):
+            counts = (int(usage.get(name) or 0) for name in ("input_tokens", "output_tokens"))
+            self._emit(TokensUsed(*counts))
         if response := self._active.pop(body["id"], None):
             self._ended.append(response)
             self._delete_unwanted(response)
@@ -122,7 +133,7 @@ class Responses:
 
     def refused(self, error: dict[str, Any]) -> None:
         """Takes any error, and acts on one that answers our request for a response."""
-        response, busy = self._asked, error.get("code") == _BUSY
+        response, busy = self._asked, error.get("code") == BUSY
         if not response:
             return
         unnamed = not error.get("event_id") and (busy or error.get("type") == "server_error")

@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from stayline.audio.pcm import Audio
 from stayline.providers._gemini_live.messages import RECITE, Json
+from stayline.testing._gemini_live.setup import Setup
 from stayline.testing._gemini_live.wire import TurnDetector, camel, data_of
 from stayline.testing._replies import words
 from stayline.testing._sounds import tone
-from stayline.testing._stand_in import Request
+from stayline.testing._stand_in import Rejected, Request
 from stayline.testing._stand_in_socket import StandInSocket
 
 if TYPE_CHECKING:
     from stayline.testing._gemini_live.vendor import GeminiLiveStandIn
+
+_THOUGHT = {"modelTurn": {"parts": [{"text": "**Weighing the answer**", "thought": True}]}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,12 +32,14 @@ class Saved:
 
 
 class Session:
+    _setup: Setup
+
     def __init__(
         self, vendor: "GeminiLiveStandIn", request: Request, socket: StandInSocket
     ) -> None:
         self._vendor, self._request, self.socket = vendor, request, socket
         self.context: list[tuple[str, str]] = []
-        self._setup: Json = {}
+        self._frames: list[tuple[str, str]] = []  # Of video, since the last spoken turn.
         self._calls: dict[str, Json] = {}
         self._stale: dict[str, Json] = {}  # Calls that the connection before left open.
         self._detector = TurnDetector(vendor.silence_ms)
@@ -51,6 +56,8 @@ class Session:
             self.spawn(self.expire(limit_s - notice_s, notice_s))
             while True:
                 await self._take(await self._receive())
+        except Rejected as rejected:
+            await self.socket.close(1007, str(rejected))
         except (KeyError, TypeError, ValueError, AttributeError):
             await self.socket.close(1007, "The request has an invalid argument.")
         finally:
@@ -81,7 +88,7 @@ class Session:
         keys = [request.headers.get("x-goog-api-key"), *request.body.get("key", ())]
         if vendor.api_key and vendor.api_key not in keys:
             await self.socket.close(1007, "API key not valid.")
-        self._setup = setup = message["setup"]
+        self._setup = Setup(setup := message["setup"])
         if not setup["model"].startswith("models/"):
             await self.socket.close(1008, "The model was not found.")
         if handle := setup.get("sessionResumption", {}).get("handle"):
@@ -108,8 +115,8 @@ class Session:
         self.context, self._resumed = before.context[start : saved.length], True
 
     async def _offer_handle(self, *, mid_turn: bool = False) -> None:
-        if "sessionResumption" not in self._setup:
-            return
+        if "sessionResumption" not in self._setup.fields and self._setup.version < (3, 0):
+            return  # Later models issue handles unasked.
         update: Json = {"resumable": False}
         if not (mid_turn and self._vendor.withholds_handles):
             handle = f"handle-{next(self._vendor._ids)}"
@@ -128,7 +135,8 @@ class Session:
 
     async def _realtime(self, body: Json) -> None:
         if image := body.get("video"):
-            self.context.append(("image", f"{image['mimeType']}, {len(data_of(image))} bytes"))
+            self._frames.append(_image(image))
+            self.context.append(self._frames[-1])
         if text := body.get("text"):
             await self._content({"turns": [{"parts": [{"text": text}]}], "turnComplete": True})
         was_speaking = self._detector.speaking
@@ -146,10 +154,11 @@ class Session:
         if not (line := self._vendor._transcripts.next(self._request)):
             return
         self.context.append(("user", line))
-        parts: list[Json] = [{"text": word} for word in words(line)]
+        self._frames.clear()
+        parts: list[Json] = [{"text": word} for word in words(f" {line}")]
         if self._vendor.finishes_transcripts:
             parts[-1]["finished"] = True
-        wanted = "inputAudioTranscription" in self._setup
+        wanted = "inputAudioTranscription" in self._setup.fields
         heard = [{"serverContent": {"inputTranscription": part}} for part in parts if wanted]
         late = heard.pop() if heard and self._vendor.late_transcripts else None
         for message in heard:
@@ -158,13 +167,22 @@ class Session:
 
     async def _content(self, body: Json) -> None:
         await self._interrupt()
+        first = not self.context
+        while self._frames and body.get("turnComplete"):  # A typed turn does not see them.
+            self.context.remove(self._frames.pop())
         for turn in body.get("turns", ()):
-            self.context += [(turn.get("role", "user"), part["text"]) for part in turn["parts"]]
+            role = turn.get("role", "user")
+            self.context += [
+                _image(part["inlineData"]) if "inlineData" in part else (role, part["text"])
+                for part in turn["parts"]
+            ]
         if body.get("turnComplete") and self._seeding:
             self._seeding, self._seed_length = False, len(self.context)
             await self._offer_handle()
         elif body.get("turnComplete"):
             await self._answer_user()
+        elif first:
+            self._seed_length = len(self.context)
 
     async def _answer_user(self, late: Json | None = None) -> None:
         if self._stale and self._resumed and self._vendor.spanning_call == "swallows_turn":
@@ -200,21 +218,24 @@ class Session:
         if self.context and self.context[-1][1].startswith(RECITE):
             return self.context[-1][1].removeprefix(RECITE), []
         text, calls = self._vendor._reply(self._request)
-        return text, [{"name": call.name, "args": json.loads(call.arguments)} for call in calls]
+        return text, [
+            {
+                "name": each.name,
+                "args": self._setup.understood(each.name, json.loads(each.arguments)),
+            }
+            for each in calls
+        ]
 
     async def _generate(self, late: Json | None = None) -> None:
         vendor, (text, calls) = self._vendor, self._next_reply()
-        encode = urlsafe_b64encode if vendor.url_safe else b64encode
-        data = encode(tone(vendor.ms_per_word, 24_000).pcm).decode()
-        part = {"inlineData": {"mimeType": "audio/pcm;rate=24000", "data": data}}
-        audio = json.dumps({"serverContent": {"modelTurn": {"role": "model", "parts": [part]}}})
         await self._offer_handle(mid_turn=True)
+        await self._send({"serverContent": {} if self._setup.version >= (3, 0) else _THOUGHT})
         if text:
             self.context.append(("model", text))
+        soundless, vendor._soundless = vendor._soundless > 0, vendor._soundless - 1
         for word in words(text):
-            await self.socket.answer([audio.encode()])
-            if "outputAudioTranscription" in self._setup:
-                await self._send({"serverContent": {"outputTranscription": {"text": word}}})
+            contents = self._spoken(word, soundless)
+            await self.socket.answer([json.dumps({"serverContent": c}).encode() for c in contents])
             if late:
                 await self._send(late)
                 late = None
@@ -227,5 +248,30 @@ class Session:
             await self._send(late)
         if not calls:
             await self._send({"serverContent": {"generationComplete": True}})
-            await self._send({"serverContent": {"turnComplete": True}})
+        if not (calls and any(self._setup.waits_for(call["name"]) for call in calls)):
+            await self._complete_turn(text, goes_on=bool(calls))
         await self._offer_handle(mid_turn=bool(calls))
+
+    def _spoken(self, word: str, soundless: bool) -> list[Json]:
+        """A word's transcript comes ahead of its audio, or from 3.0 on in the same message."""
+        encode = urlsafe_b64encode if self._vendor.url_safe else b64encode
+        data = encode(tone(self._vendor.ms_per_word, 24_000).pcm).decode()
+        part = {"inlineData": {"mimeType": "audio/pcm;rate=24000", "data": data}}
+        audio: Json = {} if soundless else {"modelTurn": {"parts": [part]}}
+        if "outputAudioTranscription" not in self._setup.fields:
+            return [audio]
+        said: Json = {"outputTranscription": {"text": word}}
+        return [audio | said] if self._setup.version >= (3, 0) else [said, audio]
+
+    async def _complete_turn(self, text: str, *, goes_on: bool) -> None:
+        content: Json = {"turnComplete": True}
+        if self._setup.reasons:
+            content["interactionStatus"] = "IN_PROGRESS" if goes_on else "IDLE"
+        read, written = len(str(self.context)) // 4, len(text) // 4
+        usage = {"promptTokenCount": read, "responseTokenCount": written}
+        usage["totalTokenCount"] = read + written
+        await self._send({"serverContent": content, "usageMetadata": usage})
+
+
+def _image(blob: Json) -> tuple[str, str]:
+    return "image", f"{blob['mimeType']}, {len(data_of(blob))} bytes"

@@ -26,6 +26,9 @@ class GeminiLiveStandIn(ReplyingStandIn):
     words are sent `word_gap_s` apart. A connection is set up in `setup_delay_s`, lasts
     `connection_limit` seconds, and is warned `go_away_s` before its end.
 
+    Like the vendor, it goes by the model's name for what it refuses in a setup, and for whether a
+    call waits for its result. A call loses each argument that its tool's `parameters` lack.
+
     These switch the vendor's oddities, and may be changed later as attributes:
 
     - `refuses_overlap`: resuming a session whose socket is still open is closed with 1011.
@@ -82,6 +85,7 @@ class GeminiLiveStandIn(ReplyingStandIn):
         self.url_safe, self.pong_delay_s, self.spanning_call = url_safe, pong_delay_s, spanning_call
         self._saved: dict[str, Saved] = {}
         self._latest: Session | None = None
+        self._soundless = 0  # So many of the next responses are words with no audio.
 
     @property
     def context(self) -> list[tuple[str, str]]:

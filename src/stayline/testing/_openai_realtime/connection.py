@@ -14,6 +14,7 @@ from stayline.providers._extra import deep_merged
 from stayline.testing._openai_realtime import output
 from stayline.testing._openai_realtime.conversation import Conversation, Refused
 from stayline.testing._openai_realtime.output import Event
+from stayline.testing._replies import words
 from stayline.testing._stand_in import Request
 from stayline.testing._stand_in_socket import Message, StandInSocket
 
@@ -146,12 +147,13 @@ class Connection:
         where = {"item_id": item_id, "content_index": 0}
         usage = {"type": "duration", "seconds": seconds}
         await self._send(
-            {"type": f"{kind}.delta", **where, "delta": text},
+            *({"type": f"{kind}.delta", **where, "delta": word} for word in words(f" {text}")),
             {"type": f"{kind}.completed", **where, "transcript": text, "usage": usage},
         )
 
     async def _begin(self, asked: Event) -> None:
-        response: Event = {"id": self._id("resp"), "metadata": asked.get("metadata"), "output": []}
+        response: Event = {"object": "realtime.response", "id": self._id("resp"), "output": []}
+        response["metadata"] = asked.get("metadata")
         self._active, self._cancelled = response, asyncio.Future()
         begun = {**response, "status": "in_progress"}
         await self._send({"type": "response.created", "response": begun})
@@ -178,8 +180,14 @@ class Connection:
         await asyncio.sleep(vendor.done_delay_s)
         if self._cancelled.done():
             details = {"type": "cancelled", "reason": self._cancelled.result()}
-        ended = {**response, "status": details["type"], "status_details": details}
-        await self._send({"type": "response.done", "response": ended})
+        status, usage = details["type"], self._conversation.usage(response["output"])
+        why = None if status == "completed" else details
+        ended = {**response, "status": status, "status_details": why, "usage": usage}
+        limit = {"name": "tokens", "limit": 1_000_000, "remaining": 999_000, "reset_seconds": 0.06}
+        await self._send(
+            {"type": "response.done", "response": ended},
+            {"type": "rate_limits.updated", "rate_limits": [limit]},
+        )
         self._active = None
         if self._turn_waits:
             self._turn_waits = False
@@ -192,10 +200,9 @@ class Connection:
             text, calls = self._vendor._reply(self._request)
         items = [output.speech(self._id("item"), text, self._vendor.ms_per_char)] if text else []
         items += [output.call(self._id("item"), self._id("call"), call) for call in calls]
-        for index, events in enumerate(items):
+        for index, event in output.overlapped(items):
             where = {"response_id": response_id, "output_index": index}
-            for event in events:
-                yield event | where if event["type"].startswith("response.") else event
+            yield event | where if event["type"].startswith("response.") else event
 
     async def _expire(self) -> None:
         await asyncio.sleep(self._vendor.connection_limit)

@@ -50,6 +50,11 @@ class Conversation:
             raise Refused("invalid_tool_call_id", "No call here has this call_id.")
         return [{"type": f"conversation.item.{step}", "item": item} for step in ("added", "done")]
 
+    def usage(self, output: list[Event]) -> Event:
+        written = len(str(output)) // 4
+        read = max(0, len(str(self._items)) // 4 - written)
+        return {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
+
     def retrieve(self, item_id: str) -> Event:
         return {"type": "conversation.item.retrieved", "item": self._item(item_id)}
 

@@ -1,7 +1,7 @@
 """The events in which a response's speech and calls go out."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from stayline.protocol.prompt import ToolCall
@@ -34,9 +34,24 @@ def call(item_id: str, call_id: str, made: ToolCall) -> Iterator[Event]:
     item = {"id": item_id, "type": "function_call", "call_id": call_id, "name": made.name}
     where, whole = {"item_id": item_id, "call_id": call_id}, {"arguments": made.arguments}
     yield from _added({**item, "arguments": ""})
-    yield {"type": "response.function_call_arguments.delta", **where, "delta": made.arguments}
+    for piece in words(made.arguments):
+        yield {"type": "response.function_call_arguments.delta", **where, "delta": piece}
     yield {"type": "response.function_call_arguments.done", **where, "name": made.name, **whole}
     yield from _done(item | whole)
+
+
+def overlapped(items: Iterable[Iterable[Event]]) -> Iterator[tuple[int, Event]]:
+    """Each item's events, with its index. An item is closed only after the next has begun."""
+    closing: list[tuple[int, Event]] = []
+    for index, events in enumerate(items):
+        earlier, closing = closing, []
+        for event in events:
+            if event["type"].endswith(".done"):
+                closing.append((index, event))
+            else:
+                yield index, event
+        yield from earlier
+    yield from closing
 
 
 def _added(item: Event) -> Iterator[Event]:
