@@ -1,4 +1,4 @@
-"""A real, throw-away PostgreSQL server on loopback."""
+"""A real, throw-away PostgreSQL server on loopback, and PgBouncer in front of it."""
 
 import os
 import shutil
@@ -11,8 +11,9 @@ from pathlib import Path
 
 import psutil
 
-from tests.ports import free_port
+from tests.ports import free_port, listens
 from tests.programs import need
+from tests.workspace.waiting import eventually
 
 PASSWORD = "pg-test-password"
 # PostgreSQL refuses to run as root.
@@ -106,6 +107,38 @@ class Postgres:
             yield
         finally:
             _signal(processes, signal.SIGCONT)
+
+    @contextmanager
+    def with_tls(self):
+        """Yields its certificate, which signs itself, and is for the name localhost."""
+        request = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+        request += ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
+        request += ["-keyout", "data/server.key", "-out", "data/server.crt"]
+        assert self._spawn(need("openssl"), *request).wait() == 0, self.log
+        self._set_tls("on")
+        try:
+            yield self._home / "data" / "server.crt"
+        finally:
+            self._set_tls("off")
+
+    @contextmanager
+    def pooler(self, url, **settings):
+        """Yields the URL that leads through PgBouncer to the database at `url`."""
+        port, file = free_port(), self._home / "pgbouncer.ini"
+        settings |= {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": ""}
+        server = f"host=127.0.0.1 port={self.port} user=stayline password={PASSWORD}"
+        lines = ["[databases]", f"* = {server}", "[pgbouncer]", "auth_type = any"]
+        file.write_text("\n".join([*lines, *(f"{k} = {v}" for k, v in settings.items())]))
+        with self._spawn(need("pgbouncer", "/usr/sbin/pgbouncer"), file) as process:
+            try:
+                eventually(lambda: listens(port))
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                process.kill()
+
+    def _set_tls(self, state):
+        self.sql(f"ALTER SYSTEM SET ssl = {state}", "SELECT pg_reload_conf()")
+        eventually(lambda: self.sql("SHOW ssl") == state)
 
     def _url(self, name):
         return f"postgresql://stayline:{PASSWORD}@127.0.0.1:{self.port}/{name}"

@@ -106,5 +106,11 @@ def test_doctor_checks_the_database(tmp_path, postgres, url):
     assert postgres.sql(r"\dn stayline", url=url) == ""
     assert not (tmp_path / "data" / "stayline.db").exists()
 
+    done = stayline(*command, f"{url}?keepalives=1", cwd=tmp_path, env=environment)
+    assert "warn  database: " in done.stdout and "keepalives" in done.stdout
+    with postgres.pooler(url, pool_mode="transaction") as pooled:
+        done = stayline(*command, pooled, cwd=tmp_path, env=environment, succeeds=False)
+    assert "FAIL  database: " in done.stdout and "pool_mode = session" in done.stdout
+
     done = stayline(*command, f"{url}_absent", cwd=tmp_path, env=environment, succeeds=False)
     assert "FAIL  database: " in done.stdout and PASSWORD not in done.stdout

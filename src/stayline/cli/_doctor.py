@@ -91,8 +91,12 @@ def _data(folder: DataFolder, *, holds_database: bool) -> str:
 
 
 def _database(data: Path | None, url: str) -> str:
-    storage = Storage.at(data, url)
-    return asyncio.run(postgres.examine(url)) if storage.postgres else _sqlite(storage.folder)
+    if not (storage := Storage.at(data, url)).postgres:
+        return _sqlite(storage.folder)
+    found = asyncio.run(postgres.examine(url))
+    for warning in postgres.warnings_about(url):
+        _say("warn", "database", warning)
+    return found
 
 
 def _sqlite(folder: DataFolder) -> str:
@@ -127,6 +131,7 @@ def _phone(config: Config, catalog: Catalog) -> str:
         if known:
             catalog.choose(config.resolve(AgentSpec(extends=name)))
         lines.append(f"{number} is answered by {name}{'' if known else ', which --app must load'}")
+    lines.append("the account must be an upgraded one, since a trial cannot stream")
     if not voice_url(config).startswith("https"):
         lines.append("Twilio opens streams only over TLS: public_url has to begin with https")
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 from stayline.config.extras import how_to_install
+from stayline.config.log import log
 from stayline.config.settings import StoreSettings
 from stayline.protocol.errors import Unavailable
 from stayline.store.sessions import Store
@@ -15,6 +16,8 @@ async def open_store(url: str, settings: StoreSettings) -> Store:
     from stayline.store.postgres.store import PostgresStore
 
     await migrate(url)
+    for warning in warnings_about(url):
+        log.warning(warning)
     return PostgresStore(url, settings)
 
 
@@ -24,6 +27,14 @@ async def examine(url: str) -> str:
     from stayline.store.postgres.schema import describe
 
     return await describe(url)
+
+
+def warnings_about(url: str) -> list[str]:
+    """They name the URL's options that are not carried out."""
+    _need_driver()
+    from stayline.store.postgres.url import DatabaseUrl
+
+    return DatabaseUrl.parse(url).warnings
 
 
 def _need_driver() -> None:

@@ -2,13 +2,15 @@
 
 import asyncio
 import re
+import ssl
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 import asyncpg
 
-from stayline.protocol.errors import InvalidRequest, Unavailable
+from stayline.protocol.errors import Unavailable
+from stayline.store.postgres import pooling
+from stayline.store.postgres.url import DatabaseUrl
 
 DEADLINE_S = 4.0  # Short enough for a journal to try a new connection before it apologises.
 _SETTINGS = {
@@ -35,6 +37,8 @@ _BAD_DATA = (
     asyncpg.ProgramLimitExceededError,
 )
 _FAILURES = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+_POOLED = (asyncpg.InvalidSQLStatementNameError, asyncpg.DuplicatePreparedStatementError)
+_UNKNOWN_OPTION = ("unrecognized configuration parameter", "unsupported startup parameter")
 _ESCAPE = re.compile("\1([01])")
 
 
@@ -48,7 +52,7 @@ class Connections:
     def __init__(
         self, url: str, size: int, settings: Mapping[str, str], deadline_s: float | None = None
     ) -> None:
-        self._url, self._deadline_s = _unambiguous(url), deadline_s or DEADLINE_S
+        self._url, self._deadline_s = DatabaseUrl.parse(url), deadline_s or DEADLINE_S
         timeout = {"statement_timeout": str(round(self._deadline_s * 1000))}
         self._settings = {**_SETTINGS, **timeout, **settings}
         self._places = asyncio.Semaphore(size)
@@ -64,7 +68,7 @@ class Connections:
             raise BadData(f"The database refuses this data: {type(error).__name__}.") from None
         except _FAILURES as error:
             self._drop_idle()  # They lead to the same server, which may have been replaced.
-            raise Unavailable(f"The database cannot be used: {self._cause(error)}.") from None
+            raise _unusable(error, self._deadline_s) from None
 
     def close(self) -> None:
         self._closed = True
@@ -89,14 +93,7 @@ class Connections:
                 connection.terminate()
 
     async def _connect(self) -> "asyncpg.Connection[Any]":
-        try:
-            connection: asyncpg.Connection[Any] = await asyncpg.connect(
-                self._url, server_settings={"application_name": "stayline"}
-            )
-        except OSError:  # A bad certificate is a ValueError too.
-            raise
-        except (ValueError, OverflowError, IndexError):
-            raise _bad_url() from None
+        connection = await self._url.connect()
         try:
             await connection.execute(_CONFIGURE, [*self._settings], [*self._settings.values()])
         except BaseException:
@@ -108,27 +105,37 @@ class Connections:
         while self._idle:
             self._idle.pop().terminate()
 
-    def _cause(self, error: Exception) -> str:
-        if isinstance(error, TimeoutError):
-            return f"it did not answer within {self._deadline_s:g} s"
-        return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
 
-
-def _unambiguous(url: str) -> str:
-    """Or a part of the password would be taken for a host or a name, and appear in errors."""
+async def check_address(url: str) -> None:
+    """Comes first, so `connect_timeout` gives a database that sleeps the time to wake."""
+    parsed = DatabaseUrl.parse(url)
+    deadline_s = parsed.connect_timeout_s + DEADLINE_S
     try:
-        if url.count("@") == urlsplit(url).netloc.count("@") <= 1:
-            return url
-    except ValueError:
-        pass
-    raise _bad_url()
+        async with asyncio.timeout(deadline_s):
+            shared = await pooling.shares_connections(parsed)
+    except _FAILURES as error:
+        raise _unusable(error, deadline_s, *parsed.warnings) from None
+    if shared:
+        raise Unavailable(
+            "The database's address is a pooler in transaction or statement mode, "
+            f"which Stayline cannot work through. {pooling.FIX}."
+        )
 
 
-def _bad_url() -> InvalidRequest:
-    return InvalidRequest(
-        "The database's URL is not valid. Write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
-        "percent-encode any of @ / ? # [ ] in it, and check the options after it."
-    )
+def _unusable(error: Exception, deadline_s: float, *notes: str) -> Unavailable:
+    cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+    if isinstance(error, TimeoutError):
+        cause = f"it did not answer within {deadline_s:g} s"
+    elif isinstance(error, ssl.SSLCertVerificationError):
+        cause = (
+            f"its certificate is not trusted ({error.verify_message.rstrip('.')}). Use the host's "
+            "name that is in it, and give its authority's certificate as sslrootcert=FILE"
+        )
+    elif isinstance(error, _POOLED):
+        cause += f". A pooler in transaction mode does this. {pooling.FIX}"
+    elif cause.startswith(_UNKNOWN_OPTION):
+        cause += ". Remove that option from the URL"
+    return Unavailable(" ".join([f"The database cannot be used: {cause}.", *notes]))
 
 
 def _escaped(value: Any) -> Any:

@@ -6,7 +6,7 @@ Nodes of the release before go on running during an upgrade, so a migration only
 from contextlib import closing
 
 from stayline.protocol.errors import Unavailable
-from stayline.store.postgres.connections import Connections
+from stayline.store.postgres.connections import Connections, check_address
 from stayline.store.sessions import too_new
 
 MIGRATIONS = [
@@ -123,6 +123,7 @@ _FACTS = f"""
 
 
 async def migrate(url: str) -> None:
+    await check_address(url)
     if (await _examine(url))[1] < len(MIGRATIONS):
         with closing(Connections(url, 1, {"synchronous_commit": "on"}, _MIGRATION_S)) as database:
             await database.run(_upgrade())
@@ -130,6 +131,7 @@ async def migrate(url: str) -> None:
 
 
 async def describe(url: str) -> str:
+    await check_address(url)
     release, version = await _examine(url)
     if version == len(MIGRATIONS):
         return f"PostgreSQL {release}, schema version {version}"
