@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import time
 from unittest.mock import Mock
 
 import httpx2
@@ -103,6 +104,20 @@ def test_a_webhook_is_tried_again_after_a_restart(tmp_path):
             server.start()
             eventually(lambda: hooks(listener, session_id), timeout=60)
     assert len({(post[1]["webhook-id"], post[2]) for post in listener.posts}) == 1
+
+
+def test_a_webhook_is_signed_with_the_time_after_a_step_of_the_clock(tmp_path, monkeypatch):
+    with receiver() as listener:
+        (config := tmp_path / "stayline.toml").write_text(
+            CONFIG.format(url=listener.url, secret=SECRET)
+        )
+        with Stayline(config=config, data=tmp_path) as client, Agent(client).create_session():
+            eventually(lambda: listener.posts)
+            before = time.time
+            monkeypatch.setattr(time, "time", lambda: before() + 3_600)
+    _, headers, body, _ = next(post for post in listener.posts if b'"session.ended"' in post[2])
+    assert int(headers["webhook-timestamp"]) == pytest.approx(time.time(), abs=300)
+    assert json.loads(body)["reason"] == "requested"
 
 
 def test_an_embedded_session_ends_once_however_it_ends(tmp_path):

@@ -14,7 +14,7 @@ from stayline.engine import views
 from stayline.engine.admission import admitted, for_guest
 from stayline.engine.app import App, with_app
 from stayline.engine.capacity import Capacity
-from stayline.engine.clock import Clock
+from stayline.engine.clock import Clock, SteadyClock
 from stayline.engine.connection import Attached
 from stayline.engine.deletion import Deletion
 from stayline.engine.desk import Desk
@@ -88,7 +88,7 @@ class Engine:
             config,
             self.outbound,
             self.clock,
-            Ticker(self.clock, capacity),
+            Ticker(capacity),
             self._store,
             self.catalog,
             self._attend,
@@ -155,7 +155,7 @@ class Engine:
             async with asyncio.timeout(timeout):
                 while True:
                     await self._owned.hand_over_in_turn()
-                    now_ms = self.clock.now_ms()
+                    now_ms = SteadyClock().now_ms()
                     if not (
                         list(self._owned)
                         or runtime.sites.busy

@@ -4,7 +4,6 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from itertools import count
 from typing import TypeVar
 
 from stayline.config.log import log
@@ -24,7 +23,7 @@ from stayline.store.sessions import LEASE_MS, Change, Claim, Fenced, Held, Moved
 
 RELEASE_S = 0.2  # How long a caller waits for the last owner to let go.
 _WATCH_S = 0.5
-_SUSPECT_MS = 900  # A command takes over from an owner that is silent for a second.
+_SUSPECT_S = 0.9  # A command takes over from an owner that is silent for a second.
 _ATTEMPTS = 6
 _GAP_S = 0.12  # A move takes about 15 ms of CPU, so this adds an eighth of a core.
 _TO_FINISH_SPEAKING_S = 3
@@ -191,8 +190,12 @@ class Ownership:
     async def keep_leases(self, *, resume: bool) -> None:
         """Renews ours, and takes up the sessions of dead workers that nobody came back for."""
         runtime, to_stop = self._runtime, None if resume else "abandoned"
-        for lap in count():
+        last_offset_s = None
+        while True:
             held = {session.claim: session for session in self}
+            # After a step of the clock every lease looks lapsed, until its worker has renewed it.
+            offset_s = runtime.clock.offset_s
+            may_adopt, last_offset_s = offset_s == last_offset_s, offset_s
             try:
                 name, now_ms = runtime.peers.name, runtime.clock.now_ms()
                 renewal = await runtime.store.renew(name, runtime.node, list(held), now_ms)
@@ -201,7 +204,7 @@ class Ownership:
             else:
                 for claim in renewal.lost:
                     held[claim].abandon(Fenced())
-                for key in renewal.lapsed if lap and not self.closing else ():
+                for key in renewal.lapsed if may_adopt and not self.closing else ():
                     await self._adopt(key, to_stop)
             await asyncio.sleep(LEASE_MS / 3000)
 
@@ -226,11 +229,11 @@ class Ownership:
         runtime, loaded = self._runtime, asyncio.Event()
         self._loading[key] = loaded
         try:
-            began_ms = runtime.clock.now_ms()
+            began_s = asyncio.get_running_loop().time()
             claim = await self._claim(key, over)
             state, sealed = await runtime.snapshots.load(runtime.store, *key)
             # Had we frozen meanwhile, we would speak before a write showed that we were replaced.
-            was_slow = runtime.clock.now_ms() - began_ms > _SUSPECT_MS
+            was_slow = asyncio.get_running_loop().time() - began_s > _SUSPECT_S
             if was_slow and await runtime.store.owner(*key) != runtime.peers.name:
                 raise Fenced
             if self.closing:

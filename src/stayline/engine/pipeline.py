@@ -8,6 +8,7 @@ from stayline.audio import silero
 from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs
 from stayline.engine.cascade import Cascade
+from stayline.engine.clock import SteadyClock
 from stayline.engine.connection import Connection
 from stayline.engine.ear import Ear
 from stayline.engine.ops.recorder import Recorder
@@ -30,11 +31,12 @@ class Pipeline:
         self,
         runtime: Runtime,
         claim: Claim,
+        clock: SteadyClock,
         feed: Callable[[inputs.Input], None],
         around: Surroundings,
     ) -> None:
-        self._around = around
-        self.playout = Playout(runtime.clock, claim.epoch, feed)
+        self._around, self._clock = around, clock
+        self.playout = Playout(claim.epoch, feed)
         self._session_id = claim.session_id
         self._caller: Connection | None = None
         self.ear: Ear | None = None
@@ -153,7 +155,7 @@ class Pipeline:
 
         runtime, playout, hello = self._runtime, self.playout, self._caller and self._caller.hello
         if wanted and hello and (hello.audio_in or hello.audio_out):
-            playout.recorder = playout.recorder or Recorder(runtime.clock, hello, keep)
+            playout.recorder = playout.recorder or Recorder(self._clock, hello, keep)
         elif playout.recorder:
             playout.recorder.close()
             playout.recorder = None

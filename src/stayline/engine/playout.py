@@ -8,7 +8,7 @@ from math import inf
 from stayline.audio.convert import Converter, convert
 from stayline.audio.pcm import Audio
 from stayline.core import inputs
-from stayline.engine.clock import Clock
+from stayline.engine.clock import SteadyClock
 from stayline.engine.connection import Connection
 from stayline.engine.ops.recorder import Recorder
 from stayline.protocol.events import AudioChunk, AudioClear
@@ -37,11 +37,11 @@ class _Track:
 
 
 class Playout:
-    def __init__(self, clock: Clock, epoch: int, feed: Callable[[inputs.Input], None]) -> None:
+    def __init__(self, epoch: int, feed: Callable[[inputs.Input], None]) -> None:
         self.playing: int | None = None
         self.on_sent: Callable[[bytes], None] | None = None
         self.recorder: Recorder | None = None
-        self._clock, self._epoch, self._feed = clock, epoch, feed
+        self._clock, self._epoch, self._feed = SteadyClock(), epoch, feed
         self._caller: Connection | None = None
         self._format = AudioFormat(sample_rate=24_000)
         self._tracks: dict[int, _Track] = {}

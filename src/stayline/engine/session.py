@@ -13,6 +13,7 @@ from stayline.core.state import State
 from stayline.core.step import Step
 from stayline.engine import views
 from stayline.engine.audience import Audience
+from stayline.engine.clock import SteadyClock
 from stayline.engine.equipment import Equipment
 from stayline.engine.journal import Journal, rows_for
 from stayline.engine.pipeline import Pipeline
@@ -21,7 +22,7 @@ from stayline.engine.snapshots import EVERY_ROWS
 from stayline.engine.task_models import TaskModels
 from stayline.engine.vault import Vault
 from stayline.engine.workplace import Workplace
-from stayline.protocol import events
+from stayline.protocol import commands, events
 from stayline.protocol.errors import ProviderError, StaylineError, Unavailable
 from stayline.protocol.specs import AgentSpec, Executor
 from stayline.protocol.views import ACTIVE
@@ -46,7 +47,8 @@ class Session:
     ) -> None:
         self.runtime, self.claim, self.state, self.vault = runtime, claim, state, vault
         self.journal = Journal(runtime.store, claim, state.seq, self)
-        self.pipeline = Pipeline(runtime, claim, self.feed, self)
+        self._clock = SteadyClock(runtime.clock.offset_s)  # No deadline of a call ever jumps.
+        self.pipeline = Pipeline(runtime, claim, self._clock, self.feed, self)
         self.audience = Audience(state, self.pipeline, self.feed)
         self.equipment = Equipment(runtime, self.pipeline, self.feed)
         self.workplace = Workplace(self)
@@ -72,7 +74,7 @@ class Session:
         return bool(self.pipeline.ear) and self._core.needs_audio
 
     def now_ms(self) -> int:
-        return self.runtime.clock.now_ms()
+        return self._clock.now_ms()
 
     def feed(self, fact: inputs.Input) -> None:
         """Tells the core. A fact that an effect gives rise to waits until that step is done."""
@@ -85,6 +87,8 @@ class Session:
         """Like `feed`, but raises if the command is refused."""
         if self.leaving:
             raise self._lost or _moved()
+        if isinstance(command, commands.Start | commands.Resume):
+            self._set_clock()
         self._run(command)
 
     async def stored(self, until: Callable[[], bool] = lambda: True) -> None:
@@ -176,7 +180,7 @@ class Session:
             self.journal.when_stored(release)
 
     def _run(self, first: inputs.Input) -> None:
-        clock, self._inbox = self.runtime.clock, deque()
+        clock, self._inbox = self._clock, deque()
         try:
             self._carry_out(self._core.handle(first, clock.now_ms()))
             while self._inbox and not self.leaving:
@@ -247,7 +251,8 @@ class Session:
 
     def _dispatch(self, call: effects.RunTool) -> None:
         if (asked := self.state.unsettled.get(call.call_id)) and asked.on_server:
-            self.runtime.running_tools[call.call_id] = asked.deadline_ms
+            left_ms = asked.deadline_ms - self.now_ms()
+            self.runtime.running_tools[call.call_id] = SteadyClock().now_ms() + left_ms
         if call.executor == "workspace":
             in_workspace = self.workplace.run_tool(call, asked.task_id if asked else "")
             self.runtime.tasks.spawn(self._run_tool(call, in_workspace))
@@ -304,6 +309,15 @@ class Session:
             if until():
                 self.journal.when_stored(partial(finish, done))
 
+    def _set_clock(self) -> None:
+        """Takes up any step of the machine's clock, unless a call is under way."""
+        if self.state.status not in ("starting", "running") and not self.audience.caller:
+            self._clock.offset_s = self.runtime.clock.offset_s
+            if self._timer:
+                self._timer.cancel()
+            self._timer = None
+            self._set_timer()
+
     def _set_timer(self) -> None:
         """Deadlines mostly move later, so an early timer is left to fire and find nothing due."""
         at_ms = self._core.deadline_ms
@@ -311,7 +325,7 @@ class Session:
             return
         if self._timer:
             self._timer.cancel()
-        self._timer, self._timer_ms = self.runtime.clock.call_at(at_ms, self._tick), at_ms
+        self._timer, self._timer_ms = self._clock.call_at(at_ms, self._tick), at_ms
 
     def _tick(self) -> None:
         self._timer = None

@@ -4,7 +4,7 @@ import asyncio
 
 from stayline.audio import silero
 from stayline.engine.capacity import Capacity
-from stayline.engine.clock import Clock
+from stayline.engine.clock import SteadyClock
 from stayline.engine.ear import Ear
 from stayline.engine.playout import Playout
 
@@ -14,8 +14,8 @@ _MAX_ROUNDS = 8
 
 
 class Ticker:
-    def __init__(self, clock: Clock, capacity: Capacity) -> None:
-        self._clock, self._capacity = clock, capacity
+    def __init__(self, capacity: Capacity) -> None:
+        self._clock, self._capacity = SteadyClock(), capacity
         self._calls: dict[Playout, Ear | None] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._due_ms = 0

@@ -116,7 +116,7 @@ def append(claim: Claim, change: Change, db: sqlite3.Connection) -> None:
     if summary := change.summary:
         db.execute(
             "UPDATE sessions SET status = ?, labels = ?, started_at_ms = ?, stopped_at_ms = ?,"
-            " owner = ?, lease_until_ms = ? WHERE number = ?",
+            " owner = ?, lease_until_ms = max(lease_until_ms, ?) WHERE number = ?",
             (
                 summary.status,
                 json.dumps(summary.labels),

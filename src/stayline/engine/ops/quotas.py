@@ -6,7 +6,7 @@ from collections import Counter, OrderedDict
 from contextlib import suppress
 
 from stayline.config.settings import LimitSettings
-from stayline.engine.clock import Clock
+from stayline.engine.clock import Clock, SteadyClock
 from stayline.engine.ops.metrics import Metrics
 from stayline.protocol.errors import RateLimited, Unavailable
 from stayline.protocol.principal import Principal
@@ -29,6 +29,7 @@ class Quotas:
         self, settings: LimitSettings, store: Store, clock: Clock, metrics: Metrics
     ) -> None:
         self._settings, self._store, self._clock, self._metrics = settings, store, clock, metrics
+        self._steady = SteadyClock()
         self._full_at_ms: OrderedDict[object, float] = OrderedDict()
         self._counts: dict[str, tuple[int, Counter[str]]] = {}  # By project, with their expiry.
         self._counting = asyncio.Lock()
@@ -37,7 +38,7 @@ class Quotas:
         """A token has an allowance of its own, so that a visitor cannot use up the key's."""
         if not _is_limited(who):
             return
-        rate, now_ms = self._settings.requests_per_second, self._clock.now_ms()
+        rate, now_ms = self._settings.requests_per_second, self._steady.now_ms()
         holder = (who.key_id, who.kind, who.session_id)
         full_at_ms = max(self._full_at_ms.get(holder, 0), now_ms) + 1000 / rate
         if full_at_ms > now_ms + _BURST_S * 1000:
@@ -91,9 +92,9 @@ class Quotas:
     async def _active_by_key(self, project: str) -> Counter[str]:
         async with self._counting:
             until_ms, counts = self._counts.get(project, (0, Counter()))
-            if self._clock.now_ms() >= until_ms:
+            if self._steady.now_ms() >= until_ms:
                 counts = await self._count(project)
-                until_ms = self._clock.now_ms() + counts.total() // _SESSIONS_PER_MS
+                until_ms = self._steady.now_ms() + counts.total() // _SESSIONS_PER_MS
                 self._counts[project] = until_ms, counts
             return counts
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stayline.audio.convert import Converter
-from stayline.engine.clock import Clock
+from stayline.engine.clock import SteadyClock
 from stayline.protocol.commands import Hello
 from stayline.protocol.specs import AudioFormat
 
@@ -41,7 +41,9 @@ class _Channel:
 
 
 class Recorder:
-    def __init__(self, clock: Clock, hello: Hello, keep: Callable[[int, bytes], None]) -> None:
+    def __init__(
+        self, clock: SteadyClock, hello: Hello, keep: Callable[[int, bytes], None]
+    ) -> None:
         """`keep` takes a part's time, and its samples: the caller's and the agent's in turn."""
         self._clock, self._keep, self._from_ms = clock, keep, clock.now_ms()
         self._caller, self._agent = _Channel(hello.audio_in), _Channel(hello.audio_out)

@@ -99,7 +99,7 @@ class Webhooks:
                 data = {"version": 1, "to": name, "session": claim.session_id, "seq": seq}
                 key = f"msg_{claim.session_id}_{seq}_{at_ms}_{name}"  # A restore repeats a seq.
                 about = json.dumps(data | {"type": kind, "at_ms": at_ms})
-                yield Note(_KIND, key, claim.project, at_ms, about)
+                yield Note(_KIND, key, claim.project, self._clock.now_ms(), about)
 
     async def _send_due(self) -> bool:
         """Returns whether more may be waiting."""

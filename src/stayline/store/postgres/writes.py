@@ -72,7 +72,7 @@ APPEND = f"""
         UPDATE sessions s
         SET (last_seq, status, labels, started_at_ms, stopped_at_ms, owner, lease_until_ms) = (
             f.last_seq, f.status, f.labels, f.started_at_ms, f.stopped_at_ms, f.owner,
-            f.lease_until_ms
+            greatest(f.lease_until_ms, s.lease_until_ms)
         )
         FROM fresh f WHERE s.number = ANY($18) AND s.number = f.number AND f.status IS NOT NULL
     ), {_PARTS}, old_labels AS (

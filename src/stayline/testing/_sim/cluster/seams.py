@@ -38,7 +38,7 @@ def simulated(loop: Loop, seed: int) -> Iterator[None]:
     swaps: list[tuple[object, str, object]] = [
         (secrets, "token_hex", lambda size: chance.randbytes(size).hex()),
         (random, "uniform", chance.uniform),
-        (clock, "time", SimpleNamespace(time=lambda: loop.time() + _START_S)),
+        (clock, "time", SimpleNamespace(time=lambda: loop.time() + _START_S, monotonic=loop.time)),
         (Relay, "__hash__", lambda _: 0),
         (silero, "load", loaded),
         (silero, "score", any_sound_is_speech),
