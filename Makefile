@@ -50,7 +50,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
 .venv/for-run: pyproject.toml hatch_build.py constraints.txt | $(BIN)/uv
-	@echo "Installing Stayline and the local models' runtimes into .venv (about 500 MB)"
+	@echo "Installing Stayline and the local models' runtimes into .venv (about 630 MB)"
 	@$(INSTALL) --constraints constraints.txt --editable ".[local]"
 	@touch $@
 

@@ -76,6 +76,7 @@ def test_it_has_every_file_of_the_package(python):
 @pytest.mark.parametrize(
     ("extra", "command", "config"),
     [
+        ("audio", "call stayline.toml", SCRIPTED),
         ("local", "call --text Hi", ""),
         ("mic", "chat --voice", SCRIPTED),
         ("otel", "serve --port 0", 'traces.url = "http://127.0.0.1:1/v1/traces"\n' + SCRIPTED),

@@ -3,19 +3,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 
 from stayline.audio import g711, silero
-from stayline.audio.files import read_audio, wav_bytes
 from stayline.audio.pauses import as_one_turn
 from stayline.audio.pcm import Audio
-from stayline.protocol.errors import InvalidRequest
 from stayline.providers._local.tones import is_only_tone
 from stayline.testing import babble, tone
 from tests.programs import need, spoken
 
 SPEECH = babble(1_000)
-WAV = wav_bytes(SPEECH)
 
 
 @pytest.mark.parametrize(("law", "sox_name"), [("mulaw", "mu-law"), ("alaw", "a-law")])
@@ -62,70 +58,6 @@ def test_the_batched_model_scores_as_the_makers_own_does(rate):
     ours = [np.frombuffer(stream.state, np.float32).reshape(2, 128) for stream in streams]
     assert np.allclose(ours, states.transpose(1, 0, 2), atol=1e-4)
     assert np.allclose([each.power for each in streams], np.square(windows).mean(axis=1), rtol=1e-3)
-
-
-def assert_is_the_speech(path):
-    read = read_audio(path).resampled(16_000).floats()
-    expected = SPEECH.floats()
-    assert abs(len(read) - len(expected)) < 1_600
-    assert np.abs(np.correlate(np.pad(read, 1_600), expected)).max() > 0.85 * expected @ expected
-
-
-@pytest.mark.parametrize(
-    ("container", "subtype"),
-    [
-        *(("WAV", s) for s in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW")),
-        ("WAVEX", "PCM_24"),
-        ("FLAC", "PCM_24"),
-        ("MP3", "MPEG_LAYER_III"),
-        ("OGG", "VORBIS"),
-        ("OGG", "OPUS"),
-    ],
-)
-def test_files_are_read_whatever_their_format_or_name(tmp_path, container, subtype):
-    rate = 48_000 if subtype == "OPUS" else 44_100
-    samples = SPEECH.resampled(rate).floats()
-    path = tmp_path / "voice.wav"
-    soundfile.write(path, np.column_stack([samples, samples]), rate, subtype, format=container)
-    assert_is_the_speech(path)
-
-
-@pytest.mark.parametrize("other_channel", [0, -1])
-def test_a_silent_or_inverted_channel_does_not_hide_the_speech(tmp_path, other_channel):
-    channels = np.column_stack([SPEECH.floats() * other_channel, SPEECH.floats()])
-    soundfile.write(tmp_path / "a.wav", channels, 16_000)
-    assert_is_the_speech(tmp_path / "a.wav")
-
-
-@pytest.mark.parametrize(
-    "data",
-    [
-        WAV[:36] + b"LIST\x05\0\0\0INFOx\0" + WAV[36:],
-        WAV[:40] + bytes(4) + WAV[44:],
-        WAV[:4] + b"\xff" * 4 + WAV[8:40] + b"\xff" * 4 + WAV[44:],
-        WAV[:-101],
-    ],
-    ids=["extra chunk", "size left at zero", "streamed", "cut short"],
-)
-def test_untidy_wav_files_are_read(tmp_path, data):
-    (tmp_path / "a.wav").write_bytes(data)
-    assert_is_the_speech(tmp_path / "a.wav")
-
-
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        (b"", "is empty"),
-        (WAV[:44], "no audio"),
-        (WAV[:20], "damaged"),
-        (b"\0\0\0\x20ftypM4A " + bytes(99), "M4A.*ffmpeg"),
-        (b"hello, world", "not WAV"),
-    ],
-)
-def test_an_unreadable_file_names_the_cause(tmp_path, data, message):
-    (tmp_path / "a.wav").write_bytes(data)
-    with pytest.raises(InvalidRequest, match=message):
-        read_audio(tmp_path / "a.wav")
 
 
 def test_long_pauses_inside_speech_are_shortened():

@@ -1,22 +1,20 @@
-"""Audio files, as people have them."""
+"""Audio files, as people have them. One that cannot be read whole is refused."""
 
 import io
 import wave
+from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
+from stayline.audio import containers
+from stayline.audio.containers import Damaged
 from stayline.audio.pcm import Audio
-from stayline.protocol.errors import InvalidRequest
-
-_UNSUPPORTED = [
-    (4, b"ftyp", "an MP4 or M4A file"),
-    (0, b"\x1a\x45\xdf\xa3", "a WebM or Matroska file"),
-    (0, b"#!AMR", "an AMR file"),
-    (0, b"\x30\x26\xb2\x75", "a WMA file"),
-    (0, b"\xff\xf1", "an AAC file"),
-]
+from stayline.config.extras import how_to_install
+from stayline.protocol.errors import InvalidRequest, Unavailable
 
 
 class _Bytes(io.BytesIO):
@@ -29,7 +27,7 @@ class _Bytes(io.BytesIO):
 
 
 def read_audio(path: str | Path) -> Audio:
-    """Reads WAV, FLAC, MP3, Ogg or AIFF, whatever the file is called, and mixes it to mono."""
+    """Goes by what is in the file, whatever it is called, and mixes it to mono."""
     try:
         data = Path(path).read_bytes()
     except OSError as error:
@@ -41,22 +39,20 @@ def decode_audio(data: bytes, name: str) -> Audio:
     if not data:
         raise InvalidRequest(f"{name} is empty. Record or export it again.")
     try:
-        with soundfile.SoundFile(_Bytes(_with_data_size(data))) as file:
-            blocks = []
-            # A streamed file does not state its length, so read until there is no more.
-            while len(block := file.read(1 << 16, dtype="float32", always_2d=True)):
-                blocks.append(block)
-            sample_rate = file.samplerate
-    except soundfile.LibsndfileError as error:
-        raise InvalidRequest(_why_unreadable(data, name, error.error_string)) from None
-    if not blocks:
+        parts = [
+            _mono(channels, sample_rate)
+            for file in containers.files_in(data)
+            for channels, sample_rate in _decoded(file, name)
+        ]
+    except Damaged as error:
+        raise InvalidRequest(
+            f"{name} is damaged or cut short ({str(error).rstrip('.')}). Export it again, or keep "
+            "what can be read: ffmpeg -i FILE out.wav"
+        ) from None
+    if not parts:
         raise InvalidRequest(f"{name} has a header but no audio. Record or export it again.")
-    channels = np.nan_to_num(np.concatenate(blocks))
-    mono = channels.mean(axis=1)
-    loudest = channels[:, np.square(channels).sum(axis=0).argmax()]
-    if np.square(mono).sum() < np.square(loudest).sum() / 3:
-        mono = loudest  # The others are silent, or wired out of phase.
-    return Audio.from_floats(mono / max(1.0, float(np.abs(mono).max())), sample_rate)
+    sample_rate = max(part.sample_rate for part in parts)
+    return Audio(b"".join(part.resampled(sample_rate).pcm for part in parts), sample_rate)
 
 
 def wav_bytes(audio: Audio) -> bytes:
@@ -67,23 +63,34 @@ def wav_bytes(audio: Audio) -> bytes:
     return buffer.getvalue()
 
 
-def _with_data_size(data: bytes) -> bytes:
-    """A recorder that was cut off, or wrote to a pipe, leaves a WAV's data size at zero."""
-    at = data.find(b"data\0\0\0\0", 12, 4096) if data.startswith(b"RIFF") else -1
-    if at < 0:
-        return data
-    return data[: at + 4] + (len(data) - at - 8).to_bytes(4, "little") + data[at + 8 :]
+def _decoded(file: bytes, name: str) -> Iterator[tuple[NDArray[np.float32], int]]:
+    """FFmpeg is large, and built with GPL code, so plain samples are read without it."""
+    if containers.is_wav_or_aiff(file):
+        return _plain_samples(containers.with_true_size(file))
+    if not find_spec("av"):
+        raise Unavailable(f"{name} is not WAV or AIFF. {how_to_install('audio')}")
+    from stayline.audio import ffmpeg
+
+    return ffmpeg.decoded(file, name)
 
 
-def _why_unreadable(data: bytes, name: str, detail: str) -> str:
-    for offset, magic, kind in _UNSUPPORTED:
-        if data.startswith(magic, offset):
-            return f"{name} is {kind}, which cannot be read. Convert it: ffmpeg -i {name} out.wav"
-    if data.startswith((b"RIFF", b"fLaC", b"OggS", b"ID3", b"FORM")):
-        return (
-            f"{name} is damaged or uses an unknown codec ({detail.rstrip('.')}). Export it again."
-        )
-    return (
-        f"{name} is not WAV, FLAC, MP3, Ogg or AIFF audio. If it holds raw samples, give it a "
-        f"header: sox -t raw -r 16000 -e signed -b 16 -c 1 {name} out.wav"
-    )
+def _plain_samples(data: bytes) -> Iterator[tuple[NDArray[np.float32], int]]:
+    try:
+        with soundfile.SoundFile(_Bytes(data)) as file:
+            blocks = []
+            # Block by block, as a damaged header may claim any length.
+            while len(block := file.read(1 << 16, dtype="float32", always_2d=True)):
+                blocks.append(block)
+            if blocks:
+                yield np.concatenate(blocks), file.samplerate
+    except soundfile.LibsndfileError as error:
+        raise Damaged(error.error_string) from None
+
+
+def _mono(channels: NDArray[np.float32], sample_rate: int) -> Audio:
+    channels = np.nan_to_num(channels)
+    mono = channels.mean(axis=1)
+    loudest = channels[:, np.square(channels).sum(axis=0).argmax()]
+    if np.square(mono).sum() < np.square(loudest).sum() / 3:
+        mono = loudest  # The others are silent, or wired out of phase.
+    return Audio.from_floats(mono / max(1.0, float(np.abs(mono).max())), sample_rate)

@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 from typing import Literal
 
-Extra = Literal["local", "mic", "otel", "postgres", "s3", "workspace"]
+Extra = Literal["audio", "local", "mic", "otel", "postgres", "s3", "workspace"]
 
 
 def how_to_install(extra: Extra) -> str:

@@ -24,7 +24,7 @@ from stayline.testing._sounds import babble
 Speech = str | Path | Audio
 WORD_MS = 300
 _PHRASE = 10  # Words of babble, after which it repeats.
-_FILE = re.compile(r".*\.(wav|flac|mp3|ogg|opus|aiff?|m4a)", re.IGNORECASE)
+_FILE = re.compile(r".*\.(wav|flac|mp3|ogg|opus|aiff?|m4a|mp4|aac|webm|caf|wma|amr)", re.IGNORECASE)
 _MARK = b"w\0o\0r\0d\0"  # Four quiet samples. The next three hold a word's number.
 _MARKED = re.compile(re.escape(_MARK) + rb"(.\0.\0.\0)", re.DOTALL)
 _ALIGNMENT = 128  # Frames and the detector's windows both start at multiples of this many bytes.
