@@ -165,12 +165,29 @@ def test_an_idle_session_syncs_as_it_stops(client):
     assert stopped.wait(60) and stored(client, "c") == {"a.txt": "kept"}
 
 
-@pytest.mark.parametrize("sync", [True, False])
-def test_a_delete_syncs_if_asked(client, sync):
+@pytest.mark.parametrize("paused", [False, True])
+@pytest.mark.parametrize("sync", [None, True, False])
+def test_a_delete_syncs_unless_told_not_to(client, sync, paused):
     (box := bound(client, "c")).fs.write("a.txt", "kept")
-    box.pause()
+    if paused:
+        box.pause()
     box.delete(sync_context=sync)
-    assert stored(client, "c") == ({"a.txt": "kept"} if sync else {})
+    assert stored(client, "c") == ({} if sync is False else {"a.txt": "kept"})
+
+
+@pytest.mark.parametrize("ending", ["stop", "delete"])
+def test_the_last_sync_names_its_conflicts_and_what_it_skipped(either, name, ending):
+    box, told = bound(either, name), {}
+    box.on("warning", lambda warning: told.update({warning.code: warning.message}))
+    sh(box, "printf ours > plan.md; mkfifo pipe")
+    either.contexts.write(name, "plan.md", "theirs")
+    getattr(box, ending)()
+    (copy,) = stored(either, name).keys() - {"plan.md"}
+    assert (
+        f"'/workspace/plan.md' (both_changed, kept as '/workspace/{copy}')"
+        in (told["sync_conflicts"])
+    )
+    assert "'/workspace/pipe' (It is a socket, a pipe or a device)" in told["sync_skipped"]
 
 
 def test_two_writers_lose_nothing(either, name):
@@ -309,7 +326,34 @@ def test_a_context_that_is_renamed_cleared_or_deleted_while_bound(client):
         box.fs.write("b", "3")
         assert box.context.sync("both").deleted == ["/workspace/a"]
         client.contexts.delete("d")
+        box.context.sync()
     assert stored(client, "c") == {"b": "3"}
+
+
+@pytest.mark.parametrize("ending", ["stop", "delete"])
+def test_an_ending_does_not_bring_a_deleted_context_back(client, ending):
+    box, told = bound(client, "c"), []
+    box.on("warning", told.append)
+    box.fs.write("private", "erase me")
+    client.contexts.delete("c")
+    getattr(box, ending)()
+    assert not client.contexts.list().contexts and "has been deleted" in told[0].message
+
+
+@pytest.mark.parametrize("path", ["/tmp", "/tmp/deep/notes"])
+def test_changes_in_tmp_outlast_a_sync_that_failed(client, tmp_path, path):
+    client.contexts.create("c")
+    client.contexts.write("c", "old", "gone")
+    box = bound(client, "c", path=path)
+    sh(box, f"cd {path}; rm old; printf precious > new")
+    shutil.rmtree(drafts := tmp_path / "data/blobs/.drafts")
+    drafts.touch()
+    with pytest.raises(SyncFailed, match="files are kept"):
+        box.stop()
+    drafts.unlink()
+    drafts.mkdir()
+    box.delete()
+    assert stored(client, "c") == {"new": "precious"}
 
 
 def test_a_file_that_keeps_changing_does_not_fail_the_sync(client):
@@ -326,7 +370,7 @@ def test_a_sparse_file_cannot_fill_the_store(client):
     (box := client.create_session(workspace=workspace)).command.run("truncate -s 20M hollow")
     with pytest.raises(SyncFailed, match="larger than the workspace's disk"):
         box.context.sync()
-    box.delete()
+    box.delete(sync_context=False)
     assert stored(client, "c") == {}
 
 

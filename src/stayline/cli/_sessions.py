@@ -199,8 +199,7 @@ def delete(
     sync_context: Annotated[
         bool | None,
         typer.Option(
-            help="Whether to sync its contexts first. By default, only if that failed when it "
-            "stopped.",
+            help="Whether to sync its contexts first, as is the default.",
             show_default=False,
         ),
     ] = None,

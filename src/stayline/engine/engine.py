@@ -319,7 +319,7 @@ class Engine:
     async def delete(
         self, principal: Principal, session_id: str, sync_context: bool | None = None
     ) -> None:
-        """With no `sync_context`, a sync is tried only if the one at the last stop failed."""
+        """Its contexts are synced first, unless `sync_context` is False."""
         principal.require_control()
         await self._deletion.delete(principal.project, session_id, sync_context)
 

@@ -161,7 +161,7 @@ class Workplace:
         if session.leaving:
             raise Fenced
         try:
-            restarted = await self.site.change(step, session.claim.owner)
+            warnings = await self.site.change(step, session.claim.owner)
         except Moved:
             if not session.leaving:
                 session.abandon(Fenced())
@@ -172,9 +172,8 @@ class Workplace:
             self._node_lost = True
             raise
         self._node_lost = False
-        if restarted:
-            message = "The workspace had ended, and was started again with its files."
-            session.feed(inputs.Warned("workspace_restarted", message))
+        for code, message in warnings:
+            session.feed(inputs.Warned(code, message))
 
     def _keep_attended(self) -> None:
         async def watch() -> None:

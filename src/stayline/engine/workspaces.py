@@ -23,6 +23,7 @@ from stayline.protocol.errors import (
     InvalidRequest,
     NotFound,
     StaylineError,
+    Unavailable,
     Unsupported,
     WrongState,
 )
@@ -179,10 +180,12 @@ class Workspaces:
             if sync_context is not False and session.workplace.may_hold_changes:
                 await session.workplace.settled()
                 try:
-                    await session.workplace.take("sync" if sync_context else "sync_if_failed")
+                    await session.workplace.take("sync")
                 except NodeLost as error:
-                    if sync_context or state.status not in ("idle", *ACTIVE):
+                    if state.status != "idle":
                         raise sync_failed(error) from None
+                with suppress(Unavailable):  # So that the sync's warnings reach its clients.
+                    await session.stored()
             try:
                 await site.erase(now=False)
             except NodeLost:

@@ -124,7 +124,7 @@ class AsyncAgentSession(AsyncServices):
     async def delete(self, sync_context: bool | None = None, *, timeout: float = 600) -> None:
         """Ends the session and erases it, unless a sync of its contexts fails.
 
-        By default they are synced only if that failed at the last stop.
+        `sync_context=False` gives up the changes that they do not have.
         """
         async with _within(timeout, "delete"):
             await self._tether.erase(sync_context)

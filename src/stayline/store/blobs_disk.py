@@ -18,6 +18,7 @@ import filelock
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.places import Chunks, Download
 from stayline.store.blobs import take
+from stayline.store.disk import require_room
 
 T = TypeVar("T")
 _BLOCK_BYTES = 2**20
@@ -34,13 +35,18 @@ class DiskBlobs:
     async def put(self, key: str, chunks: Chunks) -> None:
         draft = self._drafts / secrets.token_hex(16)
 
+        def add(block: bytes, flush: bool = False) -> None:
+            self._prepare()
+            require_room(self._drafts, len(block))
+            self._append(draft, block, flush)
+
         def finish(rest: bytes) -> None:
-            self._append(draft, rest, flush=True)
+            add(rest, flush=True)
             self._place(draft, self._path(key))
 
         try:
             while len(block := await take(chunks, _BLOCK_BYTES)) >= _BLOCK_BYTES:
-                await _off_loop(self._append, draft, block)
+                await _off_loop(add, block)
             await _off_loop(finish, block)
         except BaseException:
             with suppress(OSError):
@@ -74,6 +80,7 @@ class DiskBlobs:
         def swap() -> bool:
             draft = self._drafts / secrets.token_hex(16)
             try:
+                self._prepare()
                 self._append(draft, data, flush=True)
                 with self._locked(_lock_of(key)):
                     found = self._read(key)
@@ -125,8 +132,7 @@ class DiskBlobs:
             return None
         return data, hashlib.sha256(data).hexdigest()
 
-    def _append(self, draft: Path, data: bytes, flush: bool = False) -> None:
-        self._prepare()
+    def _append(self, draft: Path, data: bytes, flush: bool) -> None:
         with draft.open("ab") as file:
             file.write(data)
             if flush:

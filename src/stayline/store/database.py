@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from stayline.protocol.errors import StaylineError, Unavailable
+from stayline.store import sqlite_writes
+from stayline.store.disk import Reserve
 from stayline.store.migrations import migrate
 
 T = TypeVar("T")
@@ -18,6 +20,13 @@ Work = Callable[[sqlite3.Connection], T]
 _Job = tuple[Work[Any], asyncio.Future[Any]]
 
 _BUSY_S, _CHECKPOINT_MS = 4, 100
+_RELEASE_BYTES = 2**17  # Small, since whatever is filling the disk gets what we do not use.
+_OUT_OF_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+_DELETING = (sqlite_writes.take, sqlite_writes.delete)
+
+
+class _DiskFull(Unavailable):
+    pass
 
 
 class Reader:
@@ -57,6 +66,7 @@ class Database:
             raise Unavailable(f"Cannot open the database {path}: {error}.") from None
         self._reader = Reader(path) if path else None
         if path:
+            self._reserve = Reserve(path.parent)
             self._thread = threading.Thread(target=self._serve, name="stayline-store", daemon=True)
             self._thread.start()
 
@@ -80,23 +90,39 @@ class Database:
         if self._thread:
             self._jobs.put(None)
             self._thread.join()
+            self._reserve.close()
         if self._reader:
             self._reader.close()
         self._writer.close()
 
     def _serve(self) -> None:
         while True:
+            self._reserve.refill()
             taken = [self._jobs.get()]
             while not self._jobs.empty():
                 taken.append(self._jobs.get())
             if jobs := [job for job in taken if job]:
-                results = _transact(self._writer, works := [work for work, _ in jobs])
+                results = self._commit(works := [work for work, _ in jobs])
                 if forget_deleted in works:
                     self._empty_log()
                 with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
                     jobs[0][1].get_loop().call_soon_threadsafe(_settle, jobs, results)
             if None in taken:
                 return
+
+    def _commit(self, works: list[Work[Any]]) -> list[Any]:
+        """On a full disk, it tries again with more and more of the reserve."""
+        results, size = _transact(self._writer, works), _RELEASE_BYTES
+        while refused := [at for at, each in enumerate(results) if isinstance(each, _DiskFull)]:
+            to_delete = any(getattr(works[at], "func", None) in _DELETING for at in refused)
+            if not self._reserve.release(size, to_delete=to_delete):
+                break
+            with suppress(sqlite3.Error):  # The log can then be written over, and need not grow.
+                self._writer.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            again, size = _transact(self._writer, [works[at] for at in refused]), 2 * size
+            for at, result in zip(refused, again, strict=True):
+                results[at] = result
+        return results
 
     def _empty_log(self) -> None:
         """Calls wait for this thread, so it does not wait long for a reader."""
@@ -143,7 +169,10 @@ def _transact(db: sqlite3.Connection, works: list[Work[Any]]) -> list[Any]:
             # One of them is at fault. That is rare, so pay for it here, not with savepoints.
             return [_transact(db, [work])[0] for work in works]
         if not isinstance(error, StaylineError):
-            return [Unavailable(f"The database cannot be written: {error}.")] * len(works)
+            kind = (
+                _DiskFull if getattr(error, "sqlite_errorcode", 0) in _OUT_OF_ROOM else Unavailable
+            )
+            return [kind(f"The database cannot be written: {error}.")] * len(works)
         return [error]
     return results
 

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from stayline.protocol.errors import TimedOut
+from stayline.protocol.errors import LimitReached, TimedOut
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.places import Chunks, Download
 from stayline.protocol.workspace import Workspace
+from stayline.store.disk import NO_ROOM, spare_bytes
 from stayline.workspace import services
 from stayline.workspace.client import Exchange, Garbled, Lost
 from stayline.workspace.launcher import Instance
@@ -31,6 +32,11 @@ class Box:
         self.last_cpu: tuple[float, float] | None = None
         """When the metrics were last read, and the CPU seconds until then."""
         self.pauses = Pauses(self.folder)
+        self.warnings: list[tuple[str, str]] = []
+        """The codes and messages that its session has yet to be told."""
+
+    def warn(self, code: str, message: str) -> None:
+        self.warnings.append((code, message))
 
     @property
     def syncing(self) -> AbstractAsyncContextManager[None]:
@@ -77,7 +83,7 @@ class Box:
     ) -> FileInfo:
         """If `chunks` raises, the file stays as it was, unless it is being appended to."""
         with await self.begin("fs.upload", {"path": path, "append": append, "mode": mode}) as to:
-            await to.send(chunks)
+            await to.send(self._while_there_is_room(chunks))
             async with self.within(60):
                 return checked(FileInfo, await to.result())
 
@@ -88,6 +94,14 @@ class Box:
         if size <= 0:
             exchange.close()
         return Download(max(size, 0), exchange.receive(size))
+
+    async def _while_there_is_room(self, chunks: Chunks) -> AsyncIterator[bytes]:
+        """On the host. What the workspace has been sent may not have reached that disk yet."""
+        size, spare = 0, spare_bytes(self.folder)
+        async for chunk in chunks:
+            if (size := size + len(chunk)) > max(spare, 0):
+                raise LimitReached(f"{NO_ROOM}.")
+            yield chunk
 
     @asynccontextmanager
     async def within(self, seconds: float) -> AsyncIterator[None]:

@@ -140,12 +140,20 @@ class Keeper:
         asked = Limits(**limits_in(self.settings.limits, box.spec.limits))
         plan = Plan(box.folder, self.image_for(box.spec), asked, DEFAULT_LIMITS)
         uses = " ".join([plan.image.id, *plan.image.layers])
-        self._mark(_RUNNING, box.session_id).write_text(uses)
         try:
-            return await self.launcher.launch(plan)
+            self._mark(_RUNNING, box.session_id).write_text(uses)
+            instance = await self.launcher.launch(plan)
         except BaseException:
             self._mark(_RUNNING, box.session_id).unlink(missing_ok=True)
             raise
+        wanted_mb, disk_mb = limits_in(DEFAULT_LIMITS, asked)["disk_mb"], instance.enforced.disk_mb
+        if disk_mb and disk_mb < wanted_mb:
+            box.warn(
+                "workspace_disk_small",
+                f"The workspace's disk has {disk_mb} MiB, though disk_mb is {wanted_mb}. The host "
+                "had no more room when it was made, or the limit was lower then.",
+            )
+        return instance
 
     def hold(self, session_id: str) -> IO[bytes]:
         """Keeps the workspace from being reaped, until this is closed or the process ends."""

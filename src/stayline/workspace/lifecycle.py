@@ -9,6 +9,7 @@ from typing import IO
 
 from stayline.protocol.errors import StaylineError, SyncFailed, WorkspaceError
 from stayline.protocol.workspace import HOME
+from stayline.store.blobs_disk import flush_folder
 from stayline.workspace import contexts, egress, networks, replay
 from stayline.workspace.box import Box
 from stayline.workspace.client import Exchange, Lost
@@ -49,15 +50,19 @@ class Lifecycle:
     def running(self) -> bool:
         return self.attended and not self.box.pauses.begun and self._synced_in.exists()
 
-    async def run(self) -> bool:
-        """Starts, thaws or takes up the workspace. Returns whether its processes had been lost."""
+    async def run(self) -> None:
+        """Starts, thaws or takes up the workspace."""
         was_up = self._synced_in.exists()
         launched = await self._run()
         if not was_up:
             await self._sync(inward=True)
             self._unsynced.touch()
             self._synced_in.touch()
-        return was_up and launched
+            if self.box.spec.contexts:
+                await asyncio.to_thread(flush_folder, self.box.folder)
+        elif launched:
+            message = "The workspace had ended, and was started again with its files."
+            self.box.warn("workspace_restarted", message)
 
     async def pause(self) -> None:
         box = self.box
@@ -90,10 +95,10 @@ class Lifecycle:
             await self._destroy()
             self.let_go()
 
-    async def sync_for_delete(self, *, only_if_failed: bool) -> None:
+    async def sync_for_delete(self) -> None:
         """Leaves the workspace as it was, so that nothing is lost if this fails."""
         was_up, paused = self._synced_in.exists(), self.box.pauses.begun
-        if not self._has_unsynced() or (only_if_failed and was_up):
+        if not self._has_unsynced():
             return
         try:
             await self._run()
@@ -132,6 +137,7 @@ class Lifecycle:
         await self._destroy()
         box.instance = instance = await self._keeper.launch(box)
         try:
+            await self._prepare_tmp()
             await self._attend()
         except BaseException as error:
             await self._destroy()
@@ -140,6 +146,16 @@ class Lifecycle:
                 raise WorkspaceError(f"The workspace did not start: {why}") from None
             raise
         return True
+
+    async def _prepare_tmp(self) -> None:
+        """A new instance empties /tmp, but for changes that belong in a context."""
+        box = self.box
+        if not (bound := [b for b in box.spec.contexts if f"{b.path}/".startswith("/tmp/")]):
+            return
+        if self._unsynced.exists():
+            await box.ask("system.keep_in_tmp", {"folders": [b.path for b in bound]}, _BOOT_S)
+        else:
+            await contexts.forget(box, bound)
 
     def _find(self) -> Instance | None:
         self._in_use = self._in_use or self._keeper.hold(self.box.session_id)

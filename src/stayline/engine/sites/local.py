@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, assert_never, cast
 from stayline.config.log import log
 from stayline.core.inputs import FileKept
 from stayline.engine.sites import shown
-from stayline.engine.sites.site import ATTENDED, Address, Launched, Step
+from stayline.engine.sites.site import ATTENDED, Address, Launched, Step, Warnings
 from stayline.protocol.errors import StaylineError, Unavailable, WorkspaceError, WrongState
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo
@@ -33,17 +33,17 @@ class LocalSite:
         self.unattended = asyncio.Event()
         self.unattended.set()
 
-    async def change(self, step: Step, owner: str) -> bool:
+    async def change(self, step: Step, owner: str) -> Warnings:
         with self._sites.using(self._address) as lifecycle, self._working(), _explained():
-            restarted = False
             if not (step == "run" and lifecycle.running):
                 async with self._runtime.keeper().turn(self._address.session_id):
                     await self._check_owner(owner)
-                    restarted = await _take(step, lifecycle)
+                    await _take(step, lifecycle)
             if step in ATTENDED and self._attending and self.unattended.is_set():
                 self._attending.enter_context(self._sites.using(self._address))
                 self.unattended.clear()
-            return restarted
+            warnings, lifecycle.box.warnings = lifecycle.box.warnings, []
+            return warnings
 
     def let_go(self) -> None:
         if self._attending:
@@ -128,19 +128,18 @@ class LocalSite:
             raise Fenced
 
 
-async def _take(step: Step, lifecycle: Lifecycle) -> bool:
+async def _take(step: Step, lifecycle: Lifecycle) -> None:
     match step:
         case "run":
-            return await lifecycle.run()
+            await lifecycle.run()
         case "pause":
             await lifecycle.pause()
         case "stop":
             await lifecycle.stop()
-        case "sync" | "sync_if_failed":
-            await lifecycle.sync_for_delete(only_if_failed=step == "sync_if_failed")
+        case "sync":
+            await lifecycle.sync_for_delete()
         case _:
             assert_never(step)
-    return False
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from stayline.core.inputs import FileKept
 from stayline.engine.peers import NoAnswer, Request
 from stayline.engine.sites import streams
-from stayline.engine.sites.site import ATTENDED, Address, Launched, NodeLost, Step
+from stayline.engine.sites.site import ATTENDED, Address, Launched, NodeLost, Step, Warnings
 from stayline.net.lines import Message
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.operations.base import Operation, R
@@ -65,16 +65,16 @@ class RemoteSite:
         self.unattended = asyncio.Event()
         self.unattended.set()
 
-    async def change(self, step: Step, owner: str) -> bool:
+    async def change(self, step: Step, owner: str) -> Warnings:
         with suppress(NodeLost):
             for _ in range(_ATTEMPTS):
                 with suppress(Cut), ExitStack() as held:
                     job = held.enter_context(await self._begin("change", step, owner))
-                    restarted = bool(await job.answer())
+                    warnings = await job.answer()
                     if step in ATTENDED and not self._gone:
                         self._attend_by(job)
                         held.pop_all()
-                    return restarted
+                    return warnings if isinstance(warnings, list) else []
         self.unattended.set()  # Even if a line is still open, the step remains to be taken.
         raise NodeLost
 

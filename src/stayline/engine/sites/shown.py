@@ -1,6 +1,7 @@
 """Files that were shown to the caller. They are kept beside the workspace, out of its reach."""
 
 import asyncio
+import os
 import re
 import secrets
 from collections.abc import AsyncGenerator
@@ -11,6 +12,8 @@ from stayline.protocol.errors import LimitReached, NotFound, StaylineError, Work
 from stayline.protocol.operations.base import Result
 from stayline.protocol.operations.system import McpToolResult, ToolFile
 from stayline.protocol.places import CHUNK_BYTES, Download
+from stayline.store.blobs_disk import flush_folder
+from stayline.store.disk import require_room
 from stayline.workspace.box import Box
 from stayline.workspace.services import tools
 
@@ -50,9 +53,15 @@ async def _keep(box: Box, file: ToolFile) -> FileKept:
 
     def write() -> None:
         folder.mkdir(exist_ok=True)
-        if sum(kept.stat().st_size for kept in folder.iterdir()) > _MAX_BYTES:
+        if sum(each.stat().st_size for each in folder.iterdir()) > _MAX_BYTES:
             raise LimitReached(f"A session can show {_MAX_BYTES >> 20} MiB in all.")
-        (folder / file_id).write_bytes(file.data)
+        require_room(folder, len(file.data))
+        with (folder / file_id).open("wb") as kept:
+            kept.write(file.data)
+            kept.flush()
+            os.fsync(kept.fileno())
+        flush_folder(folder)
+        flush_folder(box.folder)
 
     try:
         await asyncio.to_thread(write)

@@ -14,8 +14,10 @@ from stayline.protocol.places import Chunks, Download, OnNode, WorkspaceFile
 from stayline.protocol.workspace import Enforced, Workspace
 from stayline.workspace.links.visits import Streams
 
-Step = Literal["run", "pause", "stop", "sync", "sync_if_failed"]
+Step = Literal["run", "pause", "stop", "sync"]
 ATTENDED: tuple[Step, ...] = ("run", "pause")
+Warnings = Sequence[Sequence[str]]
+"""A code and a message for each."""
 Launched = tuple[str, Enforced]
 """An instance's id, and what it is held to."""
 
@@ -56,8 +58,8 @@ class Site(Protocol):
     unattended: asyncio.Event
     """Clear while a worker attends the workspace for us: serves its proxy, and keeps it alive."""
 
-    async def change(self, step: Step, owner: str) -> bool:
-        """Returns whether its processes had been lost. One of `ATTENDED` lasts until `let_go`.
+    async def change(self, step: Step, owner: str) -> Warnings:
+        """One of `ATTENDED` lasts until `let_go`.
 
         Raises `Fenced` unless the session still belongs to `owner`.
         """

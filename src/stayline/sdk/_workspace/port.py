@@ -112,6 +112,8 @@ class Port:
                 with suppress(FileNotFoundError):
                     shutil.copymode(real, draft)
                 size = await self._download(source, file)
+                file.flush()
+                await asyncio.to_thread(os.fsync, file.fileno())
             draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)

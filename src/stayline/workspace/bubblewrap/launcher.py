@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from stayline.protocol.errors import Unsupported, WorkspaceError
+from stayline.protocol.errors import Unavailable, Unsupported, WorkspaceError
 from stayline.protocol.workspace import Enforced, Limits, limits_in
+from stayline.store.disk import NO_ROOM, spare_bytes
 from stayline.workspace import bundle, programs
 from stayline.workspace.bubblewrap import arguments, cgroups, seccomp, volumes
 from stayline.workspace.bubblewrap.instance import LOG, SOCKET, Process, Sandbox, identify
@@ -22,6 +23,7 @@ from stayline.workspace.sockets import short_path
 _UIDS = range(1_900_000_000, 2_000_000_000)  # Above those that distributions and systemd assign.
 _NOBODY = 65_534
 _NICENESS = 5
+_LEAST_DISK_MB = 16
 _USER_NAMESPACE_FIXES = {
     "kernel/apparmor_restrict_unprivileged_userns": ("1", "0"),
     "kernel/unprivileged_userns_clone": ("0", "1"),
@@ -61,7 +63,7 @@ class Bubblewrap:
         limits = Limits(**limits_in(plan.defaults, plan.asked) | dict.fromkeys(unenforced))
         folder, instance_id = plan.folder, f"ins_{secrets.token_hex(8)}"
         volume = Volume(folder, _uid_for(folder))
-        await volume.make(limits.disk_mb)
+        await volume.make(None if volume.exists else _fitting(limits.disk_mb, folder))
         enforced = self._enforced(limits.model_copy(update={"disk_mb": volume.size_mb}), volume.uid)
         by_rlimit = limits.processes if enforced.by.get("processes") == "rlimit" else None
         command = [
@@ -133,6 +135,8 @@ class Bubblewrap:
         )
         if said:
             raise Unsupported(f"bubblewrap cannot isolate here ({said}). {_fix_for(said)}")
+        if not limits_disk and spare_bytes(self._scratch) <= 0:  # Which is not to be remembered.
+            raise Unavailable(f"No workspace can be started. {NO_ROOM}.")
         self._parent = cgroups.parent_group(self._cgroup)
         means = {"processes": "rlimit", "pause": "signal"}
         for name, controller in {**cgroups.CONTROLLERS, "pause": "freezer"}.items():
@@ -153,6 +157,13 @@ def _fix_for(complaint: str) -> str:
         "--security-opt apparmor=unconfined --security-opt systempaths=unconfined, as a user "
         "other than root."
     )
+
+
+def _fitting(size_mb: int | None, folder: Path) -> int | None:
+    """A disk that the host has no room for would fail at any write, and could be damaged."""
+    if (spare_mb := spare_bytes(folder) >> 20) < _LEAST_DISK_MB:
+        raise Unavailable(f"No workspace can be made. {NO_ROOM}.")
+    return size_mb and min(size_mb, spare_mb)
 
 
 def _uid_for(folder: Path) -> int:

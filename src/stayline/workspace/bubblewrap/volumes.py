@@ -5,6 +5,7 @@ unmounted when the workspace ends, however that happens. Root mounts it by a loo
 else by FUSE.
 """
 
+import asyncio
 import os
 import shlex
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from stayline.protocol.errors import WorkspaceError
 from stayline.protocol.workspace import HOME, ROOT
+from stayline.store.blobs_disk import flush_folder
 from stayline.workspace import programs
 
 PARTS = {ROOT: "workspace", HOME: "home", "/tmp": "tmp"}
@@ -34,15 +36,17 @@ class Volume:
     def size_mb(self) -> int | None:
         return self._image.stat().st_size >> 20 if self._image.exists() else None
 
+    @property
+    def exists(self) -> bool:
+        return self.root.exists() or self._image.exists()
+
     @staticmethod
     def means() -> str:
         return "loop device" if os.geteuid() == 0 else "FUSE"
 
     async def make(self, size_mb: int | None) -> None:
         """Does nothing to one that exists, which keeps the size that it was made with."""
-        if self.root.exists():
-            return
-        if size_mb:
+        if size_mb and not self.exists:
             with (draft := self.folder / "volume.draft").open("wb") as file:
                 file.truncate(size_mb << 20)
             # fuse2fs writes no journal, and warns of one.
@@ -51,7 +55,10 @@ class Volume:
             if said := await programs.complaint("mkfs.ext4", *options, draft):
                 raise WorkspaceError(f"The workspace's disk could not be made: {said}")
             draft.rename(self._image)
-        self.root.mkdir(exist_ok=True)
+        if not self.root.exists():
+            self.root.mkdir()
+            for folder in (self.folder, self.folder.parent):
+                await asyncio.to_thread(flush_folder, folder)
 
     def around(self, command: list[str]) -> list[str]:
         """A command that runs this one with the volume in place."""
@@ -68,7 +75,10 @@ class Volume:
         else:
             # The lock lasts until fuse2fs has written all, and keeps the next mount waiting.
             fuse2fs = shlex.quote(programs.find("fuse2fs") or "fuse2fs")
-            mount = f"(flock -w 30 9 && {fuse2fs} -o fakeroot {image} {root} 3>&- 4>&-) 9<{image}"
+            # With no journal, one that a power cut left half written must be mended first.
+            check = f"{{ e2fsck -p {image} || e2fsck -y {image} || true; }} >/dev/null"
+            serve = f"{fuse2fs} -o fakeroot {image} {root}"
+            mount = f"(flock -w 30 9 && {check} && {serve}) 3>&- 4>&- 9<{image}"
             mount += f" && mountpoint -q {root}"  # fuse2fs can fail and yet exit with 0.
             script = f'{mount} && {{ {fill} && "$@"; code=$?; umount -l {root}; exit $code; }}'
             unshare += ["--user", "--map-root-user"]

@@ -29,21 +29,21 @@ class Notes:
     def __init__(self, box: Box, binding: ContextBinding) -> None:
         self._blobs = DiskBlobs(box.folder / "contexts")
         self._key = hashlib.sha256(f"{binding.name} {binding.path}".encode()).hexdigest()[:32]
-        # Each start empties /tmp, which must not pass for deleting its files.
-        fleeting = f"{binding.path}/".startswith("/tmp/")
-        self._instance = box.instance.id if fleeting and box.instance else None
+        self._instance = box.instance and box.instance.id
 
     async def base(self) -> Base:
         def decoded(data: bytes) -> Base:
             header, rows = manifest.decode(data)
             tree = {path: Node(*node) for path, *node in rows}
-            return Base(header["context"], tree if header["instance"] == self._instance else {})
+            # One that names an instance is of a folder in /tmp that any other instance emptied.
+            holds = header["instance"] in (None, self._instance)
+            return Base(header["context"], tree if holds else {})
 
         found = await self._blobs.read(f"{self._key}/base")
         return await asyncio.to_thread(decoded, found[0]) if found else Base()
 
     async def keep_base(self, base: Base) -> None:
-        header = {"context": base.context_id, "instance": self._instance}
+        header = {"context": base.context_id, "instance": None}
         rows = ([path, *node] for path, node in base.tree.items())
         await self._keep("base", await asyncio.to_thread(manifest.encode, header, rows))
 

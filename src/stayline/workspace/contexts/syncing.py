@@ -8,7 +8,6 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stayline.config.log import log
 from stayline.protocol.errors import FileDenied, NotFound, StaylineError, SyncFailed, Unavailable
 from stayline.protocol.operations.context import Conflict, Skipped, Synced
 from stayline.protocol.workspace import ContextBinding
@@ -20,18 +19,29 @@ from stayline.workspace.contexts.notes import Base, Notes, Way
 from stayline.workspace.contexts.tree import FOLDER, Merged, Tree, differing, merge
 
 _ROUNDS = 10
+_NAMED = 20
 _LISTS = ("uploaded", "downloaded", "deleted", "conflicts", "skipped")
 
 
 async def sync_in(box: Box) -> None:
-    await sync(box, box.spec.contexts, ["in"])
+    _warn_of(await sync(box, box.spec.contexts, ["in"]), box)
 
 
 async def sync_out(box: Box) -> None:
-    await sync(box, box.spec.contexts, ["out"])
+    """Nobody asked for this one, so it does not bring back a context that was deleted."""
+    _warn_of(await sync(box, box.spec.contexts, ["out"], remake=False), box)
 
 
-async def sync(box: Box, bindings: Sequence[ContextBinding], ways: Sequence[Way]) -> Synced:
+async def forget(box: Box, bindings: Sequence[ContextBinding]) -> None:
+    """Before their folders are emptied, which must not pass for deleting their files."""
+    for notes in (Notes(box, binding) for binding in bindings):
+        if (known := await notes.base()).tree:
+            await notes.keep_base(Base(known.context_id))
+
+
+async def sync(
+    box: Box, bindings: Sequence[ContextBinding], ways: Sequence[Way], *, remake: bool = True
+) -> Synced:
     """A binding that fails does not keep the others from being synced."""
     total, failures = Synced(), []
     async with box.syncing:
@@ -39,23 +49,44 @@ async def sync(box: Box, bindings: Sequence[ContextBinding], ways: Sequence[Way]
             try:
                 for way in ways:
                     if way == "in" or not binding.read_only:
-                        done = await _Sync(box, binding).run(way)
+                        done = await _Sync(box, binding, remake).run(way)
                         for name in _LISTS:
                             getattr(total, name).extend(getattr(done, name))
             except StaylineError as error:
                 failures.append(f"The context '{binding.name}' was not synced. {error}")
-    if total.conflicts:
-        log.warning("A sync met conflicts", count=len(total.conflicts), session=box.session_id)
     if failures:
-        raise SyncFailed(" ".join(failures))
+        raise SyncFailed(" ".join([*failures, *_remarks(total).values()]))
     return total
+
+
+def _warn_of(done: Synced, box: Box) -> None:
+    for code, message in _remarks(done).items():
+        box.warn(code, message)
+
+
+def _remarks(done: Synced) -> dict[str, str]:
+    """What did not go as the user would expect, by the code of its warning."""
+    conflicts = [
+        f"{each.path!r} ({each.reason}{f', kept as {each.kept_as!r}' if each.kept_as else ''})"
+        for each in done.conflicts
+    ]
+    skipped = [f"{each.path!r} ({each.reason.rstrip('.')})" for each in done.skipped]
+    remarks = {}
+    for code, heading, items in (
+        ("sync_conflicts", "The workspace and its context had both changed", conflicts),
+        ("sync_skipped", "The sync left out", skipped),
+    ):
+        if items:
+            more = f", and {len(items) - _NAMED} more" if len(items) > _NAMED else ""
+            remarks[code] = f"{heading}: {', '.join(items[:_NAMED])}{more}."
+    return remarks
 
 
 class _Sync:
     """Of one binding, one way."""
 
-    def __init__(self, box: Box, binding: ContextBinding) -> None:
-        self._box, self._binding = box, binding
+    def __init__(self, box: Box, binding: ContextBinding, remake: bool) -> None:
+        self._box, self._binding, self._remake = box, binding, remake
         self._folder, self._notes = Folder(box, binding), Notes(box, binding)
         self._done = Synced()
 
@@ -63,7 +94,10 @@ class _Sync:
         problem: str | None = "It was cut short."
         try:
             known = await self._notes.base()
-            context = await self._open(known.context_id)
+            if not (context := await self._open(known.context_id)):
+                self._skip({"": f"Its context '{self._binding.name}' has been deleted."})
+                problem = None
+                return self._done
             existed = await self._folder.prepare(create=way == "in")
             # Against another context, or with no folder, nothing counts as deleted.
             base = known.tree if existed and known.context_id == context.id else {}
@@ -87,13 +121,15 @@ class _Sync:
                 with suppress(StaylineError):
                     await self._notes.keep_last(way, self._done, problem)
 
-    async def _open(self, known_id: str | None) -> Context:
+    async def _open(self, known_id: str | None) -> Context | None:
         contexts, project, name = self._box.keeper.contexts, self._box.project, self._binding.name
         with suppress(NotFound):
             return await contexts.open(project, name)
         if known_id:
             with suppress(NotFound):  # It may only have been renamed.
                 return await contexts.by_id(project, known_id, name)
+            if not self._remake:
+                return None
         return await contexts.open(project, name, create=not self._binding.read_only)
 
     async def _outward(self, context: Context, base: Tree) -> Tree:

@@ -64,10 +64,87 @@ def replace(path: str, chunks: Iterable[bytes], mode: int | None = None) -> None
     def write(draft: str) -> None:
         with open(draft, "xb") as file:
             file.writelines(chunks)
-        if mode is not None:
-            os.chmod(draft, mode)
+            if mode is not None:
+                os.chmod(draft, mode)
+            flush_file(file)
 
     by_draft(path, write)
+
+
+def append(path: str, chunks: Iterable[bytes], mode: int | None) -> None:
+    """All or nothing too, unless another process has added to the file meanwhile."""
+    make_folders_for(path)
+    with open_regular(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND) as file:
+        start = end = os.fstat(fd := file.fileno()).st_size
+        try:
+            for chunk in map(memoryview, chunks):
+                while chunk:
+                    written = os.write(fd, chunk)
+                    chunk, end = chunk[written:], end + written
+        except BaseException:
+            if os.fstat(fd).st_size == end:
+                os.ftruncate(fd, start)
+            raise
+        if mode is not None:
+            os.chmod(path, mode)
+        flush_file(file)
+    flush_names(os.path.realpath(path))
+
+
+def flush_file(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def flush_names(*paths: str) -> None:
+    """Puts on the disk that these exist or are gone, and the folders that lead to them."""
+    folders = set()
+    for path in paths:
+        while (path := os.path.dirname(path)) not in ("/", "/home", "/dev", "/dev/shm"):
+            folders.add(path)
+    for folder in folders:
+        try:
+            fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        except (FileNotFoundError, PermissionError):
+            continue
+        try:
+            os.fsync(fd)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.EROFS):  # On the way through a link.
+                raise
+        finally:
+            os.close(fd)
+    _flush_fuse()
+
+
+def flush_all(folder: str) -> None:
+    """All of its file system, which is quicker than many files in turn."""
+    try:
+        import ctypes
+    except ImportError:  # Not every Python has it.
+        os.sync()
+        return _flush_fuse()
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(fd):
+            raise OSError(number := ctypes.get_errno(), os.strerror(number))
+    finally:
+        os.close(fd)
+    return _flush_fuse()
+
+
+def _flush_fuse() -> None:
+    """fuse2fs flushes only when a file that is open for writing is synced, and then everything."""
+    with open("/proc/self/mounts") as mounts:
+        if " /tmp fuse" not in mounts.read():
+            return
+    try:
+        with open(note := f"/tmp/{DRAFT}{os.urandom(6).hex()}", "xb") as file:
+            flush_file(file)
+        os.unlink(note)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:  # Which must not keep anyone from deleting.
+            raise
 
 
 def by_draft(path: str, make: Callable[[str], object]) -> None:
@@ -79,6 +156,7 @@ def by_draft(path: str, make: Callable[[str], object]) -> None:
             os.rename(draft, path)
         except OSError as error:
             raise OSError(error.errno, error.strerror, path) from None
+    flush_names(path)
 
 
 class Draft:

@@ -8,10 +8,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from . import watching
+from . import files, watching
 from .files import (
     by_draft,
     describe,
+    flush_names,
     make_folders_for,
     open_regular,
     remove,
@@ -62,14 +63,7 @@ def upload(peer: Peer, path: str, append: bool, mode: int | None) -> Json:
 
 def _store(path: str, chunks: Iterable[bytes], append: bool, mode: int | None) -> Json:
     path = whole_file(path)
-    if append:
-        make_folders_for(path)
-        with open_regular(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND) as file:
-            file.writelines(chunks)
-        if mode is not None:
-            os.chmod(path, mode)
-    else:
-        replace(path, chunks, mode)
+    (files.append if append else replace)(path, chunks, mode)
     return describe(path)
 
 
@@ -148,6 +142,7 @@ def show(path: str) -> Json:
 
 def make_directory(path: str) -> Json:
     os.makedirs(path := whole(path), exist_ok=True)
+    flush_names(path)
     return describe(path)
 
 
@@ -171,8 +166,14 @@ def move(source: str, destination: str, overwrite: bool) -> Json:
     except OSError as error:
         if error.errno != errno.EXDEV:  # Each writable folder is a mount of its own.
             raise
-        by_draft(destination, lambda draft: _copy(source, draft))
+
+        def copy(draft: str) -> None:
+            _copy(source, draft)
+            files.flush_all(os.path.dirname(draft))
+
+        by_draft(destination, copy)
         remove(source)
+    flush_names(source, destination)
     return describe(destination)
 
 
@@ -201,6 +202,7 @@ def delete(path: str, recursive: bool) -> None:
         remove(path)
     else:
         os.rmdir(path)
+    flush_names(path)
 
 
 OPERATIONS: dict[str, Any] = {

@@ -13,7 +13,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from .files import Draft, open_regular
+from .files import Draft, flush_all, open_regular
 from .selection import Selection, can_carry
 from .wire import Peer, Refusal
 
@@ -182,12 +182,7 @@ class _Incoming:
 
 def flush(root: str) -> None:
     """Files that a power cut took back would look deleted, and be deleted from the context."""
-    with suppress(ImportError):
-        import ctypes
-
-        folder = os.open(root, os.O_RDONLY)
-        ctypes.CDLL(None).syncfs(folder)
-        os.close(folder)
+    flush_all(root)
 
 
 OPERATIONS = {f.__name__: f for f in (prepare, scan, read, change, flush)}

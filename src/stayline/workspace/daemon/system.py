@@ -18,6 +18,7 @@ _keepers = threading.Condition()
 _attending = 0
 _orphan_s = 30.0
 _booted = False
+_kept_in_tmp: list[str] = []
 
 
 def watch_for_keeper() -> None:
@@ -62,14 +63,31 @@ def _boot(variables: dict[str, str], python: dict[str, Any] | None, proxy_port: 
 
         net.listen(proxy_port)
     if os.listdir("/tmp"):
-        import shutil
-
         files.discard_drafts()
-        shutil.rmtree("/tmp", ignore_errors=True)
+        _empty("/tmp")
     if python:
         from . import venv
 
         venv.prepare(**python)
+
+
+def keep_in_tmp(folders: list[str]) -> None:
+    """Before the first `attend`, which empties the rest."""
+    _kept_in_tmp.extend(folders)
+
+
+def _empty(folder: str) -> None:
+    if folder in _kept_in_tmp:
+        return
+    for path in (f"{folder}/{name}" for name in os.listdir(folder)):
+        try:
+            if any(f"{kept}/".startswith(f"{path}/") for kept in _kept_in_tmp):
+                if not os.path.islink(path):
+                    _empty(path)
+            else:
+                files.remove(path)
+        except OSError:
+            continue
 
 
 def pause(by_signal: bool) -> None:
@@ -100,4 +118,4 @@ def _signal_all(number: int) -> bool:
     return True
 
 
-OPERATIONS = {f.__name__: f for f in (attend, pause, resume, end_processes)}
+OPERATIONS = {f.__name__: f for f in (attend, keep_in_tmp, pause, resume, end_processes)}

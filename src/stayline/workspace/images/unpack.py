@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from stayline.protocol.errors import InvalidRequest
+from stayline.store.disk import require_room
 
 STDIN = Path("-")
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -98,6 +99,7 @@ def _put(root: Path, member: tarfile.TarInfo, content: Callable[[], IO[bytes]]) 
     elif member.islnk():
         os.link(_place(root, member.linkname), path, follow_symlinks=False)
     else:
+        require_room(root, member.size)
         with content() as data, path.open("xb") as file:
             shutil.copyfileobj(data, file)
         path.chmod(_readable(member.mode))

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +16,9 @@ import filelock
 from stayline.config.folder import DataFolder
 from stayline.config.log import log
 from stayline.protocol.errors import InvalidRequest, Unsupported, WorkspaceError, WrongState
+from stayline.store.blobs_disk import flush_folder
+from stayline.store.disk import require_room
+from stayline.workspace import programs
 from stayline.workspace.images import packages, root
 from stayline.workspace.images.host import HOST
 from stayline.workspace.images.registry import ID, Description, Images, sharing_images
@@ -91,6 +95,7 @@ class Workshop:
         with self._changing():
             if self._images.file_of(image_id).exists() and not replace:
                 raise InvalidRequest(f"There is an image '{image_id}' already. Add --replace.")
+            require_room(self._images.layers, 0)
             yield self._images.layers / secrets.token_hex(8)
 
     @contextmanager
@@ -115,6 +120,7 @@ class Workshop:
             raise InvalidRequest(f"The images are unchanged: {error}") from None
 
     def _commit(self, image_id: str, source: Path, layer: Path, **fields: Any) -> Description:
+        require_room(layer, 0)  # pip does not ask.
         described = Description(
             id=image_id,
             source="standard input" if source == STDIN else _as_text(source.absolute()),
@@ -124,7 +130,10 @@ class Workshop:
         )
         (draft := layer.with_suffix(".json")).write_text(described.model_dump_json(), "utf-8")
         draft.chmod(0o644)
+        if subprocess.run([programs.find("sync") or "sync", "-f", layer]).returncode:
+            raise OSError("The new one could not be written to the disk.")
         draft.replace(self._images.file_of(image_id))
+        flush_folder(self._images.folder)
         return described
 
     def _sweep(self) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from stayline.protocol.errors import NotFound
 from stayline.protocol.places import CHUNK_BYTES, Download
+from stayline.store.disk import require_room
 from stayline.workspace.replay import entries
 
 MAX_BYTES = 128 * 2**20
@@ -50,6 +51,7 @@ class Recording:
 
     def append(self, lines: Sequence[bytes], instance_id: str, taken: int) -> None:
         """One writer at a time."""
+        require_room(self._path.parent, sum(map(len, lines)))
         last, full = entries.notice("full"), False
         with self._path.open("r+b") as file:
             file.seek(self._size())
