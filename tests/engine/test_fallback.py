@@ -6,7 +6,7 @@ import pytest
 
 from stayline.protocol import commands
 from stayline.providers import Speak, WordEnd
-from stayline.providers._failures import KeyRejected, Outage
+from stayline.providers._failures import KeyRejected, Outage, Slip
 from stayline.providers._roles import StreamingListen
 from stayline.testing import ScriptedListen, ScriptedSpeak, ScriptedThink, babble, tone
 
@@ -48,6 +48,37 @@ async def test_one_sessions_bad_request_is_not_held_against_the_provider(rig):
         think=[Flaky(ValueError("bad prompt"), times=1), ScriptedThink(default="Backup.")]
     )
     assert [await answer(rig), await answer(rig)] == ["Backup.", "Primary."]
+
+
+async def test_a_slip_is_asked_again_and_is_no_outage(rig):
+    await rig.start(think=Flaky(Slip("bad call"), times=1))
+    assert await answer(rig) == "Primary."
+    await rig.start(think=[Flaky(Slip("bad call"), times=1), ScriptedThink(default="Backup.")])
+    assert [await answer(rig), await answer(rig)] == ["Backup.", "Primary."]
+
+
+@pytest.mark.parametrize("nothing", ["", " \n", "<think>Hm.</think>"])
+async def test_a_model_that_ends_with_nothing_gives_way_to_the_fallback(rig, nothing):
+    await rig.start(think=[ScriptedThink(default=nothing), ScriptedThink(default="Backup.")])
+    assert await answer(rig) == "Backup."
+    (warning,) = await rig.events("warning", "error")
+    assert "no words" in warning.message
+
+
+async def test_a_model_that_has_spoken_may_leave_it_at_that(rig):
+    first = ScriptedThink({"Hi": ["Noted.", {"tool": "unknown"}]}, default="")
+    await rig.start(think=[first, backup := ScriptedThink(default="Backup.")])
+    await answer(rig)
+    (ended,) = await rig.events("turn.ended")
+    assert (len(first.prompts), len(backup.prompts), ended.outcome) == (2, 0, "passed")
+
+
+async def test_the_text_of_a_providers_own_exception_stays_in_the_log(rig, caplog):
+    await rig.start(think=Flaky(ValueError("password hunter2")))
+    await answer(rig)
+    (error,) = await rig.events("error")
+    assert "ValueError" in error.message and "hunter2" not in error.message
+    assert "hunter2" in caplog.text
 
 
 async def test_a_short_retry_after_is_waited_out(rig):

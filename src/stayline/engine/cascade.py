@@ -47,7 +47,7 @@ class Cascade(Responder):
     async def _generate(self, effect: effects.StartReply) -> None:
         reply, playout = effect.reply, self._playout
         draft = Drafting(reply, self._language, self._feed)
-        writer = self._tasks.spawn(draft.write(effect.source, self._think, voiced=effect.voiced))
+        writer = self._tasks.spawn(draft.write(effect, self._think))
         narrator, written = Narrator(self._language), 0
         try:
             while (clause := await draft.clauses.get()) is not None:

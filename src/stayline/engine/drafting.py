@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
-from stayline.core import inputs
+from stayline.core import effects, inputs
 from stayline.core.prompting import GO_ON
 from stayline.engine.filtering import Filtering
 from stayline.engine.stage import StageFailed, well_formed
@@ -28,13 +28,14 @@ class Drafting:
         self._splitter = ClauseSplitter(language)
         self._written = ""
 
-    async def write(self, source: Prompt | str, think: Filtering, *, voiced: bool) -> None:
+    async def write(self, start: effects.StartReply, think: Filtering) -> None:
+        source = start.source
         try:
             if isinstance(source, str):
                 self._put(self._splitter.feed(source))
             else:
-                ask = partial(self._ask, prompt=source, think=think, voiced=voiced)
-                async with aclosing(think.stage.stream(ask)) as parts:
+                ask = partial(self._ask, prompt=source, think=think, voiced=start.voiced)
+                async with aclosing(think.stage.stream(ask, owed=not start.may_pass)) as parts:
                     await self._take(parts)
             self._put(self._splitter.finish())
         except StageFailed as error:

@@ -16,7 +16,7 @@ from stayline.protocol.prompt import ChatMessage, Prompt
 from stayline.protocol.specs import Role
 from stayline.providers._adapter import Adapter
 from stayline.providers._catalog import Choice
-from stayline.providers._failures import KeyRejected, Outage
+from stayline.providers._failures import KeyRejected, Outage, Slip
 from stayline.providers._roles import Listen, Speak, Think
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ def blame(choice: Choice, error: Exception) -> str:
         cause = str(error)
     else:
         log.warning("A provider raised", provider=choice.info.provider, exc_info=error)
-        cause = f"{type(error).__name__}: {error}"
+        cause = f"it raised {type(error).__name__}. The log has the details."  # It may be secret.
     return well_formed(f"The {choice.info.role} provider {choice.info.provider} failed: {cause}")
 
 
@@ -54,7 +54,7 @@ _PASSING = (Outage, TimeoutError, StageFailed)
 
 def _is_brief(error: Exception) -> bool:
     if not isinstance(error, Outage) or isinstance(error, KeyRejected):
-        return False
+        return isinstance(error, Slip)
     return error.retry_after <= _PATIENCE_S
 
 
@@ -116,17 +116,23 @@ class Stage:
                 except Exception as error:
                     log.warning(blame(choice, error))
 
-    async def stream(self, ask: Ask[T]) -> AsyncGenerator[T, None]:
-        """`ask` is called anew for each provider, and takes up where the last broke off."""
+    async def stream(self, ask: Ask[T], *, owed: bool = False) -> AsyncGenerator[T, None]:
+        """`ask` is called anew for each provider, and takes up where the last broke off.
+
+        If an answer is `owed`, a provider that ends with nothing gives way to the next, if any.
+        """
         queue, again, retried = self._in_order(), None, False
         self._probe(queue[1:])
         queue = [choice for choice in queue if choice.health.worth_trying(_now())] or queue[:1]
         while True:
-            choice = queue.pop(0)
+            choice, answered = queue.pop(0), False
             try:
                 async with aclosing(self._attempt(choice, ask)) as items:
                     async for item in items:
+                        answered = answered or not (isinstance(item, str) and item.isspace())
                         yield item
+                if owed and queue and not answered:
+                    raise ProviderError("its reply had no words")
             except Exception as error:
                 problem = self._failed(choice, error)
                 again = choice if _is_brief(error) else again

@@ -22,6 +22,10 @@ class ContextTooLong(ProviderError):
     """The model cannot read so long a prompt. It is asked again with half as much."""
 
 
+class Slip(ProviderError):
+    """The model wrote something unusable, by chance. It is worth asking again, and is not down."""
+
+
 def for_status(status: int, message: str, retry_after: str | None = None) -> ProviderError:
     """The kind of error that an HTTP status stands for."""
     if status == 401:
