@@ -47,7 +47,7 @@ async def test_managed_models_use_the_operators_key(server, client, vendor):
     ]
     think, speak = last(vendor, "think"), last(vendor, "speak")
     assert think.headers["authorization"] == f"Bearer {OPERATORS_KEY}"
-    assert think.body["model"] == "gpt-4o-mini"
+    assert think.body["model"] == "gpt-6-luna"  # The client turns that name into a preset.
     assert think.body["messages"][0]["content"].startswith("Be concise.")
     assert (speak.body["model"], speak.body["voice"]) == ("tts-1", "alloy")
     assert session.get_info().ignored == warnings(server, session.id) == []

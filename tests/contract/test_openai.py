@@ -64,11 +64,11 @@ async def test_chat_request(serve, connect):
         ChatMessage("tool", "Shipped.", answers=good),
         ChatMessage("tool", "Bad arguments.", answers=bad),
     )
-    think = connect("think", server, temperature=0, top_p=0.5, reasoning_effort="low")
+    think = connect("think", server, temperature=0, top_p=0.5)
     await collect(think.think(Prompt("Be brief.", history, (ToolSpec(name="find"),))))
     body = server.requests[0].body
     assert_fits(CompletionCreateParamsStreaming, body)
-    assert (body["model"], body["temperature"], body["top_p"]) == ("gpt-4o-mini", 0, 0.5)
+    assert (body["model"], body["temperature"], body["top_p"]) == ("gpt-6-luna", 0, 0.5)
     system, _, assistant, *results = body["messages"]
     assert system == {"role": "system", "content": "Be brief."}
     calls = [(call["id"], call["function"]["arguments"]) for call in assistant["tool_calls"]]
@@ -178,8 +178,12 @@ STREAMS = {
         event(reasoning_content="Hm", reasoning="Hm"),
         event("stop", content="Hi."),
     ],
-    "reasoning block": [event("stop", content="<think>Hm</think>\n\nHi.")],
-    "split tags": [*(event(content=c) for c in "\n<think>a < b</think>\nHi."), DONE],
+    "parts": [
+        event(content=[{"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}]),
+        event(content=[{"type": "text", "text": "H"}, {"type": "reference"}, "i"]),
+        event("stop", content={"type": "text", "text": "."}),
+    ],
+    "a gateway's notes": [b"data: {}\n\n", event(content="Hi."), b'data: {"cost": 1}\n\n', DONE],
 }
 
 
@@ -188,11 +192,6 @@ async def test_only_the_reply_is_spoken(answered, name):
     pieces = await answered("think", STREAMS[name])
     assert "".join(pieces) == "Hi."
     assert all(pieces)
-
-
-@pytest.mark.parametrize("text", ["<", "<three is small", "Use <think> tags."])
-async def test_text_that_resembles_reasoning_is_kept(answered, text):
-    assert "".join(await answered("think", [*(event(content=c) for c in text), DONE])) == text
 
 
 @pytest.mark.parametrize(("ending", "then"), [(event("stop"), "drop"), (DONE, "stall")])
@@ -219,6 +218,17 @@ CALLS = {
         fragment("f", ": 1}", index=0, id="x"),
         fragment("f", index=1, id="y"),
     ],
+    "index 0 and no ids": [fragment("f", '{"a": 1}', index=0), fragment("f", "{}", index=0)],
+    "index 0 and no ids, in pieces": [
+        *(fragment("f", "", index=0), fragment(None, '{"a": 1}', index=0)),
+        *(fragment("f", "", index=0), fragment(None, "{", index=0), fragment(None, "}", index=0)),
+    ],
+    "one id for both": [fragment("f", '{"a": 1}', index=0, id="x"), fragment("f", index=1, id="x")],
+    "sent again at the end": [*[fragment("f", '{"a": 1}', id="x")] * 2, fragment("f", id="y")],
+    "begun as empty": [fragment("f", "{}", id=1), fragment(None, '{"a": 1}'), fragment("f", id=2)],
+    "encoded twice": [fragment("f", json.dumps('{"a": 1}'), index=0), fragment("f", index=1)],
+    "with no function": [event(tool_calls=[{"name": "f", "arguments": a} for a in ({"a": 1}, {})])],
+    "function_call": [event(function_call={"name": "f", "arguments": a}) for a in ({"a": 1}, {})],
     "objects": [fragment("f", {"a": 1}, index=0), fragment("f", {}, index=1)],
 }
 
@@ -229,15 +239,25 @@ async def test_tool_call_fragments_are_joined(answered, name):
     assert [(call.name, call.arguments) for call in calls] == [("f", '{"a": 1}'), ("f", "{}")]
 
 
+async def test_a_name_that_comes_in_pieces(serve, connect):
+    server = serve()
+    pieces = [fragment(name, index=0) for name in ("get_", "time", "get_time_zone")]
+    server.fail(Response([*pieces, DONE], "text/event-stream"))
+    tools = (ToolSpec(name="get_time"), ToolSpec(name="get_time_zone"))
+    calls = await collect(connect("think", server).think(Prompt("", (), tools)))
+    assert [call.name for call in calls] == ["get_time", "get_time_zone"]
+
+
 BROKEN = {
     "out of memory": [event(content="Hi"), b'data: {"error": {"message": "out of memory"}}\n\n'],
     "context is full": [b'error: {"message": "context is full"}\n\n', DONE],
     "engine died": [b'data: {"object": "error", "message": "engine died"}\n\n', DONE],
     "other than a reply.*oops": [b"data: {oops\n\n", DONE],
+    "other than a reply.*Busy": [b'data: {"detail": "Busy"}\n\n', DONE],
     "other than a reply.*7": [event(content=7), DONE],
     "before the reply was whole": [event(content="Hi"), fragment("f", "{}")],
     "gave up": [event("abort", content="Hi"), DONE],
-    "Raise max_tokens": [event("length", content="<think>Hm"), DONE],
+    "Raise max_tokens": [event("length", reasoning_content="Hm"), DONE],
     "out of tokens": [event(content="Hi"), fragment("f"), event("length"), DONE],
     "content filter": [event("content_filter"), DONE],
     "no name": [fragment(None, "{}"), DONE],

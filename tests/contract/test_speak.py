@@ -61,5 +61,5 @@ async def test_the_language_reaches_the_vendor(serve, connect, vendor):
     await speak.open(Prompt("", language="es-MX"))
     assert await collect(speak.speak("Buenos días.", "es-MX"))
     [request] = server.requests
-    # OpenAI's route has no such field, and goes by the text.
-    assert vendor.name == "openai" or re.search(r"['-]es'", f"{request.body}{request.messages}")
+    # OpenAI has no such field, and goes by the text.
+    assert "openai" in vendor.name or re.search(r"['-]es'", f"{request.body}{request.messages}")

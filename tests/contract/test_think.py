@@ -61,10 +61,9 @@ async def test_a_prompt_refused_as_too_long_is_halved_until_it_fits(serve, conne
 
 async def test_tool_calls_arrive_whole_and_in_order(vendor, serve, connect):
     calls = [ToolCall("lookup", '{"city": "Málaga"}', "a"), ToolCall("lookup", '{"cut', "b")]
-    expected = calls
-    if vendor.name == "gemini":  # Its arguments are objects, and its refs hold more than an id.
+    if vendor.name == "gemini":  # Its arguments are objects.
         calls[1] = replace(calls[1], arguments="{}")
-        expected = [replace(call, ref=ANY) for call in calls]
+    expected = [replace(call, ref=ANY) for call in calls]
     think = connect("think", serve(replies=[["Checking.", *calls]]))
     assert await collect(think.think(PROMPT)) == ["Checking.", *expected]
 

@@ -28,7 +28,7 @@ class Vendor:
 
     def keeps_socket(self, role):
         """Only an adapter with a connection of its own has anything to close."""
-        return self.adapters[role].close is not Provider.close
+        return self is not OPENAI and self.adapters[role].close is not Provider.close
 
 
 OPENAI = Vendor(

@@ -36,17 +36,34 @@ params.n_ctx, params.n_parallel = 1024, 1
 params.cpuparams.n_threads = params.cpuparams_batch.n_threads = 1
 params.ui = params.fit_params = False
 params.verbosity = -1
+params.chat_template = sys.argv[3]
 server = xllamacpp.Server(params)
 os.write(output, f"{server.listening_address}\\n".encode())
 sys.stdin.read()
 """
+# Like Gemma's and Mistral's, it refuses a history in which the two sides do not take turns.
+STRICT_TEMPLATE = """
+{%- set ns = namespace(users_turn=true) %}
+{%- for message in messages %}
+    {%- if message.role != 'system' %}
+        {%- if (message.role == 'user') != ns.users_turn %}
+            {{- raise_exception('Conversation roles must alternate.') }}
+        {%- endif %}
+        {%- set ns.users_turn = not ns.users_turn %}
+    {%- endif %}
+    {{- '<|start_of_role|>' + message.role + '<|end_of_role|>' }}
+    {{- message.content + '<|end_of_text|>\\n' }}
+{%- endfor %}
+{%- if add_generation_prompt %}{{ '<|start_of_role|>assistant<|end_of_role|>' }}{% endif %}
+"""
 
 
 @pytest.fixture(scope="module")
-def base_url():
+def base_url(request):
     local = make(LocalThink)
     local.fetch()
     command = [sys.executable, "-c", SERVER, str(local._files.path()), KEY]
+    command.append(getattr(request, "param", ""))
     with Popen(command, stdin=PIPE, stdout=PIPE, text=True) as server:
         try:
             address = server.stdout.readline().strip()
@@ -88,3 +105,12 @@ async def test_a_wrong_key_and_a_long_prompt_are_not_mistaken_for_each_other(con
         await answer(connect("another-key"), asking("Hello?"))
     with pytest.raises(ContextTooLong):
         await answer(connect(), asking("Hello? " * 2_000))
+
+
+@pytest.mark.parametrize("base_url", [STRICT_TEMPLATE], ids=["strict"], indirect=True)
+async def test_a_greeting_and_a_question_get_an_answer_from_a_strict_template(connect):
+    prompt = asking("What is the capital of France?")
+    greeted = replace(prompt, messages=(ChatMessage("assistant", "Hello!"), *prompt.messages))
+    think = connect()
+    assert "Paris" in await answer(think, greeted)
+    assert "ALTERNATING_ROLES" in think.endpoint.learnt

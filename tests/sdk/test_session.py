@@ -172,9 +172,9 @@ async def test_update_changes_the_prompt_params_and_providers_in_mid_call(way, o
 
 
 async def test_a_preset_chooses_the_model(way, openai):
-    agent = way.agent().with_llm(OpenAI(base_url=openai.base_url))
+    agent = way.agent().with_llm(OpenAI(base_url=openai.base_url, model="mine"))
     async with way.session(agent, preset="openai_gpt_5_mini") as session:
-        assert (await session.get_info()).stages[1].model == "gpt-5-mini"
+        assert (await session.get_info()).stages[1].model == OpenAI().model
     with pytest.raises(ValueError, match="Did you mean 'openai_tts_1'"):
         await way.session(preset="openai_tts1").start()
 

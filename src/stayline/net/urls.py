@@ -1,10 +1,13 @@
 """What a URL points at."""
 
+import re
+
 import httpx2
 
 from stayline.protocol.errors import InvalidRequest
 
 _DEFAULT_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
+_API_VERSION = re.compile(r"api-version=[\w.-]+", re.ASCII)  # Azure's addresses need this query.
 
 
 def address(url: str) -> tuple[str, int]:
@@ -17,8 +20,12 @@ def address(url: str) -> tuple[str, int]:
         raise InvalidRequest("base_url must be a whole URL, such as http://127.0.0.1:11434/v1")
     if "#" in url:  # It would swallow the route that an adapter puts after it.
         raise InvalidRequest("A URL cannot hold a #. Write it as %23, or leave that part out.")
-    if parsed.userinfo or parsed.query or "?" in url:
-        raise InvalidRequest("base_url cannot hold a password or a query. Put the key in api_key.")
+    _, has_query, query = url.partition("?")
+    if parsed.userinfo or (has_query and not _API_VERSION.fullmatch(query)):
+        raise InvalidRequest(
+            "base_url cannot hold a password or a query, other than Azure's api-version for the "
+            "stages of the openai provider. Put the key in api_key."
+        )
     return parsed.host, parsed.port or _DEFAULT_PORTS[parsed.scheme]
 
 

@@ -47,7 +47,7 @@ class OpenAIListenOptions(Input):
 
 
 class OpenAIThinkOptions(Input):
-    model: Name = "gpt-4o-mini"
+    model: Name = "gpt-6-luna"
     temperature: float | None = Field(default=None, ge=0, le=2)
     top_p: float | None = Field(default=None, ge=0, le=1)
     max_tokens: int | None = Field(default=None, ge=1)
@@ -59,7 +59,8 @@ class OpenAIThinkOptions(Input):
 
 class OpenAISpeakOptions(Input):
     model: Name | None = Field(
-        default=None, description="tts-1 if left out, or gpt-4o-mini-tts if there are instructions."
+        default=None,
+        description="If left out, a Realtime model at OpenAI, and /audio/speech at another server.",
     )
     voice: Name = "alloy"
     speed: float | None = Field(default=None, ge=0.25, le=4)

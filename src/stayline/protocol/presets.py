@@ -6,14 +6,15 @@ from stayline.protocol.base import did_you_mean
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import AgentSpec, ProviderSpec, Role
 
-PRESETS: dict[str, tuple[Role, str, str]] = {
+# With no model, a preset stands for the provider's default, as OpenAI has retired the one named.
+PRESETS: dict[str, tuple[Role, str, str | None]] = {
     "deepgram_nova_2": ("listen", "deepgram", "nova-2"),
     "deepgram_nova_3": ("listen", "deepgram", "nova-3"),
-    "openai_gpt_4o_mini": ("think", "openai", "gpt-4o-mini"),
-    "openai_gpt_4_1_mini": ("think", "openai", "gpt-4.1-mini"),
-    "openai_gpt_5_nano": ("think", "openai", "gpt-5-nano"),
-    "openai_gpt_5_mini": ("think", "openai", "gpt-5-mini"),
-    "openai_tts_1": ("speak", "openai", "tts-1"),
+    "openai_gpt_4o_mini": ("think", "openai", None),
+    "openai_gpt_4_1_mini": ("think", "openai", None),
+    "openai_gpt_5_nano": ("think", "openai", None),
+    "openai_gpt_5_mini": ("think", "openai", None),
+    "openai_tts_1": ("speak", "openai", None),
     "minimax_speech_2_6_turbo": ("speak", "minimax", "speech-2.6-turbo"),
     "minimax_speech_2_8_turbo": ("speak", "minimax", "speech-2.8-turbo"),
 }

@@ -63,7 +63,8 @@ class ContextSpeak(Adapter[OptionsT], Speak):
         """The messages that have a clause spoken and its context ended."""
 
     @abstractmethod
-    def _cancellation(self, context: str) -> Json: ...
+    def _cancellation(self, context: str) -> Json | None:
+        """The message that stops a clause, if there is one yet."""
 
     @abstractmethod
     def _reader(self) -> Reader:
@@ -123,7 +124,8 @@ class ContextSpeak(Adapter[OptionsT], Speak):
     def _cancel(self, socket: VendorSocket, context: str) -> None:
         async def tell() -> None:
             with suppress(ProviderError):
-                await socket.send(self._cancellation(context))
+                if message := self._cancellation(context):
+                    await socket.send(message)
 
         self._cancelled.add(context)
         self._changed.set()

@@ -49,6 +49,8 @@ def _spec_mistakes(role: Role, spec: ProviderSpec) -> Iterator[tuple[KeyPath, st
                     yield (name,), f"the {spec.provider} provider takes none. {hint}"
         elif spec.base_url is not None:
             address(spec.base_url)
+            if "?" in spec.base_url and (spec.provider != "openai" or role == "model"):
+                yield ("base_url",), "only openai's listen, think and speak take a query"
         options = VENDORS[spec.provider].roles[role].options
         for name in spec.options.keys() - options.model_fields.keys():
             hint = did_you_mean(name, {*options.model_fields, *ProviderSpec.model_fields})

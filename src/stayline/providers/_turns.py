@@ -1,4 +1,4 @@
-"""Any history, made fit for a vendor that wants the user and the model to take turns. No I/O."""
+"""Any history, made fit for a vendor, which may want the user and the model to take turns."""
 
 import json
 import re
@@ -36,6 +36,23 @@ class Turn:
 def turns_of(prompt: Prompt) -> list[Turn]:
     """Turns that alternate, that start and end with the user's, and of which none is empty."""
     turns = [Turn(by_model=False)]
+    for turn in turns_as_said(prompt):
+        if (last := turns[-1]).by_model == turn.by_model:
+            last.texts += turn.texts
+            last.uses += turn.uses
+            last.images += turn.images
+        else:
+            turns.append(turn)
+    if not turns[0].texts:
+        turns[0].texts.append(_OPENING)
+    if turns[-1].by_model:
+        turns.append(Turn(by_model=False, texts=[_GO_ON]))
+    return turns
+
+
+def turns_as_said(prompt: Prompt) -> list[Turn]:
+    """A turn for each message that is not empty, with each call followed by exactly one result."""
+    turns: list[Turn] = []
     unanswered: list[Use] = []
     ids: set[str] = set()
     for message in prompt.messages:
@@ -46,21 +63,14 @@ def turns_of(prompt: Prompt) -> list[Turn]:
                     break
             continue
         text, by_model = message.content.strip(), message.role == "assistant"
-        if not (text or message.tool_calls):
-            continue
-        if turns[-1].by_model != by_model:
-            turns.append(Turn(by_model))
-        if text:
-            turns[-1].texts.append(text)
-        if by_model and message.tool_calls:
-            turns[-1].uses = uses = [_use(call, ids) for call in message.tool_calls]
-            turns.append(Turn(by_model=False, uses=uses))
+        uses = [_use(call, ids) for call in message.tool_calls] if by_model else []
+        if text or uses:
+            turns.append(Turn(by_model, [text] if text else [], uses))
+        if uses:
+            turns.append(Turn(by_model=False, uses=list(uses)))
             unanswered += uses
-    if not turns[0].texts:
-        turns[0].texts.append(_OPENING)
-    if turns[-1].by_model:
-        turns.append(Turn(by_model=False, texts=[_GO_ON]))
-    turns[-1].images = prompt.messages[-1].images if prompt.messages else ()
+    if prompt.messages and (images := prompt.messages[-1].images):
+        turns.append(Turn(by_model=False, images=images))
     return turns
 
 

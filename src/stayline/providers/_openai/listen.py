@@ -12,7 +12,7 @@ from stayline.protocol.fields import base_language
 from stayline.protocol.options import OpenAIListenOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._adapter import Adapter, Endpoint
-from stayline.providers._openai.routes import CHECK_SERVER, TRANSCRIPTIONS, body_of, route_to
+from stayline.providers._openai.routes import CHECK_SERVER, TRANSCRIPTIONS, Server, body_of
 from stayline.providers._roles import Listen
 
 _MAX_ANSWER_BYTES = 1 << 20
@@ -28,7 +28,7 @@ class OpenAIListen(Adapter[OpenAIListenOptions], Listen):
     def __init__(self, options: OpenAIListenOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
         self.model = options.model
-        self._route = route_to(endpoint, TRANSCRIPTIONS)
+        self._route = Server.at(endpoint).route(TRANSCRIPTIONS, options.model)
         self._keyterms: tuple[str, ...] = ()
 
     async def open(self, prompt: Prompt) -> None:

@@ -1,74 +1,55 @@
-"""Text to speech, one clause at a time."""
+"""Text to speech: through Realtime at OpenAI, and by `/audio/speech` at other servers."""
 
-import asyncio
-import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Set
+from functools import partial
 
-from stayline.audio.files import decode_audio
-from stayline.audio.pcm import Audio, WholeSamples
-from stayline.protocol.errors import InvalidRequest
+from stayline.audio.pcm import Audio
 from stayline.protocol.options import OpenAISpeakOptions
+from stayline.protocol.prompt import Prompt
 from stayline.providers._adapter import Adapter, Endpoint
-from stayline.providers._openai.routes import CHECK_SERVER, SPEECH, body_of, route_to
-from stayline.providers._roles import Speak
-
-_MAX_FILE_BYTES = 16 << 20
-_SIGNATURE_BYTES = 12
-_FILE_SIGNATURE = re.compile(rb"RIFF|FORM|fLaC|OggS|ID3|\x1a\x45\xdf\xa3|....ftyp", re.DOTALL)
-_FILE_TYPES = {"audio/aac", "audio/mp3", "audio/mp4", "audio/mpeg", "audio/opus"}
-# An MP3 with no tag starts with a frame, but so, rarely, do raw samples.
-_MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
+from stayline.providers._openai.demands import Demand, known_demands, meeting_demands
+from stayline.providers._openai.realtime_voice import RealtimeVoice, is_realtime
+from stayline.providers._openai.retired import SPEECH_MODELS
+from stayline.providers._openai.routes import REALTIME, Server
+from stayline.providers._openai.speech_route import SpeechRoute
+from stayline.providers._roles import Speak, WordEnd
 
 
 class OpenAISpeak(Adapter[OpenAISpeakOptions], Speak):
+    """A gateway to OpenAI looks like any other server, until it says that the model is gone."""
+
     Options = OpenAISpeakOptions
 
     def __init__(self, options: OpenAISpeakOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
-        # OpenAI retires every model of this route on 2027-01-06. tts-1 is the name that
-        # compatible servers go on answering to, but it takes no instructions.
-        self.model = options.model or ("gpt-4o-mini-tts" if options.instructions else "tts-1")
-        self._route = route_to(endpoint, SPEECH)
-
-    async def speak(self, text: str, language: str) -> AsyncGenerator[Audio, None]:
-        if not text.strip():
-            return
-        body = body_of(
-            self.endpoint,
-            model=self.model,
-            input=text,
-            voice=self.options.voice,
-            speed=self.options.speed,
-            instructions=self.options.instructions,
-            response_format="pcm",
+        server = Server.at(endpoint)
+        self._by_route = SpeechRoute(options, server)
+        self._by_realtime = RealtimeVoice(options, server, language)
+        self._retired = self._by_route.model in SPEECH_MODELS
+        self._is_realtime = (
+            is_realtime(self._by_route.model)
+            or server.named_route == REALTIME
+            or (self._retired and server.is_openai)
+            or Demand.LIVE_MODEL in known_demands(endpoint.learnt)
         )
-        async with self._route.post(body) as answer:
-            if answer.media_type.startswith("text/") or answer.media_type.endswith("json"):
-                raise self._route.error("sent no audio", await answer.excerpt(), CHECK_SERVER)
-            data = b""
-            while len(data) < _SIGNATURE_BYTES and (chunk := await answer.chunk()):
-                data += chunk
-            if len(data) < 2:
-                raise self._route.error("sent no audio", advice="Check model and voice.")
-            is_file = answer.media_type in _FILE_TYPES or _FILE_SIGNATURE.match(data)
-            if is_file or _MP3_FRAME.match(data):
-                data += await answer.read(_MAX_FILE_BYTES)
-                if audio := await asyncio.to_thread(_decoded, data):
-                    yield audio
-                    return
-                if is_file:
-                    advice = "Have the server send pcm, WAV, MP3, FLAC or Ogg."
-                    raise self._route.error("sent audio that cannot be decoded", advice=advice)
-            whole = WholeSamples()
-            while data:
-                if pcm := whole.feed(data):
-                    yield Audio(pcm, self.options.sample_rate)
-                data = await answer.chunk()
+        self.model = self._by_route.model
+        if self._is_realtime:
+            self.model, self.warnings = self._by_realtime.model, self._by_realtime.warnings
 
+    async def open(self, prompt: Prompt) -> None:
+        if self._is_realtime:
+            await self._by_realtime.open(prompt)
 
-def _decoded(file: bytes) -> Audio | None:
-    try:
-        audio = decode_audio(file, "The answer")
-    except InvalidRequest:
-        return None
-    return audio.resampled(min(max(audio.sample_rate, 8_000), 48_000))
+    async def close(self) -> None:
+        await self._by_realtime.close()
+
+    def speak(self, text: str, language: str) -> AsyncGenerator[Audio | WordEnd, None]:
+        can_meet = {Demand.LIVE_MODEL} if self._retired else set()
+        return meeting_demands(partial(self._ask, text, language), can_meet, self.endpoint.learnt)
+
+    def _ask(
+        self, text: str, language: str, demands: Set[Demand]
+    ) -> AsyncGenerator[Audio | WordEnd, None]:
+        if self._is_realtime or Demand.LIVE_MODEL in demands:
+            return self._by_realtime.speak(text, language)
+        return self._by_route.speak(text)

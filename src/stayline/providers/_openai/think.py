@@ -1,24 +1,32 @@
-"""Chat completions: the request, and the reading of its streamed reply."""
+"""Asks a language model, by Chat Completions unless it needs the Responses API."""
 
+import logging
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Set
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
-from pydantic import ValidationError
-
-from stayline.net.urls import address
-from stayline.protocol.options import GroqThinkOptions, OpenAIThinkOptions
-from stayline.protocol.prompt import Prompt, ToolCall, as_object, declared
+from stayline.protocol.options import OpenAIThinkOptions
+from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._adapter import Endpoint
-from stayline.providers._http import ConnectionLost
+from stayline.providers._health import BEGINS_IN_REASONING
+from stayline.providers._http import Answer, ConnectionLost
 from stayline.providers._http_think import MAX_CALLS_SIZE, HttpThink
-from stayline.providers._openai.completion import Chunk, Completion
-from stayline.providers._openai.routes import CHAT, CHECK_SERVER, body_of, route_to
-from stayline.providers._usage import report
+from stayline.providers._openai.chat import chat_fields
+from stayline.providers._openai.completion import Completion
+from stayline.providers._openai.demands import Demand, HeedingRoute, known_demands, meeting_demands
+from stayline.providers._openai.refs import Refs
+from stayline.providers._openai.reply import Reply
+from stayline.providers._openai.responses import Response, response_fields
+from stayline.providers._openai.routes import CHAT, RESPONSES, Server
+from stayline.providers._openai.tuning import chat_wishes, reasons, response_wishes
+from stayline.providers._wishes import Wishes
 
-_OPENAI_REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
-_GROQ_EFFORTS = {"minimal": "low", "xhigh": "high", "max": "high"}
+_log = logging.getLogger(__name__)
+_DEFAULT = OpenAIThinkOptions().model
+# Presets stood for these, so stored sessions name them. Each is a small model like the default.
+_SUCCEEDED = re.compile(r"gpt-(4o-mini|4\.1-mini|5-mini|5-nano)")
 
 
 class OpenAIThink(HttpThink[OpenAIThinkOptions]):
@@ -26,119 +34,66 @@ class OpenAIThink(HttpThink[OpenAIThinkOptions]):
 
     def __init__(self, options: OpenAIThinkOptions, endpoint: Endpoint, language: str) -> None:
         super().__init__(options, endpoint, language)
-        self.model, self.context_tokens = options.model, options.context_tokens
-        self._route = route_to(endpoint, CHAT)
+        self._server = Server.at(endpoint)
+        self._route = self._server.route(CHAT, options.model)
+        self.model = self._model(known_demands(endpoint.learnt))
+        self.context_tokens = options.context_tokens
+        self._can_meet = set(Demand)
+        if not _SUCCEEDED.fullmatch(options.model):
+            self._can_meet.remove(Demand.LIVE_MODEL)
 
-    async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
-        completion = Completion()
-        async with (
-            self._route.post(self._body(prompt)) as answer,
-            aclosing(answer.payloads()) as payloads,
-        ):
-            try:
-                async for payload in payloads:
-                    if payload == b"[DONE]":
-                        completion.finish_reason = completion.finish_reason or "stop"
-                        break
-                    if text := completion.add(self._parse(payload)):
-                        yield text
-                    if completion.call_chars > MAX_CALLS_SIZE:
-                        raise self._route.error("sent tool calls without end")
-            except ConnectionLost:
-                if not completion.finish_reason:
-                    raise
-            if answer.media_type == "application/json":  # The server does not stream.
-                completion.finish_reason = completion.finish_reason or "stop"
-            self._check_ending(completion)
-            for content in completion.rest():
-                yield content
+    def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
+        return meeting_demands(partial(self._ask, prompt), self._can_meet, self.endpoint.learnt)
+
+    def _model(self, demands: Set[Demand]) -> str:
+        return _DEFAULT if Demand.LIVE_MODEL in demands else self.options.model
+
+    async def _ask(
+        self, prompt: Prompt, demands: Set[Demand]
+    ) -> AsyncGenerator[str | ToolCall, None]:
+        options, server, model = self.options, self._server, self._model(demands)
+        if Demand.LIVE_MODEL in demands - known_demands(self.endpoint.learnt):
+            _log.warning("%s is not served, so %s is asked. Set model.", options.model, model)
+        by_responses = (
+            Demand.RESPONSES_API in demands
+            or server.named_route == RESPONSES
+            or (options.reasoning_effort == "max" and reasons(model))
+        )
+        route = server.route(RESPONSES if by_responses else CHAT, model, HeedingRoute)
+        refs = Refs(route.url, model)
+        body: dict[str, Any] = {"model": model, "stream": True}
+        reply: Reply
+        if by_responses:
+            body |= {**response_fields(prompt, refs, demands), "model": server.deployment or model}
+            choices, reply = response_wishes(options, model), Response(route)
+        else:
+            body |= chat_fields(prompt, refs, demands)
+            choices = chat_wishes(options, model, server)
+            reply = Completion(route, [tool.name for tool in prompt.tools])
+        wishes = Wishes(choices, self.endpoint.learnt)
+        async with wishes.post(route, body, self.endpoint.extra) as answer:
+            async with aclosing(self._read(answer, reply)) as texts:
+                async for text in texts:
+                    yield text
+            for call in reply.ended():
+                yield ToolCall(call.name, call.arguments, refs.of(call.given))
             await answer.drain()
 
-    def _body(self, prompt: Prompt) -> dict[str, Any]:
-        options = self.options
-        # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
-        at_openai = address(self._route.url)[0].endswith("api.openai.com")
-        at_groq = isinstance(options, GroqThinkOptions)
-        newer = at_openai or at_groq or _OPENAI_REASONING_MODEL.match(options.model)
-        tools = [{"type": "function", "function": declared(tool)} for tool in prompt.tools]
-        return body_of(
-            self.endpoint,
-            model=options.model,
-            messages=_messages(prompt),
-            tools=tools or None,
-            stream=True,
-            stream_options={"include_usage": True} if at_openai else None,  # Some others refuse it.
-            temperature=options.temperature,
-            top_p=options.top_p,
-            reasoning_effort=_groq_effort(options) if at_groq else options.reasoning_effort,
-            **{"max_completion_tokens" if newer else "max_tokens": options.max_tokens},
-        )
-
-    def _parse(self, payload: bytes) -> Chunk:
+    async def _read(self, answer: Answer, reply: Reply) -> AsyncGenerator[str, None]:
         try:
-            chunk = Chunk.model_validate_json(payload)
-        except ValidationError:
-            chunk = Chunk()
-        if chunk.error or chunk.object == "error":
-            raise self._route.reported(payload)
-        if chunk.x_groq and chunk.x_groq.error:
-            raise self._route.outage("stopped the reply early", chunk.x_groq.error)
-        if not chunk.model_fields_set:
-            raise self._route.outage("sent something other than a reply", payload, CHECK_SERVER)
-        report(chunk.usage, read=("prompt_tokens",), written=("completion_tokens",))
-        return chunk
-
-    def _check_ending(self, completion: Completion) -> None:
-        error, outage = self._route.error, self._route.outage
-        match completion.finish_reason:
-            case None:
-                raise outage("ended its answer before the reply was whole", advice=CHECK_SERVER)
-            case "error" | "abort":
-                raise outage("gave up on the reply", advice="See the server's log.")
-            case "length" if completion.calls or not completion.spoke:
-                raise error("ran out of tokens before it could reply", advice="Raise max_tokens.")
-            case "content_filter" if completion.calls or not completion.spoke:
-                raise error("withheld the reply under its content filter")
-        if not all(call.name for call in completion.calls):
-            raise error("sent a tool call with no name", advice="Check that the model has tools.")
-
-
-def _groq_effort(options: OpenAIThinkOptions) -> str | None:
-    """Groq has fewer levels. Its gpt-oss models always think, so by default they think little."""
-    effort = options.reasoning_effort
-    if "gpt-oss" in options.model and effort in (None, "none"):
-        return "low"
-    return _GROQ_EFFORTS.get(effort, effort) if effort else None
-
-
-def _messages(prompt: Prompt) -> list[dict[str, Any]]:
-    """The history, with each call followed by exactly one result. Servers refuse any other."""
-    messages: list[dict[str, Any]] = []
-    unanswered: list[tuple[ToolCall, dict[str, Any]]] = []
-    for message in prompt.messages:
-        if message.role == "tool":
-            for at, (call, result) in enumerate(unanswered):
-                if message.answers and message.answers.id == call.id:
-                    result["content"] = message.content
-                    del unanswered[at]
-                    break
-        elif message.tool_calls:
-            calls: list[dict[str, Any]] = []
-            content = message.content or None
-            messages.append({"role": "assistant", "content": content, "tool_calls": calls})
-            for call in message.tool_calls:
-                call_id = call.id or f"call_{len(messages)}"
-                function = {"name": call.name, "arguments": as_object(call.arguments)}
-                calls.append({"id": call_id, "type": "function", "function": function})
-                result = {"role": "tool", "tool_call_id": call_id, "content": "Outcome unknown."}
-                messages.append(result)
-                unanswered.append((call, result))
-        elif message.content:
-            messages.append({"role": message.role, "content": message.content})
-    if images := prompt.messages[-1].images if prompt.messages else ():  # A result can hold none.
-        urls = (f"data:{image.media_type};base64,{image.base64}" for image in images)
-        parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-        messages.append({"role": "user", "content": parts})
-    if prompt.instructions or not messages:
-        messages.insert(0, {"role": "system", "content": prompt.instructions})
-    return messages
+            async with aclosing(answer.payloads()) as payloads:
+                async for payload in payloads:
+                    text = reply.add(payload)
+                    if reply.reasoned:
+                        self.endpoint.learnt[BEGINS_IN_REASONING] = False
+                    if text:
+                        yield text
+                    if reply.over:
+                        return
+                    if reply.held_bytes > MAX_CALLS_SIZE:
+                        raise self._route.error("sent tool calls or reasoning without end")
+        except ConnectionLost:
+            if not reply.finish_reason:
+                raise
+        if answer.media_type == "application/json":  # The server does not stream.
+            reply.add(b"[DONE]")

@@ -2,7 +2,7 @@
 
 import re
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 from stayline.server.dialects.fields import Fields, given
 
@@ -42,5 +42,8 @@ def access(vendor: str, endpoint: Fields, ignored: list[str]) -> dict[str, Any]:
     if vendor == "gemini":
         parameters.pop("alt", None)
         key = parameters.pop("key", key)
+    if vendor == "openai" and (version := parameters.pop("api-version", None)):  # Azure's.
+        url += f"?{urlencode({'api-version': version})}"
+        key = headers.pop("api-key", key)
     ignored += (f"{endpoint.name('url')}?{name}" for name in parameters)
     return given(base_url=url or None, api_key=key or None, headers=headers or None, **options)

@@ -1,0 +1,14 @@
+from stayline.protocol.options import OpenAISpeakOptions
+from stayline.providers._openai import OpenAISpeak
+from stayline.testing import OpenAIStandIn
+from tests.contract.vendors import Vendor
+
+
+class RealtimeSpeak(OpenAISpeak):
+    """As it speaks at OpenAI's own address."""
+
+    class Options(OpenAISpeakOptions):
+        model: str = "gpt-realtime-2.1-mini"
+
+
+ROWS = [Vendor("openai-realtime", OpenAIStandIn, {"speak": RealtimeSpeak})]
