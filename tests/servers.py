@@ -1,6 +1,8 @@
 """A real `stayline serve` process on loopback."""
 
+import html
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -56,6 +58,12 @@ class Server:
     def log(self):
         return (self.folder / "server.log").read_text()
 
+    @property
+    def page_url(self):
+        """Where the printed shortcut leads."""
+        shortcut = (self.data / "talk.html").read_text()
+        return html.unescape(re.search('href="(.*?)"', shortcut)[1])
+
     def start(self):
         command = ["serve", "--port", str(self.port), "--data", str(self.data), *self._options]
         with (self.folder / "server.log").open("a") as log:
@@ -71,7 +79,7 @@ class Server:
         for line in self.process.stdout:
             self.printed += line
             if line.startswith("Talk at "):
-                self.page_url = line.split()[-1]
+                self.talk_at = line.split()[-1]
                 self.url = (self.folder / "data" / "server.url").read_text()
                 self.port = int(self.url.rpartition(":")[2])
                 headers = {"Authorization": f"Bearer {KEY}"}

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from stayline.cli._common import DatabaseOption, DataOption, note
+from stayline.cli._keys import review_restored
 from stayline.cli._storage import Storage
 from stayline.config.folder import DataFolder
 from stayline.engine.backup import making, restoring
@@ -55,11 +56,12 @@ def restore(
     print(
         f"Restored {folder.path} as it was at {made:%Y-%m-%d %H:%M:%S %Z}. "
         f"Sessions: {header.sessions}. Blobs: {len(header.blobs)}.\n"
-        "Keys that were revoked since then work again, and deleted sessions are back. "
-        "Check `stayline keys list` before you start the server."
+        "Sessions and contexts that were deleted since then are back. Sessions that were active "
+        "go on from that moment, and may call a tool again."
     )
+    review_restored(Storage(folder, None))
     if os.getenv("STAYLINE_SECRET"):
-        print("Start it with the same STAYLINE_SECRET.")
+        print("Start the server with the same STAYLINE_SECRET.")
 
 
 def _sqlite_folder(data: Path | None, database: str | None, instead: str) -> DataFolder:

@@ -59,9 +59,7 @@ def list_keys(
         print(json.dumps([{name: asdict(key)[name] for name in shown} for key in keys], indent=2))
         return
     for key in keys:
-        made = f"{datetime.fromtimestamp(key.created_at_ms / 1000):%Y-%m-%d}"
-        state = "revoked" if key.revoked_at_ms else "active"
-        print(one_line(f"{key.id}  {made}  {state:<7}  {key.project}  {key.name}".rstrip()))
+        print(_row(key))
     if not storage.exists():
         note(_no_database(storage))
     elif not keys:
@@ -78,7 +76,25 @@ def revoke(
     if not (storage := Storage.at(data, database)).exists():
         raise InvalidRequest(_no_database(storage))
     _in_store(storage, lambda store: api_keys.revoke(store, key_id, _now_ms()))
+    _in_store(storage, api_keys.Revocations(storage.folder).reconcile)
     _let_workers_notice()
+
+
+def review_restored(storage: Storage) -> None:
+    """Revokes again the keys that the folder remembers, and names all that still work."""
+    keys, revived = _in_store(storage, api_keys.Revocations(storage.folder).reconcile)
+    if revived:
+        print("These keys were revoked after the backup, and stay revoked:")
+        print(*map(_row, revived), sep="\n")
+    if active := [key for key in keys if not key.revoked_at_ms]:
+        print("These keys work. If one has been revoked, do it again: stayline keys revoke KEY_ID")
+        print(*map(_row, active), sep="\n")
+
+
+def _row(key: api_keys.ApiKey) -> str:
+    made = f"{datetime.fromtimestamp(key.created_at_ms / 1000):%Y-%m-%d}"
+    state = "revoked" if key.revoked_at_ms else "active"
+    return one_line(f"{key.id}  {made}  {state:<7}  {key.project}  {key.name}".rstrip())
 
 
 def _no_database(storage: Storage) -> str:

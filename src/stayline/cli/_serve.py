@@ -69,8 +69,12 @@ def serve(
             else f"in {folder.path / 'api_key'}"
         )
         base = page_url.partition("/#")[0]
-        if not (sys.stdout.isatty() or (is_loopback(host) and not settings.public_url)):
-            page_url = f"{base}/console"  # This goes to a log, which is no place for its token.
+        # The token is a credential. A container's terminal is a log too, and is not on loopback.
+        terminal, local = sys.stdout.isatty(), is_loopback(host)
+        if not (terminal or (local and not settings.public_url)):
+            page_url = f"{base}/console"
+        elif not (terminal and local):
+            page_url = folder.shortcut_to(page_url).as_uri()
         print(
             f"\nThe API key is {key}\nThe console is at {base}/console\nTalk at {page_url}",
             flush=True,

@@ -1,5 +1,6 @@
 """The data folder: the database, the master secret and the first API key."""
 
+import html
 import os
 import secrets
 import tempfile
@@ -12,12 +13,21 @@ import platformdirs
 
 from stayline.protocol.errors import InvalidRequest
 
+_SHORTCUT = """<!doctype html>
+<meta charset="utf-8">
+<meta http-equiv="refresh" content="0; url={url}">
+<title>Stayline</title>
+<a href="{url}">Open the talk page</a>
+"""
+
 
 class DataFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
         self.database = self.path / "stayline.db"
+        self.revoked_keys = self.path / "revoked_keys"
         self._url = self.path / "server.url"
+        self._shortcut = self.path / "talk.html"
 
     @classmethod
     def default(cls, *, embedded: bool = False) -> "DataFolder":
@@ -59,7 +69,17 @@ class DataFolder:
         """Marks the folder as a running server's. The mark dies with the process."""
         with self.held():
             self._url.write_text(url)
-            yield
+            try:
+                yield
+            finally:
+                self._shortcut.unlink(missing_ok=True)
+
+    def shortcut_to(self, url: str) -> Path:
+        """A private page that opens this URL, so that the URL need not be shown."""
+        self._shortcut.unlink(missing_ok=True)
+        self._shortcut.touch(mode=0o600, exist_ok=False)
+        self._shortcut.write_text(_SHORTCUT.format(url=html.escape(url)), encoding="utf-8")
+        return self._shortcut
 
     @contextmanager
     def held(self) -> Iterator[None]:

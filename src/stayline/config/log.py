@@ -38,7 +38,9 @@ class _AsJson(logging.Formatter):
 
 
 def configure(settings: LogSettings) -> None:
-    """For a server. Other libraries stay at warnings, as their info lines hold URLs."""
+    """For a server. Whatever an app logs, these libraries' URLs and headers stay out."""
+    for library in ("httpx2", "httpcore2", "websockets"):
+        logging.getLogger(library).setLevel(logging.WARNING)
     logging.getLogger("stayline").setLevel(settings.level.upper())
     if settings.format == "json":
         for handler in logging.getLogger().handlers:

@@ -3,7 +3,7 @@
 import base64
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, NamedTuple, get_args
 
 from pydantic import Field, PrivateAttr, SecretStr, model_validator
 
@@ -22,8 +22,10 @@ from stayline.protocol.errors import InvalidRequest, NotFound
 from stayline.protocol.fields import Name, Port, Project, Secrets
 from stayline.protocol.phone import PhoneNumber
 from stayline.protocol.principal import DEFAULT_PROJECT
-from stayline.protocol.specs import AgentSpec
+from stayline.protocol.specs import ROLES, AgentSpec
 from stayline.protocol.workspace import HostPattern, Limits
+
+_FOR_GRANTS = (*ROLES, "language", "text_only", "turn", "max_history", "record", "sensitive")
 
 
 class OutboundSettings(Input):
@@ -45,12 +47,24 @@ class Vendors(Input):
     gemini: VendorSettings = Field(default_factory=VendorSettings)
 
 
+class ConfiguredKey(NamedTuple):
+    """A credential that is not in the store. Tokens that it was given end when it changes."""
+
+    name: str
+    secret: str
+
+
 class AgoraProject(Input):
     app_id: str = Field(min_length=32, max_length=32)
     app_certificate: SecretStr = Field(min_length=32, max_length=32)
     project: Project = DEFAULT_PROJECT
     customer_id: Name | None = None
     customer_secret: Annotated[SecretStr, Field(min_length=1)] | None = None
+
+    @property
+    def key(self) -> ConfiguredKey:
+        given = filter(None, [self.app_certificate, self.customer_secret])
+        return ConfiguredKey(f"agora {self.app_id}", " ".join(s.get_secret_value() for s in given))
 
     @model_validator(mode="after")
     def _both_or_neither(self) -> "AgoraProject":
@@ -71,6 +85,10 @@ class TwilioSettings(Input):
     fallback_number: PhoneNumber | None = None
     may_call: list[Annotated[str, Field(pattern=r"^\+\d*$")]] = Field(default=["+"])
     base_url: WebAddress = "https://api.twilio.com"
+
+    @property
+    def key(self) -> ConfiguredKey:
+        return ConfiguredKey("twilio", self.auth_token.get_secret_value())
 
 
 class StoreSettings(Input):
@@ -239,6 +257,15 @@ class Config(Input):
             hint = did_you_mean(name, {"default", *self.agents})
             raise NotFound(f"There is no agent named '{name}'. {hint}")
         return agent.over(self.resolve(self.agents[name], (*seen, name)))
+
+    def dialect_keys(self) -> list[ConfiguredKey]:
+        return [each.key for each in (*self.agora.projects, self.twilio) if each]
+
+    def for_grants(self) -> "Config":
+        """With no agent but the way in which `default` hears, thinks and speaks."""
+        default = self.resolve(AgentSpec())
+        bare = AgentSpec().model_copy(update={key: getattr(default, key) for key in _FOR_GRANTS})
+        return self.model_copy(update={"agents": {"default": bare}})
 
     def offered(self) -> dict[str, AgentSpec]:
         """Every named agent, resolved. The built-in default counts only if there is no other."""

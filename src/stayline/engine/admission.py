@@ -17,12 +17,14 @@ async def admitted(
     if spec.phone and principal.kind != "operator":
         raise Forbidden("phone is set by the server. To ring a number, use POST /api/v1/calls.")
     for asked in filter(None, (spec.workspace, spec.agent.workspace)):
+        if principal.kind == "grantee":
+            raise Forbidden("This token allows no workspace. Pin it to an agent that has one.")
         await runtime.keeper().check(asked, by_operator=principal.kind == "operator")
     agent = AgentSpec()
     if spec.conversation:
         spec = spec.model_copy(update={"agent": with_presets(spec.agent, spec.preset)})
         runtime.check(spec.agent, principal)
-        agent, heard = runtime.config.resolve(spec.agent), set()
+        agent, heard = runtime.config_for(principal).resolve(spec.agent), set()
         while app and agent.app and agent.app not in heard:
             heard.add(agent.app)  # A hook may choose another agent, which has hooks of its own.
             spec = await app.admit(agent.app, spec)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ from stayline.engine.deletion import Deletion
 from stayline.engine.desk import Desk
 from stayline.engine.door import Door
 from stayline.engine.keys import Credentials, derive
+from stayline.engine.ops.api_keys import KeyRing, Revocations
 from stayline.engine.ops.archive import Archive
 from stayline.engine.ops.metrics import Metrics
 from stayline.engine.ops.observer import Observer
@@ -46,7 +48,7 @@ from stayline.protocol.errors import (
     StaylineError,
     Unavailable,
 )
-from stayline.protocol.principal import DEFAULT_PROJECT, Principal
+from stayline.protocol.principal import DEFAULT_PROJECT, Kind, Principal
 from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
 from stayline.protocol.views import ACTIVE, CallerToken, Message, SessionInfo, SessionPage, Turn
 from stayline.providers._catalog import Catalog
@@ -84,6 +86,7 @@ class Engine:
         capacity = Capacity(config.server if address else None)
         peers = Peers(network)
         metrics = Metrics(peers, capacity)
+        credentials = Credentials(master_secret, api_key)
         self._runtime = Runtime(
             config,
             self.outbound,
@@ -103,6 +106,7 @@ class Engine:
             Observer(config, metrics),
             Webhooks(config.webhooks, store, self.outbound, self.clock, metrics),
             Recordings(config.blobs, folder.path if folder else None, store),
+            KeyRing(store, credentials.configured(config), folder and Revocations(folder)),
         )
         if folder:
             link_key = derive(master_secret, "links")
@@ -117,7 +121,7 @@ class Engine:
                 address,
                 private,
             )
-        self.door = Door(self._runtime, Credentials(master_secret, api_key))
+        self.door = Door(self._runtime, credentials)
         self._id_key = derive(master_secret, "session ids")
         self._owned = Ownership(self._runtime, master_secret)
         self._router = Router(self._runtime, self._owned)
@@ -201,9 +205,9 @@ class Engine:
             raise Forbidden("A caller's token is for one session, and cannot start another.")
         if principal.kind == "guest":
             spec = for_guest(self.config, principal, spec)
-        if principal.kind == "grant" and (spec.workspace or spec.agent.workspace):
-            raise Forbidden("This token cannot ask for a workspace. Name an agent that has one.")
-        client = principal if principal.controls else principal.delegate("client")
+        client = principal
+        if not principal.controls:
+            client = principal.delegate("grantee" if principal.kind == "grant" else "client")
         session_id = (await self.create(client, spec, notes)).id
         try:
             await self.execute(client, session_id, commands.Start())
@@ -211,14 +215,19 @@ class Engine:
             if principal.kind != "guest":
                 raise
             raise ProviderError("The agent could not start. The server's log says why.") from None
-        caller = principal.delegate("caller", session_id, self.door.expiry(_GUEST_TOKEN_TTL_S))
-        return session_id, caller if principal.kind == "guest" else client
+        if principal.controls:
+            return session_id, principal
+        kind: Kind = "caller" if principal.kind == "guest" else "grantee"
+        return session_id, principal.delegate(
+            kind, session_id, self.door.expiry(_GUEST_TOKEN_TTL_S)
+        )
 
     async def caller_token(self, principal: Principal, session_id: str, ttl: float) -> CallerToken:
         principal.require_control()
         await self._store.rows(principal.project, session_id, limit=0)
         caller = principal.delegate("caller", session_id, self.door.expiry(ttl))
-        return self.door.caller_token(caller)
+        key_id = await self._runtime.key_behind(principal.key_id, session_id)
+        return self.door.caller_token(replace(caller, key_id=key_id))
 
     async def join(self, principal: Principal, agent: str | None, text_only: bool) -> CallerToken:
         """Starts a session for someone who is to be its caller. A caller has one already."""
@@ -348,5 +357,5 @@ class Engine:
 
 
 def _require_entry(principal: Principal, session_id: str) -> None:
-    if not principal.controls and principal.session_id != session_id:
+    if (principal.session_id or not principal.controls) and principal.session_id != session_id:
         raise Forbidden("This token is not for this session.")

@@ -5,6 +5,7 @@ import hmac
 import json
 from dataclasses import astuple
 
+from stayline.config.settings import Config, ConfiguredKey
 from stayline.protocol.errors import Unauthorized
 from stayline.protocol.principal import Principal
 
@@ -25,6 +26,18 @@ class Credentials:
 
     def __init__(self, master: bytes, api_key: str | None) -> None:
         self._signing_key, self._api_key = derive(master, "tokens"), api_key
+        self._naming_key = derive(master, "key ids")
+        self.first_key_id = self.key_id(ConfiguredKey("", api_key)) if api_key else ""
+
+    def key_id(self, key: ConfiguredKey) -> str:
+        """It changes with the key, and does not help to guess it."""
+        return f"outside:{derive(self._naming_key, json.dumps(key)).hex()[:16]}"
+
+    def configured(self, config: Config) -> dict[str, str]:
+        """The id of each key that is not stored, and its name."""
+        return {self.first_key_id: ""} | {
+            self.key_id(key): key.name for key in config.dialect_keys()
+        }
 
     def mint(self, principal: Principal, scope: str = "") -> str:
         """A token with a scope is good only where that same scope is asked for."""
@@ -36,7 +49,7 @@ class Credentials:
             raise Unauthorized("Send an API key or a token: Authorization: Bearer <key>")
         given = credential.encode(errors="replace")
         if self._api_key and hmac.compare_digest(given, self._api_key.encode()):
-            return Principal("client")
+            return Principal("client", key_id=self.first_key_id)
         body = given.decode().rpartition(".")[0]
         if not hmac.compare_digest(given, self._signed(body, scope).encode()):
             raise Unauthorized(

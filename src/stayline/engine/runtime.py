@@ -56,18 +56,20 @@ class Runtime:
     observer: Observer
     webhooks: Webhooks
     recordings: Recordings
+    keys: KeyRing
     running_tools: dict[str, int] = field(default_factory=dict)
     """The calls that this worker is running, and until when each is waited for."""
     tasks: Tasks = field(default_factory=Tasks)
     around: Surroundings | None = None
     sites: Sites = field(init=False)
-    keys: KeyRing = field(init=False)
     quotas: Quotas = field(init=False)
     _keeper: Keeper | None = None
 
     def __post_init__(self) -> None:
-        self.sites, self.keys = Sites(self), KeyRing(self.store)
-        self.quotas = Quotas(self.config.limits, self.store, self.clock, self.metrics)
+        self.sites = Sites(self)
+        self.quotas = Quotas(
+            self.config.limits, self.store, self.clock, self.metrics, self.keys.first_id
+        )
 
     def keeper(self) -> Keeper:
         if not self.around:
@@ -91,18 +93,38 @@ class Runtime:
         await asyncio.gather(self.tasks.close(grace=2), self.webhooks.close())
         await self.observer.close()
 
+    async def key_behind(self, key_id: str, session_id: str) -> str:
+        """The key that a new link or token falls with. An agent has none, and uses its session's.
+
+        If that has gone already, so has everyone who came by it, and the first key takes its place.
+        """
+        if key_id or not self.keys.first_id:
+            return key_id
+        starter = await self.quotas.starter_of(session_id)
+        return starter if self.keys.stands(starter) else self.keys.first_id
+
     def catalog_for(self, spec: SessionSpec) -> Catalog:
         return self.catalog.without_stand_ins() if spec.phone else self.catalog
 
+    def config_for(self, principal: Principal) -> Config:
+        """With the agents that it may extend, and take tools and providers from."""
+        return self.config.for_grants() if principal.kind == "grantee" else self.config
+
     def check(self, agent: AgentSpec, principal: Principal) -> None:
         """Refuses what is malformed, and what only the operator may name."""
-        self.catalog.check(agent, by_operator=principal.kind == "operator")
+        if principal.kind == "grantee" and agent.extends:
+            raise Forbidden(
+                "This token allows only settings of its own. For one of the server's agents, "
+                'add "agent": "NAME" to the request for the grant.'
+            )
+        config = self.config_for(principal)
+        self.catalog.offering(config).check(agent, by_operator=principal.kind == "operator")
         for path, message in rules.mistakes(agent):
             raise InvalidRequest(f"{dotted(path)}: {message}")
         if principal.kind != "operator":
             if agent.transfers:
                 raise Forbidden("Only the operator lists transfers, in the config file or an app.")
-            rules.check_offered(agent, self.config.agents.values(), self.outbound)
+            rules.check_offered(agent, config.agents.values(), self.outbound)
 
     async def prepare(self, agent: AgentSpec) -> None:
         """A server gets its models as it starts. Embedded, the first session to need one does."""

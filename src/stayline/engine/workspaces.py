@@ -206,7 +206,7 @@ class Workspaces:
 
     async def _live_view(self, session_id: str, instance_id: str, who: Principal) -> str | None:
         with suppress(Unsupported):  # This node can have no workspaces, and so serves no links.
-            run = run_of(instance_id, who.key_id)
+            run = run_of(instance_id, await self._runtime.key_behind(who.key_id, session_id))
             return await self._runtime.keeper().links.resource_url(session_id, run)
         return None
 

@@ -45,6 +45,12 @@ class Catalog:
         strict._local_stands_in = False
         return strict
 
+    def offering(self, config: Config) -> "Catalog":
+        """For a client who may pick only from the agents of this configuration."""
+        narrow = copy(self)
+        narrow._config = config
+        return narrow
+
     def check(self, agent: AgentSpec, *, by_operator: bool) -> None:
         """Refuses what is misspelt, and what only the operator may name."""
         if not by_operator:

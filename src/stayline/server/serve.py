@@ -120,7 +120,7 @@ class Server(uvicorn.Server):
             warm()
             gc.freeze()  # Or each full collection walks every module, while all calls wait.
             await self.engine.join_peers()
-            await self.engine.door.keys.refresh()
+            await self.engine.door.keys.open()
             self._tasks.spawn(self._follow_keys())
             self._tasks.spawn(self.engine.door.quotas.keep())
             self._tasks.spawn(self._ringing.keep())

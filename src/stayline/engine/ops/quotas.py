@@ -26,10 +26,16 @@ class Quotas:
     """A session counts against the key that last started it. With no note, that is the server's."""
 
     def __init__(
-        self, settings: LimitSettings, store: Store, clock: Clock, metrics: Metrics
+        self,
+        settings: LimitSettings,
+        store: Store,
+        clock: Clock,
+        metrics: Metrics,
+        first_key_id: str = "",
     ) -> None:
         self._settings, self._store, self._clock, self._metrics = settings, store, clock, metrics
         self._steady = SteadyClock()
+        self._first_key_id = first_key_id
         self._full_at_ms: OrderedDict[object, float] = OrderedDict()
         self._counts: dict[str, tuple[int, Counter[str]]] = {}  # By project, with their expiry.
         self._counting = asyncio.Lock()
@@ -70,11 +76,15 @@ class Quotas:
     async def started(self, who: Principal, session_id: str, *, again: bool) -> None:
         if known := self._counts.get(who.project):
             known[1][who.key_id] += 1
-        if _is_limited(who) and (who.key_id or again):
+        if _is_limited(who) and (who.key_id != self._first_key_id or again):
             due_at_ms = self._clock.now_ms() + _SWEEP_S * 1000
             data = json.dumps({"version": 1, "key": who.key_id})
             with suppress(Unavailable):  # The start itself outlasts a short outage.
                 await self._store.put_note(Note(_STARTED, session_id, who.project, due_at_ms, data))
+
+    async def starter_of(self, session_id: str) -> str:
+        notes = await self._store.notes(_STARTED)
+        return self._starter(next((note for note in notes if note.key == session_id), None))
 
     async def keep(self) -> None:
         while True:
@@ -99,15 +109,17 @@ class Quotas:
             return counts
 
     async def _count(self, project: str) -> Counter[str]:
-        notes = await self._store.notes(_STARTED)
-        keys = {n.key: json.loads(n.data)["key"] for n in notes if n.project == project}
+        notes = {note.key: note for note in await self._store.notes(_STARTED)}
         counts, cursor = Counter[str](), None
         while True:
             wanted = SessionFilter(status=list(ACTIVE), limit=_PAGE, cursor=cursor)
             page = await self._store.find(project, wanted)
-            counts.update(keys.get(session.id, "") for session in page.sessions)
+            counts.update(self._starter(notes.get(session.id)) for session in page.sessions)
             if not (cursor := page.next_cursor):
                 return counts
+
+    def _starter(self, note: Note | None) -> str:
+        return (json.loads(note.data)["key"] if note else "") or self._first_key_id
 
 
 def _is_limited(who: Principal) -> bool:

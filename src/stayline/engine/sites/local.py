@@ -65,7 +65,8 @@ class LocalSite:
     async def call(self, operation: Operation[R], *, show: bool) -> tuple[R, list[FileKept]]:
         # A long poll only waits, and its client polls again.
         with self._box() as box, self._working(not hasattr(operation, "wait")):
-            earlier = asking_key.set(self._address.key_id)
+            asker = self._address.key_id, self._address.session_id
+            earlier = asking_key.set(lambda: self._runtime.key_behind(*asker))
             try:
                 result = await box.call(operation)
             finally:

@@ -57,14 +57,14 @@ class Links:
 
     async def make(self, box: Box, asked: GetLink) -> Link:
         self._check(asked)
-        grant = _grant(box, asked.port, asked.ttl)
+        grant = await _grant(box, asked.port, asked.ttl)
         url = await self._url(grant)
         if asked.protocol in ("ws", "wss"):
             url = f"ws{url.removeprefix('http')}"
         return Link(url=url, expires_at_ms=grant.expires_at_ms)
 
     async def make_view(self, box: Box, asked: GetLiveView) -> Link:
-        grant = _grant(box, tokens.WATCH if asked.view_only else tokens.CONTROL, asked.ttl)
+        grant = await _grant(box, tokens.WATCH if asked.view_only else tokens.CONTROL, asked.ttl)
         return Link(url=await self._url(grant), expires_at_ms=grant.expires_at_ms)
 
     async def resource_url(self, session_id: str, run: bytes) -> str | None:
@@ -194,9 +194,9 @@ class Links:
                 task.add_done_callback(self._attending.discard)
 
 
-def _grant(box: Box, port: int, ttl: float) -> tokens.Grant:
+async def _grant(box: Box, port: int, ttl: float) -> tokens.Grant:
     if not box.instance:
         raise Lost
     expires_at_ms = int((time.time() + ttl) * 1000)
-    run = tokens.run_of(box.instance.id, tokens.asking_key.get())
+    run = tokens.run_of(box.instance.id, await tokens.asking_key.get()())
     return tokens.Grant(box.session_id, run, port, expires_at_ms)

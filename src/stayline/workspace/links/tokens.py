@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import struct
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -17,8 +18,8 @@ _VERSIONS = {1: [b"link v1"], -1: [b"view v1"]}
 _FIELDS = struct.Struct(">H6s4s")
 _SESSION_PREFIX = "ses_"
 
-asking_key: ContextVar[str] = ContextVar("asking_key", default="")
-"""The id of the key whose operation is under way. Several make links, some within others."""
+asking_key: ContextVar[Callable[[], Awaitable[str]]] = ContextVar("asking_key")
+"""Finds the id of the key behind the operation that is under way. Several of them make links."""
 
 
 @dataclass(frozen=True, slots=True)

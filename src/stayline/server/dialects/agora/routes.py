@@ -7,7 +7,6 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request
 
 from stayline.config.log import log
-from stayline.engine.ops.api_keys import outside
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, NotFound
 from stayline.protocol.principal import Principal
@@ -34,7 +33,7 @@ _LONGEST_PAGE = 999
 async def _agents(engine: TheEngine, request: Request, app_id: str) -> Agents:
     header = request.headers.get("authorization", "")
     app, seat = authenticate(engine.config.agora.projects, app_id, header, engine.clock.now_ms())
-    who = Principal("client", app.project, key_id=outside(f"agora {app_id}"))
+    who = Principal("client", app.project, key_id=engine.door.key_id(app.key))
     engine.door.quotas.spend_request(who)
     return Agents(engine, app_id, who, seat)
 

@@ -35,9 +35,11 @@ def read_settings(message: Fields, config: Config, who: Principal, request_id: s
     opts_out = bool(message.take("mip_opt_out", bool))
 
     agent, history = AgentSpec(extends=name), []
-    if who.kind == "guest":  # Who gets the named agent as it is, and is told no other's name.
+    # A guest gets the named agent as it is, and a grant gets none. Neither is told another's name.
+    if who.kind == "guest" or (name and not who.controls):
         sections = Sections(AgentSpec())
     else:
+        config = config if who.controls else config.for_grants()
         sections = Sections(config.resolve(agent), opts_out)
         if not name:
             agent, history = _agent(block, sections), _history(block, sections.ignored)

@@ -11,7 +11,6 @@ from pydantic import BaseModel
 from stayline.config.log import log
 from stayline.config.settings import TwilioSettings
 from stayline.engine.engine import Engine
-from stayline.engine.ops.api_keys import outside
 from stayline.protocol import commands
 from stayline.protocol.errors import Forbidden, NotFound, StaylineError, WrongState
 from stayline.protocol.phone import UNANSWERED, Leg, LineStatus, PhoneLine
@@ -77,7 +76,7 @@ def spec_for(line: PhoneLine, agent: str, ring_s: int = 0, **more: object) -> Se
 class Switchboard:
     def __init__(self, engine: Engine, settings: TwilioSettings) -> None:
         self._engine, self._settings = engine, settings
-        self._who = Principal("operator", settings.project, key_id=outside("twilio"))
+        self._who = Principal("operator", settings.project, key_id=engine.door.key_id(settings.key))
 
     async def answer(self, form: Form) -> list[Element]:
         """The call's id gives its session's, so a webhook that is sent again finds the same one."""
