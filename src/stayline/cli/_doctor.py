@@ -1,6 +1,7 @@
 """`stayline doctor`: checks what sessions need, and says how to mend what is missing."""
 
 import asyncio
+import logging
 import platform
 import sqlite3
 from collections.abc import Callable
@@ -12,13 +13,23 @@ from typing import Annotated
 import typer
 
 from stayline.audio import silero
-from stayline.cli._common import ConfigOption, DatabaseOption, DataOption, server_folder
+from stayline.cli._common import (
+    AppOption,
+    ConfigOption,
+    DatabaseOption,
+    DataOption,
+    load_app,
+    note,
+    run_until_signal,
+    server_folder,
+)
 from stayline.cli._storage import Storage
 from stayline.cli._workspace import examine
 from stayline.config import file
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
 from stayline.engine import models
+from stayline.engine.app import with_app
 from stayline.engine.embed import load_config, open_database
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import StaylineError, Unavailable
@@ -34,16 +45,22 @@ def doctor(
     data: DataOption = None,
     port: Annotated[int, typer.Option(help="The port that the server is to use.")] = 8470,
     database: DatabaseOption = None,
+    app: AppOption = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Also try each provider once, at a cost of cents.")
+    ] = False,
 ) -> None:
     """Check this machine and the configuration."""
     print(
         f"Stayline {version('stayline')}, Python {platform.python_version()}, {platform.system()}"
     )
-    folder, settings = server_folder(data), Config()
+    folder, agents = server_folder(data), load_app(app)
+    settings = served = Config()
 
     def check_config() -> str:
-        nonlocal settings
+        nonlocal settings, served
         settings = load_config(config)
+        served = with_app(settings, agents)
         return str(file.find(config) or "no file, so the defaults apply")
 
     config_is_good = _check("config", check_config)
@@ -59,13 +76,17 @@ def doctor(
     if settings.blobs.url:
         results.append(_check("blobs", partial(_blobs, settings, folder)))
     catalog = Catalog(settings, Outbound(), local_stands_in=True)
-    for name, agent in settings.offered().items() if config_is_good else ():
+    for name, agent in served.offered().items() if config_is_good else ():
         results.append(_check(f"agent {name}", partial(_agent, catalog, agent)))
     if config_is_good and settings.twilio:
-        results.append(_check("phone", partial(_phone, settings, catalog.without_stand_ins())))
+        results.append(_check("phone", partial(_phone, served, catalog.without_stand_ins())))
     if config_is_good and data_is_good:
         for verdict, subject, text in asyncio.run(examine.workspaces(settings, folder)):
             results.append(_say(verdict, subject, text))
+    if config_is_good and live:
+        if settings.twilio:
+            results.append(_check("phone account", lambda: asyncio.run(_phone_account(settings))))
+        results.append(_live(served))
     if not all(results):
         raise typer.Exit(1)
 
@@ -135,6 +156,32 @@ def _phone(config: Config, catalog: Catalog) -> str:
     if not voice_url(config).startswith("https"):
         lines.append("Twilio opens streams only over TLS: public_url has to begin with https")
     return "\n".join(lines)
+
+
+async def _phone_account(config: Config) -> str:
+    from stayline.server.dialects.twilio import rest
+
+    assert config.twilio
+    outbound = Outbound(config.outbound.allow)
+    try:
+        if await rest.is_trial(outbound, config.twilio):
+            raise Unavailable(f"it is a trial. {rest.ON_TRIAL}.")
+    finally:
+        await outbound.close()
+    return "Twilio takes the token, and the account is upgraded"
+
+
+def _live(config: Config) -> bool:
+    from stayline.testing._live import check_providers, table
+
+    note("Trying each provider. That takes a few seconds for each.")
+    logging.disable()  # The table says it all, and a traceback from a user's class may hold a key.
+    try:
+        rows = run_until_signal(check_providers(config))
+    finally:
+        logging.disable(logging.NOTSET)
+    print(f"\n{table(rows)}")
+    return not any(row.failure for row in rows)
 
 
 def _voice_detection() -> str:

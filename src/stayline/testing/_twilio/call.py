@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from stayline.testing._twilio.carrier import TwilioStandIn
 
 _EVENTS = {"ringing": "ringing", "in-progress": "answered"}
+_NOT_ON_TRIAL = {"Connect": "Stream", "Dial": "Dial"}
 
 
 class Call:
@@ -112,6 +113,10 @@ class Call:
         for verb in document:
             if self._handset.hung_up.is_set():
                 break
+            if self._carrier.trial and verb.tag in _NOT_ON_TRIAL:
+                said = f"The {_NOT_ON_TRIAL[verb.tag]} verb is not available on trial accounts."
+                verb = Element("Say")
+                verb.text = said
             self.verbs.append(verb.tag)
             match verb.tag:
                 case "Connect":

@@ -7,6 +7,7 @@ import json
 import queue
 import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar, Literal
 from urllib.parse import parse_qs, urlsplit
 
@@ -26,13 +27,15 @@ class TwilioStandIn(StandIn):
     """Give its `base_url` to `[twilio]`. It reaches only loopback: see `tunnel`.
 
     `people` says what each number does when a call is put through to it. By default it answers.
+    A `trial` account says that it cannot stream or dial a number, in place of doing so.
     """
 
-    _roles: ClassVar[Mapping[str, Role]] = {"/2010-04-01/Accounts/*/Calls*.json": "model"}
+    _roles: ClassVar[Mapping[str, Role]] = {"/2010-04-01/Accounts/*.json": "model"}
 
-    def __init__(self, account_sid: str, auth_token: str) -> None:
+    def __init__(self, account_sid: str, auth_token: str, *, trial: bool = False) -> None:
         super().__init__()
         self.account_sid, self._auth_token = account_sid, auth_token
+        self.trial = trial
         self.people: dict[str, Person] = {}
         self._tunnels: dict[str, str] = {}
         self._made: dict[str, Call] = {}
@@ -52,11 +55,20 @@ class TwilioStandIn(StandIn):
         await call._report("ringing")
         return call
 
+    async def _respond(self, request: Request) -> Response | None:
+        """The account is read with a GET, which has no role."""
+        return await super()._respond(replace(request, role=self._role(request.path)))
+
     def _answer(self, request: Request) -> Response:
         credentials = base64.b64encode(f"{self.account_sid}:{self._auth_token}".encode()).decode()
         authorised = request.headers.get("authorization") == f"Basic {credentials}"
-        if not authorised or f"/{self.account_sid}/" not in request.path:
+        account = f"/2010-04-01/Accounts/{self.account_sid}"
+        if not authorised or not request.path.startswith((f"{account}/", f"{account}.")):
             raise Rejected(401, "Authenticate")
+        if request.path == f"{account}.json":
+            kind = "Trial" if self.trial else "Full"
+            about = {"sid": self.account_sid, "status": "active", "type": kind}
+            return Response([json.dumps(about).encode()])
         form = request.body
         if not request.path.endswith("/Calls.json"):
             return self._cancel(request.path.rpartition("/")[2].removesuffix(".json"), form)
