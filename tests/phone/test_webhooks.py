@@ -73,6 +73,16 @@ def test_a_stream_that_never_opens_is_not_tried_for_ever(server):
     assert document.find("Dial/Number").text == FALLBACK and "Check the proxy" in server.log
 
 
+async def test_a_trial_account_is_named_and_the_proxy_is_not_blamed(server, carrier, monkeypatch):
+    monkeypatch.setattr(carrier, "trial", True)
+    before = len(server.log)
+    async with carrier.call(WEBHOOK, to=SUPPORT) as call:
+        await call.until(lambda: call.ended)
+    assert call.announced[0] == "The Stream verb is not available on trial accounts."
+    assert not call.dialled and not call.heard.pcm
+    assert "Upgrade it" in server.log[before:] and "proxy" not in server.log[before:]
+
+
 def test_a_withheld_number_is_not_passed_on_to_the_fallback(server):
     document = fromstring(post(server, WEBHOOK, form(5, To=KEYLESS, From="anonymous")).content)
     assert document.find("Dial").get("callerId") == KEYLESS

@@ -17,7 +17,7 @@ from stayline.protocol.phone import UNANSWERED, Leg, LineStatus, PhoneLine
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionSpec
 from stayline.protocol.views import SessionInfo
-from stayline.server.dialects.twilio import urls
+from stayline.server.dialects.twilio import rest, urls
 from stayline.server.dialects.twilio.twiml import say, verb
 
 Form = Mapping[str, str]
@@ -33,6 +33,7 @@ STATUSES: dict[str, LineStatus] = {
     "canceled": "canceled",
 }
 _START_S = 4  # Twilio waits 15 s, of which a hook may take 10. A longer start goes on meanwhile.
+_ACCOUNT_S = 2  # The caller is waiting for the fallback meanwhile.
 _HELD_MS = 3_000
 _TOKEN_S = 60
 _RECONNECT_S = 30
@@ -127,11 +128,21 @@ class Switchboard:
         held = info.last_seq > last.seq and self._engine.clock.now_ms() - last.at_ms > _HELD_MS
         tries = 0 if held else last.tries + 1
         if tries > _MOST_TRIES and info.status in ("starting", "running"):
-            log.error(f"Twilio cannot hold {urls.stream_url(self._engine.config)}. Check the proxy")
+            url = urls.stream_url(self._engine.config)
+            log.error(f"Twilio cannot hold {url}. {await self._why_no_stream()}")
             await self.tell(session_id, "call", "failed", form)
             return self.fall_back(form, _language(info))
         waits = tries > 1 and not _seeks_room(info, tries)
         return [*[verb("Pause", length=1)] * waits, *await self.go_on(info, form, tries)]
+
+    async def _why_no_stream(self) -> str:
+        proxy = "Check the proxy, which has to carry WebSockets"
+        try:
+            async with asyncio.timeout(_ACCOUNT_S):
+                on_trial = await rest.is_trial(self._engine.outbound, self._settings)
+        except (StaylineError, TimeoutError):
+            return f"{proxy}, and the account. {rest.ON_TRIAL}"
+        return rest.ON_TRIAL if on_trial else proxy
 
     async def summary(self, session_id: str) -> list[Element]:
         """For whoever has answered a transfer, before the caller is put through."""
