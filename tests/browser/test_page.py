@@ -47,7 +47,7 @@ def server(tmp_path_factory):
 
 
 async def test_one_click_starts_a_spoken_conversation(server, visit):
-    page = await visit(server.page_url, TALKING)
+    page = await visit(server.talk_at, TALKING)
     await expect(button(page, "Talk")).to_be_focused()
     assert page.url == f"{server.url}/"
 

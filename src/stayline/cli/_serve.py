@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -71,12 +72,14 @@ def serve(
         base = page_url.partition("/#")[0]
         # The token is a credential. A container's terminal is a log too, and is not on loopback.
         terminal, local = sys.stdout.isatty(), is_loopback(host)
-        if not (terminal or (local and not settings.public_url)):
-            page_url = f"{base}/console"
-        elif not (terminal and local):
-            page_url = folder.shortcut_to(page_url).as_uri()
+        shown = f"{base}/console"
+        if terminal and local:
+            shown = page_url
+        elif terminal or (local and not settings.public_url):
+            with suppress(OSError):  # A server starts on a full disk too.
+                shown = folder.shortcut_to(page_url).as_uri()
         print(
-            f"\nThe API key is {key}\nThe console is at {base}/console\nTalk at {page_url}",
+            f"\nThe API key is {key}\nThe console is at {base}/console\nTalk at {shown}",
             flush=True,
         )
 

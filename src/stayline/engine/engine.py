@@ -106,7 +106,7 @@ class Engine:
             Observer(config, metrics),
             Webhooks(config.webhooks, store, self.outbound, self.clock, metrics),
             Recordings(config.blobs, folder.path if folder else None, store),
-            KeyRing(store, credentials.configured(config), folder and Revocations(folder)),
+            KeyRing(store, credentials.configured(config), Revocations(folder) if folder else None),
         )
         if folder:
             link_key = derive(master_secret, "links")
