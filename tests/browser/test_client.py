@@ -58,13 +58,20 @@ async def test_the_manuals_example_runs_a_tool_in_the_page(server, shop, visit):
     origin, routes = shop
     session = server.create(agent="shop")
     routes["/"] = "text/html", lambda: example("html").replace("http://localhost:8470", server.url)
-    routes["/token"] = "application/json", lambda: json.dumps({"token": server.token(session)})
+    asked = []
+
+    def token():
+        asked.append(session)
+        return json.dumps({"token": server.token(session)})
+
+    routes["/token"] = "application/json", token
     page = await visit(origin, TALKING)
-    await button(page, "Talk").click()
+    await button(page, "Talk").dblclick()
 
     await expect(page.locator("#cart li")).to_have_text(["tea"])
     await expect(page.locator("#captions")).to_contain_text("Added.")
     assert ("tool", '{"items":1}') in server.history(session)
+    assert len(asked) == 1
 
 
 async def test_a_tool_that_fails_gives_the_model_an_error(run):

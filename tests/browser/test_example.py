@@ -64,12 +64,14 @@ async def call(browser, shop, user):
         page = await tab.new_page()
         page.on("websocket", lambda link: link.on("framereceived", lambda got: frames.append(got)))
         await page.goto(shop)
-        await button(page, "Hablar").click()
+        await button(page, "Hablar").dblclick()
         # The microphone repeats its question, in case a slow machine cuts off the first answer.
         await expect(page.get_by_role("log")).to_contain_text(f"Asistente: {order}")
         await expect(page.get_by_role("log")).to_contain_text(f"Tú: {QUESTION}")
-        await button(page, "Colgar").click()
+        await button(page, "Colgar").dblclick()
         await expect(button(page, "Hablar")).to_be_enabled()
+        await expect(button(page, "Colgar")).to_be_disabled()
+    assert sum('"ready"' in frame for frame in frames if isinstance(frame, str)) == 1
     return str([json.loads(frame) for frame in frames if isinstance(frame, str)])
 
 

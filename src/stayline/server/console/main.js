@@ -1,5 +1,6 @@
 // Picks the view that the address names: #/sessions?QUERY, #/sessions/ID/TAB or #/talk.
 
+import "../static/clicks.js";
 import { access, currentKey, setKey } from "./api.js";
 import { fill } from "./dom.js";
 import { sessionView } from "./session.js";

@@ -1,6 +1,7 @@
 // The talk page. It uses only the public API of stayline.js.
 
 import { connect, rememberedCall } from "../stayline.js";
+import "./clicks.js";
 import { Transcript } from "./transcript.js";
 
 const STORAGE_KEY = "stayline.access";
