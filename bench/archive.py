@@ -5,10 +5,9 @@ import random
 import time
 
 from stayline.core import records
-from stayline.engine.journal import rows_for
 from stayline.protocol.specs import SessionSpec, Status
 from stayline.protocol.views import SessionSummary
-from stayline.store.sessions import Change, Store
+from stayline.store.sessions import Change, Row, Store
 
 APP_ID, SECOND_PROJECT = "a" * 32, "second"
 EVERY_MS = 8_640
@@ -33,7 +32,7 @@ def _session(n: int, at_ms: int, node: str) -> Change:
     status: Status = "paused" if n < 10 else "error" if n % 50 == 1 else "stopped"
     labels, channel = {"shop": f"shop-{n % 7}", "user": f"user-{n}"}, f"room-{n}"
     said: list[records.Record] = [
-        records.SessionCreated({}),
+        records.SessionCreated(SessionSpec().model_dump(mode="json")),
         records.UserSaid(1, f"Where is my {'zeppelin' if n == 20 else 'parcel'}, order {n}?"),
         records.ReplyEnded(1, "complete", "It is late, sorry."),
     ]
@@ -53,4 +52,5 @@ def _session(n: int, at_ms: int, node: str) -> Change:
         stopped_at_ms=None if status == "paused" else at_ms + EVERY_MS,
     )
     said.append(records.StatusChanged(status))
-    return Change(rows_for(said, len(said), at_ms), summary=summary)
+    rows = [Row(seq, at_ms, *records.encode(record)) for seq, record in enumerate(said, 1)]
+    return Change(rows, summary=summary)

@@ -1,5 +1,6 @@
 """Keys, their projects and their limits."""
 
+import asyncio
 import json
 from contextlib import ExitStack
 from unittest.mock import Mock
@@ -102,15 +103,16 @@ def test_postgres_names_all_that_the_nodes_must_share():
     assert "set STAYLINE_SECRET and STAYLINE_API_KEY" in refused.stderr
 
 
-def test_requests_may_burst_and_are_then_held_to_the_rate():
-    clock, key = Mock(now_ms=lambda: 0), Principal("client")
-    quotas = Quotas(LimitSettings(requests_per_second=10), None, clock, Mock(refused=lambda e: e))
+@pytest.mark.looptime
+async def test_requests_may_burst_and_are_then_held_to_the_rate():
+    key = Principal("client")
+    quotas = Quotas(LimitSettings(requests_per_second=10), None, None, Mock(refused=lambda e: e))
     for _ in range(50):
         quotas.spend_request(key)
     with pytest.raises(RateLimited, match="10 requests a second"):
         quotas.spend_request(key)
     quotas.spend_request(key.delegate("caller", "ses_1"))
-    clock.now_ms = lambda: 100
+    await asyncio.sleep(0.1)
     quotas.spend_request(key)
     with pytest.raises(RateLimited):
         quotas.spend_request(key)

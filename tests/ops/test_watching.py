@@ -209,7 +209,7 @@ async def test_a_receiver_that_hangs_gets_one_try_at_a_time(monkeypatch):
 
     outbound = Mock(http=httpx2.AsyncClient(transport=httpx2.MockTransport(answer)))
     settings = WebhookSettings(url="http://127.0.0.1/hook", secret=SECRET)
-    sender = webhooks.Webhooks([settings], Mock(), outbound, Mock(now_ms=lambda: 0), Mock())
+    sender = webhooks.Webhooks([settings], Mock(), outbound, Mock(now_ms=lambda: 0), Mock(), Mock())
     (name,) = sender._targets
 
     async def tries_of_five():

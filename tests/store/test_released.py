@@ -82,6 +82,16 @@ def test_what_was_said_is_found(released):
     assert [each.id for each in found] == [released.sessions["paused"]]
 
 
+def test_secrets_that_it_stored_in_the_clear_are_shown_masked(released):
+    sessions = released.client.sessions
+    export = sessions.export(released.sessions["secrets"])
+    secrets = ("url-key-5521", "body-key-8830", "login-key-4417", "pin-7391", "4242 4242")
+    assert not [secret for secret in secrets if secret in export]
+    assert json.loads(export)["history"][0]["content"] == "My card is [masked]"
+    assert json.loads(export)["session"]["variables"]["city"] == "Lyon"
+    assert not sessions.list(text="4242 4242 4242 4242")
+
+
 def test_a_revoked_key_stays_revoked(released):
     with Stayline(released.server.url, released.revoked_key) as client, pytest.raises(Unauthorized):
         client.sessions.list()

@@ -25,7 +25,7 @@ from stayline.config import file as config_file
 from stayline.config.settings import AgoraProject
 from stayline.core.masking import masked_json
 from stayline.engine.keys import Credentials
-from stayline.engine.ops.captions import web_vtt
+from stayline.engine.ops.captions import Cues
 from stayline.net.urls import address
 from stayline.protocol import events
 from stayline.protocol.errors import GitError, InvalidRequest, StaylineError, Unauthorized
@@ -228,12 +228,11 @@ SAID = made_of("-->", "<b>", "&amp;", "\n\n", "\r", "\u2028", "NOTE ", "\x1b[2J"
 
 
 @given(st.lists(st.tuples(st.integers(0, 2**42), SAID), max_size=4), st.integers(0, 2**42))
-def test_whatever_was_said_is_one_cue_of_webvtt(replies, began_ms):
-    stored = [
-        events.ReplyEnded.model_construct(at_ms=at_ms, began_at_ms=at_ms, text=text)
-        for at_ms, text in replies
-    ]
-    head, *cues = web_vtt(stored, [], began_ms).removesuffix("\n").split("\n\n")
+async def test_whatever_was_said_is_one_cue_of_webvtt(replies, began_ms):
+    (stored := Cues()).add(events.StatusChanged.model_construct(at_ms=began_ms))
+    for at_ms, text in replies:
+        stored.add(events.ReplyEnded.model_construct(at_ms=at_ms, began_at_ms=at_ms, text=text))
+    head, *cues = (await stored.as_web_vtt([])).removesuffix("\n").split("\n\n")
     clock = r"\d{2,}:[0-5]\d:[0-5]\d\.\d{3}"
     found = [re.fullmatch(rf"{clock} --> {clock}\n<v Agent>([^<>\r\n]+)", cue) for cue in cues]
     words = [re.findall(r"[^\s\0-\x1f\x7f-\x9f\u202a-\u202e]+", text) for _, text in replies]

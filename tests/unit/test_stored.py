@@ -61,6 +61,16 @@ def test_a_version_1_database_opens_whole(tmp_path):
     ]
 
 
+def test_a_session_whose_replies_list_the_calls_that_they_report_opens(tmp_path):
+    load(tmp_path, dump("1_early"))
+    sessions = Stayline(data=tmp_path).sessions
+    session = sessions.attach(sessions.list()[0].id)
+    said = [message.content for message in session.get_history()]
+    assert said == ["A table.", "ref 42", "You said: ref 42", "Bye", "You said: Bye"]
+    session.delete()
+    assert not sessions.list()
+
+
 async def test_an_erasure_that_version_2_kept_as_a_session_becomes_a_note(tmp_path):
     erasure = """
         INSERT INTO sessions VALUES (2, 'ses_note', 'to erase on nod_x', 'ses_gone', NULL, '{}',

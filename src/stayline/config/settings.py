@@ -1,6 +1,7 @@
 """What `stayline.toml` can say."""
 
 import base64
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, get_args
@@ -148,6 +149,11 @@ class WebhookSettings(Input):
         raise ValueError("secret must be 16 bytes or more in base64: openssl rand -base64 32")
 
 
+class MaskSettings(Input):
+    cards: bool = True
+    patterns: list[re.Pattern[str]] = Field(default_factory=list)
+
+
 class ServerSettings(Input):
     max_calls: int | None = Field(default=None, ge=1)
     max_load: float = Field(default=0.85, gt=0, le=1)
@@ -196,6 +202,7 @@ class Config(Input):
     store: StoreSettings = Field(default_factory=StoreSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
     limits: LimitSettings = Field(default_factory=LimitSettings)
+    mask: MaskSettings = Field(default_factory=MaskSettings)
     log: LogSettings = Field(default_factory=LogSettings)
     traces: TraceSettings | None = None
     webhooks: list[WebhookSettings] = Field(default_factory=list)

@@ -1,14 +1,15 @@
 """How each record changes the durable state. There is no policy here."""
 
-from typing import assert_never
+from typing import Any, assert_never
 
 from stayline.core import records as r
 from stayline.core.history import Call, Entry, Task
 from stayline.core.masking import sensitive_fields
 from stayline.core.state import OpenTurn, State
+from stayline.protocol import credentials
 from stayline.protocol.phone import UNDER_WAY
 from stayline.protocol.prompt import ChatMessage, ToolCall
-from stayline.protocol.specs import AgentSpec, PastMessage, SessionSpec, ToolSpec
+from stayline.protocol.specs import AgentSpec, SessionSpec, ToolSpec
 from stayline.protocol.views import Turn
 
 _REMEMBERED_COMMANDS = 1024
@@ -105,9 +106,7 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
         case r.SessionUpdated():
             _update(state, record)
         case r.SessionCreated():
-            state.spec, state.created_at_ms = SessionSpec.model_validate(record.spec), at_ms
-            state.node, state.recorded = record.node, state.agent.record
-            state.history = [_past(state, n, m, at_ms) for n, m in enumerate(state.spec.history)]
+            _create(state, record, at_ms)
         case r.HangUpRequested():
             state.hang_up, state.hang_up_at_ms = record, at_ms
         case r.TransferRequested():
@@ -149,14 +148,22 @@ def _start_reply(state: State, record: r.ReplyStarted, at_ms: int) -> None:
         state.reported += max(told, 0)
 
 
-def _past(state: State, number: int, message: PastMessage, at_ms: int) -> Entry:
-    if message.role != "tool":
-        return Entry(message.role, message.content, 0, at_ms)
-    request = ToolCall(message.name or "", message.arguments, message.ref, f"call_past_{number}")
-    call = Call(request, 0, "worker", 0, "ok", message.content)
-    call.sensitive = sensitive_fields(
-        state.agent, (t for t in state.tools if t.name == message.name)
-    )
+def _create(state: State, record: r.SessionCreated, at_ms: int) -> None:
+    state.spec = SessionSpec.model_validate(record.spec | {"history": []})
+    state.node, state.recorded, state.created_at_ms = record.node, state.agent.record, at_ms
+    state.credentials.update(credentials.templates(state.agent))
+    history = enumerate(record.spec.get("history", ()))
+    state.history = [_past(state, number, message, at_ms) for number, message in history]
+
+
+def _past(state: State, number: int, message: dict[str, Any], at_ms: int) -> Entry:
+    """`message` has the fields of a `PastMessage`."""
+    if message["role"] != "tool":
+        return Entry(message["role"], message["content"], 0, at_ms)
+    name = message["name"]
+    request = ToolCall(name, message["arguments"], message["ref"], f"call_past_{number}")
+    call = Call(request, 0, "worker", 0, "ok", message["content"])
+    call.sensitive = sensitive_fields(state.agent, (t for t in state.agent.tools if t.name == name))
     return Entry("assistant", "", 0, at_ms, calls=[call])
 
 
@@ -267,6 +274,7 @@ def _update(state: State, record: r.SessionUpdated) -> None:
         state.handle = None
         state.spec = state.spec.model_copy(update={"agent": AgentSpec.model_validate(record.agent)})
         state.recorded |= state.agent.record
+        state.credentials.update(credentials.templates(state.agent))
     if record.labels is not None:
         state.spec = state.spec.model_copy(update={"labels": record.labels})
     if record.stages is not None:

@@ -1,7 +1,7 @@
-"""What clients are shown in place of a sensitive value. The model gets the real one."""
+"""The fields of a tool's arguments and result that are marked as sensitive."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from stayline.protocol.specs import AgentSpec, ToolSpec
@@ -25,6 +25,29 @@ def masked_json(text: str, fields: Sequence[str]) -> str:
     except (ValueError, RecursionError):
         pass
     return MASK
+
+
+def sensitive_values(text: str, fields: Sequence[str]) -> list[str]:
+    """Those of its fields. A result that is one word with a digit in it is a value itself."""
+    if not (fields and text):
+        return []
+    try:
+        if isinstance(value := json.loads(text), dict | list):
+            return list(_values(value, fields, inside=False))
+    except (ValueError, RecursionError):
+        pass
+    return [text] if len(text.split()) == 1 and any(map(str.isdigit, text)) else []
+
+
+def _values(value: Any, fields: Sequence[str], *, inside: bool) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _values(each, fields, inside=inside or key in fields)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _values(each, fields, inside=inside)
+    elif inside and isinstance(value, str | int) and not isinstance(value, bool):
+        yield str(value)
 
 
 def _masked(value: Any, fields: Sequence[str]) -> Any:

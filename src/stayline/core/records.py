@@ -1,10 +1,11 @@
 """What the journal holds: decisions, not inputs, so that new rules never rewrite old calls.
 
-This is a stored format. Fields hold plain JSON values. A field may be added with a default; any
-other change needs a new `VERSION`, and an upgrade from the old one in `decode`.
+This is a stored format. Fields hold plain JSON values. Any change to them needs a new `VERSION`.
+Unless it only adds a field with a default, it also needs an upgrade in `decode`.
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -21,7 +22,9 @@ from stayline.protocol.views import (
     TurnOutcome,
 )
 
-VERSION = 1
+VERSION = 2
+_PLAIN_VERSION = 1  # Version 2 adds only `sealed`, so a record without it is written as before.
+_SEALED = "sealed"
 WORKSPACE_TOOL_MS = 90_000
 
 
@@ -363,12 +366,26 @@ Record = (
 _KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in get_args(Record)}
 
 
-def encode(record: Record) -> tuple[str, int, str]:
-    """The record's kind, version and data."""
-    return type(record).__name__, VERSION, json.dumps(vars(record), separators=(",", ":"))
+def encode(
+    record: Record, shown: Record | None = None, seal: Callable[[str], str] = str
+) -> tuple[str, int, str]:
+    """Its kind, version and data: what is `shown`, with the fields that differ sealed."""
+    fields, version = vars(record), _PLAIN_VERSION
+    if shown and shown is not record:
+        masked = {name: value for name, value in fields.items() if value != getattr(shown, name)}
+        fields, version = {**vars(shown), _SEALED: seal(json.dumps(masked))}, VERSION
+    return type(record).__name__, version, json.dumps(fields, separators=(",", ":"))
 
 
-def decode(kind: str, version: int, data: str) -> Record:
+def decode(
+    kind: str, version: int, data: str, unseal: Callable[[str], str] | None = None
+) -> Record:
+    """As it is shown, unless there is a way to `unseal` it."""
     if version > VERSION or kind not in _KINDS:
         raise Unavailable("This session was written by a newer Stayline. Upgrade to open it.")
-    return _KINDS[kind](**json.loads(data))
+    fields = json.loads(data)
+    if (sealed := fields.pop(_SEALED, None)) and unseal:
+        fields |= json.loads(unseal(sealed))
+    if isinstance(told := fields.get("reports"), list):  # Early in version 1, it held calls' ids.
+        fields["reports"] = None if told else 0
+    return _KINDS[kind](**fields)

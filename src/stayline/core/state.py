@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
+from zlib import crc32
 
 from stayline.core import built_in
 from stayline.core import records as r
@@ -46,6 +47,7 @@ class State:
     seq: int = 0
     snapshot_seq: int = 0
     forgotten: int = 0  # How many entries `forget_old` has dropped.
+    lacks_values: bool = False  # Some were sealed under another master secret, so stay masked.
     spec: SessionSpec = field(default_factory=SessionSpec)
     node: str = ""  # Where its workspace is.
     status: Status = "idle"
@@ -68,6 +70,7 @@ class State:
     turn: OpenTurn | None = None
     last_reply: int = 0
     requests: list[r.RequestQueued] = field(default_factory=list)
+    credentials: set[str] = field(default_factory=set)  # The templates of all its tools' ever.
     found_tools: list[ToolSpec] = field(default_factory=list)
     handle: r.HandleSaved | None = None  # While the model's context has not moved on from it.
     handle_at_ms: int = 0
@@ -133,9 +136,16 @@ class State:
         assert self.turn, "no turn is open"
         return self.turn
 
-    def call_id(self, number: int) -> str:
-        """Unique across sessions, since it is the call's idempotency key."""
-        return f"call_{self.id.rpartition('_')[2]}_{number}"
+    def next_call_id(self, task_id: str) -> str:
+        """Its idempotency key. A restore repeats numbers, so it also names its turn or task."""
+        origin = crc32((task_id or str(self.turns[-1].started_at_ms)).encode()) & 0xFFFFFF
+        return f"{self._calls_prefix}{origin:06x}_{self.call_count + 1}"
 
     def has_made(self, call_id: str) -> bool:
-        return any(call_id == self.call_id(n) for n in range(self.call_count, 0, -1))
+        number = call_id[-12:].rpartition("_")[2]
+        ours = call_id.startswith(self._calls_prefix) and number.isdecimal()
+        return ours and 0 < int(number) <= self.call_count
+
+    @property
+    def _calls_prefix(self) -> str:
+        return f"call_{self.id.rpartition('_')[2][:14]}"

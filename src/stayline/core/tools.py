@@ -67,7 +67,7 @@ def _start(
     step: Step, asked: ToolCall, offered: Iterable[ToolSpec], reply: int = 0, task_id: str = ""
 ) -> str:
     state, arguments = step.state, _parse(asked.arguments)
-    call_id = state.call_id(state.call_count + 1)
+    call_id = state.next_call_id(task_id)
     specs = {tool.name: tool for tool in offered}
     spec = specs.get(asked.name)
     sensitive = sensitive_fields(state.agent, [spec] if spec else specs.values())

@@ -7,7 +7,7 @@ from stayline.engine.session import Session
 from stayline.engine.workspaces import Workspaces
 from stayline.net.lines import Line
 from stayline.protocol import events
-from stayline.protocol.errors import NotFound
+from stayline.protocol.errors import NotFound, Unreadable
 from stayline.protocol.views import ACTIVE
 
 
@@ -21,12 +21,19 @@ class Deletion:
     ) -> None:
         """With `before_ms`, only if it has not been active since then."""
         body = {"key": (project, session_id), "sync": sync_context, "before_ms": before_ms}
-        await self._router.route(
-            project,
-            session_id,
-            lambda session: self._delete(session, sync_context, before_ms),
-            lambda owner: self._runtime.peers.ask(owner, "delete", body),
-        )
+        try:
+            await self._router.route(
+                project,
+                session_id,
+                lambda session: self._delete(session, sync_context, before_ms),
+                lambda owner: self._runtime.peers.ask(owner, "delete", body),
+            )
+        except Unreadable:
+            if sync_context:
+                raise
+            async with self._workspaces.deleting_unreadable(project, session_id):
+                await self._runtime.recordings.erase(session_id)
+                await self._runtime.store.delete(project, session_id)
 
     async def _delete(
         self, session: Session, sync_context: bool | None, before_ms: int | None

@@ -203,14 +203,13 @@ class Desk:
         self._session.obey(as_fact(command))
 
     async def _stored_events(self, after: int, upto: int) -> AsyncIterator[list[events.Event]]:
-        claim, store = self._session.claim, self._session.runtime.store
+        claim, reader = self._session.claim, self._session.runtime.reader
         if upto > self._session.journal.stored_seq:  # Its ending is still being written.
             with self._session.held():
                 await self._session.stored()
         while after < upto:
             count = min(_REPLAY_PAGE, upto - after)
-            rows = await store.rows(claim.project, claim.session_id, after, count)
-            yield [views.stored_event(row) for row in rows]
+            yield await reader.events(claim.project, claim.session_id, after, count)
             after += count
 
 

@@ -1,11 +1,10 @@
 """The narrow waist: commands in, events out. Every call carries the principal that makes it."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
@@ -30,10 +29,10 @@ from stayline.engine.ops.webhooks import Webhooks
 from stayline.engine.ownership import Closing, Ownership
 from stayline.engine.peers import Peers
 from stayline.engine.presence import Presence
+from stayline.engine.reader import Reader
 from stayline.engine.routing import Router
 from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
-from stayline.engine.snapshots import Snapshots
 from stayline.engine.task_desk import TaskDesk
 from stayline.engine.ticker import Ticker
 from stayline.engine.workspaces import Workspaces
@@ -55,7 +54,6 @@ from stayline.providers._catalog import Catalog
 from stayline.store.sessions import EVER, Claim, Store, Window
 from stayline.workspace.keeper import Surroundings
 
-T = TypeVar("T")
 _GUEST_TOKEN_TTL_S = 3_600
 
 
@@ -84,7 +82,7 @@ class Engine:
         self.catalog = Catalog(config, self.outbound, local_stands_in=local_stands_in)
         self._store = store
         capacity = Capacity(config.server if address else None)
-        peers = Peers(network)
+        peers, reader = Peers(network), Reader(store, master_secret, config.mask)
         metrics = Metrics(peers, capacity)
         credentials = Credentials(master_secret, api_key)
         self._runtime = Runtime(
@@ -99,12 +97,12 @@ class Engine:
             lambda *shown: self._presence.announce(*shown),
             fetches_models,
             peers,
-            Snapshots(master_secret),
+            reader,
             capacity,
             folder.node() if folder else "",
             metrics,
             Observer(config, metrics),
-            Webhooks(config.webhooks, store, self.outbound, self.clock, metrics),
+            Webhooks(config.webhooks, store, self.outbound, self.clock, metrics, reader),
             Recordings(config.blobs, folder.path if folder else None, store),
             KeyRing(store, credentials.configured(config), Revocations(folder) if folder else None),
         )
@@ -123,7 +121,7 @@ class Engine:
             )
         self.door = Door(self._runtime, credentials)
         self._id_key = derive(master_secret, "session ids")
-        self._owned = Ownership(self._runtime, master_secret)
+        self._owned = Ownership(self._runtime)
         self._router = Router(self._runtime, self._owned)
         own_url = config.public_url or url_at(*address) if address else None
         self._presence = Presence(self._runtime, self._router)
@@ -261,10 +259,9 @@ class Engine:
         await self.door.check_sessions(principal)
         spec, warnings = await admitted(self._runtime, self._app, principal, spec)
         problems = [records.ProblemReported("warning", *note) for note in (*notes, *warnings)]
-        state = await self._owned.create(principal.project, spec, problems, session_id)
-        return await self._with_workspace(
-            principal, views.info(state, principal.project, None), state
-        )
+        made = await self._owned.create(principal.project, spec, problems, session_id)
+        info = views.info(made.state, principal.project, made.masker)
+        return await self._with_workspace(principal, info, made.state)
 
     async def execute(
         self, principal: Principal, session_id: str, command: commands.Command
@@ -287,12 +284,9 @@ class Engine:
         return await self._router.connect(principal, session_id, hello, sink)
 
     async def info(self, principal: Principal, session_id: str) -> SessionInfo:
-        info = await self._with_workspace(
-            principal,
-            *await self._read(
-                principal, session_id, lambda s: (views.info(s, principal.project, None), s), False
-            ),
-        )
+        principal.require_control()
+        info, state = await self._owned.info(principal.project, session_id)
+        info = await self._with_workspace(principal, info, state)
         owner = (
             await self._store.owner(principal.project, session_id)
             if info.status in ACTIVE
@@ -301,22 +295,23 @@ class Engine:
         return info.model_copy(update={"worker": owner and owner.partition("@")[0]})
 
     async def history(self, principal: Principal, session_id: str) -> list[Message]:
-        return await self._read(principal, session_id, views.history)
+        return await views.history(await self._replayed(principal, session_id))
 
     async def turns(self, principal: Principal, session_id: str) -> list[Turn]:
-        return await self._read(principal, session_id, lambda state: list(state.turns))
+        return (await self._replayed(principal, session_id)).turns
 
     async def events(
         self, principal: Principal, session_id: str, after: int, limit: int
     ) -> list[events.Event]:
         principal.require_control()
-        rows = await self._store.rows(principal.project, session_id, after, limit)
-        return [views.stored_event(row) for row in rows]
+        return await self._runtime.reader.events(principal.project, session_id, after, limit)
 
     async def find(
         self, principal: Principal, wanted: SessionFilter, window: Window = EVER
     ) -> SessionPage:
         principal.require_control()
+        if wanted.text and self._runtime.reader.masks(wanted.text):  # An old index may hold it.
+            return SessionPage(sessions=[], next_cursor=None)
         return await self._store.find(principal.project, wanted, window)
 
     async def count(
@@ -342,11 +337,9 @@ class Engine:
         info = await self.info(Principal("operator", claim.project), claim.session_id)
         await self._app.attend(name, info, self)
 
-    async def _read(
-        self, principal: Principal, session_id: str, view: Callable[[State], T], whole: bool = True
-    ) -> T:
+    async def _replayed(self, principal: Principal, session_id: str) -> State:
         principal.require_control()
-        return await self._owned.read(principal.project, session_id, view, whole=whole)
+        return await self._owned.replayed(principal.project, session_id)
 
     async def _let_go(self, session: Session, stop: bool) -> None:
         with suppress(StaylineError, TimeoutError):

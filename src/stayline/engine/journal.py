@@ -7,6 +7,9 @@ from typing import Protocol
 
 from stayline.config.log import log
 from stayline.core.records import Record, encode
+from stayline.core.step import Step
+from stayline.engine.masking import Masker
+from stayline.engine.vault import Vault
 from stayline.protocol.errors import Unavailable
 from stayline.store.sessions import Change, Claim, Fenced, Row, Store
 
@@ -20,9 +23,11 @@ class Writer(Protocol):
     def abandon(self, error: Unavailable) -> None: ...
 
 
-def rows_for(records: list[Record], last_seq: int, at_ms: int) -> list[Row]:
-    first = last_seq - len(records) + 1
-    return [Row(seq, at_ms, *encode(record)) for seq, record in enumerate(records, first)]
+def rows_for(step: Step, masker: Masker, vault: Vault) -> tuple[list[Row], list[Record]]:
+    """The step's records as they are stored, and as they are shown."""
+    shown, first = list(map(masker.record, step.records)), step.state.seq - len(step.records) + 1
+    pairs = enumerate(zip(step.records, shown, strict=True), first)
+    return [Row(seq, step.now_ms, *encode(*pair, vault.seal_values)) for seq, pair in pairs], shown
 
 
 class Journal:

@@ -1,10 +1,11 @@
 """The sessions that this worker owns: how it comes by them, and how it gives them up."""
 
 import asyncio
+import json
 import secrets
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
+from functools import partial
 
 from stayline.config.log import log
 from stayline.core import inputs, records, tools
@@ -13,12 +14,14 @@ from stayline.core.step import Step
 from stayline.engine import views
 from stayline.engine.journal import rows_for
 from stayline.engine.peers import Json
+from stayline.engine.reader import Loaded
 from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
-from stayline.engine.vault import Vault
+from stayline.engine.slices import without_delaying
 from stayline.net.lines import Line, reachable
-from stayline.protocol.errors import NotFound, StaylineError, Unavailable
+from stayline.protocol.errors import NotFound, StaylineError, Unavailable, Unreadable
 from stayline.protocol.specs import SessionSpec
+from stayline.protocol.views import SessionInfo
 from stayline.store.sessions import LEASE_MS, Change, Claim, Fenced, Held, Moved
 
 RELEASE_S = 0.2  # How long a caller waits for the last owner to let go.
@@ -29,7 +32,6 @@ _GAP_S = 0.12  # A move takes about 15 ms of CPU, so this adds an eighth of a co
 _TO_FINISH_SPEAKING_S = 3
 _TRIAL_CALLS = 16  # The first of them has had 2 s to find another worker.
 Key = tuple[str, str]
-T = TypeVar("T")
 
 
 class Elsewhere(Exception):
@@ -43,9 +45,9 @@ class Closing(Unavailable):
 
 
 class Ownership:
-    def __init__(self, runtime: Runtime, master_secret: bytes) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self.closing = False
-        self._runtime, self._master_secret = runtime, master_secret
+        self._runtime = runtime
         self._live: dict[Key, Session] = {}
         self._loading: dict[Key, asyncio.Event] = {}
         runtime.peers.handlers["release"] = self._on_release
@@ -56,23 +58,22 @@ class Ownership:
     def get(self, project: str, session_id: str) -> Session | None:
         return self._live.get((project, session_id))
 
-    async def read(
-        self, project: str, session_id: str, view: Callable[[State], T], *, whole: bool
-    ) -> T:
-        """Shows only what is stored, and never takes a session from its owner.
-
-        Unless the view needs the `whole` history, a snapshot will do.
-        """
+    async def info(self, project: str, session_id: str) -> tuple[SessionInfo, State]:
+        """Shows only what is stored, and never takes a session from its owner."""
         if session := self.get(project, session_id):
-            seen = [view(session.state)] if session.state.whole or not whole else []
+            info = views.info(session.state, project, session.masker)
             with suppress(Unavailable):
                 await session.stored()
-                if seen:
-                    return seen[0]
-        store = self._runtime.store
-        if whole:
-            return view(views.fold(State(session_id), await store.rows(project, session_id)))
-        return view((await self._runtime.snapshots.load(store, project, session_id))[0])
+                return info, session.state
+        loaded = await self._runtime.reader.load(project, session_id)
+        return views.info(loaded.state, project, loaded.masker), loaded.state
+
+    async def replayed(self, project: str, session_id: str) -> State:
+        """Masked and whole, once all that has been decided here is stored."""
+        if session := self.get(project, session_id):
+            with suppress(Unavailable):
+                await session.stored()
+        return (await self._runtime.reader.replay(project, session_id)).state
 
     async def create(
         self,
@@ -80,18 +81,20 @@ class Ownership:
         spec: SessionSpec,
         warnings: Sequence[records.Record],
         session_id: str | None,
-    ) -> State:
-        vault = Vault(self._master_secret)
-        session_id = session_id or f"ses_{secrets.token_hex(10)}"
-        step = Step(State(session_id), self._runtime.clock.now_ms())
-        sealed = vault.seal(spec).model_dump(mode="json", context="reveal")
-        created = records.SessionCreated(sealed, self._runtime.node if spec.workspace else "")
+    ) -> Loaded:
+        made = self._runtime.reader.new(session_id or f"ses_{secrets.token_hex(10)}")
+        step = Step(made.state, self._runtime.clock.now_ms())
+        past = {"history": [vars(message) for message in spec.history]}
+        sealed = made.vault.seal(spec.model_copy(update={"history": []}))
+        stored = sealed.model_dump(mode="json", context="reveal") | past
+        created = records.SessionCreated(stored, self._runtime.node if spec.workspace else "")
         for record in (created, *warnings):
             step.record(record)
-        rows = rows_for(step.records, step.state.seq, step.now_ms)
-        change = Change(rows, vault.take_unsaved(), views.summary(step.state, project))
+        chars = len(json.dumps(stored)) if spec.history or spec.variables else 0
+        rows, _ = await without_delaying(partial(rows_for, step, made.masker, made.vault), chars)
+        change = Change(rows, made.vault.take_unsaved(), views.summary(made.state, project))
         await self._runtime.store.create(change)
-        return step.state
+        return made
 
     @asynccontextmanager
     async def use(
@@ -181,10 +184,11 @@ class Ownership:
         """For a worker that is closing, when no other has the session. It resumes nothing."""
         store, now_ms = self._runtime.store, self._runtime.clock.now_ms()
         claim = await self._claim((project, session_id), None)
-        state, _ = await self._runtime.snapshots.load(store, project, session_id)
-        tools.finish(step := Step(state, now_ms), result.call_id, result.outcome, result.result)
+        loaded = await self._runtime.reader.load(project, session_id)
+        step = Step(loaded.state, now_ms)
+        tools.finish(step, result.call_id, result.outcome, result.result)
         if step.records:
-            await store.append(claim, Change(rows_for(step.records, state.seq, now_ms)))
+            await store.append(claim, Change(rows_for(step, loaded.masker, loaded.vault)[0]))
         await store.release(claim)
 
     async def keep_leases(self, *, resume: bool) -> None:
@@ -210,7 +214,7 @@ class Ownership:
 
     async def _adopt(self, key: Key, to_stop: str | None) -> None:
         try:
-            with suppress(NotFound, Elsewhere, Unavailable):
+            with suppress(NotFound, Elsewhere, Unavailable, Unreadable):
                 async with self.use(*key, to_stop=to_stop):
                     pass
         except Exception:
@@ -226,12 +230,12 @@ class Ownership:
     async def _take_over(self, key: Key, over: str | None, to_stop: str | None) -> Session:
         if self.closing:
             raise Closing
-        runtime, loaded = self._runtime, asyncio.Event()
-        self._loading[key] = loaded
+        runtime, done = self._runtime, asyncio.Event()
+        self._loading[key] = done
         try:
             began_s = asyncio.get_running_loop().time()
             claim = await self._claim(key, over)
-            state, sealed = await runtime.snapshots.load(runtime.store, *key)
+            loaded = await runtime.reader.load(*key)
             # Had we frozen meanwhile, we would speak before a write showed that we were replaced.
             was_slow = asyncio.get_running_loop().time() - began_s > _SUSPECT_S
             if was_slow and await runtime.store.owner(*key) != runtime.peers.name:
@@ -241,10 +245,9 @@ class Ownership:
                 raise Closing
         finally:
             del self._loading[key]
-            loaded.set()
-        vault = Vault(self._master_secret, sealed)
-        session = self._live[key] = Session(runtime, claim, state, vault, self._forget)
-        executors = {call.runner for call in tools.running(state) if call.on_server}
+            done.set()
+        session = self._live[key] = Session(runtime, claim, loaded, self._forget)
+        executors = {call.runner for call in tools.running(loaded.state) if call.on_server}
         alive = frozenset(e for e in executors if reachable(e) or e == runtime.peers.name)
         session.feed(inputs.Recovered(to_stop, alive, claim.epoch))
         for executor in sorted(alive - {runtime.peers.name}):

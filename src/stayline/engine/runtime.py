@@ -17,8 +17,8 @@ from stayline.engine.ops.quotas import Quotas
 from stayline.engine.ops.recordings import Recordings
 from stayline.engine.ops.webhooks import Webhooks
 from stayline.engine.peers import Peers
+from stayline.engine.reader import Reader
 from stayline.engine.sites import Sites
-from stayline.engine.snapshots import Snapshots
 from stayline.engine.tasks import Tasks
 from stayline.engine.ticker import Ticker
 from stayline.net.outbound import Outbound
@@ -49,7 +49,7 @@ class Runtime:
     """Tells a project's session, wherever it is by now, of files that its workspace has shown."""
     fetches_models: bool
     peers: Peers
-    snapshots: Snapshots
+    reader: Reader
     capacity: Capacity
     node: str
     metrics: Metrics
@@ -58,7 +58,7 @@ class Runtime:
     recordings: Recordings
     keys: KeyRing
     running_tools: dict[str, int] = field(default_factory=dict)
-    """The calls that this worker is running, and until when each is waited for."""
+    """The calls that this worker is running, and until when, by a steady clock, each is awaited."""
     tasks: Tasks = field(default_factory=Tasks)
     around: Surroundings | None = None
     sites: Sites = field(init=False)

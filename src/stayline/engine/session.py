@@ -9,7 +9,6 @@ from functools import partial
 from stayline.config.log import log
 from stayline.core import effects, inputs, records
 from stayline.core.conversation import Conversation
-from stayline.core.state import State
 from stayline.core.step import Step
 from stayline.engine import views
 from stayline.engine.audience import Audience
@@ -17,10 +16,11 @@ from stayline.engine.clock import SteadyClock
 from stayline.engine.equipment import Equipment
 from stayline.engine.journal import Journal, rows_for
 from stayline.engine.pipeline import Pipeline
+from stayline.engine.reader import Loaded
 from stayline.engine.runtime import Runtime
 from stayline.engine.snapshots import EVERY_ROWS
 from stayline.engine.task_models import TaskModels
-from stayline.engine.vault import Vault
+from stayline.engine.vault import another_secret
 from stayline.engine.workplace import Workplace
 from stayline.protocol import commands, events
 from stayline.protocol.errors import ProviderError, StaylineError, Unavailable
@@ -41,10 +41,10 @@ class Session:
         self,
         runtime: Runtime,
         claim: Claim,
-        state: State,
-        vault: Vault,
+        loaded: Loaded,
         on_release: Callable[["Session"], None],
     ) -> None:
+        state, vault, self.masker = loaded.state, loaded.vault, loaded.masker
         self.runtime, self.claim, self.state, self.vault = runtime, claim, state, vault
         self.journal = Journal(runtime.store, claim, state.seq, self)
         self._clock = SteadyClock(runtime.clock.offset_s)  # No deadline of a call ever jumps.
@@ -202,7 +202,7 @@ class Session:
         for effect in step.effects:
             match effect:
                 case effects.Emit():
-                    self.audience.publish(effect.event)
+                    self.audience.publish(self.masker.event(effect.event))
                 case effects.RunTool():
                     self.journal.when_stored(partial(self._dispatch, effect))
                 case effects.OpenResponder():
@@ -219,10 +219,10 @@ class Session:
                     self.pipeline.perform(effect)
 
     def _store(self, step: Step) -> None:
-        rows = rows_for(step.records, self.state.seq, step.now_ms)
+        rows, shown = rows_for(step, self.masker, self.vault)
         change = Change(rows, self.vault.take_unsaved())
         change.notes += self.runtime.webhooks.notes_for(self.claim, step.records, rows)
-        for record in step.records:
+        for record in shown:
             if isinstance(record, records.StatusChanged | records.SessionUpdated):
                 change.summary = views.summary(self.state, self.claim.project)
             elif isinstance(record, records.ProblemReported):
@@ -231,14 +231,14 @@ class Session:
         self.state.forget_old()
         if self.state.seq - self.state.snapshot_seq >= EVERY_ROWS:
             self.state.snapshot_seq = self.state.seq
-            change.snapshot = self.runtime.snapshots.of(self.state)
+            change.snapshot = self.runtime.reader.snapshots.of(self.state)
         self.journal.append(change)
-        self.journal.when_stored(partial(self._publish, step, rows[0].seq))
+        self.journal.when_stored(partial(self._publish, shown, rows[0].seq, step.now_ms))
 
-    def _publish(self, step: Step, first_seq: int) -> None:
-        for seq, record in enumerate(step.records, first_seq):
-            self.audience.publish_record(record, seq, step.now_ms)
-            self.runtime.observer.stored(self.state, self.claim.project, record, step.now_ms)
+    def _publish(self, shown: list[records.Record], first_seq: int, at_ms: int) -> None:
+        for seq, record in enumerate(shown, first_seq):
+            self.audience.publish_record(record, seq, at_ms)
+            self.runtime.observer.stored(self.state, self.claim.project, record, at_ms)
             if isinstance(record, records.ToolFinished):
                 self.runtime.running_tools.pop(record.call_id, None)
             if isinstance(record, records.StatusChanged) and record.status not in ACTIVE:
@@ -277,6 +277,8 @@ class Session:
     async def _open(self) -> None:
         async with self.equipment.changing:
             try:
+                if self.state.lacks_values:
+                    raise another_secret()
                 if self.state.spec.workspace:
                     await self.workplace.open()
                 opened = inputs.ResponderOpened([])

@@ -1,11 +1,10 @@
 """A session's state in one piece, so that opening it does not take longer as it grows.
 
-A snapshot is a pickle, signed with the master secret and with the code that defines the state. So
+A snapshot is a pickle, sealed under the master secret and the code that defines the state. So
 nobody else's is ever loaded, and one from another release is passed by for the journal.
 """
 
 import hashlib
-import hmac
 import pickle
 from functools import cache
 from pathlib import Path
@@ -13,12 +12,11 @@ from pathlib import Path
 import pydantic
 
 from stayline.core.state import State
-from stayline.engine import views
 from stayline.engine.keys import derive
-from stayline.store.sessions import Snapshot, Store
+from stayline.engine.vault import decrypt, encrypt
+from stayline.store.sessions import Snapshot
 
 EVERY_ROWS = 200
-_SIGNATURE_BYTES = 32
 
 
 @cache
@@ -33,23 +31,12 @@ class Snapshots:
         self._key = derive(master_secret, f"snapshots of {_code()}")
 
     def of(self, state: State) -> Snapshot:
-        data = pickle.dumps(state)
-        return Snapshot(state.seq, self._signature(state.id, data) + data)
+        return Snapshot(state.seq, encrypt(self._key, pickle.dumps(state), state.id))
 
-    async def load(
-        self, store: Store, project: str, session_id: str
-    ) -> tuple[State, dict[str, bytes]]:
-        """The state, which may lack its oldest history, and the sealed keys."""
-        stored = await store.load(project, session_id)
-        state, rows = State(session_id), stored.rows
-        if snapshot := stored.snapshot:
-            signature, data = snapshot.data[:_SIGNATURE_BYTES], snapshot.data[_SIGNATURE_BYTES:]
-            if hmac.compare_digest(signature, self._signature(session_id, data)):
-                state = pickle.loads(data)
-                state.snapshot_seq = snapshot.seq
-            else:
-                rows = await store.rows(project, session_id)
-        return views.fold(state, rows), stored.sealed_keys
-
-    def _signature(self, session_id: str, data: bytes) -> bytes:
-        return hmac.digest(self._key, session_id.encode() + data, "sha256")
+    def state_in(self, snapshot: Snapshot, session_id: str) -> State | None:
+        """It may lack its oldest history."""
+        if not (data := decrypt(self._key, snapshot.data, session_id)):
+            return None
+        state: State = pickle.loads(data)
+        state.snapshot_seq = snapshot.seq
+        return state

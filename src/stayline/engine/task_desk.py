@@ -6,16 +6,20 @@ import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import astuple
+from functools import partial
 from typing import Any, cast
 
 from stayline.core import inputs, records
 from stayline.core.history import Task
+from stayline.core.masking import MASK
 from stayline.core.state import State
 from stayline.engine import views
+from stayline.engine.masking import Masker
 from stayline.engine.peers import Json
 from stayline.engine.routing import Router
 from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
+from stayline.engine.slices import map_in_slices
 from stayline.engine.task_models import validator_for
 from stayline.net.lines import Line
 from stayline.protocol.errors import InvalidRequest, NotFound, Unsupported
@@ -71,18 +75,18 @@ class TaskDesk:
             case ops.Start():
                 record = await self._planned(session, who, asked, new_id, material)
                 session.obey(inputs.StartTask(new_id, record))
-                result = _info(session.state.tasks[new_id])
+                result = _info(session.state.tasks[new_id], session.masker)
             case ops.Terminate():
                 if not (task := await self._find(session, asked.task_id)).end:
                     session.obey(inputs.TerminateTask(new_id, asked.task_id))
-                result = _info(task)
+                result = _info(task, session.masker)
             case ops.Status():
-                result = _info(await self._find(session, asked.task_id))
+                result = _info(await self._find(session, asked.task_id), session.masker)
             case ops.Read():
                 result = await self._read(session, asked)
             case _:
                 tasks = (await self._whole(session)).tasks.values()
-                result = ops.TaskList(tasks=[_info(task) for task in tasks])
+                result = ops.TaskList(tasks=[_info(task, session.masker) for task in tasks])
         await session.stored()
         return result
 
@@ -135,8 +139,10 @@ class TaskDesk:
         with suppress(TimeoutError):
             async with asyncio.timeout(asked.wait):
                 await session.stored(lambda: bool(task.end) or task.progress > asked.after)
-        steps = list(_steps(task))
-        return ops.TaskProgress(task=_info(task), steps=steps[asked.after :], cursor=len(steps))
+        steps, info = list(_steps(task)), _info(task, session.masker)
+        mask = partial(_masked, session.masker)
+        shown = await map_in_slices(mask, steps[asked.after :], lambda step: len(step.text))
+        return ops.TaskProgress(task=info, steps=shown, cursor=len(steps))
 
     async def _find(self, session: Session, task_id: str) -> Task:
         task = session.state.tasks.get(task_id) or (await self._whole(session)).tasks.get(task_id)
@@ -147,25 +153,35 @@ class TaskDesk:
     async def _whole(self, session: Session) -> State:
         """A live session keeps only its latest tasks in memory."""
         await session.stored()
-        rows = await self._runtime.store.rows(session.claim.project, session.state.id)
-        return views.fold(State(session.state.id), rows)
+        return (await self._runtime.reader.replay(session.claim.project, session.state.id)).state
 
 
-def _info(task: Task) -> ops.TaskInfo:
+def _info(task: Task, masker: Masker) -> ops.TaskInfo:
     start, end = task.start, task.end
     parsed = end and end.status == "finished" and start.output_schema is not None
-    latest = task.latest_call
+    latest = task.latest_call and views.masked_use(task.latest_call.use(), masker)
+    result = masker.tool_text(end.result) if end else ""
     return ops.TaskInfo(
         task_id=start.task_id,
-        task=start.task,
+        task=masker.text(start.task),
         status=end.status if end else "running",
-        result=end.result if end else "",
-        data=json.loads(end.result) if end and parsed else None,
+        result=result,
+        data=_data(result) if parsed else None,
         steps=task.steps,
-        action=f"{latest.request.name} {latest.use().arguments}"[:300] if latest else "",
+        action=f"{latest.name} {latest.arguments}"[:300] if latest else "",
         started_at_ms=task.started_at_ms,
         ended_at_ms=task.ended_at_ms,
     )
+
+
+def _data(result: str) -> Any:
+    """A bare number that was masked is JSON no more."""
+    return result if result == MASK else json.loads(result)
+
+
+def _masked(masker: Masker, step: ops.TaskStep) -> ops.TaskStep:
+    tool = step.tool and views.masked_use(step.tool, masker)
+    return step.model_copy(update={"text": masker.tool_text(step.text), "tool": tool})
 
 
 def _steps(task: Task) -> Iterator[ops.TaskStep]:

@@ -1,21 +1,19 @@
 """Stored records and folded state, as clients are shown them."""
 
-from collections.abc import Iterable
-from typing import Any
+from itertools import chain
 
 from stayline.core import approvals, records
-from stayline.core.fold import apply
-from stayline.core.masking import MASK, masked_json
+from stayline.core.history import Entry
 from stayline.core.state import State
+from stayline.engine.masked_settings import masked_agent
+from stayline.engine.masking import Masker
+from stayline.engine.slices import map_in_slices
 from stayline.protocol import events
 from stayline.protocol.events import Event
 from stayline.protocol.phone import UNANSWERED, LineStatus, PhoneInfo, TransferInfo
-from stayline.protocol.views import Message, SessionInfo, SessionSummary, StageInfo, Usage
-from stayline.protocol.workspace import WorkspaceInfo
-from stayline.store.sessions import Row
+from stayline.protocol.views import Message, SessionInfo, SessionSummary, StageInfo, ToolUse, Usage
 
 CALLERS_ID = "caller:"
-_OF_TOOLS = {"arguments", "result"}
 _CALLER_SEES = (
     events.UserSaid,
     events.ReplyStarted,
@@ -28,33 +26,13 @@ _CALLER_SEES = (
 )
 
 
-def fold(state: State, rows: Iterable[Row]) -> State:
-    for row in rows:
-        apply(state, records.decode(row.kind, row.version, row.data), row.at_ms)
-    return state
-
-
-def shown(record: records.Record) -> dict[str, Any]:
-    """Its fields, with what is sensitive masked."""
-    fields = vars(record)
-    if not (sensitive := fields.get("sensitive")):
-        return fields
-    if isinstance(record, records.UserSaid):
-        return fields | {"text": MASK}
-    return fields | {n: masked_json(fields[n], sensitive) for n in fields.keys() & _OF_TOOLS}
-
-
 def event_for(record: records.Record, seq: int, at_ms: int) -> Event:
-    """Each record has one event, which shows those of its fields that the event declares."""
-    fields = {**shown(record), "seq": seq, "at_ms": at_ms}
+    """Each record, once masked, has one event: those of its fields that the event declares."""
+    fields = {**vars(record), "seq": seq, "at_ms": at_ms}
     if isinstance(record, records.ProblemReported):
         return events.Problem(type=record.severity, **fields)
     event: Event = getattr(events, type(record).__name__)(**fields)
     return event
-
-
-def stored_event(row: Row) -> Event:
-    return event_for(records.decode(row.kind, row.version, row.data), row.seq, row.at_ms)
 
 
 def for_caller(event: Event) -> Event | None:
@@ -92,27 +70,30 @@ def summary(state: State, project: str) -> SessionSummary:
     )
 
 
-def info(state: State, project: str, workspace: WorkspaceInfo | None) -> SessionInfo:
-    agent = state.agent.model_dump(mode="json", exclude_none=True)
+def info(state: State, project: str, masker: Masker) -> SessionInfo:
+    agent = masked_agent(state.agent.model_dump(mode="json", exclude_none=True))
     return SessionInfo(
         **dict(summary(state, project)),
-        reason=state.reason,
+        reason=state.reason and masker.text(state.reason),
         agent=agent if state.spec.conversation else {},
-        workspace=workspace,
-        phone=_phone(state),
+        phone=_phone(state, masker),
         stages=[StageInfo(**stage) for stage in state.stages],
-        variables=state.spec.variables,
+        variables=masker.variables(state.spec.variables, state.agent, state.credentials),
         metadata=state.spec.metadata,
         agent_uid=state.spec.agent_uid,
         remote_uids=state.spec.remote_uids,
         idle_timeout=state.spec.idle_timeout,
         max_duration=state.spec.max_duration,
         caller_connected=state.caller_connected,
-        approvals=[call.use() for call in approvals.waiting(state)],
+        approvals=[masked_use(call.use(), masker) for call in approvals.waiting(state)],
         usage=_usage(state),
         turn_count=state.turn_count,
         last_seq=state.seq,
     )
+
+
+def masked_use(use: ToolUse, masker: Masker) -> ToolUse:
+    return use.model_copy(update={"arguments": masker.tool_text(use.arguments)})
 
 
 def _usage(state: State) -> Usage:
@@ -127,7 +108,7 @@ def _usage(state: State) -> Usage:
     )
 
 
-def _phone(state: State) -> PhoneInfo | None:
+def _phone(state: State, masker: Masker) -> PhoneInfo | None:
     if not (line := state.spec.phone):
         return None
     status = state.line_status or ("answered" if line.direction == "inbound" else "dialling")
@@ -136,7 +117,7 @@ def _phone(state: State) -> PhoneInfo | None:
         status = (
             cut_short if status in UNANSWERED else "completed" if status == "answered" else status
         )
-    transfer = state.transferring
+    transfer = state.transferring and masker.record(state.transferring)
     return PhoneInfo(
         **dict(line) | {"call_id": line.call_id or state.line_id},
         status=status,
@@ -144,5 +125,6 @@ def _phone(state: State) -> PhoneInfo | None:
     )
 
 
-def history(state: State) -> list[Message]:
-    return [message for entry in state.history for message in entry.for_clients()]
+async def history(state: State) -> list[Message]:
+    """Of a state that was folded from masked records."""
+    return list(chain.from_iterable(await map_in_slices(Entry.for_clients, state.history)))

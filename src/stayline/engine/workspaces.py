@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any, Literal, assert_never, cast
 
 from stayline.config.log import log
-from stayline.core import records
 from stayline.core.state import State
 from stayline.engine.page_tasks import as_task
 from stayline.engine.presence import Presence
@@ -24,6 +23,7 @@ from stayline.protocol.errors import (
     NotFound,
     StaylineError,
     Unavailable,
+    Unreadable,
     Unsupported,
     WrongState,
 )
@@ -186,12 +186,31 @@ class Workspaces:
                         raise sync_failed(error) from None
                 with suppress(Unavailable):  # So that the sync's warnings reach its clients.
                     await session.stored()
-            try:
-                await site.erase(now=False)
-            except NodeLost:
-                await erasures.note(runtime.store, state.node, state.id, runtime.clock.now_ms())
+            await self._intend_to_erase(site, state.node, state.id)
             yield
         await asyncio.shield(runtime.tasks.spawn(_erase(site)))
+
+    @asynccontextmanager
+    async def deleting_unreadable(self, project: str, session_id: str) -> AsyncIterator[None]:
+        """Like `deleting`, with no sync. If its node is not known either, this one is tried."""
+        runtime = self._runtime
+        try:
+            node = await runtime.reader.node(project, session_id)
+        except Unreadable:
+            node = runtime.node if runtime.has_workspaces() else ""
+        if not node:
+            yield
+            return
+        site = runtime.sites.at(Address(project, session_id, node))
+        await self._intend_to_erase(site, node, session_id)
+        yield
+        await asyncio.shield(runtime.tasks.spawn(_erase(site)))
+
+    async def _intend_to_erase(self, site: Site, node: str, session_id: str) -> None:
+        try:
+            await site.erase(now=False)
+        except NodeLost:
+            await erasures.note(self._runtime.store, node, session_id, self._runtime.clock.now_ms())
 
     async def keep(self) -> None:
         """Takes up what an earlier server left, and from then on reaps orphans."""
@@ -239,10 +258,8 @@ class Workspaces:
         """In any state, and without a word to the session's owner."""
         if not re.fullmatch(r"ses_\w+", session_id):
             raise no_such(session_id)
-        (first,) = await self._runtime.store.rows(project, session_id, limit=1)
-        created = records.decode(first.kind, first.version, first.data)
-        assert isinstance(created, records.SessionCreated)
-        return self._runtime.sites.at(Address(project, session_id, created.node))
+        node = await self._runtime.reader.node(project, session_id)
+        return self._runtime.sites.at(Address(project, session_id, node))
 
 
 async def _erase(site: Site) -> None:

@@ -21,15 +21,11 @@ def is_credential(name: str) -> bool:
     return bool(_FIELD.search(_NEXT_WORD.sub("_", name[-64:]).lower()))
 
 
-def in_headers(agent: AgentSpec) -> Iterator[str]:
-    """The template of each header that carries a credential. A stored agent's are sealed."""
+def templates(agent: AgentSpec) -> Iterator[str]:
+    """Of each header, parameter and field that carries one. A stored agent's headers are sealed."""
     calls = [tool.http for tool in agent.tools if tool.http]
     for headers in [call.headers for call in calls] + [s.headers for s in agent.mcp_servers]:
         yield from (v.get_secret_value() for name, v in headers.items() if _HEADER.search(name))
-
-
-def in_urls_and_bodies(agent: AgentSpec) -> Iterator[str]:
-    """The template of each parameter and field that carries one."""
     for url in urls(agent):
         yield from (v for name, v in parse_qsl(url.partition("?")[2]) if is_credential(name))
     for tool in agent.tools:

@@ -46,6 +46,12 @@ class WrongState(StaylineError, RuntimeError):
     code, status = "wrong_state", 409
 
 
+class Unreadable(StaylineError):
+    """What is stored of the session is damaged. It can still be deleted."""
+
+    code, status = "unreadable", 422
+
+
 class ProviderError(StaylineError):
     """A listen, think or speak provider failed, or could not be set up."""
 

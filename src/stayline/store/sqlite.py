@@ -35,6 +35,7 @@ _SAID = f"""EXISTS (
         AND instr(casefold(json_extract(data, '$.text')), casefold({{}}))
 )"""
 _DIALECT = Dialect(parameter="?{}", among="IN ({})", said=_SAID)
+_KEYS = "SELECT ref, sealed FROM sealed_keys WHERE session = ?"
 _ROWS = (
     "SELECT seq, at_ms, kind, version, data FROM journal WHERE session = ? AND seq > ? ORDER BY seq"
 )
@@ -82,10 +83,14 @@ class SqliteStore:
             query = "SELECT seq, data FROM snapshots WHERE session = ?"
             snapshot = next(map(Snapshot._make, db.execute(query, (number,)).fetchall()), None)
             rows = db.execute(_ROWS, (number, snapshot.seq if snapshot else 0)).fetchall()
-            keys = db.execute("SELECT ref, sealed FROM sealed_keys WHERE session = ?", (number,))
-            return Stored(snapshot, list(map(Row._make, rows)), dict(keys))
+            return Stored(snapshot, list(map(Row._make, rows)), dict(db.execute(_KEYS, (number,))))
 
         return await self._database.read(work)
+
+    async def sealed_keys(self, project: str, session_id: str) -> dict[str, bytes]:
+        return await self._database.read(
+            lambda db: dict(db.execute(_KEYS, (writes.number_of(db, project, session_id),)))
+        )
 
     async def rows(
         self, project: str, session_id: str, after: int = 0, limit: int = -1

@@ -37,7 +37,7 @@ def _secrets(agent: AgentSpec, values: Values) -> Iterator[str]:
     templates = [
         v.get_secret_value() for each in given for k, v in each.items() if k not in _PUBLIC
     ]
-    for template in (*credentials.in_headers(agent), *credentials.in_urls_and_bodies(agent)):
+    for template in credentials.templates(agent):
         templates.append(template)
         with suppress(Unfillable):  # A variable that goes into a credential is a secret too.
             templates.append(values.text(template))

@@ -1,22 +1,23 @@
 """What is kept of a session once it has happened: its exports, its recording, and for how long."""
 
 import asyncio
-import json
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from pydantic import BaseModel
 
 from stayline.config.log import log
+from stayline.core.records import Record
 from stayline.core.state import State
 from stayline.engine import views
 from stayline.engine.deletion import Deletion
-from stayline.engine.ops.captions import web_vtt
+from stayline.engine.ops.captions import Cues
 from stayline.engine.runtime import Runtime
+from stayline.engine.slices import map_in_slices
 from stayline.protocol.errors import NotFound, StaylineError
 from stayline.protocol.places import Download
 from stayline.protocol.principal import Principal
-from stayline.protocol.views import ExportFormat, RecordedSpan, SessionInfo
+from stayline.protocol.views import ExportFormat, Message, RecordedSpan
 from stayline.protocol.workspace import WorkspaceInfo
 from stayline.store.sessions import Row
 
@@ -36,14 +37,32 @@ class Archive:
 
     async def export(self, who: Principal, session_id: str, form: ExportFormat) -> str:
         who.require_control()
-        rows = await self._runtime.store.rows(who.project, session_id)
-        # In threads, since a long session would hold up the worker's calls.
-        state = await asyncio.to_thread(views.fold, State(session_id), rows)
+        stored: list[str] = []
+        cues = Cues()
+
+        def keep(record: Record, row: Row) -> None:
+            event = views.event_for(record, row.seq, row.at_ms)
+            if form == "vtt":
+                cues.add(event)
+            else:
+                stored.append(_indented(event))
+
+        loaded = await self._runtime.reader.replay(who.project, session_id, each=keep)
+        state = loaded.state
         spans = await self._runtime.recordings.spans(session_id) if state.recorded else []
         if form == "vtt":
-            return await asyncio.to_thread(_as_captions, state, rows, spans)
-        info = views.info(state, who.project, await self._workspace(who, state))
-        return await asyncio.to_thread(_as_json, info, state, rows, spans)
+            return await cues.as_web_vtt(spans)
+        workspace = {"workspace": await self._workspace(who, state)}
+        info = views.info(state, who.project, loaded.masker).model_copy(update=workspace)
+        lists = {
+            "history": await map_in_slices(_indented, await views.history(state), _size),
+            "turns": await map_in_slices(_indented, state.turns),
+            "events": stored,
+            "recording": await map_in_slices(_indented, spans),
+        }
+        members = ['"version": 1', f'"session": {_indented(info, 1)}']
+        members += [f'"{name}": {_as_list(items)}' for name, items in lists.items()]
+        return "{\n  " + ",\n  ".join(members) + "\n}"
 
     async def recording(self, who: Principal, session_id: str) -> Download:
         await self._require(who, session_id)
@@ -79,19 +98,14 @@ class Archive:
         await self._runtime.store.rows(who.project, session_id, limit=0)
 
 
-def _as_captions(state: State, rows: Sequence[Row], spans: list[RecordedSpan]) -> str:
-    starts = (row.at_ms for row in rows if row.kind == "StatusChanged")
-    return web_vtt(list(map(views.stored_event, rows)), spans, next(starts, state.created_at_ms))
+def _size(message: Message) -> int:
+    return len(message.content)
 
 
-def _as_json(
-    info: SessionInfo, state: State, rows: Sequence[Row], spans: list[RecordedSpan]
-) -> str:
-    parts: dict[str, Iterable[BaseModel]] = {
-        "history": views.history(state),
-        "turns": state.turns,
-        "events": map(views.stored_event, rows),
-        "recording": spans,
-    }
-    lists = {name: [item.model_dump() for item in items] for name, items in parts.items()}
-    return json.dumps({"version": 1, "session": info.model_dump(mode="json"), **lists}, indent=2)
+def _indented(item: BaseModel, depth: int = 2) -> str:
+    """An export is written item by item, as all at once would hold up the worker's calls."""
+    return item.model_dump_json(indent=2, ensure_ascii=True).replace("\n", "\n" + "  " * depth)
+
+
+def _as_list(items: list[str]) -> str:
+    return "[\n    " + ",\n    ".join(items) + "\n  ]" if items else "[]"

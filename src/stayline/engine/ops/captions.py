@@ -1,47 +1,57 @@
 """A transcript as WebVTT, timed to the recording if there is one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from html import escape
+from operator import itemgetter
 
+from stayline.engine.slices import map_in_slices
 from stayline.protocol import events
 from stayline.protocol.views import RecordedSpan
 from stayline.text.terminal import one_line
 
 _SHORTEST_MS = 500  # For text, which takes no time.
+_Line = tuple[int, int, str, str]  # From, to, voice and text.
 
 
-def web_vtt(stored: Iterable[events.Event], spans: Sequence[RecordedSpan], began_ms: int) -> str:
-    def offset(at_ms: int) -> int:
-        if not spans:
-            return max(at_ms - began_ms, 0)
-        span = next((span for span in reversed(spans) if span.at_ms <= at_ms), spans[0])
-        return span.offset_ms + min(max(at_ms - span.at_ms, 0), span.duration_ms)
+class Cues:
+    def __init__(self) -> None:
+        self._lines: list[_Line] = []
+        self._spoken_ms: dict[int, tuple[int, int]] = {}  # By turn.
+        self._began_ms = self._replied_at_ms = 0
 
-    cues = ["WEBVTT"]
-    for from_ms, to_ms, voice, text in sorted(_lines(stored), key=lambda line: line[0]):
-        if not (words := one_line(text).split()):
-            continue
-        start = offset(from_ms)
-        times = f"{_clock(start)} --> {_clock(max(offset(to_ms), start + _SHORTEST_MS))}"
-        cues.append(f"{times}\n<v {voice}>{escape(' '.join(words), quote=False)}")
-    return "\n\n".join(cues) + "\n"
-
-
-def _lines(stored: Iterable[events.Event]) -> Iterator[tuple[int, int, str, str]]:
-    turns: dict[int, events.TurnStarted] = {}
-    replied_at_ms = 0
-    for event in stored:
+    def add(self, event: events.Event) -> None:
+        """Takes a session's durable events, in order."""
         match event:
+            case events.StatusChanged():
+                self._began_ms = self._began_ms or event.at_ms
             case events.TurnStarted():
-                turns[event.turn] = event
+                from_ms, to_ms = event.spoke_from_ms, event.spoke_until_ms
+                self._spoken_ms[event.turn] = from_ms or event.at_ms, to_ms or event.at_ms
             case events.UserSaid():
-                turn = turns[event.turn]
-                from_ms, to_ms = turn.spoke_from_ms or turn.at_ms, turn.spoke_until_ms or turn.at_ms
-                yield from_ms, to_ms, "User", event.text
+                self._lines.append((*self._spoken_ms[event.turn], "User", event.text))
             case events.ReplyStarted():
-                replied_at_ms = event.at_ms
+                self._replied_at_ms = event.at_ms
             case events.ReplyEnded():
-                yield event.began_at_ms or replied_at_ms, event.at_ms, "Agent", event.text
+                from_ms = event.began_at_ms or self._replied_at_ms
+                self._lines.append((from_ms, event.at_ms, "Agent", event.text))
+
+    async def as_web_vtt(self, spans: Sequence[RecordedSpan]) -> str:
+        def offset(at_ms: int) -> int:
+            if not spans:
+                return max(at_ms - self._began_ms, 0)
+            span = next((span for span in reversed(spans) if span.at_ms <= at_ms), spans[0])
+            return span.offset_ms + min(max(at_ms - span.at_ms, 0), span.duration_ms)
+
+        def cue(line: _Line) -> str:
+            from_ms, to_ms, voice, text = line
+            if not (words := one_line(text).split()):
+                return ""
+            start = offset(from_ms)
+            times = f"{_clock(start)} --> {_clock(max(offset(to_ms), start + _SHORTEST_MS))}"
+            return f"\n{times}\n<v {voice}>{escape(' '.join(words), quote=False)}\n"
+
+        lines = sorted(self._lines, key=itemgetter(0))
+        return "WEBVTT\n" + "".join(await map_in_slices(cue, lines, lambda line: len(line[3])))
 
 
 def _clock(ms: int) -> str:

@@ -6,7 +6,6 @@ from stayline.config.log import log
 from stayline.config.settings import Config
 from stayline.core import records
 from stayline.core.state import State
-from stayline.engine import views
 from stayline.engine.ops.metrics import Metrics
 from stayline.engine.ops.traces import Traces
 
@@ -40,6 +39,6 @@ class Observer:
             case records.ToolFinished():
                 log.info("A tool ended", session=session, tool=record.name, outcome=record.outcome)
             case records.UserSaid() if self._settings.transcripts:
-                log.info("The user said", session=session, text=views.shown(record)["text"])
+                log.info("The user said", session=session, text=record.text)
             case records.ReplyEnded() if self._settings.transcripts and record.text:
                 log.info("The agent said", session=session, text=record.text)

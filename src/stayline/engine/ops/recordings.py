@@ -78,7 +78,7 @@ class Recordings:
         log.error(f"Part of a recording was lost: {problem}", session=session_id)
 
     async def erase(self, session_id: str) -> None:
-        if keys := await self._blobs.list(_folder(session_id)):
+        if self._data and (keys := await self._blobs.list(_folder(session_id))):
             await self._blobs.delete(keys)
 
     async def spans(self, session_id: str) -> list[RecordedSpan]:

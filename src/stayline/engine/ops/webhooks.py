@@ -9,6 +9,7 @@ import base64
 import hashlib
 import hmac
 import json
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,14 +19,16 @@ import httpx2
 from stayline.config.log import log
 from stayline.config.settings import WebhookEvent, WebhookSettings
 from stayline.core import records
-from stayline.core.state import State
 from stayline.engine import views
 from stayline.engine.clock import Clock
 from stayline.engine.ops.metrics import Metrics
+from stayline.engine.reader import Reader
+from stayline.engine.slices import map_in_slices
 from stayline.engine.tasks import Tasks
 from stayline.net.outbound import Outbound
-from stayline.protocol.errors import NotFound, StaylineError, Unavailable
+from stayline.protocol.errors import NotFound, StaylineError, Unavailable, Unreadable
 from stayline.protocol.phone import UNDER_WAY
+from stayline.protocol.views import Message
 from stayline.store.sessions import Claim, Note, Row, Store, no_such
 
 RETRIES_S = (1, 5, 30, 120, 600, 1_800, 3_600, 3 * 3_600, 6 * 3_600, 12 * 3_600)
@@ -61,12 +64,13 @@ class Webhooks:
         outbound: Outbound,
         clock: Clock,
         metrics: Metrics,
+        reader: Reader,
     ) -> None:
         self._targets = {
             hashlib.sha256(f"{s.project} {s.url}".encode()).hexdigest()[:12]: s for s in settings
         }
         self._store, self._outbound, self._clock, self._metrics = store, outbound, clock, metrics
-        self._sending = Tasks()
+        self._reader, self._sending = reader, Tasks()
         self._hanging: dict[str, asyncio.Lock] = {}  # The targets whose last try timed out.
 
     def notes_for(
@@ -117,13 +121,14 @@ class Webhooks:
         with suppress(Unavailable):
             try:
                 body = await self._body(note.project, data["session"], data["seq"])
-            except NotFound:
+            except (NotFound, Unreadable) as error:
                 if data.get("type") != "session.ended":
                     await self._store.drop_note(_KIND, note.key)
                     return
                 session = {"id": data["session"], "project": note.project}
                 bare = {"type": data["type"], "at_ms": data["at_ms"], "session": session}
-                body = json.dumps(bare | {"reason": "deleted"}).encode()
+                reason = "deleted" if isinstance(error, NotFound) else error.code
+                body = json.dumps(bare | {"reason": reason}).encode()
             problem = "this worker has no such webhook"
             if data["to"] in self._targets:
                 problem = await self._try(data["to"], note.key, body)
@@ -140,26 +145,27 @@ class Webhooks:
 
     async def _body(self, project: str, session_id: str, seq: int) -> bytes:
         """The session as it was then, so that each try sends the same."""
-        if not (rows := await self._store.rows(project, session_id, limit=seq)):
+        last: deque[tuple[records.Record, Row]] = deque(maxlen=1)
+        loaded = await self._reader.replay(
+            project, session_id, seq, lambda *each: last.append(each)
+        )
+        if not last:
             raise no_such(session_id)
-        state, row = await asyncio.to_thread(views.fold, State(session_id), rows), rows[-1]
-        kind = event_of(records.decode(row.kind, row.version, row.data))
-        info = views.info(state, project, None)
+        ((record, row),), info = last, views.info(loaded.state, project, loaded.masker)
         body: dict[str, Any] = {
-            "type": kind,
+            "type": event_of(record),
             "at_ms": row.at_ms,
             "session": info.model_dump(mode="json", include=_ABOUT),
-            "event": views.stored_event(row).model_dump(mode="json"),
+            "event": views.event_for(record, row.seq, row.at_ms).model_dump(mode="json"),
         }
-        if kind == "session.ended":
-            history = views.history(state)
-            body |= {
-                "reason": info.reason,
-                "transcript": [m.model_dump(exclude={"tool"}) for m in history if not m.tool],
-                "tools": [m.tool.model_dump() | {"result": m.content} for m in history if m.tool],
-                "usage": info.usage.model_dump(),
-            }
-        return json.dumps(body).encode()
+        if body["type"] != "session.ended":
+            return json.dumps(body).encode()
+        body |= {"reason": info.reason, "usage": info.usage.model_dump()}
+        history = await views.history(loaded.state)
+        said = await map_in_slices(_as_json, (m for m in history if not m.tool))
+        called = await map_in_slices(_as_json, (m for m in history if m.tool))
+        lists = f', "transcript": [{", ".join(said)}], "tools": [{", ".join(called)}]}}'
+        return (json.dumps(body).removesuffix("}") + lists).encode()
 
     async def _try(self, name: str, message_id: str, body: bytes) -> str:
         """A receiver that hangs gets one at a time, or it would take up the others' room."""
@@ -195,3 +201,9 @@ class Webhooks:
             return _TIMED_OUT
         except (httpx2.HTTPError, OSError, StaylineError) as error:
             return f"its receiver did not answer ({type(error).__name__})"
+
+
+def _as_json(message: Message) -> str:
+    if message.tool:
+        return json.dumps(message.tool.model_dump() | {"result": message.content})
+    return json.dumps(message.model_dump(exclude={"tool"}))

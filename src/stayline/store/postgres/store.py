@@ -30,6 +30,7 @@ from stayline.store.sessions import (
 from stayline.store.words import SAID
 
 _ROWS = "SELECT (seq, at_ms, kind, version, data) FROM journal WHERE session = number"
+_KEYS = "ARRAY(SELECT (ref, sealed) FROM sealed_keys WHERE session = number)"
 # A stored NUL is good JSON, which PostgreSQL cannot turn into text.
 _SAID = rf"""EXISTS (
     SELECT FROM journal j WHERE j.session = s.number AND kind IN {SAID}
@@ -90,13 +91,17 @@ class PostgresStore:
         query = f"""
             SELECT latest.seq, latest.data,
                 ARRAY({_ROWS} AND seq > coalesce(latest.seq, 0) ORDER BY seq),
-                ARRAY(SELECT (ref, sealed) FROM sealed_keys WHERE session = number)
+                {_KEYS}
             FROM (SELECT number FROM sessions WHERE {_THE_SESSION}) s
             LEFT JOIN snapshots latest ON session = number
         """
         seq, data, rows, keys = await self._one(query, project, session_id)
         snapshot = None if seq is None else Snapshot(seq, data)
         return Stored(snapshot, list(map(Row._make, rows)), dict(keys))
+
+    async def sealed_keys(self, project: str, session_id: str) -> dict[str, bytes]:
+        query = f"SELECT {_KEYS} FROM sessions WHERE {_THE_SESSION}"
+        return dict((await self._one(query, project, session_id))[0])
 
     async def rows(
         self, project: str, session_id: str, after: int = 0, limit: int = -1

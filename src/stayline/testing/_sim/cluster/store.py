@@ -9,6 +9,7 @@ from random import Random
 from typing import Any
 
 from stayline.core import records
+from stayline.engine.vault import Vault
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.store.database import Database
 from stayline.store.sessions import Change, Claim
@@ -18,7 +19,8 @@ from stayline.store.sqlite import SqliteStore
 class Ledger:
     """The store itself, and an account of what it has committed."""
 
-    def __init__(self, random: Random, tell: Callable[..., None]) -> None:
+    def __init__(self, random: Random, tell: Callable[..., None], secret: bytes) -> None:
+        self._unseal = Vault(secret).unseal_values
         self.store = SqliteStore(Database(None))
         self.journals: dict[str, list[tuple[records.Record, int]]] = defaultdict(list)
         self.claims: dict[str, Claim] = {}
@@ -55,7 +57,8 @@ class Ledger:
     def _note(self, session_id: str, change: Change) -> None:
         journal = self.journals[session_id]
         for row in change.rows:
-            journal.append((records.decode(row.kind, row.version, row.data), row.at_ms))
+            record = records.decode(row.kind, row.version, row.data, self._unseal)
+            journal.append((record, row.at_ms))
             assert row.seq == len(journal), "3: the journal has a gap"
             self._tell("store", session_id, row.seq, journal[-1][0])
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Coroutine
 from random import Random
 from typing import Any
 
+from stayline.config.settings import MaskSettings
 from stayline.core.state import State
-from stayline.engine.snapshots import Snapshots
+from stayline.engine.reader import Reader
 from stayline.protocol import commands
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import SessionSpec
@@ -71,7 +72,7 @@ class Cluster:
         random = self._random
         self._cast = Cast(random, self._tool_began)
         CAST.set(self._cast)
-        self._ledger = Ledger(random, self._tell)
+        self._ledger = Ledger(random, self._tell, SECRET)
         self._fleet = fleet = Fleet(self._loop, random, self._ledger)
         await asyncio.gather(*(fleet.add() for _ in range(random.randint(2, 3))))
         tools = [{**tool, "timeout": TOOL_TIMEOUT_S} for tool in _TOOLS]
@@ -266,8 +267,8 @@ class Cluster:
             stopped_at, sees_all = self._fold(client).status_seq, client is self._controller
             promises.check_events(client, its_journal, stopped_at, sees_all=sees_all)
             promises.check_commands(client, its_journal)
-        loaded, _ = await Snapshots(SECRET).load(self._ledger.store, _OPERATOR.project, state.id)
-        promises.check_snapshot(loaded, journal)
+        reader = Reader(self._ledger.store, SECRET, MaskSettings())
+        promises.check_snapshot((await reader.load(_OPERATOR.project, state.id)).state, journal)
         for worker in self._fleet.serving:
             await worker.spawn(worker.engine.close(stop_sessions=False))
         processes = [each for each in (*self._fleet.workers, *self._clients) if not each.dead]

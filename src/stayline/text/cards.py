@@ -1,0 +1,148 @@
+"""Finds payment card numbers in text, whether typed, or transcribed as figures or as words."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from unicodedata import decimal
+
+Span = tuple[int, int]
+
+_UNITS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen",
+    "cero uno dos tres cuatro cinco seis siete ocho nueve diez once doce trece catorce quince "
+    "dieciséis diecisiete dieciocho diecinueve veinte veintiuno veintidós veintitrés veinticuatro "
+    "veinticinco veintiséis veintisiete veintiocho veintinueve",
+)
+_TENS = {
+    word: str(number)
+    for words in (
+        "twenty thirty forty fifty sixty seventy eighty ninety",
+        "veinte treinta cuarenta cincuenta sesenta setenta ochenta noventa",
+    )
+    for number, word in zip(range(20, 100, 10), words.split(), strict=True)
+}
+_NUMBERS = {w: str(n) for words in _UNITS for n, w in enumerate(words.split())} | _TENS
+_NUMBERS |= {"oh": "0", "o": "0"}
+_REPEATS = {"double": 2, "triple": 3, "doble": 2}
+_PASSED_OVER = {"y", "um", "uh", "eh", "dash"}
+
+_TOKEN = re.compile(r"\d+|[^\W\d_]+")
+_GAP = re.compile(r"(?:[,.]|\.\.\.|…)?[ \t\xa0\u2009\u202f]{1,2}|[ ]?[-‐‑–][ ]?")
+_NEXT = rf"(?:\.|{_GAP.pattern})\d"
+# In one piece, or in the groups that cards have. They may overlap, so only a digit is consumed.
+_PRINTED = re.compile(
+    rf"\d(?<![\d+].)(?=(\d{{12,18}}|\d{{3}}(?:(?:{_NEXT}{{4}}){{3}}|{_NEXT}{{6}}{_NEXT}{{4,5}}))(?!\d))"
+)
+_NOT_DIGITS = re.compile(r"\D+")
+_FRACTION_OR_PHONE = re.compile(r"(?:\d\.|\+)\Z")
+# No issuer's numbers begin with 0, 1, 20 or 21. Times, dates and many ids do.
+_ISSUED = re.compile(r"[3-9]|2[2-7]")
+_DOUBLED = str.maketrans("0123456789", "0246813579")
+_SHORTEST, _LONGEST, _MOSTLY = 13, 19, 12
+_MOST_DICTATED = 32  # Room for an expiry date and a security code, or a false start.
+_MOST_GROUPS = 2_000  # A text with more is a table of data, and nobody's dictation.
+
+
+@dataclass(slots=True)
+class _Group:
+    """Digits that are written, or said, as one number."""
+
+    digits: str
+    start: int
+    end: int
+
+
+def card_spans(text: str) -> Iterator[Span]:
+    """Where each Luhn-valid number is, and any that the end of the text has cut short."""
+    for printed in _PRINTED.finditer(text):
+        start, end = printed.start(), printed.end(1)
+        digits = _in_ascii(_NOT_DIGITS.sub("", text[start:end]))
+        if _is_card(digits) and not _is_fraction_or_phone(text, start):
+            yield start, end
+    yield from _dictated(text)
+
+
+def _dictated(text: str) -> Iterator[Span]:
+    for run in _runs(text):
+        if _is_fraction_or_phone(text, run[0].start):
+            run = run[1:] if text[run[0].start - 1] == "." else []
+        sizes = [len(group.digits) for group in run]
+        if sum(sizes) < _MOSTLY:
+            continue
+        digits, offsets = "".join(group.digits for group in run), [0, *accumulate(sizes)]
+        for first, last in _candidates(sizes):
+            if _is_card(digits[offsets[first] : offsets[last]]):
+                yield run[first].start, run[last - 1].end
+        if _is_unfinished(digits, sizes) and not _TOKEN.search(text, run[-1].end):
+            yield run[0].start, run[-1].end
+
+
+def _candidates(sizes: list[int]) -> Iterator[tuple[int, int]]:
+    """Ranges of groups. One number in ten passes Luhn's check by chance, so not every range."""
+    count, total = len(sizes), sum(sizes)
+    if total <= _LONGEST:
+        yield 0, count
+    for size, length in ((1, 16), (1, 15), (2, 8)) if total <= _MOST_DICTATED else ():
+        for first in (0, max(count - length, 0)):
+            if sizes[first : first + length] == [size] * length:
+                yield first, first + length
+
+
+def _is_card(digits: str) -> bool:
+    if not (_SHORTEST <= len(digits) <= _LONGEST and _ISSUED.match(digits)):
+        return False
+    summed = digits[::-2] + digits[-2::-2].translate(_DOUBLED)
+    return (sum(summed.encode()) - ord("0") * len(summed)) % 10 == 0
+
+
+def _is_fraction_or_phone(text: str, start: int) -> bool:
+    return bool(_FRACTION_OR_PHONE.search(text, max(start - 2, 0), start))
+
+
+def _is_unfinished(digits: str, sizes: list[int]) -> bool:
+    """Most of a card's number, read out in even groups."""
+    even = set(sizes[:-1]) in ({1}, {2}, {4}) and sizes[-1] <= sizes[0]
+    return even and len(digits) < 16 and digits[0] < "7" and bool(_ISSUED.match(digits))
+
+
+def _runs(text: str) -> Iterator[list[_Group]]:
+    """Groups that follow each other with only a space, a dash or a pause's mark between."""
+    run: list[_Group] = []
+    end, before, count = 0, "", 0
+    for token in _TOKEN.finditer(text):
+        word = token[0].lower()
+        digits = _in_ascii(word) if word.isdecimal() else _NUMBERS.get(word)
+        if not (digits or word in _REPEATS or word in _PASSED_OVER):
+            if run:
+                yield run
+            run, before = [], ""
+            continue
+        if (count := count + 1) > _MOST_GROUPS:
+            return
+        if run and not _continues(run[-1].digits, text[end : token.start()], digits or ""):
+            yield run
+            run, before = [], ""
+        start, end = token.span()
+        if not digits:
+            before = word if word in _REPEATS else before
+            continue
+        if before in _TENS and word.isalpha() and "1" <= digits <= "9" and len(digits) == 1:
+            run[-1].digits, run[-1].end = run[-1].digits[0] + digits, end
+        else:
+            run += [_Group(digits, start, end) for _ in range(_REPEATS.get(before, 1))]
+        before = word
+    if run:
+        yield run
+
+
+def _continues(last: str, gap: str, digits: str) -> bool:
+    """A bare full stop or comma is mostly a price's or a CSV file's."""
+    if gap in (".", ","):
+        return len(last) == len(digits) and len(digits) in ((1, 4) if gap == "." else (1,))
+    return gap == " " or bool(_GAP.fullmatch(gap))
+
+
+def _in_ascii(digits: str) -> str:
+    return digits if digits.isascii() else "".join(str(decimal(digit)) for digit in digits)
