@@ -1,6 +1,7 @@
 """The Helm chart, rendered by Helm and judged by a real API server."""
 
 import json
+from base64 import b64decode
 
 import pytest
 import yaml
@@ -81,18 +82,26 @@ def test_workspaces_keep_their_volumes_and_need_a_privileged_namespace(cluster):
 def test_a_new_config_rolls_the_pods_with_none_unavailable(cluster):
     def install(values):
         helm(cluster, values, "upgrade", "--install", "-nprivileged")
-        wanted = ["deployment/voice-stayline", "configmap/voice-stayline"]
+        wanted = ["deployment/voice-stayline", "secret/voice-stayline-config"]
         found = json.loads(run(cluster, "kubectl", "get", *wanted, "-nprivileged", "-ojson"))
         return found["items"][0]["spec"], found["items"][1]["data"]["stayline.toml"]
 
     (before, _), (after, config) = install({}), install({"config": CONFIG})
-    assert config == CONFIG
+    assert b64decode(config).decode() == CONFIG
     assert before["template"]["metadata"] != after["template"]["metadata"]
     assert after["strategy"]["rollingUpdate"]["maxUnavailable"] == 0
     for spec, drain_s in ((before, Config().server.drain_timeout), (after, 900.5)):
         pod = spec["template"]["spec"]
         _, pause_s = pod["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]
         assert 0 < pod["terminationGracePeriodSeconds"] - int(pause_s) - drain_s < 60
+
+
+def test_the_config_file_is_only_in_a_secret(tmp_path):
+    config = '[blobs]\nurl = "s3://b"\nsecret_access_key = "hunter2"\n[agents.a]\nrecord = true'
+    objects = rendered(tmp_path, {"config": config})
+    secret = objects.pop("Secret")
+    assert b64decode(secret["data"]["stayline.toml"]).decode() == config
+    assert "hunter2" not in str(objects) and secret["metadata"]["name"] in str(a_pod_of(objects))
 
 
 def test_the_server_accepts_the_pods_command(tmp_path):
@@ -113,6 +122,7 @@ def test_the_server_accepts_the_pods_command(tmp_path):
         ({"replica": 3}, "replica"),
         ({"workers": 0}, "workers"),
         ({"config": "[server"}, "not valid TOML"),
+        ({"config": "[agents.desk]\nrecord = true"}, "desk records"),
     ],
 )
 def test_bad_values_are_refused_by_name(tmp_path, values, named):

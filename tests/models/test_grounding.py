@@ -26,6 +26,13 @@ def test_a_fact_that_nobody_gave_is_invented(name, value):
     [
         ("order_id", "ORD-00442", "It's 4 4 2."),
         ("order_id", 44, "Es el cuarenta y cuatro."),
+        ("order_id", "4421", "It is four four two one."),
+        ("order_id", 4421, "Forty-four, twenty-one."),
+        ("order_id", 2005, "Two thousand and five."),
+        ("order_id", 105, "A hundred and five."),
+        ("order_id", 1516, "Mil quinientos dieciséis."),
+        ("pin", "7708", "Double seven, oh, 8."),
+        ("phone", "+15550109999", "Five five five, oh one oh, nine nine nine nine."),
         ("phone", "+15550109999", "Call 555-010-9999."),
         ("city", "London", "¿Llueve en Londres?"),
         ("city", "Malaga", "En Málaga."),
@@ -39,6 +46,13 @@ def test_a_fact_that_nobody_gave_is_invented(name, value):
 )
 def test_what_is_respelt_or_composed_is_not(name, value, said):
     assert check(name, value, said) == []
+
+
+@pytest.mark.parametrize(
+    "said", ["One moment, where is my order?", "It is four four two one.", "Pedí dos libros."]
+)
+def test_a_number_in_words_vouches_for_no_other(said):
+    assert check("order_id", "12345", said) == ["order_id"]
 
 
 def test_instructions_and_choices_are_sources_and_other_languages_are_not_judged():

@@ -10,8 +10,8 @@ image:
 # keys, such as OPENAI_API_KEY, become variables too.
 secret: stayline
 
-# The text of stayline.toml: --set-file config=stayline.toml. It goes into a ConfigMap, so keep keys
-# out of it. A pod's grace period follows its [server] drain_timeout.
+# The text of stayline.toml: --set-file config=stayline.toml. It goes into a Secret of its own.
+# A pod's grace period follows its [server] drain_timeout.
 config: ""
 
 # MODULE:NAME of your Python agents, which your image must hold.

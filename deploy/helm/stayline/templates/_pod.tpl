@@ -104,8 +104,8 @@ spec:
         - {name: tmp, mountPath: /tmp}
   volumes:
     - name: config
-      configMap:
-        name: {{ include "stayline.name" . }}
+      secret:
+        secretName: {{ include "stayline.name" . }}-config
     - name: tmp
       emptyDir: {}
     {{- if not .Values.workspaces.enabled }}

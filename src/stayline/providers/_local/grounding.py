@@ -8,20 +8,17 @@ import difflib
 import json
 import re
 import unicodedata
+from functools import cache
 from typing import Any
 
 from stayline.protocol.prompt import Prompt, ToolCall
+from stayline.text.reading import numbers
 
 _FACT = re.compile(
     r"(^|_)(id|number|reference|pin|phone|email|address|recipient|city|location|zip|postcode"
     r"|(first|last|full|customer|guest)_name|(zip|postal|confirmation|booking|tracking)_code)$"
 )
-_NUMBER_WORDS = re.compile(
-    r"\b(zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|hundred|thousand"
-    r"|(twen|thir|for|fif|six|seven|eigh|nine)ty"
-    r"|cero|uno|dos|tres|cuatro|cinco|seis|siete|ocho|nueve|diez|once|doce|trece|catorce|quince"
-    r"|dieci\w+|veint\w+|treinta|(cuar|cincu|ses|set|och|nov)enta|cien|\w*cientos?|mil)\b"
-)
+_REPEATS = {"double": 2, "triple": 3, "doble": 2}
 _LANGUAGES = ("en", "es")  # Those whose spoken numbers are known.
 
 
@@ -54,11 +51,14 @@ def _has_choices(schema: object) -> bool:
 
 def _found(value: str, source: str, spoken: str) -> bool:
     """Lenient, since models respell: "4 4 2" as 442, "Londres" as London, "NYC" as New York."""
-    if numbers := re.findall(r"\d+", value):
-        given = re.sub(r"\D", "", source)
+    if runs := re.findall(r"\d+", value):
+        given, in_words = re.sub(r"\D", "", source), _figures(spoken)
         # The last digits are enough, because a model may add a country code or leading zeros.
-        heard = any((number.lstrip("0") or "0")[-7:] in given for number in numbers)
-        return heard or bool(_NUMBER_WORDS.search(spoken))
+        return any(
+            (last := (run.lstrip("0") or "0")[-7:]) in given
+            or (last.replace("0", "") or "0") in in_words
+            for run in runs
+        )
     words, said = re.findall(r"\w+", value), re.findall(r"\w+", spoken)
     initials = "".join(word[0] for word in words)
     return bool(words) and (
@@ -67,6 +67,26 @@ def _found(value: str, source: str, spoken: str) -> bool:
         or (len(initials) > 1 and not {initials, f"{initials}c"}.isdisjoint(said))
         or any(difflib.get_close_matches(word, said, 1, 0.6) for word in words if len(word) > 4)
     )
+
+
+def _figures(text: str) -> str:
+    """The figures that it holds, less the zeros, which words such as "thousand" only imply."""
+    figures, times, previous = "", 1, ""
+    for word in re.findall(r"[^\W\d]+|\d+", text):
+        found = word if word.isdecimal() else _number_words().get(word, "")
+        if word in ("hundred", "thousand", "mil") and previous:
+            found = "0"  # It only scales what came before.
+        figures, times, previous = figures + found * times, _REPEATS.get(word, 1), found
+    return figures.replace("0", "") + "0" * ("0" in figures)
+
+
+@cache
+def _number_words() -> dict[str, str]:
+    said = {"hundred": 100, "thousand": 1_000, "ciento": 100, "mil": 1_000}
+    for number in (*range(30), *range(30, 100, 10), *range(100, 1_000, 100)):
+        for words in (numbers.english(number), numbers.spanish(number)):
+            said[_plain(words)] = number
+    return {word: str(number) for word, number in said.items()}
 
 
 def _plain(text: str) -> str:
