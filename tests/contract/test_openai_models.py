@@ -65,6 +65,13 @@ async def test_every_model_answers_and_is_then_asked_only_once(
     assert [(route(each), effort(each)) for each in server.requests] == [settled_on]
 
 
+async def test_an_option_that_is_left_out_is_named_once(serve, connect, caplog):
+    think = connect("think", serve(), model="gpt-6-astra", temperature=0.3)
+    for _ in range(2):
+        await collect(think.think(PROMPT))
+    assert caplog.text.count("refuses temperature") == 1
+
+
 async def test_a_tool_round_by_the_responses_api(serve, connect):
     server = serve(replies=[["One moment.", ToolCall("find", '{"id": 7}', "call_a")], "Shipped."])
     url = f"{server.base_url}/responses"

@@ -1,5 +1,6 @@
 """Asks for what a model may not have, and settles for less."""
 
+import logging
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -8,6 +9,7 @@ from typing import Any
 from stayline.providers._extra import deep_merged
 from stayline.providers._http import Answer, Route
 
+_log = logging.getLogger(__name__)
 Choices = Mapping[str, Sequence[Mapping[str, Any]]]
 """Each wish: the pattern of its refusal, and its alternatives, best first."""
 
@@ -46,5 +48,11 @@ class Wishes:
             return None
 
         async with route.post(whole(), revise=revise) as answer:
-            self._learnt |= {f"{pattern} {case}": order[0] for pattern, order in left.items()}
+            for pattern, (accepted, *_) in left.items():
+                choices, key = self._choices[pattern], f"{pattern} {case}"
+                if not choices[accepted] and self._learnt.get(key, 0) != accepted:
+                    _log.warning(
+                        "%s refuses %s, so it is left out", route.url, ", ".join(choices[0])
+                    )
+                self._learnt[key] = accepted
             yield answer

@@ -18,7 +18,7 @@ _REFUSALS = (400, 404, 410, 422, 500)  # llama-server reports a template's objec
 class Demand(Enum):
     """The value is the pattern of the refusal. Of several that match, the first is met first."""
 
-    LIVE_MODEL = r"model_not_found|model\W+\S+ has been (deprecated|shut down|retired)"
+    LIVE_MODEL = r"model_not_found|model \S{1,99} has been (deprecated|shut down|retired)"
     RESPONSES_API = r"v1/responses"
     # DeepSeek and Kimi, even on a message that they did not write.
     REASONING_ALWAYS = r"reasoning_content.{0,60}(passed back|is missing)|missing.{0,3}reasoning_c"

@@ -18,7 +18,7 @@ REALTIME = "/realtime"
 CHECK_SERVER = "Check that base_url names an OpenAI-compatible server."
 
 _RESERVED = {"file", "input", "messages", "response_format", "stream", "stream_format", "tools"}
-_ROUTE = re.compile(f"({CHAT}|{RESPONSES}|{SPEECH}|{TRANSCRIPTIONS}|{REALTIME})?/*$")
+_ROUTES = (CHAT, RESPONSES, SPEECH, TRANSCRIPTIONS, REALTIME)
 _AZURE = re.compile(
     r"(?P<resource>\w+://[^/]+|.+(?=/openai))(/openai(/deployments/(?P<name>[^/]+))?)?"
 )
@@ -40,8 +40,9 @@ class Server:
         refuse_reserved(endpoint.extra, _RESERVED)
         address(endpoint.base_url)
         url, _, query = endpoint.base_url.partition("?")
-        base, route, *_ = _ROUTE.split(url, maxsplit=1)
-        return cls(endpoint, base, route or "", query)
+        url = url.rstrip("/")
+        route = next((each for each in _ROUTES if url.endswith(each)), "")
+        return cls(endpoint, url.removesuffix(route), route, query)
 
     @property
     def is_openai(self) -> bool:

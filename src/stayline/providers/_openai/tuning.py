@@ -44,7 +44,7 @@ def response_wishes(options: OpenAIThinkOptions, model: str) -> dict[str, Altern
 def _sampling(options: OpenAIThinkOptions) -> dict[str, Alternatives]:
     """A model that is reasoning takes neither of these."""
     values = {"temperature": options.temperature, "top_p": options.top_p}
-    return {f"unsupported.*{k}": [{k: v}, {}] for k, v in values.items() if v is not None}
+    return {f"unsupported.{{0,99}}{k}": [{k: v}, {}] for k, v in values.items() if v is not None}
 
 
 def _efforts(options: OpenAIThinkOptions, model: str) -> list[str | None]:
