@@ -10,6 +10,7 @@ from stayline.sdk._channel import Inbox
 from stayline.sdk._remote import RemoteChannel
 from stayline.testing import OpenAIStandIn, SimulatedCaller
 from stayline.testing._stand_in import Response
+from tests.commands import stayline
 from tests.contract.test_openai import DONE, event, fragment
 from tests.servers import KEY, Server
 
@@ -73,3 +74,11 @@ async def test_a_calls_reasoning_goes_back_after_a_crash(tmp_path):
         await booked(server, between=crash)
     *_, asked, result = [r for r in vendor.requests if r.role == "think"][-1].body["messages"]
     assert (asked["reasoning_content"], result["tool_call_id"]) == ("Book it.", "theirs")
+
+
+def test_doctor_warns_about_a_retired_model(tmp_path):
+    config = CONFIG.format(url="http://127.0.0.1:1/v1")
+    retired = 'think = { provider = "openai", model = "gpt-5-mini" }'
+    (tmp_path / "stayline.toml").write_text(config.replace('think = "openai"', retired))
+    said = stayline("doctor", "--port", 0, "--data", tmp_path / "data", cwd=tmp_path).stdout
+    assert "warn  agent default: think: gpt-5-mini was shut down by openai on 2026-12-11" in said

@@ -5,6 +5,7 @@ import logging
 import platform
 import sqlite3
 from collections.abc import Callable
+from datetime import date
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -35,6 +36,7 @@ from stayline.net.outbound import Outbound
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.specs import AgentSpec
 from stayline.providers._catalog import Catalog
+from stayline.providers._retirements import retirements
 from stayline.store import postgres
 from stayline.store.blobs import open_blobs
 from stayline.text.terminal import indented
@@ -78,6 +80,8 @@ def doctor(
     catalog = Catalog(settings, Outbound(), local_stands_in=True)
     for name, agent in served.offered().items() if config_is_good else ():
         results.append(_check(f"agent {name}", partial(_agent, catalog, agent)))
+        for retirement in retirements(agent, settings, date.today()):
+            _say("warn", f"agent {name}", retirement)
     if config_is_good and settings.twilio:
         results.append(_check("phone", partial(_phone, served, catalog.without_stand_ins())))
     if config_is_good and data_is_good:
