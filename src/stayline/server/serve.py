@@ -21,6 +21,7 @@ from stayline.engine.app import App
 from stayline.engine.engine import Engine
 from stayline.engine.keys import derive
 from stayline.engine.ops.api_keys import REFRESH_S
+from stayline.engine.ops.recordings import check_recordable
 from stayline.engine.tasks import Tasks
 from stayline.net.addresses import is_loopback
 from stayline.net.lines import TcpNetwork
@@ -72,6 +73,7 @@ class Server(uvicorn.Server):
         self.on_ready: Callable[[], None] = lambda: None
         self.supervised = False  # Then a SIGTERM may come twice: to its group, and passed on.
         self._listener, self._tasks = listener, Tasks()
+        self._store, self._node = store, folder.node()
         self._url, self._hurried = url_of(listener), False
         secret = folder.master_secret()
         self.engine = Engine(
@@ -111,8 +113,12 @@ class Server(uvicorn.Server):
 
     async def load_and_serve(self) -> None:
         try:
-            self.engine.config.check_numbers()
-            for name, agent in self.engine.config.offered().items():
+            config = self.engine.config
+            config.check_numbers()
+            if any(agent.record for agent in config.offered().values()):
+                now_ms = self.engine.clock.now_ms()
+                await check_recordable(config.blobs, self._store, self._node, now_ms)
+            for name, agent in config.offered().items():
                 try:
                     await models.load(self.engine.catalog, [agent])
                 except ProviderError as error:  # Clients may bring providers of their own.

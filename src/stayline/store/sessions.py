@@ -145,6 +145,9 @@ class Store(Protocol):
     async def workers(self, node: str, now_ms: int) -> list[str]:
         """Those of a node that have renewed within a lease's time, the latest first."""
 
+    async def nodes(self, now_ms: int) -> list[str]:
+        """Those that have such a worker."""
+
     async def owner(self, project: str, session_id: str) -> str | None: ...
 
     async def load(self, project: str, session_id: str) -> Stored: ...

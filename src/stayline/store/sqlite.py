@@ -73,6 +73,10 @@ class SqliteStore:
         )
         return [name for (name,) in await self._select(query, node, now_ms - LEASE_MS)]
 
+    async def nodes(self, now_ms: int) -> list[str]:
+        query = "SELECT DISTINCT node FROM workers WHERE node <> '' AND seen_at_ms > ?"
+        return [node for (node,) in await self._select(query, now_ms - LEASE_MS)]
+
     async def owner(self, project: str, session_id: str) -> str | None:
         query = "SELECT owner FROM sessions WHERE id = ? AND project = ? AND lease_until_ms > 0"
         return next((owner for (owner,) in await self._select(query, session_id, project)), None)

@@ -82,6 +82,10 @@ class PostgresStore:
         )
         return [name for (name,) in await self._database.run(query, node, now_ms - LEASE_MS)]
 
+    async def nodes(self, now_ms: int) -> list[str]:
+        query = "SELECT DISTINCT node FROM workers WHERE node <> '' AND seen_at_ms > $1"
+        return [node for (node,) in await self._database.run(query, now_ms - LEASE_MS)]
+
     async def owner(self, project: str, session_id: str) -> str | None:
         query = f"SELECT owner FROM sessions WHERE {_THE_SESSION} AND lease_until_ms > 0"
         found = await self._database.run(query, project, session_id)
