@@ -4,7 +4,7 @@ import pytest
 
 from stayline.server.static_files import PAGE
 from tests.browser.pages import site
-from tests.reconnecting.script import FRAME_MS, FRAME_SAMPLES, RATE, each_scenario, play
+from tests.reconnecting.script import FRAME_SAMPLES, RATE, each_scenario, play
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -19,10 +19,8 @@ OPEN = """async ([socketUrl, sample_rate]) => {
     await link.open();
 }"""
 COMMAND = "(fields) => (fields.type === 'end_turn' ? link.endTurn() : link.tell(fields))"
-SPEAK = """([first, end, size]) => {
-    for (let number = first; number < end; number++) {
-        link.sendAudio(new Int16Array(size).fill(number));
-    }
+SPEAK = """([levels, size]) => {
+    for (const level of levels) link.sendAudio(new Int16Array(size).fill(level));
 }"""
 
 
@@ -36,8 +34,8 @@ class Client:
     async def command(self, fields):
         await self._page.evaluate(COMMAND, fields)
 
-    async def speak(self, from_ms, to_ms):
-        await self._page.evaluate(SPEAK, [from_ms // FRAME_MS, to_ms // FRAME_MS, FRAME_SAMPLES])
+    async def speak(self, levels):
+        await self._page.evaluate(SPEAK, [levels, FRAME_SAMPLES])
 
     async def aclose(self):
         await self._page.evaluate("link.close('hung_up')")

@@ -1,7 +1,7 @@
 """Plays the server's part of scenarios.toml, over real sockets, against any client.
 
-A client has `open(url)`, `command(fields)`, `speak(from_ms, to_ms)`, `aclose()`, and `told()`.
-The last gives its user's events so far. It speaks in frames whose samples are the frame's number.
+A client has `open(url)`, `command(fields)` and `aclose()`. Its `told()` gives its user's events so
+far, and `speak(levels)` sends a frame for each level, with every sample at that level.
 """
 
 import asyncio
@@ -53,9 +53,11 @@ class _Script:
 
     async def user(self, items):
         for item in items:
-            kind, _, span = item.partition(" ")
-            if kind == "audio":
-                await self._client.speak(*map(int, span.split("-")))
+            if (kind := item.split()[0]) in ("audio", "quiet"):
+                starts = range(*_span(item), FRAME_MS)
+                await self._client.speak(
+                    [ms // FRAME_MS + 1 if kind == "audio" else 0 for ms in starts]
+                )
             else:
                 await self._client.command({"type": kind} | {"think": {"text": "Hi"}}.get(kind, {}))
 
@@ -116,8 +118,15 @@ class _Script:
 
 
 def _add_audio(sent, frame):
+    """A recording's frames are told apart by their levels, which count up from 1."""
     assert frame == frame[:2] * FRAME_SAMPLES
-    start = from_ms = int.from_bytes(frame[:2], "little") * FRAME_MS
-    if sent and sent[-1].startswith("audio") and sent[-1].endswith(f"-{from_ms}"):
-        start = sent.pop().removeprefix("audio ").split("-")[0]
-    sent.append(f"audio {start}-{from_ms + FRAME_MS}")
+    level, last = int.from_bytes(frame[:2], "little"), sent[-1] if sent else ""
+    kind, start = ("audio", (level - 1) * FRAME_MS) if level else ("quiet", 0)
+    end = start
+    if last.startswith(kind) and (not level or last.endswith(f"-{start}")):
+        start, end = _span(sent.pop())
+    sent.append(f"{kind} {start}-{end + FRAME_MS}")
+
+
+def _span(item):
+    return map(int, item.split()[1].split("-"))

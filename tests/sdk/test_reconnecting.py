@@ -9,7 +9,7 @@ from stayline.protocol import commands
 from stayline.protocol.specs import AudioFormat
 from stayline.sdk._resuming import ResumingLink
 from stayline.sdk._socket import SocketWire
-from tests.reconnecting.script import FRAME_MS, FRAME_SAMPLES, RATE, each_scenario, play
+from tests.reconnecting.script import FRAME_SAMPLES, RATE, each_scenario, play
 
 COMMAND = TypeAdapter(commands.AnyCommand)
 
@@ -29,9 +29,9 @@ class Client:
     async def command(self, fields):
         self._link.send(COMMAND.validate_python(fields))
 
-    async def speak(self, from_ms, to_ms):
-        for number in range(from_ms // FRAME_MS, to_ms // FRAME_MS):
-            self._link.send(number.to_bytes(2, "little") * FRAME_SAMPLES)
+    async def speak(self, levels):
+        for level in levels:
+            self._link.send(level.to_bytes(2, "little") * FRAME_SAMPLES)
 
     async def aclose(self):
         self._link.close()
@@ -55,9 +55,8 @@ async def test_scenario(steps):
 async def test_an_end_turn_that_outlasts_its_audio_is_still_answered():
     """Only here does anyone wait for its answer."""
     steps = [
-        {"drop": True},
         {"user": ["audio 0-200", "end_turn", "audio 200-51000"]},
-        {"hello": {}},
+        {"sent": ["audio 0-200", "end_turn 1", "audio 200-51000"]},
         {"drop": True},
         {"hello": {"audio_from_ms": 1_000}},
         {"ready": 1},

@@ -10,6 +10,8 @@ from typing import Protocol
 
 from stayline.protocol import commands, events
 from stayline.protocol.errors import StaylineError, Unavailable
+from stayline.protocol.specs import AudioFormat
+from stayline.sdk._backlog import Backlog
 from stayline.sdk._channel import Outgoing
 from stayline.sdk._playback import PlaybackClock
 
@@ -17,7 +19,6 @@ PULSE_MS = 400
 _SILENCE_S = {"caller": 1.5, "controller": 3.0, "observer": 3.0}
 _LONGEST_PAUSE_S = 1.0
 _AFTER_THE_CALLER_S = 0.15  # The session goes where its caller lands, so others let it go first.
-_MOST_HELD_MS = 50_000
 _REMEMBERED_CALLS = 256
 _RETRYABLE = ("unavailable",)
 
@@ -56,8 +57,7 @@ class ResumingLink:
         self._epoch = 0
         self._leaving, self._ended = asyncio.Event(), False
         self._unanswered: dict[str, commands.Command] = {}
-        self._held: deque[bytes | commands.EndTurn] = deque()  # Since `_held_from` bytes.
-        self._held_from = self._held_bytes = 0
+        self._backlog = Backlog(hello.audio_in or AudioFormat())
         self._position: commands.Playback | None = hello.playback
         self._cleared = False
         self._calls: deque[str] = deque(maxlen=_REMEMBERED_CALLS)
@@ -104,11 +104,11 @@ class ResumingLink:
         """Returns, when the socket is lost, whether the session had been reached."""
         silence_s, reached = _SILENCE_S[self._hello.role], False
         try:
-            self._trim()
+            self._backlog.trim()
             wire.send(self._greeting())
             self._wire = wire
             # Commands go first, or a `start_turn` would cut the answer to the words after it.
-            in_the_audio = {kept.id for kept in self._held if not isinstance(kept, bytes)}
+            in_the_audio = {m.id for m in self._backlog.messages if not isinstance(m, bytes)}
             for command in self._unanswered.values():
                 if command.id not in in_the_audio:
                     wire.send(command)
@@ -126,8 +126,9 @@ class ResumingLink:
                         break  # A worker that has woken, and has yet to learn that it was replaced.
                     if isinstance(message, events.Ready):
                         reached = self._takes_audio = True
-                        for kept in self._held:
+                        for kept in self._backlog.messages:
                             wire.send(kept)
+                        self._backlog.mark_sent()
                     if self._notice(message):
                         self._pass_on(message)
             return reached
@@ -136,11 +137,10 @@ class ResumingLink:
             await wire.close(hang_up=self._leaving.is_set() or self._ended)
 
     def _greeting(self) -> commands.Hello:
-        audio = self._hello.audio_in
         return self._hello.model_copy(
             update={
                 "resuming": self._epoch > 0,
-                "audio_from_ms": audio.ms_in(self._held_from) if audio else 0,
+                "audio_from_ms": self._backlog.from_ms,
                 "playback": self._position,
             }
         )
@@ -149,14 +149,14 @@ class ResumingLink:
         match message:
             case bytes() | commands.EndTurn() if self._hello.audio_in:
                 # An `end_turn` is sent again with the audio before it, acknowledged or not.
-                self._held.append(message)
-                if isinstance(message, bytes):
-                    self._held_bytes += len(message)
-                else:
+                self._backlog.add(message)
+                if not isinstance(message, bytes):
                     self._unanswered[message.id] = message
                 if self._wire and not self._takes_audio:
                     return  # Nothing is let go either, as the hello has said where it starts.
-                self._trim()
+                if self._wire:
+                    self._backlog.mark_sent()
+                self._backlog.trim()
             case commands.Playback():
                 self._position = message if self._cleared else self._position
             case commands.Offer():
@@ -185,7 +185,7 @@ class ResumingLink:
                     self._clock.clear()
             case events.Pulse():
                 self._token = message.token or self._token
-                self._let_go(message.heard_ms or 0)
+                self._backlog.let_go(message.heard_ms or 0)
                 return False
             case events.Ready():
                 self._epoch = message.epoch
@@ -208,22 +208,6 @@ class ResumingLink:
             self._sink.send_audio(message)
         else:
             self._sink.send_event(message)
-
-    def _trim(self) -> None:
-        if audio := self._hello.audio_in:
-            self._let_go(audio.ms_in(self._held_from + self._held_bytes) - _MOST_HELD_MS)
-
-    def _let_go(self, until_ms: int) -> None:
-        """Of the audio before this point, and of each `end_turn` that it leaves with none."""
-        until = self._hello.audio_in.bytes_in(until_ms) if self._hello.audio_in else 0
-        while self._held and self._held_from < until:
-            if isinstance(oldest := self._held.popleft(), bytes):
-                size = min(len(oldest), until - self._held_from)
-                self._held_from, self._held_bytes = self._held_from + size, self._held_bytes - size
-                if oldest[size:]:
-                    self._held.appendleft(oldest[size:])
-                while self._held and not isinstance(self._held[0], bytes):
-                    self._held.popleft()
 
 
 async def _next(messages: AsyncIterator[Incoming], silence_s: float) -> Incoming:

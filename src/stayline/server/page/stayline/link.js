@@ -54,6 +54,7 @@ export class Link {
 
   sendAudio(frame) {
     this.#backlog.add(frame);
+    if (this.#isReady) this.#backlog.markSent();
     this.send(frame);
   }
 
@@ -123,6 +124,7 @@ export class Link {
     wire.onLost = () => this.#reconnect();
     // Commands go first, or a `start_turn` could cut the answer to the words that followed it.
     for (const kept of [...this.unanswered, ...(this.#backlog?.messages ?? [])]) wire.send(kept);
+    this.#backlog?.markSent();
     if (this.#isReady) this.onEvent(ready);
   }
 
