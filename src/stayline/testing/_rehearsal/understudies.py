@@ -66,6 +66,7 @@ class _Watched(Adapter[Any], Think):
         self.model, self.timeout = inner.model, inner.timeout
         self.context_tokens, self.sees = inner.context_tokens, inner.sees
         self.vets_calls = inner.vets_calls
+        self.warnings = inner.warnings if isinstance(inner, Adapter) else []
         self._inner, self._loop = inner, loop
 
     def __getattr__(self, name: str) -> Any:
