@@ -1,7 +1,6 @@
 """`stayline doctor`: checks what sessions need, and says how to mend what is missing."""
 
 import asyncio
-import logging
 import platform
 import sqlite3
 from collections.abc import Callable
@@ -179,11 +178,7 @@ def _live(config: Config) -> bool:
     from stayline.testing._live import check_providers, table
 
     note("Trying each provider. That takes a few seconds for each.")
-    logging.disable()  # The table says it all, and a traceback from a user's class may hold a key.
-    try:
-        rows = run_until_signal(check_providers(config))
-    finally:
-        logging.disable(logging.NOTSET)
+    rows = run_until_signal(check_providers(config))
     print(f"\n{table(rows)}")
     return not any(row.failure for row in rows)
 

@@ -1,8 +1,12 @@
 """Finds every provider that the agents use, and tries each once on an engine in memory."""
 
 import asyncio
+import logging
+import os
 import secrets
 from collections.abc import Iterator
+from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 
 from stayline.audio.pcm import Audio
 from stayline.config.settings import Config
@@ -19,6 +23,8 @@ from stayline.testing._live.trial import Trial, has_tools
 from stayline.tools.toolbox import Toolbox
 
 _ORDER: tuple[Role, ...] = ("speak", "listen", "think", "model")  # The others need a voice's audio.
+_SECRET_NAMES = ("KEY", "PASSWORD", "SECRET", "TOKEN")  # A class may read its own variables.
+_MOST_RECORDS = 1_000
 _TRIAL_S = 180  # Each provider has deadlines of its own. This is for one that never stops.
 
 
@@ -83,11 +89,30 @@ def _asked_of(role: Role, agent: AgentSpec) -> tuple[object, ...]:
     )
 
 
+@contextmanager
+def _log_into(row: Row) -> Iterator[None]:
+    """Some causes go only to the log, since they may hold a key. The row hides its keys."""
+    logger, kept = logging.getLogger("stayline"), BufferingHandler(_MOST_RECORDS)
+    kept.setLevel(logging.WARNING)
+    logger.addHandler(kept)
+    propagated, logger.propagate = logger.propagate, False
+    try:
+        yield
+    finally:
+        logger.removeHandler(kept)
+        logger.propagate = propagated
+        for record in kept.buffer:
+            said = getattr(record, "fields", {}).get("message") or record.getMessage()
+            error = record.exc_info and record.exc_info[1]
+            row.warnings.append(f"{said}: {type(error).__name__}: {error}" if error else said)
+
+
 async def _run(engine: Engine, trial: Trial, voices: dict[str, Audio]) -> None:
     row, spec = trial.row, trial.spec
     keys = [
         value.get_secret_value() for value in filter(None, [spec.api_key, *spec.headers.values()])
     ]
+    keys += [value for name, value in os.environ.items() if name.endswith(_SECRET_NAMES)]
     try:
         (choice,) = engine.catalog.choose(trial.session_agent())[trial.role]
         row.provider = models.describe(choice.info)
@@ -96,8 +121,9 @@ async def _run(engine: Engine, trial: Trial, voices: dict[str, Audio]) -> None:
             if await asyncio.to_thread(adapter.missing):
                 row.warnings.append("Not tried. Fetch its model with `stayline download`.")
                 return
-        async with asyncio.timeout(_TRIAL_S):
-            await trial.run(EmbeddedChannel(engine), voices)
+        with _log_into(row):
+            async with asyncio.timeout(_TRIAL_S):
+                await trial.run(EmbeddedChannel(engine), voices)
     except StaylineError as error:
         row.failure = row.failure or str(error)
     except TimeoutError:
