@@ -63,7 +63,7 @@ def nothing_skipped(init, ear, hello, heard_ms, *rest):
 
 
 def nothing_held(greeting, link):
-    link._let_go(10**9)
+    link._backlog.let_go(10**9)
     return greeting(link)
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import os
 import signal
 import socket
@@ -11,7 +10,7 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
-from stayline.cli._common import load_app
+from stayline.cli._common import load_app, log_to_stderr
 from stayline.cli._storage import Storage
 from stayline.config.log import configure
 from stayline.config.settings import Config
@@ -69,7 +68,7 @@ async def _serve_supervised(options: dict[str, Any], fds: list[int]) -> None:
 
 
 def serve_supervised(options: str, fds: str) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
+    log_to_stderr()
     try:
         run(_serve_supervised(json.loads(options), json.loads(fds)))
     except StaylineError as error:
