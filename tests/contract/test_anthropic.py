@@ -94,6 +94,18 @@ async def test_what_a_model_refuses_is_left_out_from_then_on(serve, connect):
     assert len(server.requests) == 6
 
 
+@pytest.mark.parametrize(
+    "model", ["claude-haiku-5-5", "us.anthropic.claude-haiku-5-5-20261101-v1:0"]
+)
+async def test_haiku_5_5_is_left_enough_thinking_to_keep_it_to_itself(serve, connect, model):
+    server = serve(replies=ToolCall("find", ref="a"))
+    assert await use("think", connect("think", server, model=model)) == [
+        ToolCall("find", "{}", "a")
+    ]
+    [request] = server.requests
+    assert request.body["output_config"] == {"effort": "low"}
+
+
 async def test_thinking_is_not_spoken_and_a_whole_reply_survives_a_drop(serve, connect):
     server = serve()
     thought = delta(type="thinking_delta", thinking="Hm")

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 from cartesia import AsyncCartesia, types
 
-from stayline.protocol.errors import ProviderError
+from stayline import CartesiaTTS
+from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers._failures import Outage
 from tests.contract.rows.cartesia import ROWS
 from tests.contract.vendors import KEY, opened, parsed, said, until
@@ -29,6 +30,18 @@ async def test_the_request(serve, connect, options, language):
     assert (request.max_buffer_delay_ms, request.continue_) == (0, False)
     assert request.pronunciation_dict_id == "names"
     assert message["generation_config"] == {"speed": 1.2, "volume": 1.5}
+
+
+@pytest.mark.parametrize(("name", "least", "most"), [("speed", 0.6, 1.5), ("volume", 0.5, 2)])
+async def test_only_values_that_the_vendor_takes_are_accepted(serve, connect, name, least, most):
+    server = serve()
+    for value in (least, most):
+        await said(connect("speak", server, **{name: value}), TEXT)
+    for value in (least - 0.1, most + 0.1):
+        with pytest.raises(InvalidRequest, match=name):
+            CartesiaTTS(**{name: value})
+        with pytest.raises(ProviderError, match=f"{name} must be"):
+            await said(connect("speak", server, extra={"generation_config": {name: value}}), TEXT)
 
 
 async def test_a_cancellation_is_sent_and_a_full_plan_is_an_outage(serve, connect):

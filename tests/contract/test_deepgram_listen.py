@@ -135,8 +135,34 @@ async def test_an_idle_connection_is_kept_alive(serve, connect, model, monkeypat
     listen = await opened(connect("listen", server, model=model))
     [request] = server.requests
     await until(lambda: len(request.messages) > 2)
-    assert request.messages[0] == (bytes(2_560) if model == FLUX else {"type": "KeepAlive"})
+    # Nova is sent one frame first, since a socket that has had no audio may be closed regardless.
+    alive = [bytes(2_560)] if model == FLUX else [bytes(640), *[{"type": "KeepAlive"}] * 2]
+    assert request.messages[: len(alive)] == alive
     assert await say(listen) == "Hello."
+
+
+@pytest.mark.parametrize(
+    ("model", "term", "kept"),
+    [
+        ("nova-3", "{}", 200),
+        ("nova-3", "SKU-{:05}", 150),
+        (FLUX, "{:0255}", 5),
+        ("nova-2", "{}", 100),
+    ],
+)
+async def test_keyterms_past_the_limit_are_left_out_with_a_warning(
+    serve, caplog, model, term, kept
+):
+    server, terms = serve(), [term.format(n) for n in range(200)]
+    where = {"base_url": server.base_url, "api_key": KEY}
+    stages = {"stt": DeepgramSTT(model=model, **where), "tts": DeepgramTTS(**where)}
+    agent = Agent(llm=ScriptedThink(), keyterms=terms, **stages)
+    async with agent.create_async_session() as session, SimulatedCaller(session) as caller:
+        await caller.say(babble(400))
+        assert (await caller.next("turn.ended")).text == "You said: Hello."
+    query = [request for request in server.requests if request.role == "listen"][-1].body
+    assert (query.get("keyterm") or query["keywords"]) == terms[:kept]
+    assert (f"first {kept} of the agent's 200 keyterms" in caplog.text) == (kept < 200)
 
 
 @both

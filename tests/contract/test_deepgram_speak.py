@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from stayline import DeepgramTTS
+from stayline.protocol.errors import InvalidRequest
 from stayline.providers import Prompt, ProviderError
 from stayline.providers._deepgram import voice
 from stayline.providers._deepgram.allowance import Allowance
@@ -21,6 +23,21 @@ def vendor():
 
 async def said(speak, text):
     return b"".join([audio.pcm async for audio in speak.speak(text, "en")])
+
+
+@pytest.mark.parametrize(
+    ("model", "taken", "refused"),
+    [(None, (0.7, 1.13, 1.5), (0.6, 2)), ("flux-haley-en", (0.5, 1.15, 1.5), (0.45, 1.13, 2))],
+)
+async def test_only_a_speed_that_the_voice_has_is_accepted(serve, connect, model, taken, refused):
+    server = serve()
+    for speed in taken:
+        assert await said(connect("speak", server, model=model, speed=speed), "Hi.")
+    for speed in refused:
+        with pytest.raises(InvalidRequest, match="speed"):
+            DeepgramTTS(model=model, speed=speed)
+        with pytest.raises(ProviderError, match="SPEED_"):
+            await opened(connect("speak", server, model=model, extra={"speed": speed}))
 
 
 @pytest.mark.parametrize(("language", "model"), [("es", "flux-haley-en"), ("fi", None)])

@@ -7,6 +7,7 @@ import pytest
 from elevenlabs import types
 from websockets.asyncio.client import connect as dial
 
+from stayline import ElevenLabsTTS
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers._elevenlabs import ElevenLabsSpeak
 from stayline.providers._failures import KeyRejected, Outage
@@ -67,6 +68,41 @@ async def test_ids_stay_text(serve, connect):
     assert request.body["model_id"] == ["m&output_format=mp3"]
     with pytest.raises(InvalidRequest, match="voice_id"):
         connect("speak", server, voice_id="..")
+
+
+CLONE = {"voice_id": "the-boss", "category": "cloned"}
+LEGACY = {"voice_id": "old", "category": "premade", "is_legacy": True}
+LIBRARY = {"voice_id": "library", "category": "professional", "sharing": {"status": "copied"}}
+DESIGNED = {"voice_id": "designed", "category": "generated"}
+
+
+@pytest.mark.parametrize(
+    ("voices", "picked"),
+    [([CLONE, LEGACY, LIBRARY, DESIGNED], "designed"), ([CLONE, LEGACY, LIBRARY], "library")],
+)
+async def test_with_no_voice_id_one_of_the_accounts_voices_speaks(serve, connect, voices, picked):
+    parsed(types.GetVoicesV2Response, {"voices": voices, "has_more": False, "total_count": 4})
+    server = serve(api_key=KEY)
+    server._voices = voices
+    pcm, _ = await said(connect("speak", server), TEXT)
+    assert pcm and server.requests[0].path.split("/")[3] == picked
+
+
+async def test_with_no_voice_to_pick_the_error_says_what_to_set(serve, connect):
+    server = serve(api_key=KEY)
+    server._voices = [CLONE, LEGACY]
+    with pytest.raises(ProviderError, match="Add one to My Voices at ElevenLabs, or set voice_id"):
+        await opened(connect("speak", server))
+    with pytest.raises(KeyRejected, match="may not list voices, set voice_id"):
+        await opened(connect("speak", server, api_key="another"))
+    await opened(connect("speak", server, voice_id="the-boss"))
+    assert server._listings == 2
+
+
+@pytest.mark.parametrize("model", ["eleven_v3", "eleven_v4_turbo"])
+def test_a_model_that_the_socket_does_not_serve_is_refused_by_name(model):
+    with pytest.raises(InvalidRequest, match=r"model_id.*eleven_flash_v2_5"):
+        ElevenLabsTTS(model_id=model)
 
 
 async def test_times_that_restart_in_each_message(serve, connect):

@@ -1,6 +1,9 @@
 """A whole session that speaks through ElevenLabs."""
 
+import pytest
+
 from stayline import Agent, ElevenLabsTTS, Stayline
+from stayline.providers import ProviderError
 from stayline.testing import ScriptedListen, ScriptedThink, SimulatedCaller
 from stayline.testing._elevenlabs import ElevenLabsStandIn
 from tests.contract.vendors import KEY
@@ -30,3 +33,19 @@ async def test_an_interrupted_reply_is_cut_by_the_word_timings(tmp_path):
             await caller.next("turn.ended")
             reply = (await session.get_history())[-1]
     assert (reply.content.strip(), reply.interrupted) == ("Your parcel is in", True)
+
+
+async def test_the_voice_that_was_picked_is_kept_until_it_is_refused(tmp_path, monkeypatch):
+    async def speaker():
+        tts = ElevenLabsTTS(base_url=vendor.base_url, api_key=KEY)
+        agent = Agent(client, stt=ScriptedListen(), llm=ScriptedThink(), tts=tts)
+        async with agent.create_async_session():
+            return vendor.requests[-1].path.split("/")[3]
+
+    with ElevenLabsStandIn() as vendor, Stayline(data=tmp_path) as client:
+        assert [await speaker(), await speaker(), vendor._listings] == ["designed", "designed", 1]
+        monkeypatch.setattr("stayline.testing._elevenlabs._RETIRED_VOICES", ["designed"])
+        vendor._voices = [{"voice_id": "newer", "category": "generated"}]
+        with pytest.raises(ProviderError, match="No voice has this id"):
+            await speaker()
+        assert await speaker() == "newer"

@@ -72,9 +72,10 @@ async def test_the_key_is_checked(serve, connect, role):
     with pytest.raises(ProviderError, match="Check api_key") as caught:
         await use(role, connect(role, server, api_key="sk-mistaken"))
     assert "mistaken" not in str(caught.value)
+    server.requests.clear()
     with pytest.raises(ProviderError, match="Set api_key"):
         await use(role, connect(role, server, api_key=None))
-    assert not KEY_HEADERS & server.requests[-1].headers.keys()
+    assert not any(KEY_HEADERS & request.headers.keys() for request in server.requests)
 
 
 @every

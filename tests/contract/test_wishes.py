@@ -5,8 +5,8 @@ import pytest
 from stayline.config.settings import Config
 from stayline.net.outbound import Outbound
 from stayline.protocol.specs import AgentSpec
-from stayline.providers import Prompt, ProviderError, _health
-from stayline.providers._catalog import Catalog
+from stayline.providers import Prompt, ProviderError
+from stayline.providers._catalog import Catalog, _learnt
 from stayline.testing import GeminiStandIn
 from stayline.testing._stand_in import Rejected
 from tests.contract.test_think import ASK, TOOLS
@@ -37,9 +37,10 @@ def server(refused):
 async def session(server):
     """Takes a new session through one reply. Returns the levels that it asked for."""
     outbound = Outbound()
-    catalog = Catalog(Config(), outbound, local_stands_in=False)
+    _learnt.cache_clear()
 
     async def session(prompt=PROMPT, **settings):
+        catalog = Catalog(Config(), outbound, local_stands_in=False)  # As an embedded engine does.
         spec = {"provider": "gemini", "base_url": server.base_url, "api_key": KEY, **settings}
         [choice] = catalog.choose(AgentSpec(think=spec))["think"]
         server.requests.clear()
@@ -86,9 +87,8 @@ async def test_a_choice_is_learnt_again_when_the_model_changes(session, refused)
     assert await session() == ["MINIMAL"]
 
 
-async def test_the_settings_unused_for_longest_are_forgotten(session, monkeypatch):
-    monkeypatch.setattr(_health, "_REMEMBERED", 8)
-    for n in range(1, 9):
-        await session(max_tokens=n)
-    assert await session(max_tokens=8) == ["LOW"]
-    assert await session(max_tokens=1) == ["MINIMAL", "LOW"]
+async def test_the_settings_unused_for_longest_are_forgotten(session):
+    await session()
+    for n in range(_learnt.cache_info().maxsize):
+        _learnt(n.to_bytes(4))
+    assert await session() == ["MINIMAL", "LOW"]

@@ -9,6 +9,7 @@ from stayline.audio.pcm import Audio
 from stayline.net.outbound import Outbound
 from stayline.protocol.options import OpenAIRealtimeOptions
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
+from stayline.protocol.specs import ToolSpec
 from stayline.providers import _realtime as model
 from stayline.providers._adapter import Endpoint
 from stayline.providers._failures import KeyRejected, Outage
@@ -61,6 +62,13 @@ async def test_settings_and_seed(connect):
     assert heard["turn_detection"]["silence_duration_ms"] == 200
     first, second, *answered = [item["call_id"] for item in items(vendor) if "call_id" in item]
     assert first != second and answered == [first, second] and not vendor._errors
+
+
+async def test_a_loose_tool_schema_is_accepted(connect):
+    loose = {"properties": {"tags": {"type": "array"}}, "anyOf": [{"required": ["tags"]}]}
+    with checked() as vendor:
+        await connect(vendor, Prompt("", (), (ToolSpec(name="tag", parameters=loose),)))
+    assert "anyOf" in received(vendor)[0]["session"]["tools"][0]["description"]
 
 
 async def test_an_error_that_ends_nothing_is_a_warning(connect, caplog):

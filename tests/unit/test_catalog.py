@@ -37,6 +37,15 @@ def test_any_path_at_the_vendor_gets_the_operators_key_and_path(path):
     assert voice.endpoint.key == "operator"
 
 
+def test_a_stored_option_that_is_refused_now_leaves_the_fallback_or_is_named():
+    outdated = {"provider": "cartesia", "api_key": "k", "speed": 2}
+    catalog = Catalog(Config(), Outbound(), local_stands_in=False)
+    agent = AgentSpec(**SCRIPTED | {"speak": [outdated, SCRIPTED["speak"]]})
+    assert [choice.info.provider for choice in catalog.choose(agent)["speak"]] == ["ScriptedSpeak"]
+    with pytest.raises(ProviderError, match=r"speak: cartesia: speed: .* 1\.5"):
+        catalog.choose(AgentSpec(**SCRIPTED | {"speak": outdated}))
+
+
 def test_another_host_gets_no_key():
     assert not made("think", provider="gemini", base_url="http://127.0.0.1:9/v1").endpoint.key
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from stayline.protocol.base import Input
 from stayline.protocol.fields import Language, Name, Seconds, SecondsOrOff
@@ -86,7 +86,7 @@ class DeepgramListenOptions(Input):
 
 
 class ElevenLabsSpeakOptions(Input):
-    voice_id: Name = "21m00Tcm4TlvDq8ikWAM"
+    voice_id: Name | None = Field(default=None, description="If left out, one of the account's.")
     model_id: Name = "eleven_flash_v2_5"
     sample_rate: Literal[8_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000] = 24_000
     stability: float | None = Field(default=None, ge=0, le=1)
@@ -94,6 +94,16 @@ class ElevenLabsSpeakOptions(Input):
     style: float | None = Field(default=None, ge=0, le=1)
     use_speaker_boost: bool | None = None
     speed: float | None = Field(default=None, ge=0.7, le=1.2)
+
+    @field_validator("model_id")
+    @classmethod
+    def _served_on_the_socket(cls, model_id: str) -> str:
+        if model_id.startswith(("eleven_v3", "eleven_v4")):
+            raise ValueError(
+                "ElevenLabs does not serve its v3 and v4 models on the socket that Stayline uses. "
+                "Choose another, such as eleven_flash_v2_5 or eleven_multilingual_v2"
+            )
+        return model_id
 
 
 class GeminiLiveOptions(Input):
@@ -125,7 +135,17 @@ class DeepgramSpeakOptions(Input):
         default=None, description="An Aura or a Flux voice. If left out, one for the language."
     )
     sample_rate: Literal[8_000, 16_000, 24_000, 32_000, 48_000] = 24_000
-    speed: float | None = Field(default=None, gt=0, le=3)
+    speed: float | None = Field(default=None, ge=0.5, le=1.5)
+
+    @field_validator("speed")
+    @classmethod
+    def _one_that_the_voice_has(cls, speed: float | None, info: ValidationInfo) -> float | None:
+        flux = (info.data.get("model") or "").startswith("flux")
+        if speed and flux and not round(speed * 20, 6).is_integer():
+            raise ValueError("a Flux voice's speed goes in steps of 0.05")
+        if speed and not flux and speed < 0.7:
+            raise ValueError("an Aura voice's speed is from 0.7 to 1.5")
+        return speed
 
 
 class CartesiaSpeakOptions(Input):
@@ -133,8 +153,8 @@ class CartesiaSpeakOptions(Input):
     model_id: Name = "sonic-3"
     language: Language | None = Field(default=None, description="In place of the agent's.")
     sample_rate: Literal[8_000, 16_000, 22_050, 24_000, 44_100, 48_000] = 24_000
-    speed: float | None = Field(default=None, gt=0, le=3)
-    volume: float | None = Field(default=None, gt=0, le=3)
+    speed: float | None = Field(default=None, ge=0.6, le=1.5)
+    volume: float | None = Field(default=None, ge=0.5, le=2)
     emotion: Name | None = None
 
 

@@ -20,7 +20,7 @@ class Endpoint:
     extra: dict[str, Any] = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     """Lower case. They go over the adapter's own."""
-    learnt: dict[str, int] = field(default_factory=dict, compare=False)
+    learnt: dict[str, Any] = field(default_factory=dict, compare=False)
     """What the vendor was found to accept. Sessions with the very same settings share it."""
 
     @property

@@ -6,12 +6,15 @@ import pkgutil
 import re
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
+
+from pydantic import ValidationError
 
 from stayline.config.settings import Config, VendorSettings
 from stayline.net.outbound import Outbound
 from stayline.net.urls import address, is_under
-from stayline.protocol.base import dotted
+from stayline.protocol.base import dotted, explain
 from stayline.protocol.errors import Forbidden, InvalidRequest, ProviderError
 from stayline.protocol.specs import ROLES, AgentSpec, ProviderSpec, Role
 from stayline.protocol.views import StageInfo
@@ -22,6 +25,10 @@ from stayline.providers._mistakes import mistakes
 from stayline.providers._model_process.proxy import ModelProcess
 from stayline.providers._roles import Provider
 from stayline.providers._vendors import VENDORS
+
+
+class _Outdated(ProviderError):
+    """A stored session holds an option that was accepted when it began, and is refused now."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,10 +78,7 @@ class Catalog:
             cascade = agent.model_copy(update={role: [] for role in ROLES}).stages()
             return {role: [self._stand_in(role, keyless[0], agent.language)] for role in cascade}
         return {
-            role: [
-                self._choose(role, spec, agent.language)
-                for spec in sorted(specs, key=self._lacks_key)
-            ]
+            role: self._choose_each(role, sorted(specs, key=self._lacks_key), agent.language)
             for role, specs in ({"model": usable, **stages} if usable else stages).items()
         }
 
@@ -140,6 +144,17 @@ class Catalog:
         names_a_version = home == own and re.search(r"/v\d\w*/*$", url)
         return home if is_under(url, own) and not names_a_version else url
 
+    def _choose_each(self, role: Role, specs: list[ProviderSpec], language: str) -> list[Choice]:
+        """One that its vendor would refuse is left out, if there is another to fall back on."""
+        choices = []
+        for spec in specs:
+            try:
+                choices.append(self._choose(role, spec, language))
+            except _Outdated:
+                if spec is specs[-1] and not choices:
+                    raise
+        return choices
+
     def _choose(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
         if ":" in spec.provider:
             return self._choice(role, spec, make_custom(role, spec))
@@ -151,13 +166,19 @@ class Catalog:
                 role,
             )
         headers = {name: value.get_secret_value() for name, value in spec.headers.items()}
-        url, learnt = self._url(spec), self._health_of(role, spec).learnt
-        endpoint = Endpoint(self._outbound, url, self._key(spec), spec.extra, headers, learnt)
-        options = VENDORS[spec.provider].roles[role].options.model_validate(spec.options)
+        url, key = self._url(spec), self._key(spec)
+        learnt = _learnt(_identity(role, spec, url, key))
+        endpoint = Endpoint(self._outbound, url, key, spec.extra, headers, learnt)
+        try:
+            options = VENDORS[spec.provider].roles[role].options.model_validate(spec.options)
+        except ValidationError as error:
+            raise _Outdated(f"{role}: {spec.provider}: {explain(error)}", role) from None
         provider = adapter(options, endpoint, language)
         if self.model_process and spec.provider == "local":
             provider = self.model_process.proxy(provider)
-        return self._choice(role, spec, provider)
+        choice = self._choice(role, spec, provider)
+        choice.health.learnt = learnt  # The engine reads what the adapter learns, and adds to it.
+        return choice
 
     def _stand_in(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
         if not self._local_stands_in:
@@ -176,13 +197,18 @@ class Catalog:
         name = type(provider).__name__ if custom else spec.provider
         info = StageInfo(role=role, provider=name, model=provider.model)
         hosted = not custom and bool(VENDORS[spec.provider].base_url)
-        return Choice(
-            provider, info, spec.timeout or provider.timeout, self._health_of(role, spec), hosted
-        )
+        health = self._health.of(_identity(role, spec))
+        return Choice(provider, info, spec.timeout or provider.timeout, health, hosted)
 
-    def _health_of(self, role: Role, spec: ProviderSpec) -> Health:
-        settings = f"{role}{spec.model_dump_json(context='reveal')}"
-        return self._health.of(hashlib.sha256(settings.encode()).digest())
+
+def _identity(role: Role, spec: ProviderSpec, *more: str | None) -> bytes:
+    return hashlib.sha256(f"{role}{spec.model_dump_json(context='reveal')}{more}".encode()).digest()
+
+
+@lru_cache(maxsize=4_096)
+def _learnt(identity: bytes) -> dict[str, Any]:
+    """It belongs to the process, since an embedded engine ends with its last session."""
+    return {}
 
 
 def _adapter(role: Role, vendor: str) -> type[Adapter[Any]] | None:

@@ -1,6 +1,7 @@
 """Which providers are down, and what each accepts, remembered across sessions."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from stayline.providers._failures import KeyRejected, Outage
 
@@ -19,7 +20,7 @@ class Health:
     key_rejected: bool = False
     probe_at: float = 0
     quiet_until: float = 0  # The vendor asked not to be called before this.
-    learnt: dict[str, int] = field(default_factory=dict)  # See `Endpoint.learnt`.
+    learnt: dict[str, Any] = field(default_factory=dict)  # See `Endpoint.learnt`.
 
     @property
     def down(self) -> bool:

@@ -100,6 +100,21 @@ class Route:
                 raise self.refused(status, said, response.headers.get("retry-after"))
             body = revised
 
+    async def get(self, limit: int) -> bytes:
+        """The whole body, of at most `limit` bytes."""
+        request = self._outbound.http.build_request("GET", self._target, headers=self._headers)
+        try:
+            response = await self._send(request)
+        except httpx2.RequestError as error:
+            raise self.unreachable(error) from None
+        answer, status = Answer(self, response), response.status_code
+        try:
+            if response.is_success:
+                return await answer.read(limit)
+            raise self.refused(status, await answer.excerpt(), response.headers.get("retry-after"))
+        finally:
+            await answer.close()
+
     def _request(
         self, body: Mapping[str, Any], files: Mapping[str, tuple[str, bytes, str]] | None
     ) -> httpx2.Request:

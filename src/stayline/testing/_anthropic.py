@@ -27,6 +27,7 @@ class AnthropicStandIn(ReplyingStandIn):
 
     Replies are used in order, and the last one repeats. A reply is text, a tool call, a list of
     both, or a function of the request. With `api_key`, a request that lacks that key is refused.
+    Like the real Haiku 5.5, that model explains each call aloud if its thinking is turned off.
     """
 
     _too_long = "prompt is too long: {size} tokens > {limit} maximum"
@@ -47,6 +48,9 @@ class AnthropicStandIn(ReplyingStandIn):
         except (AttributeError, KeyError, TypeError) as error:
             raise Rejected(400, f"The request has the wrong shape: {error!r}.") from None
         text, calls = self._reply(request)
+        unthinking = body.get("thinking", {}).get("type") == "disabled"
+        if calls and unthinking and "claude-haiku-5-5" in body["model"]:
+            text = f"The user needs {calls[0].name}, so I should call it. {text}"
         blocks: list[dict[str, Any]] = [{"type": "text", "text": text}] if text else []
         for call in calls:
             call_id = call.ref or f"toolu_{next(self._ids)}"

@@ -158,6 +158,9 @@ def _check(request: dict[str, Any]) -> None:
         raise Rejected(400, "The stand-in speaks only raw pcm_s16le, at the vendor's rates.")
     if request.get("max_buffer_delay_ms", 0) not in range(5_001):
         raise Rejected(400, "max_buffer_delay_ms must be from 0 to 5000.")
+    for name, (least, most) in {"speed": (0.6, 1.5), "volume": (0.5, 2)}.items():
+        if not least <= (request.get("generation_config") or {}).get(name, 1) <= most:
+            raise Rejected(400, f"{name} must be from {least} to {most}.")
     if not re.fullmatch("[a-z]{2,3}", str(request.get("language") or "en")):
         raise Rejected(400, "language is not a language code.")
 

@@ -8,12 +8,17 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, ClassVar, NoReturn
 
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
 from stayline.audio.pcm import Audio
 from stayline.protocol.specs import Role
 from stayline.testing._sounds import tone
 from stayline.testing._stand_in import Rejected, Request, StandIn
 from stayline.testing._stand_in_socket import Message, StandInSocket
 
+_RETIRED_VOICES = ("21m00Tcm4TlvDq8ikWAM", "JBFqnCBsd6RMkjVDRZzb")
 _MAX_CONTEXTS = 5
 _BUFFER_CHARS = 120
 _CHUNK_CHARS = 7  # So that some words span two chunks.
@@ -27,7 +32,8 @@ class ElevenLabsStandIn(StandIn):
 
     Speech is a tone that lasts `ms_per_char` for each character, and starts after `latency_s`.
     With `api_key`, a socket that lacks that key is refused. `time_scale` multiplies the time after
-    which an idle socket is closed.
+    which an idle socket is closed. The account lists one voice, though any id that the vendor
+    has not retired is spoken with.
     """
 
     _base_path = "/v1"
@@ -45,6 +51,8 @@ class ElevenLabsStandIn(StandIn):
         self.api_key, self.ms_per_char = api_key, ms_per_char
         self.latency_s, self.time_scale = latency_s, time_scale
         self._peak_contexts = 0  # The most that one socket has had open.
+        self._voices: list[dict[str, Any]] = [{"voice_id": "designed", "category": "generated"}]
+        self._listings = 0  # They are not in `requests`, and meet no fault.
 
     def _durations_ms(self, text: str) -> list[int]:
         """How long each character lasts. Override it for an uneven pace."""
@@ -58,12 +66,27 @@ class ElevenLabsStandIn(StandIn):
         kinds = {401: "invalid_api_key", 429: "too_many_concurrent_requests", 503: "system_busy"}
         return {"detail": {"status": kinds.get(status, "invalid_request"), "message": message}}
 
+    async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if (scope.get("method"), scope["path"]) != ("GET", "/v2/voices"):
+            await super()._handle(scope, receive, send)
+            return
+        self._listings += 1
+        page = {"voices": self._voices, "has_more": False, "total_count": len(self._voices)}
+        answer = JSONResponse(page)
+        if self.api_key and Headers(scope=scope).get("xi-api-key") != self.api_key:
+            answer = JSONResponse(self._error(401, "The API key is not valid."), 401)
+        await answer(scope, receive, send)
+
     def _converse(self, request: Request) -> Callable[[StandInSocket], Awaitable[None]]:
         if request.role is None:
             return super()._converse(request)
         if self.api_key and request.headers.get("xi-api-key") != self.api_key:
             raise Rejected(401, "The API key is not valid.")
         query = {name: values[-1] for name, values in request.body.items()}
+        if request.path.split("/")[3] in _RETIRED_VOICES:
+            raise Rejected(404, "No voice has this id.")
+        if query.get("model_id", "").startswith(("eleven_v3", "eleven_v4")):
+            raise Rejected(400, "This model is not served on this socket.")
         pcm = r"pcm_(8000|16000|22050|24000|32000|44100|48000)"
         if not re.fullmatch(pcm, query.get("output_format", "")):
             raise Rejected(400, "The stand-in speaks only PCM. Set output_format.")

@@ -1,12 +1,13 @@
 """The body of a request for a message. No I/O."""
 
-import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from stayline.protocol.options import AnthropicThinkOptions
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import ToolSpec
+from stayline.providers._schemas import offered
 from stayline.providers._turns import Turn, past_tools, turns_of
 from stayline.providers._wishes import Choices
 
@@ -16,6 +17,8 @@ _LEAST_THINKING: list[dict[str, Any]] = [
     {"output_config": {"effort": "low"}},
     {},
 ]
+# With thinking off, it writes its reasons for a tool call into the text, which would be spoken.
+_NARRATES = re.compile(r"claude-haiku-5[-.]5", re.IGNORECASE)
 
 
 def wishes_of(options: AnthropicThinkOptions, extra: Mapping[str, Any]) -> Choices:
@@ -25,7 +28,8 @@ def wishes_of(options: AnthropicThinkOptions, extra: Mapping[str, Any]) -> Choic
         if (value := getattr(options, name)) is not None:
             wishes[name] = [{name: value}, {}]
     if "thinking" not in extra:
-        wishes["thinking|effort"] = _LEAST_THINKING
+        narrates = _NARRATES.search(options.model)
+        wishes["thinking|effort"] = _LEAST_THINKING[2:] if narrates else _LEAST_THINKING
     return wishes
 
 
@@ -67,10 +71,6 @@ def _message(turn: Turn) -> dict[str, Any]:
 
 
 def _tool(tool: ToolSpec) -> dict[str, Any]:
-    schema: dict[str, Any] = {"properties": {}, **tool.parameters, "type": "object"}
-    description = tool.description
-    # These are refused at the top of a schema, so the model is told of them in words.
-    if rules := {key: schema.pop(key) for key in ("allOf", "anyOf", "oneOf") if key in schema}:
-        description = f"{description}\nThe input must also fit: {json.dumps(rules)}".lstrip()
-    described = {"description": description} if description else {}
-    return {"name": tool.name, **described, "input_schema": schema}
+    told = offered(tool)
+    described = {"description": told["description"]} if told["description"] else {}
+    return {"name": tool.name, **described, "input_schema": told["parameters"]}

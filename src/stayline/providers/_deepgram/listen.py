@@ -1,7 +1,9 @@
 """Speech to text, while it is spoken."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import aclosing
+from itertools import accumulate
 
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import InvalidRequest, ProviderError
@@ -11,10 +13,14 @@ from stayline.protocol.prompt import Prompt
 from stayline.providers._adapter import Adapter, Endpoint
 from stayline.providers._deepgram.service import Service
 from stayline.providers._deepgram.stream import Stream
+from stayline.providers._failures import Outage
 from stayline.providers._roles import StreamingListen
 
 _NOVA_ONLY = ("smart_format", "punctuate")
 _FLUX_ONLY = ("language_hints", "eot_threshold", "eager_eot_threshold", "eot_timeout_ms")
+_MOST_KEYWORDS = 100
+# Key terms may hold 500 tokens, and only Deepgram can count them. 500 bytes cannot be more.
+_KEYTERM_BYTES = (4_000, 2_500, 1_500, 1_000, 700, 500)
 # Deepgram refuses a region that it has no model for, so any other is left off.
 _REGIONAL = {
     tag.lower(): tag
@@ -41,6 +47,8 @@ class DeepgramListen(Adapter[DeepgramListenOptions], StreamingListen):
                 f"'{options.model}' does not take {' or '.join(given)}. "
                 "Leave it out, or choose another model."
             )
+        older = options.model.startswith(("nova-2", "nova-general", "enhanced", "base"))
+        self._takes_keywords = older or options.model == "nova"
         self._keyterms: tuple[str, ...] = ()
         self._stream = self._new_stream(language)
 
@@ -51,10 +59,22 @@ class DeepgramListen(Adapter[DeepgramListenOptions], StreamingListen):
                 f"'{self.model}' cannot recognise the language '{language}'. "
                 "Use 'flux-general-multi' or 'nova-3', or change the agent's `language`."
             )
-        self._keyterms = prompt.keyterms
-        earlier, self._stream = self._stream, self._new_stream(prompt.language)
-        await earlier.aclose()
-        await self._stream.connect()
+        terms = prompt.keyterms
+        tries = [terms[:_MOST_KEYWORDS]] if self._takes_keywords else _fewer_and_fewer(terms)
+        for self._keyterms in tries:
+            earlier, self._stream = self._stream, self._new_stream(prompt.language)
+            await earlier.aclose()
+            try:
+                await self._stream.connect()
+                break
+            except ProviderError as refusal:
+                if isinstance(refusal, Outage) or self._keyterms is tries[-1]:
+                    raise
+        if len(self._keyterms) < len(terms):
+            self.warnings = [
+                f"Deepgram takes only the first {len(self._keyterms)} of the agent's {len(terms)} "
+                "keyterms. Shorten the list, or put those that matter most first."
+            ]
 
     async def close(self) -> None:
         await self._stream.aclose()
@@ -76,13 +96,12 @@ class DeepgramListen(Adapter[DeepgramListenOptions], StreamingListen):
 
     def _nova_query(self, language: str) -> dict[str, object]:
         options = self.options
-        older = options.model.startswith(("nova-2", "nova-general", "enhanced", "base"))
         tag = _REGIONAL.get(language.lower().replace("_", "-"), base_language(language))
         return {
             "language": options.language or tag,
             "punctuate": options.punctuate is not False,
             "smart_format": options.smart_format,
-            "keywords" if older or options.model == "nova" else "keyterm": self._keyterms,
+            "keywords" if self._takes_keywords else "keyterm": self._keyterms,
         }
 
     def _flux_query(self, language: str) -> dict[str, object]:
@@ -97,3 +116,10 @@ class DeepgramListen(Adapter[DeepgramListenOptions], StreamingListen):
             "eot_timeout_ms": options.eot_timeout_ms,
             "keyterm": self._keyterms,
         }
+
+
+def _fewer_and_fewer(terms: tuple[str, ...]) -> Sequence[tuple[str, ...]]:
+    """Lists to try in turn. Each is the start of `terms`, and the last is sure to fit."""
+    sizes = list(accumulate(len(term.encode(errors="replace")) + 1 for term in terms))
+    counts = dict.fromkeys(sum(size <= most for size in sizes) for most in _KEYTERM_BYTES)
+    return [terms[:count] for count in counts]

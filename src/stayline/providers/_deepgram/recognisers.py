@@ -77,6 +77,8 @@ class Nova(Recogniser):
     _finished_s = 0.0  # Where the utterance before this one ended.
 
     async def keep_alive(self) -> None:
+        if not self._sent_bytes:  # KeepAlive alone may not hold a socket that has had no audio.
+            await self._send_silence(20)
         await self.socket.send({"type": "KeepAlive"})
 
     async def _conclude(self) -> None:

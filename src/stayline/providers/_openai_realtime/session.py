@@ -5,8 +5,9 @@ from typing import Any
 
 from stayline.protocol.fields import base_language
 from stayline.protocol.options import OpenAIRealtimeOptions
-from stayline.protocol.prompt import Prompt, declared
+from stayline.protocol.prompt import Prompt
 from stayline.providers._extra import deep_merged
+from stayline.providers._schemas import offered
 
 SAMPLE_RATE = 24_000
 _PCM = {"format": {"type": "audio/pcm", "rate": SAMPLE_RATE}}
@@ -21,7 +22,7 @@ def session_update(
         "type": "realtime",
         "instructions": prompt.instructions,
         "output_modalities": ["audio"],
-        "tools": [{"type": "function", **declared(tool)} for tool in prompt.tools],
+        "tools": [{"type": "function", **offered(tool)} for tool in prompt.tools],
         "audio": {
             "input": {
                 "transcription": _transcription(options.transcription_model, prompt),

@@ -35,9 +35,12 @@ class _Listener(ABC):
         self._text: str | None = None
 
     async def serve(self, idle_s: float) -> None:
+        clock = asyncio.get_running_loop().time
+        since = clock()
         while True:
+            since = clock() if self._received else since  # Until there is audio, nothing counts.
             try:
-                async with asyncio.timeout(None if self._line.stalled else idle_s):
+                async with asyncio.timeout_at(None if self._line.stalled else since + idle_s):
                     message = await self._line.receive()
             except TimeoutError:
                 await self._hang_up_idle()

@@ -8,7 +8,7 @@ from stayline.audio.pcm import Audio
 from stayline.protocol.specs import Role
 from stayline.testing._deepgram.listen import FluxListener, NovaListener
 from stayline.testing._deepgram.speak import MAX_CHARACTERS, AuraVoice, FluxVoice, chunks_of
-from stayline.testing._replies import Script
+from stayline.testing._replies import Script, require
 from stayline.testing._sounds import tone
 from stayline.testing._stand_in import Rejected, Request, Response, StandIn
 from stayline.testing._stand_in_socket import StandInSocket
@@ -29,7 +29,8 @@ class DeepgramStandIn(StandIn):
     With `api_key`, a request that lacks that key is refused.
 
     The limits are the vendor's unless set: a recogniser hangs up after `idle_s` without a
-    message, a voice after `lifetime_s`, and Aura takes `flushes_per_minute`.
+    message or before its first audio, a voice after `lifetime_s`, and Aura takes
+    `flushes_per_minute`.
     """
 
     _roles: ClassVar[Mapping[str, Role]] = {"/v[12]/listen": "listen", "/v[12]/speak": "speak"}
@@ -109,4 +110,11 @@ class DeepgramStandIn(StandIn):
             raise Rejected(400, f"The stand-in takes only linear16, at {', '.join(_RATES)} Hz.")
         if "keywords" in query and model.startswith(("nova-3", "flux")):
             raise Rejected(400, f"'{model}' takes keyterm, not keywords.")
+        require(len(query.get("keywords", ())) <= 100, "There may be at most 100 keywords.")
+        tokens = sum(-(-len(term) // 3) for term in query.get("keyterm", ()))  # A guess.
+        require(tokens <= 500, "Keyterm limit exceeded. All key terms may have 500 tokens.")
+        if "speed" in query:
+            flux, speed = model.startswith("flux"), float(query["speed"][0])
+            require((0.5 if flux else 0.7) <= speed <= 1.5, "SPEED_OUT_OF_RANGE")
+            require(not flux or round(speed * 20, 6).is_integer(), "SPEED_INCREMENT_INVALID")
         return model, int(rate)

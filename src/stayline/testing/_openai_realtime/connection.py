@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from stayline.audio.pcm import Audio
 from stayline.providers._extra import deep_merged
+from stayline.testing._openai.schemas import check_schema
 from stayline.testing._openai_realtime import output
 from stayline.testing._openai_realtime.conversation import Conversation, Refused
 from stayline.testing._openai_realtime.output import Event
 from stayline.testing._replies import words
-from stayline.testing._stand_in import Request
+from stayline.testing._stand_in import Rejected, Request
 from stayline.testing._stand_in_socket import Message, StandInSocket
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class Connection:
                 await self._take(event)
             except Refused as refused:
                 await self._complain(refused.code, str(refused), event.get("event_id"))
+            except Rejected as rejected:
+                await self._complain("invalid_value", str(rejected), event.get("event_id"))
             except (AttributeError, KeyError, TypeError, ValueError) as error:
                 said = f"A field is missing or wrong: {error!r}."
                 await self._complain("invalid_value", said, event.get("event_id"))
@@ -100,6 +103,8 @@ class Connection:
     async def _update(self, changes: Event) -> None:
         if changes["type"] != "realtime":
             raise Refused("invalid_value", "session.type must be realtime.")
+        for tool in changes.get("tools", ()):
+            check_schema(tool["name"], tool.get("parameters"))
         session = deep_merged(self._session, changes)
         voices = [each["audio"]["output"].get("voice") for each in (session, self._session)]
         if self._conversation.has_audio and voices[0] != voices[1]:

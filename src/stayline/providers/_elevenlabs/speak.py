@@ -1,4 +1,4 @@
-"""ElevenLabs' text to speech, over its multi-context socket."""
+"""Speaks over the multi-context socket."""
 
 import json
 from base64 import b64decode
@@ -10,8 +10,10 @@ from stayline.protocol.fields import base_language
 from stayline.protocol.options import ElevenLabsSpeakOptions
 from stayline.providers._adapter import Endpoint
 from stayline.providers._contexts import ContextSpeak, Json, Reader, overlaid
+from stayline.providers._elevenlabs import voices
 from stayline.providers._extra import refuse_reserved
 from stayline.providers._failures import KeyRejected, Outage
+from stayline.providers._http import Route
 from stayline.providers._roles import WordEnd
 from stayline.providers._socket import VendorSocket
 
@@ -40,10 +42,11 @@ class ElevenLabsSpeak(ContextSpeak[ElevenLabsSpeakOptions]):
 
     def __init__(self, options: ElevenLabsSpeakOptions, endpoint: Endpoint, language: str) -> None:
         refuse_reserved(endpoint.extra, _RESERVED)
-        if not options.voice_id.strip("."):  # A server resolves dots, even escaped ones.
+        if options.voice_id and not options.voice_id.strip("."):  # A server resolves any dots.
             raise InvalidRequest("voice_id is not a voice's id. Copy it from the voice library.")
-        base = endpoint.base_url.rstrip("/").removesuffix("/v1")
-        url = f"{base}/v1/text-to-speech/{quote(options.voice_id, safe='')}/multi-stream-input"
+        self._base = endpoint.base_url.rstrip("/").removesuffix("/v1")
+        self._voice: str = options.voice_id or endpoint.learnt.get("voice", "")
+        url = self._url()
         super().__init__(options, endpoint, language, url, options.sample_rate)
         self.model = options.model_id
         self._opening = overlaid(
@@ -51,6 +54,9 @@ class ElevenLabsSpeak(ContextSpeak[ElevenLabsSpeakOptions]):
             {name: value for name, value in endpoint.extra.items() if name in _OPENING_FIELDS},
         )
         self._idling_on: VendorSocket | None = None
+
+    def _url(self) -> str:
+        return f"{self._base}/v1/text-to-speech/{quote(self._voice, safe='')}/multi-stream-input"
 
     def _query(self) -> str:
         # Other models refuse a language, and go by the text.
@@ -70,7 +76,20 @@ class ElevenLabsSpeak(ContextSpeak[ElevenLabsSpeakOptions]):
 
     async def _dial(self) -> VendorSocket:
         headers = {"xi-api-key": self._key} if self._key else {}
-        return await VendorSocket.dial(self.endpoint, f"{self._route.url}?{self._query()}", headers)
+        if not self._voice:
+            listing = Route(self.endpoint, f"{self._base}/v2/voices", headers, voices.QUERY)
+            self._voice = self.endpoint.learnt["voice"] = await voices.first_voice(listing)
+            self._route = Route(self.endpoint, self._url(), {})
+        try:
+            return await VendorSocket.dial(self.endpoint, f"{self._url()}?{self._query()}", headers)
+        except ProviderError as error:
+            if not isinstance(error, Outage):
+                self._doubt_voice()
+            raise
+
+    def _doubt_voice(self) -> None:
+        """A voice that was picked may since have been removed. The next session picks again."""
+        self.endpoint.learnt.pop("voice", None)
 
     def _use_language(self, language: str) -> None:
         if language != self.language:
@@ -110,6 +129,7 @@ class ElevenLabsSpeak(ContextSpeak[ElevenLabsSpeakOptions]):
         if error in _PASSING_ERRORS:
             advice = "Try again later, or add a fallback provider."
             return Outage(str(self._route.error("is unavailable", said, advice)))
+        self._doubt_voice()
         advice = "Check voice_id, model_id, extra, and the account's plan and quota."
         return self._route.error("refused to speak", said, advice)
 
