@@ -52,6 +52,18 @@ It is on 5th Ave. => It is on fifth Avenue.
 9 Elm Dr, Austin, TX 78701 => 9 Elm Drive, Austin, TX seven eight seven zero one
 20 °C-25 °C => twenty degrees Celsius to twenty-five degrees Celsius
 1,000-2,000 people => one thousand to two thousand people
+₹2.5 lakh, Rs. 3 Crores => two point five lakh rupees, three crore rupees
+$1.5 Million or $1.5 bn => one point five million dollars or one point five billion dollars
+₹1,25,000.50 => one lakh twenty-five thousand rupees and fifty paise
+₹1 crore 25 lakh => one crore twenty-five lakh rupees
+between $1.5 and $2 million => between one point five and two million dollars
+$5 to 10 million customers => five dollars to 10 million customers
+$500 to $2 million => five hundred dollars to two million dollars
+$5 T-shirts, $5 M&Ms => five dollars T-shirts, five dollars M&Ms
+The total is 1000001. => The total is one million one.
+125-1250 dollars => 125 to 1250 dollars
+$5 T shirts, $19.99 M, ₹5,000.00 Cr, a $500 grand prize, $1.5+ million, $1 1/2 million
+In May 5 million of 5 m users paid $5 100 times.
 $20 - $5 => twenty dollars - five dollars
 Try 555-0132 24 hours a day. => Try five five five, zero one three two 24 hours a day.
 The sale ends in 120 days, and the phone is 799 dollars.
@@ -75,6 +87,8 @@ a ratio of 1:10, in 2:30:15
 21 000 € => veintiún mil euros
 2.000.000 € => dos millones de euros
 $1,5 millones, 1M € => uno coma cinco millones de dólares, un millón de euros
+1,5 M€, $2 millones 500 mil => uno coma cinco millones de euros, dos millones quinientos mil dólares
+$1,5 MM o €1,5B
 $500 pesos, 100 €/mes => quinientos pesos, cien euros por mes
 1.250 € => 1.250 euros
 21 % y 2,75% => veintiuno por ciento y dos coma setenta y cinco por ciento

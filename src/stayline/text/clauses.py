@@ -95,7 +95,8 @@ class ClauseSplitter:
             if _COMMA.search(tail) and not _ENTITY.search(tail):
                 return "comma"
         if last.isspace():
-            return "tight" if before[-1:].isdigit() or following.isdigit() else "word"
+            in_amount = before.rstrip("*_")[-1:].isdigit() or following.isdigit()
+            return "tight" if in_amount else "word"
         return "word" if _unspaced(last) and _unspaced(following) else "none"
 
     def _ends_sentence(self, tail: str, following: str) -> bool:

@@ -3,7 +3,8 @@
 import re
 from functools import partial
 
-from stayline.text.reading.locale import END, START, Locale, counts_something, preceding
+from stayline.text.reading import scales, units
+from stayline.text.reading.locale import END, START, Locale, counts_something, following, preceding
 from stayline.text.spoken import Rule
 
 _GROUPS = r"(?:\+\d{1,15}|\(\d{2,4}\) ?\d{2,8}|\d{1,24})(?:(?:[ .]| ?\(\d{1,4}\) ?)\d{1,12}){0,7}"
@@ -27,6 +28,12 @@ _MAY_NAME = re.compile(
     r"(?i:\b(?:number|order|account|ticket|invoice|booking|reference|case|call|dial|text|número"
     rf"|pedido|cuenta|factura|reserva|referencia|llam[ae]\w*|marque){_LINK})|, [A-Z]{{2}} \Z"
 )
+# After these, digits are an amount, however many they are.
+_AMOUNTS = re.compile(
+    r"(?i)\b(?:balance|total|amount|sum|price|costs?|owes?|pay|paid|salary|population|saldo|importe"
+    r"|monto|precio|cuesta|debe|población)(?:\s(?:is|was|of|es|de))*:?\s\Z"
+)
+_UNIT = re.compile(rf"{units.NAMED}| {scales.WORDS}")
 _DIALS = re.compile(r"(?i)\b(?:call|dial|llam[ae]\w*|marque)(?: al)? \Z")
 
 
@@ -82,6 +89,8 @@ def _digits(locale: Locale, match: re.Match[str]) -> str | None:
 
 def _is_code(match: re.Match[str], count: int) -> bool:
     written, before = match[0], preceding(match)
+    if _UNIT.match(following(match)) or (_AMOUNTS.search(before) and written[0] not in "+0("):
+        return False
     if re.fullmatch(r"\d\d?-\d\d?-(?:19|20)?\d\d|\d{2}0-\d{2}00", written):
         return bool(_DIALS.search(before))  # A date in no known order, or a range.
     if _PHONE.fullmatch(written) or (written.isdecimal() and written[0] == "0"):

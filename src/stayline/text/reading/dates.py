@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from stayline.text.reading import scales, units
 from stayline.text.reading.locale import END, START, Locale, counts_something, following, preceding
 from stayline.text.reading.numbers import english, english_ordinal, english_pairs, listed, spanish
 from stayline.text.spoken import Rule
@@ -19,6 +20,9 @@ _MONTH = "|".join([*_EN_MONTHS, "Sept", *_BY_ABBREVIATION])
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])"
 _YEAR = r"(?:1[5-9]|2[01])\d\d"
 _DAYS = rf"(?P<day>{_DAY})(?:st|nd|rd|th)?(?:[-–](?P<last>{_DAY})(?:st|nd|rd|th)?)?"
+_NOT_A_DAY = re.compile(
+    rf"\s?[%€£](?!\d)| ?[ap]\.?m\b| {scales.WORDS}|{units.NAMED}| (?:USD|EUR|GBP|INR)\b"
+)
 _DAY_FIRST_IN_ENGLISH = {"AU", "GB", "IE", "IN", "NZ"}
 
 
@@ -64,7 +68,9 @@ def _date(locale: Locale, year: int, month: int, day: int) -> str | None:
 
 
 def _month_first(match: re.Match[str]) -> str | None:
-    counts = counts_something(match) or re.match(r"\s?%| ?[ap]\.?m\b", following(match))
+    counts = counts_something(match) or _NOT_A_DAY.match(following(match))
+    if match["year"] and _NOT_A_DAY.match(following(match)):
+        return None  # As in "On May 5, 2000 dollars went out".
     if (match["dot"] and match["month"] in _EN_MONTHS) or (counts and not match["year"]):
         return None  # As in "In March 5 people left".
     return f"{_BY_ABBREVIATION[match['month'][:3]]} {_days(match)}{_year_of(match)}"

@@ -12,15 +12,18 @@ T = TypeVar("T")
 # No rule may take part of something longer, such as a version, a path or a file's name.
 START = r"(?<![\w/\\@#$€£¥₹+])(?<!\w[.-])(?<!\d[,:'’])(?<!\.(?=\d))"
 END = r"(?![\w@]|[.,:/'’-]\d|\.[a-z])"
+COUNTED = r" (?:[a-zá-ú]{3,}s|people)\b"  # What looks like a plural.
 
 _SPANISH_WITH_POINT = {"419", "DO", "GT", "HN", "MX", "NI", "PA", "PE", "PR", "SV", "US"}
 _WHOLE = re.compile(r"0|[1-9]\d{0,14}|[1-9]\d{0,2}([.,\s])\d{3}(?:\1\d{3}){0,3}")
+_IN_LAKHS = re.compile(r"[1-9]\d?(?:,\d\d){1,5},\d{3}")  # 1,25,000
 
 
 class Amount(NamedTuple):
     whole: int
     decimals: str = ""
     mark: str = "."
+    in_lakhs: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,22 +58,24 @@ class Locale:
         return readings.get("," if comma else ".")
 
     def say(self, amount: Amount, gender: Gender = "") -> str:
-        whole, decimals, mark = amount
+        whole, decimals, mark, in_lakhs = amount
+        in_lakhs = in_lakhs and not self.spanish
+        said = numbers.indian(whole) if in_lakhs else self.number(whole, "" if decimals else gender)
         if not decimals:
-            return self.number(whole, gender)
+            return said
         point = self.pick("point", "coma" if mark == "," else "punto")
         as_number = self.spanish and len(decimals) == 2 and int(decimals) >= 10
         rest = self.number(int(decimals)) if as_number else self.digits(decimals)
-        return f"{self.number(whole)} {point} {rest}"
+        return f"{said} {point} {rest}"
 
     def _with_mark(self, written: str, mark: str) -> Amount | None:
         whole, marked, decimals = written.partition(mark)
-        grouped = _WHOLE.fullmatch(whole or "0")
-        if not grouped or (marked and not decimals.isdecimal()):
+        grouped, in_lakhs = _WHOLE.fullmatch(whole or "0"), bool(_IN_LAKHS.fullmatch(whole))
+        if not (grouped or in_lakhs) or (marked and not decimals.isdecimal()):
             return None
-        if grouped[1] == " " and not self.spanish:
+        if " " in whole and not self.spanish:
             return None  # As in "2 500 ml bottles".
-        return Amount(int(re.sub(r"\D", "", whole) or 0), decimals, mark)
+        return Amount(int(re.sub(r"\D", "", whole) or 0), decimals, mark, in_lakhs)
 
 
 def preceding(match: re.Match[str]) -> str:
@@ -82,5 +87,4 @@ def following(match: re.Match[str]) -> str:
 
 
 def counts_something(match: re.Match[str]) -> bool:
-    """Whether what looks like a plural follows."""
-    return bool(re.match(r" (?:[a-zá-ú]{3,}s|people)\b", following(match)))
+    return bool(re.match(COUNTED, following(match)))

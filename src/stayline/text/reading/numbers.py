@@ -58,6 +58,14 @@ def english(number: int) -> str:
     return _EN_TENS[number // 10] + (f"-{_EN[number % 10]}" if number % 10 else "")
 
 
+def indian(number: int) -> str:
+    for power, name in ((10**7, "crore"), (10**5, "lakh")):
+        if number >= power:
+            count, rest = divmod(number, power)
+            return f"{english(count)} {name}" + (f" {indian(rest)}" if rest else "")
+    return english(number)
+
+
 def english_ordinal(number: int) -> str:
     def last(word: re.Match[str]) -> str:
         return _EN_ORDINALS.get(word[0]) or re.sub("y$", "ie", word[0]) + "th"

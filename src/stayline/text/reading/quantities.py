@@ -4,17 +4,23 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
-from stayline.text.reading import numbers, units
-from stayline.text.reading.locale import END, START, Amount, Locale, following, preceding
+from stayline.text.reading import numbers, scales, units
+from stayline.text.reading.locale import (
+    COUNTED,
+    END,
+    START,
+    Amount,
+    Locale,
+    counts_something,
+    following,
+    preceding,
+)
 from stayline.text.reading.numbers import Gender, listed
 from stayline.text.reading.units import Unit
 from stayline.text.spoken import Rule
 
-_NUMBER = r"(?:\d{1,3}(?:\s\d{3}(?!\d)){1,4}(?:[.,]\d{1,15})?|\d{1,15}(?:[.,]\d{1,15}){0,5}|\.\d+)"
-_LETTER_SCALES = {"k": "thousand", "K": "thousand", "M": "million", "m": "million"}
-_EN_SCALES = _LETTER_SCALES | {"B": "billion", "bn": "billion"}
-_ES_SCALES = {"k": "mil", "K": "mil", "M": "millones"}
-_SCALE_WORDS = "thousand|[mb]illion|trillion|mil millones|[mb]ill(?:ón|ones)|mil"
+_NUMBER = r"(?:\d{1,3}(?:\s\d{3}(?!\d)){1,4}(?:[.,]\d{1,15})?|\d{1,15}(?:[.,]\d{1,15}){0,7}|\.\d+)"
+_SIDES = (("low", "low_scale"), ("high", "scale"))
 # A Spanish number agrees with its noun, and an ending alone does not tell a noun from a verb.
 _NOUNS: dict[Gender, str] = {
     "m": "año artículo asiento adulto billete boleto cliente día dólar euro grado gramo huésped "
@@ -34,17 +40,23 @@ def with_units(locale: Locale) -> list[Rule]:
     after = "|".join(
         rf"\s{symbol}" if len(symbol) == 1 and symbol.isalpha() else rf"\s?{re.escape(symbol)}"
         for symbol in sorted(money | measures, key=len, reverse=True)
+        if not symbol.endswith(".")
     )
-    scale = rf"\s(?:{_SCALE_WORDS})|{_any(locale.pick(_EN_SCALES, _ES_SCALES))}"
-    pattern = rf"""{START} (?P<sign>[-−+~≈])? (?:(?P<before>{before})\s?(?P<minus>[-−])?)?
-        (?:(?P<low>{_NUMBER}) (?P<low_scale>{scale.replace(" ", "[ ]")})?
-           (?:-|\s?–\s?) (?P=before)?)?
-        (?P<high>{_NUMBER}) (?P<scale>{scale.replace(" ", "[ ]")})?
-        (?:(?:\sde(?=\s[dp]))?(?P<after>{after}))? (?:/(?P<rate>{_any(rates)}))? {END}"""
+    # After a currency's symbol, m is a million and not a metre.
+    scale = rf"(?(before)|(?![ ]?(?:m|mm|l|L)\b(?![ ]?(?:{before})))){scales.PATTERN}"
+    pattern = rf"""{START} (?P<sign>[-−+~≈]|(?<![^\s(])(?<!\d\s)–(?={before}))?
+        (?:(?P<before>{before})\s?(?P<minus>[-−–])?)?
+        (?:(?P<low>{_NUMBER}) (?P<low_scale>{scale})? (?:-|\s?–\s?) (?P=before)?)?
+        (?P<high>{_NUMBER}) (?P<scale>{scale})?
+        (?:(?:\sde(?=\s[dper]))?(?P<after>{after}))? (?:/(?P<rate>{_any(rates)}))? {END}"""
+    shared = rf"""{START} (?P<sign>[-−])? (?P<before>{before})\s?(?P<low>{_NUMBER})
+        \s(?P<joint>-|{locale.pick("to|or|and", "a|o|y|hasta")})\s (?P<again>(?P=before)\s?)?
+        (?=(?P<high>{_NUMBER})(?P<scale>{scales.PATTERN}))"""
     # Each side has its own unit, as in 20 °C-25 °C.
     span = rf"(?<=\d)((?:{after})|/(?:{_any(rates)}))[-–](?=(?:{before})?{_NUMBER}\1)"
     return [
         (re.compile(span), lambda match: f"{match[1]} {locale.pick('to', 'a')} "),
+        (re.compile(shared, re.VERBOSE), partial(_sharing_a_scale, locale)),
         (re.compile(pattern, re.VERBOSE), partial(_quantity, locale, money, measures, rates)),
     ]
 
@@ -65,6 +77,21 @@ def _any(symbols: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(symbols, key=len, reverse=True)))
 
 
+def _sharing_a_scale(locale: Locale, match: re.Match[str]) -> str | None:
+    """In "$1.5 to 2 million", the first is millions too. The symbol is left for the second."""
+    low, high, joint = locale.parse(match["low"]), locale.parse(match["high"]), match["joint"]
+    if not low or not high or low[:2] >= high[:2]:
+        return None
+    if joint in ("and", "y") and joint != _to(locale, match):
+        return None
+    rest = match.string[match.end("scale") : match.end("scale") + 40]
+    if not match["again"] and re.match(COUNTED, rest) and not re.match(units.NAMED, rest):
+        return None  # As in "$5 to 10 million customers".
+    sign = locale.pick("minus ", "menos ") if match["sign"] else ""
+    joint = _to(locale, match) if joint == "-" else joint
+    return f"{sign}{locale.say(low)} {joint} {match['before']}"
+
+
 def _quantity(
     locale: Locale,
     money: dict[str, Unit],
@@ -75,21 +102,18 @@ def _quantity(
     before, after = match["before"], (match["after"] or "").strip()
     if (before and after in measures) or (not before and after.islower() and after in money):
         return None
-    unit = money.get(after or before) or measures.get(after)
-    scales = [(match[name] or "").strip() for name in ("low_scale", "scale")]
-    if not unit:
+    if not (unit := money.get(after or before) or measures.get(after)) or _is_unsure(locale, match):
         return None
-    if after in measures and any(len(scale) == 1 for scale in scales):
+    low_scale, scale = (_scale(locale, match, side, unit) for side in _SIDES)
+    if low_scale is None or scale is None:
         return None
-    names = locale.pick(_EN_SCALES, _ES_SCALES)
-    low_scale, scale = (names.get(each, each) for each in scales)
     modifies = not locale.spanish and _modifies_a_noun(match)
     said = _with_unit(locale, match["high"], scale, unit, modifies)
     if low := match["low"]:
         amount, upper = locale.parse(low), locale.parse(match["high"])
         if amount and upper and low_scale in ("", scale) and amount[:2] >= upper[:2]:
             return None  # It may be a subtraction.
-        has_cents = unit.cent and amount and amount.decimals
+        has_cents = unit.cent and amount and amount.decimals and not scale
         first = _with_unit(locale, low, low_scale, unit) if has_cents else None
         said = f"{first or _figure(locale, low, low_scale)} {_to(locale, match)} {said}"
     if rate := match["rate"]:
@@ -99,25 +123,53 @@ def _quantity(
     return f"{signs[{'+': 1, '~': 2, '≈': 2}.get(sign, 0)]} {said}" if sign else said
 
 
+def _is_unsure(locale: Locale, match: re.Match[str]) -> bool:
+    """Whether the amount may go on past the match, or the match holds more than the amount."""
+    if not locale.spanish and " " in match["high"] + (match["low"] or ""):
+        return True  # As in "$5 100 times".
+    if match["after"] == " m" and counts_something(match):
+        return True  # As in "5 m users".
+    return not match["after"] and not match["rate"] and bool(scales.FOLLOWS.match(following(match)))
+
+
+def _scale(locale: Locale, match: re.Match[str], side: tuple[str, str], unit: Unit) -> str | None:
+    figure, written = match.group(*side)
+    if not written:
+        return ""
+    if not unit.is_money and not re.search(scales.WORDS, written):
+        return None  # 5k km
+    return scales.said(locale, written, locale.parse(figure), of_rupees=unit.one == "rupee")
+
+
 def _with_unit(locale: Locale, written: str, scale: str, unit: Unit, modifies: bool = False) -> str:
     amount = locale.parse(written)
     if amount and unit.cent and not scale and len(amount.decimals) in (1, 2):
         cents = int(amount.decimals.ljust(2, "0"))
-        parts = [(amount.whole, unit)] if amount.whole or not cents else []
-        parts += [(cents, unit.cent)] if cents else []
-        said = (_with_unit(locale, str(count), "", each, modifies) for count, each in parts)
+        parts = [(amount._replace(decimals=""), unit)] if amount.whole or not cents else []
+        parts += [(Amount(cents), unit.cent)] if cents else []
+        said = (
+            _named(locale, locale.say(n, each.gender), each, modifies or n.whole == 1)
+            for n, each in parts
+        )
         return locale.pick(" " if modifies else " and ", " con ").join(said)
-    figure = _figure(locale, written, scale, unit.gender)
-    one = modifies or (amount and amount[:2] == (1, "") and not scale)
-    of = " de" if locale.spanish and figure.endswith(("llón", "llones")) else ""
+    one = modifies or bool(amount and amount[:2] == (1, "") and not scale)
+    return _named(locale, _figure(locale, written, scale, unit.gender), unit, one)
+
+
+def _named(locale: Locale, figure: str, unit: Unit, one: bool) -> str:
+    of = (
+        " de"
+        if locale.spanish and figure.endswith(("llón", "llon", "llones", "ardo", "ardos"))
+        else ""
+    )
     return f"{figure}{of} {unit.one if one else unit.many}"
 
 
 def _figure(locale: Locale, written: str, scale: str, gender: Gender = "") -> str:
     if not (amount := locale.parse(written)):
         return f"{written} {scale}".strip()
-    if locale.spanish and amount[:2] == (1, "") and scale in ("mil", "millones"):
-        return "mil" if scale == "mil" else "un millón"
+    if locale.spanish and amount[:2] == (1, "") and scale.split()[:1] in (["mil"], ["millones"]):
+        return re.sub("^millones", "un millón", scale)
     return f"{locale.say(amount, 'm' if scale else gender)} {scale}".strip()
 
 

@@ -12,6 +12,7 @@ class Unit:
     many: str
     gender: Gender = "m"
     cent: "Unit | None" = None
+    is_money: bool = False
 
 
 # Symbols: English | Spanish. A plural follows a slash, unless it only adds an s.
@@ -76,9 +77,9 @@ $: dollar | dólar/dólares
 US$ USD: US dollar | dólar estadounidense/dólares estadounidenses
 CA$ CAD: Canadian dollar | dólar canadiense/dólares canadienses
 AU$ AUD: Australian dollar | dólar australiano/dólares australianos
-€ EUR: euro | euro
+€ EUR euro euros: euro | euro
 £ GBP: pound | libra
-₹ INR: rupee | rupia
+₹ INR Rs Rs. rupee rupees rupia rupias: rupee | rupia
 JPY: yen/yen | yen/yenes
 CHF: Swiss franc | franco suizo/francos suizos
 R$ BRL: real/reais | real/reales
@@ -89,6 +90,10 @@ COP: Colombian peso | peso colombiano/pesos colombianos
 peso pesos: peso | peso
 dollar dollars dólar dólares: dollar | dólar/dólares
 """
+NAMED = (  # Money, in words, after its number.
+    r" (?:de )?(?:(?:dollar|euro|pound|rupee|peso|franc|cent|libra|rupia)s?|dólar(?:es)?"
+    r"|yen(?:es)?|yuan|rand|baht|naira|pence)\b"
+)
 _CENTS = {"€": "cent | céntimo", "£": "penny/pence | penique", "₹": "paisa/paise | paisa"}
 _FEMININE = {"milla", "libra", "onza", "cucharadita", "cucharada", "hora", "rupia"}
 _PESO_REGIONS = {"AR", "CL", "CO", "CU", "DO", "MX", "UY"}
@@ -114,11 +119,11 @@ def _table(rows: str, locale: Locale, money: bool = False) -> dict[str, Unit]:
         symbols, names = row.split(": ")
         has_cents = money and symbols != "JPY"
         cent = _unit(_CENTS.get(symbols[0], "cent | centavo"), locale) if has_cents else None
-        table |= dict.fromkeys(symbols.split(), _unit(names, locale, cent))
+        table |= dict.fromkeys(symbols.split(), _unit(names, locale, cent, money))
     return table
 
 
-def _unit(names: str, locale: Locale, cent: Unit | None = None) -> Unit:
+def _unit(names: str, locale: Locale, cent: Unit | None = None, money: bool = False) -> Unit:
     one, _, many = locale.pick(*names.split(" | ")).partition("/")
     gender: Gender = "" if one == "por ciento" else "f" if one.split()[0] in _FEMININE else "m"
-    return Unit(one, many or f"{one}s", gender, cent)
+    return Unit(one, many or f"{one}s", gender, cent, money)
