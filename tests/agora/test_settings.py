@@ -223,3 +223,12 @@ def test_what_has_no_effect_is_reported_by_name(server, rest):
     change = {"properties": {"token": "new", "llm": {"max_history": 3}}}
     updated = rest.post(f"agents/{agent_id}/update", json=change)
     assert updated.json()["ignored"] == ["llm.max_history"]
+
+
+def test_a_join_that_lacks_a_variable_is_refused(customer):
+    llm = OpenAI(api_key="k", base_url=OPENAI, model="m", greeting_message="Come at {{time}}.")
+    with pytest.raises(ApiError, match="time}} in greeting") as refused:
+        Agent(client=customer, pipeline_id="support").with_llm(llm).create_session(
+            **place()
+        ).start()
+    assert refused.value.status_code == 400

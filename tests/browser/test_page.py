@@ -35,6 +35,9 @@ listen = {{ provider = "stayline.testing:ScriptedListen", lines = [""] }}
 [agents.broken]
 think = {{ provider = "stayline.testing:ScriptedThink", default = {{ error = "Out of order." }} }}
 
+[agents.unfilled]
+greeting = "Come at {{{{time}}}}."
+
 [agents.writer]
 text_only = true
 """
@@ -176,6 +179,12 @@ async def test_an_agents_failure_is_shown(server, visit):
     await send(page, "Hello.")
     await expect(lines(page, ".error")).to_contain_text("The agent had a problem")
     await expect(lines(page, ".agent")).to_have_count(1)
+
+
+async def test_a_variable_with_no_value_is_named(server, visit):
+    page = await visit(f"{server.page_url}&agent=unfilled")
+    await send(page, "Hello.")
+    await expect(page.get_by_role("alert")).to_contain_text("{{time}} in greeting")
 
 
 async def test_late_words_go_before_the_reply_to_them(server, visit):

@@ -232,3 +232,15 @@ async def test_the_longest_call_ends_after_a_warning(tmp_path, monkeypatch):
 async def test_a_flood_before_the_start_is_bounded(tmp_path):
     told = await left_alone(tmp_path, {"type": "Settings"}, *[{"type": "KeepAlive"}] * 2_000)
     assert "TOO_MANY_MESSAGES" in told
+
+
+def test_braces_in_a_prompt_are_text_and_in_a_greeting_are_refused(server, vendor):
+    with call(server, {"think": {"provider": GPT, "prompt": "Say {{a}}."}}) as seen:
+        seen.send("UpdatePrompt", prompt="Or {{b|c}}.")
+        seen.send("InjectUserMessage", content="Hello.")
+        seen.answer()
+    thought = [request for request in vendor.requests if request.role == "think"][-1]
+    assert "Say {{a}}.\nOr {{b|c}}." in thought.body["messages"][0]["content"]
+    with call(server, {"greeting": "Hi {{name}}."}) as seen:
+        error = seen.error()
+    assert error["code"] == "INVALID_SETTINGS" and "{{name}}" in error["description"]

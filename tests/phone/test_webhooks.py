@@ -10,7 +10,18 @@ from websockets.exceptions import ConnectionClosedError
 from websockets.sync.client import connect
 
 from tests.commands import stayline
-from tests.phone.lines import FALLBACK, KEYLESS, PUBLIC, SID, SUPPORT, TOKEN, WEBHOOK, form, post
+from tests.phone.lines import (
+    FALLBACK,
+    KEYLESS,
+    PUBLIC,
+    SID,
+    SUPPORT,
+    TOKEN,
+    WEBHOOK,
+    form,
+    line,
+    post,
+)
 from tests.servers import KEY
 
 
@@ -133,3 +144,9 @@ def test_the_doctor_prints_the_url_to_give_twilio(tmp_path):
     assert (
         "needs public_url" in stayline("doctor", "--port", "0", cwd=tmp_path, succeeds=False).stdout
     )
+
+
+def test_a_call_for_an_agent_that_lacks_a_variable_goes_to_the_fallback(tmp_path):
+    with line(tmp_path, numbers={SUPPORT: "reminders"}) as server:
+        document = fromstring(post(server, WEBHOOK, form(1)).content)
+    assert document.find("Dial/Number").text == FALLBACK and "{{time}} in greeting" in server.log

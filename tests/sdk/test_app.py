@@ -50,7 +50,7 @@ class Door:
 
 think = ScriptedThink({"lookup": {"tool": "lookup", "arguments": {"ticket_id": 7}}}, "{last}")
 support = Agent(greeting="Hello {{title}}.", tools=[lookup], hooks=[Door()], llm=think)
-agents = {"default": support, "sales": Agent(greeting="Buy now, {{title}}.")}
+agents = {"default": support, "sales": Agent(greeting="Buy now, {{title|all}}.")}
 """
 
 

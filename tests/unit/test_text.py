@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from stayline.text import clauses
 from stayline.text.clauses import ClauseSplitter
 from stayline.text.speakable import Narrator
-from stayline.text.template import fill
+from stayline.text.template import fill, literal, unfilled
 from stayline.text.words import WORD
 
 FRAGMENTS = [
@@ -164,3 +164,8 @@ def test_a_written_word_ends_when_all_of_its_spoken_form_has(written, timings, e
 
 def test_variables_are_filled_in_one_pass():
     assert fill("{{a}} {{ b }} {{c}}", {"a": "{{b}}", "b": 2}) == "{{b}} 2 {{c}}"
+
+
+@given(st.lists(st.sampled_from(["{", "}", "{{", "}}", "a", "|", " ", "{{a}}"])).map("".join))
+def test_any_text_can_be_written_as_a_template(text):
+    assert fill(literal(text), {"a": "A"}) == text and not unfilled(literal(text), {})

@@ -27,6 +27,7 @@ def call(
     audio_files: Annotated[list[Path] | None, typer.Argument(metavar="[AUDIO_FILE]...")] = None,
     text: Annotated[list[str] | None, typer.Option(help="A typed turn. May be repeated.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    var: common.VariableOption = None,
     config: common.ConfigOption = None,
     app: common.AppOption = None,
     url: common.UrlOption = None,
@@ -47,9 +48,8 @@ def call(
         raise InvalidRequest(f"--out writes WAV. Name it {out.with_suffix('.wav')}.")
     if out and out.exists() and any(out.samefile(path) for path in audio_files or ()):
         raise InvalidRequest(f"--out would overwrite the input {out}. Give it another name.")
-    spec = (
-        AgentSpec(extends=agent) if audio_files or out else AgentSpec(extends=agent, text_only=True)
-    )
+    chosen = {"extends": agent} if audio_files or out else {"extends": agent, "text_only": True}
+    spec = SessionSpec.model_validate({"agent": chosen, "variables": common.pairs("--var", var)})
 
     async def run() -> bool:
         channel = open_channel()
@@ -67,11 +67,11 @@ class _Call:
         self._printed = 0
 
     async def hold(
-        self, agent: AgentSpec, turns: list[tuple[str, Audio | None]], out: Path | None
+        self, spec: SessionSpec, turns: list[tuple[str, Audio | None]], out: Path | None
     ) -> bool:
         """Returns whether every turn went without an error."""
         channel = self._channel
-        info = await channel.create(SessionSpec(agent=agent))
+        info = await channel.create(spec)
         self._session_id = info.id
         served = AgentSpec.model_validate(info.agent)
         if served.text_only and (out or any(audio for _, audio in turns)):

@@ -12,6 +12,7 @@ def chat(
     agent: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     voice: Annotated[bool, typer.Option("--voice", help="Use the microphone and speaker.")] = False,
     session: Annotated[str | None, typer.Option(metavar="ID", help="Go on with this one.")] = None,
+    var: common.VariableOption = None,
     config: common.ConfigOption = None,
     app: common.AppOption = None,
     url: common.UrlOption = None,
@@ -22,14 +23,17 @@ def chat(
     from stayline import Agent, Stayline
     from stayline.io import Console, Microphone, Speaker
     from stayline.sdk._backend import Backend
+    from stayline.sdk._settings import SessionOptions
 
     client, console = Stayline(), Console()
     client._backend = Backend(common.channel_opener(url, api_key, data, config, app))
     talker = Agent(client, extends=agent) if agent else Agent(client)
+    options: SessionOptions = {"variables": common.pairs("--var", var)} if var else {}
     if voice:
-        run = talker.run([Microphone()], [Speaker(), console], session_id=session, text_only=False)
+        options["text_only"] = False
+        run = talker.run([Microphone()], [Speaker(), console], session_id=session, **options)
     else:
-        run = talker.run([console], [console], session_id=session)
+        run = talker.run([console], [console], session_id=session, **options)
     if console.live:
         common.note(
             f"{'Speak' if voice else 'Type, and press Enter'}. Ctrl-C ends the conversation."

@@ -41,6 +41,9 @@ DatabaseOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+VariableOption = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Fills {{KEY}}. May be repeated.")
+]
 
 
 def note(line: str) -> None:
@@ -53,6 +56,12 @@ class _LogLines(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         return indented(super().format(record))
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    if any("=" not in pair for pair in given or ()):
+        raise InvalidRequest(f"{option}: write it as KEY=VALUE.")
+    return dict(pair.split("=", 1) for pair in given or ())
 
 
 def log_to_stderr() -> None:

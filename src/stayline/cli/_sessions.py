@@ -67,9 +67,7 @@ def list_sessions(
     as_json: JsonOption = False,
 ) -> None:
     """List sessions, newest first."""
-    if any("=" not in pair for pair in label or ()):
-        raise InvalidRequest("--label: write it as KEY=VALUE.")
-    labels = dict(pair.split("=", 1) for pair in label or ())
+    labels = common.pairs("--label", label)
     wanted = SessionFilter.model_validate(
         {"status": status or [], "labels": labels, "text": text, "limit": limit}
     )

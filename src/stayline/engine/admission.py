@@ -3,11 +3,11 @@
 from stayline.config.settings import Config
 from stayline.engine.app import App
 from stayline.engine.runtime import Runtime
-from stayline.protocol.errors import Forbidden, InvalidRequest, NotFound, Unsupported
+from stayline.engine.variables import check_variables
+from stayline.protocol.errors import Forbidden, NotFound, Unsupported
 from stayline.protocol.presets import with_presets
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionSpec
-from stayline.text.template import MAX_FILLED_CHARS, overflows, unfilled
 
 
 async def admitted(
@@ -39,18 +39,9 @@ async def admitted(
             )
         await runtime.keeper().check(workspace, by_operator=True)
         workspace = workspace.model_copy(update={"image": runtime.keeper().image_for(workspace).id})
-    warnings = []
-    texts = f"{agent.instructions} {agent.greeting} {agent.failure_message}"
-    if overflows(texts, spec.variables):
-        raise InvalidRequest(
-            f"variables: they would add over {MAX_FILLED_CHARS:,} characters to the agent's texts. "
-            "Shorten them, or use them in fewer places."
-        )
-    if names := unfilled(texts, spec.variables):
-        message = f"These variables have no value, and are left as written: {', '.join(names)}."
-        warnings.append(("unfilled_variable", message))
+    check_variables(agent, spec.variables)
     agent = agent.model_copy(update={"workspace": None})
-    return spec.model_copy(update={"agent": agent, "workspace": workspace}), warnings
+    return spec.model_copy(update={"agent": agent, "workspace": workspace}), []
 
 
 def for_guest(config: Config, guest: Principal, spec: SessionSpec) -> SessionSpec:

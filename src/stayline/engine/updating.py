@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from stayline.core import inputs
 from stayline.core.lifecycle import LIMITS_MS
 from stayline.engine.session import Session
+from stayline.engine.variables import check_variables
 from stayline.protocol import commands
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest, ProviderError, WrongState
@@ -23,6 +24,7 @@ async def update(session: Session, principal: Principal, command: commands.Updat
         agent, opened = None, None
         if command.agent or command.options:
             agent = _changed(session, principal, command)
+            check_variables(agent, state.spec.variables, before=state.agent)
             await session.runtime.prepare(agent)
             if state.status in ("starting", "running"):
                 try:

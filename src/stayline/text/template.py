@@ -1,24 +1,43 @@
-"""Fills {{name}} from a session's variables."""
+"""Fills {{name}} from a session's variables.
+
+{{name|text}} gives `text` if there is no such variable, and {{{{name}}}} gives {{name}} itself.
+"""
 
 import re
 from collections.abc import Mapping
 
 MAX_FILLED_CHARS = 4_000_000
-_SLOT = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
+_ANY = r"\{\{\s*+(?P<name>[\w.-]++(?:[ ][\w.-]++)*+)\s*+(?:\|(?P<default>[^{}]*+))?\}\}"
+_PLAIN = re.compile(_ANY)
+_SLOT = re.compile(rf"(?P<doubled>\{{\{{)?(?P<slot>{_ANY})(?(doubled)\}}\}})")
 
 
 def fill(text: str, variables: Mapping[str, object]) -> str:
     """One pass, so a value that looks like a slot stays text. An unknown name is left as it is."""
-    if overflows(text, variables):
-        return text
-    return _SLOT.sub(lambda slot: str(variables.get(slot[1], slot[0])), text)
+
+    def value(slot: re.Match[str]) -> str:
+        if slot["doubled"]:
+            return slot["slot"]
+        default = slot[0] if slot["default"] is None else slot["default"].strip()
+        return str(variables.get(slot["name"], default))
+
+    return text if overflows(text, variables) else _SLOT.sub(value, text)
+
+
+def literal(text: str) -> str:
+    """The template that gives this text, whatever the variables."""
+    return _PLAIN.sub(r"{{\g<0>}}", text)
 
 
 def overflows(text: str, variables: Mapping[str, object]) -> bool:
     """A long value in many slots can make gigabytes of a small request."""
-    added = sum(len(str(variables.get(name, ""))) for name in _SLOT.findall(text))
+    added = sum(len(str(variables.get(slot["name"], ""))) for slot in _slots(text))
     return added > MAX_FILLED_CHARS
 
 
-def unfilled(text: str, variables: Mapping[str, object]) -> list[str]:
-    return sorted({name for name in _SLOT.findall(text) if name not in variables})
+def unfilled(text: str, variables: Mapping[str, object]) -> set[str]:
+    return {slot["name"] for slot in _slots(text) if slot["default"] is None} - variables.keys()
+
+
+def _slots(text: str) -> list[re.Match[str]]:
+    return [slot for slot in _SLOT.finditer(text) if not slot["doubled"]]

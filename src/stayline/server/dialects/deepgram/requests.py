@@ -17,6 +17,7 @@ from stayline.server.dialects.deepgram.reports import INJECTION_PREFIX
 from stayline.server.dialects.deepgram.sections import Sections
 from stayline.server.dialects.deepgram.wire import Fatal, Wire
 from stayline.server.dialects.fields import Fields
+from stayline.text.template import literal
 
 _MAX_PROMPT_CHARS = 1_000_000
 _PRIORITIES: dict[str, Literal["IGNORE", "APPEND", "INTERRUPT"]] = {
@@ -107,7 +108,7 @@ class Requests:
         if part == "Think":
             reset = {name: getattr(own, name) for name in ("think", "instructions", "max_history")}
             return reset | {"tools": []} | sections.think(change)
-        addition = change.require("prompt", str)
+        addition = literal(change.require("prompt", str))
         prompt = f"{(await self._info()).agent['instructions']}\n{addition}"
         if len(prompt) > _MAX_PROMPT_CHARS:
             raise InvalidRequest("the prompt has grown too long. Replace it with UpdateThink.")

@@ -10,6 +10,7 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import AgentSpec, ProviderSpec, Role, ToolSpec
 from stayline.server.dialects.deepgram.vendors import provider_for
 from stayline.server.dialects.fields import Fields, given
+from stayline.text.template import literal
 
 _CHARS_PER_MESSAGE = 100
 _WHOLE_HISTORY = 100_000
@@ -40,11 +41,14 @@ class Sections:
         return keys
 
     def think(self, holder: Fields) -> dict[str, Any]:
-        """All entries of a fallback list share the first prompt and functions that it holds."""
+        """All entries of a fallback list share the first prompt and functions that it holds.
+
+        Deepgram fills no {{name}} in a prompt, so its braces reach the model as they are.
+        """
         entries, keys = _entries(holder, "think"), dict[str, Any]()
         for entry in entries:
             for name, key, value in (
-                ("prompt", "instructions", entry.take("prompt", str) or None),
+                ("prompt", "instructions", literal(entry.take("prompt", str) or "") or None),
                 ("functions", "tools", self._tools(entry) or None),
                 ("context_length", "max_history", _max_history(entry)),
             ):
