@@ -8,6 +8,25 @@ from tests.models.local_stages import fetched, voiced
 pytestmark = pytest.mark.models
 
 
+def hum(pitch, seconds):
+    time = np.arange(int(16_000 * seconds)) / 16_000
+    phase = 2 * np.pi * np.cumsum(pitch * (1 + 0.1 * time + 0.015 * np.sin(31 * time))) / 16_000
+    voice = sum(np.sin(harmonic * phase) / harmonic for harmonic in range(1, 20))
+    fade = np.minimum(1, np.minimum(time, time[::-1]) / 0.07)
+    hiss = np.random.default_rng(0).normal(size=len(time) + 6_000) * 0.002
+    return Audio.from_floats(np.pad(0.1 * voice * fade, 3_000) + hiss, 16_000)
+
+
+async def test_a_hum_is_no_keyterm_and_a_spoken_one_is():
+    listen = await fetched(LocalListen)
+    terms = ("HMO", "refill", "Siobhan", "Nguyen", "Xarelto", "Kathryn", "cancel appointment")
+    await listen.open(Prompt("", keyterms=terms))
+    heard = [await listen.transcribe(hum(pitch, 0.6), "en") for pitch in (95, 120, 160, 210)]
+    assert not any(term in text for term in terms for text in heard)
+    audio = await voiced(await fetched(LocalSpeak), "Cancel appointment.")
+    assert "appointment" in await listen.transcribe(audio, "en")
+
+
 async def test_a_keyterm_is_spelt_as_given_and_is_not_heard_in_noise():
     audio = await voiced(await fetched(LocalSpeak), "I would like to speak to Catherine, please.")
     listen = await fetched(LocalListen)

@@ -102,7 +102,7 @@ class Pipeline:
             self._retired.append(old)
             old.retire()
         self._transcriber.stage = responder.stages.get("listen")
-        self._transcriber.language = agent.language
+        self._transcriber.language, self._transcriber.keyterms = agent.language, agent.keyterms
         self._close_retired()
         if self.ear:
             self.ear.endpointer.configure(agent.turn)

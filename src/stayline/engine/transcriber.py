@@ -1,7 +1,7 @@
 """Recognises an utterance at each pause in it, on the bet that the pause is its end."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import suppress
 
 from stayline.audio.pcm import Audio
@@ -10,6 +10,7 @@ from stayline.engine.stage import Stage, StageFailed, well_formed
 from stayline.engine.tasks import Tasks
 from stayline.protocol.errors import ProviderError
 from stayline.providers._roles import Listen, StreamingListen
+from stayline.text.echo import recites
 
 # A lost bet means recognising the same audio again. Past this length a part is recognised for
 # good, so the cost of a long turn grows only in line with it.
@@ -24,6 +25,7 @@ class Transcriber:
     def __init__(self, tasks: Tasks, feed: Callable[[inputs.Input], None]) -> None:
         self.stage: Stage | None = None
         self.language = ""
+        self.keyterms: Sequence[str] = ()
         self._tasks, self._feed = tasks, feed
         self._parts: list[asyncio.Task[str | inputs.Failure]] = []
         self._tail: Audio | None = None
@@ -98,7 +100,7 @@ class Transcriber:
                 text = await provider.transcribe(audio, self.language)
             if not isinstance(text, str):
                 raise ProviderError(f"transcribe returned {type(text).__name__}, not text")
-            yield text
+            yield "" if recites(text, self.keyterms, least=3) else text
 
         try:
             parts = [text async for text in self.stage.stream(ask)] if self.stage else []

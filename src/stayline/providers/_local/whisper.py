@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +18,27 @@ from stayline.providers._local.mel import HOP, SAMPLE_RATE, log_mel
 from stayline.providers._local.runtimes import import_runtime
 from stayline.providers._local.tones import is_only_tone
 from stayline.providers._local.worker import Job
+from stayline.text.echo import confirmed, may_be_echo
 
 FULL_WINDOW_SECONDS = 30
 _TRAILING_SILENCE_SECONDS = 2  # With less, the model is unsure that the speech has ended.
 _NO_SPEECH = 0.6
+# Of a text's mean log probability. With whisper-base, spoken key terms scored above -1, and those
+# that it wrote for a hum below -1.6.
+_UNSURE, _SURE = -1.3, -0.4
 _SILENT_PEAK = 0.001
 _MAX_KEYTERM_TOKENS = 96  # Each one slows every utterance.
 _MAX_KEYTERM_CHARS = 100
 _ALIASES = {"nb": "no", "fil": "tl", "jv": "jw", "cmn": "zh"}
+
+
+class _Decoded(NamedTuple):
+    text: str = ""
+    capped: bool = False  # Whether the cap on tokens cut it short.
+    score: float = 0
+
+
+_NOTHING = _Decoded()
 
 
 class Whisper:
@@ -39,7 +54,7 @@ class Whisper:
         self._ranks = {token: rank for rank, token in enumerate(_vocabulary(folder))}
         self._languages = _languages(self._ranks) if self._multilingual else {"en"}
         # The first run pays for allocations, so it must not be a caller's.
-        self._decode(np.zeros(HOP, np.float32), self.start_tokens("en"), 10, 1, Job.unheard())
+        self._decode(self._encode(np.zeros(HOP, np.float32), 10), self.start_tokens("en"), 1)
 
     def start_tokens(self, language: str) -> list[str]:
         """What tells the decoder to transcribe this language. Raises if it cannot."""
@@ -62,7 +77,6 @@ class Whisper:
         keyterms: Sequence[str] = (),
     ) -> None:
         """Emits the words of each piece of the audio that has any."""
-        start = self._as_earlier_text(keyterms) + self.start_tokens(language)
         for piece in _pieces(audio.resampled(SAMPLE_RATE).floats()):
             if np.abs(piece).max() < _SILENT_PEAK or is_only_tone(piece):
                 continue
@@ -72,10 +86,11 @@ class Whisper:
             )
             # Fast English runs to 6 tokens a second. Other scripts take several for each word.
             cap = min(224, 12 + int(seconds * (8 if base_language(language) == "en" else 20)))
-            text, capped = self._decode(piece, start, window, cap, job)
+            hear = partial(self._hear, piece, language, keyterms, cap, job)
+            text, capped, _ = hear(window)
             # Whisper was trained on the full window, and sometimes loops on a shorter one.
             if window < FULL_WINDOW_SECONDS and (capped or repeats(text)):
-                text, capped = self._decode(piece, start, FULL_WINDOW_SECONDS, cap, job)
+                text, capped, _ = hear(FULL_WINDOW_SECONDS)
             if capped:
                 text = re.sub(r"(.{2,}?)\1{2,}.*", r"\1", text).strip()
             if any(map(str.isalnum, text)):
@@ -94,35 +109,53 @@ class Whisper:
                 tokens += more
         return ["<|startofprev|>", *tokens[:-1], "."] if tokens else []
 
-    def _decode(
-        self, samples: NDArray[np.float32], start: list[str], window: float, cap: int, job: Job[str]
-    ) -> tuple[str, bool]:
-        """The text, and whether the cap on tokens cut it short."""
+    def _hear(
+        self,
+        samples: NDArray[np.float32],
+        language: str,
+        keyterms: Sequence[str],
+        cap: int,
+        job: Job[str],
+        window: float,
+    ) -> _Decoded:
+        encoded = None if job.cancelled else self._encode(samples, window)
         if job.cancelled:
-            return "", False
+            return _NOTHING
+        start, earlier = self.start_tokens(language), self._as_earlier_text(keyterms)
+        if not earlier:
+            return self._decode(encoded, start, cap)
+        # Earlier text makes the model take noise for speech, so it is first asked without.
+        if self._decode(encoded, start, 1) is _NOTHING:
+            return _NOTHING
+        prompted = self._decode(encoded, earlier + start, cap)
+        echoes = may_be_echo(prompted.text, " ".join(keyterms))
+        is_a_sure_term = prompted.score > _SURE and len(prompted.text.split()) <= 2
+        if not echoes or is_a_sure_term:
+            return prompted
+        plain = self._decode(encoded, start, cap)
+        text = confirmed(prompted.text, plain.text, language)
+        if text == prompted.text and prompted.score > _UNSURE:
+            return prompted
+        return plain if text and plain.score > _UNSURE else _NOTHING
+
+    def _encode(self, samples: NDArray[np.float32], window: float) -> Any:
         features = log_mel(samples, self._model.n_mels, int(window * SAMPLE_RATE / HOP) // 2 * 2)
-        encoded = self._model.encode(self._runtime.StorageView.from_array(features))
-        if job.cancelled:
-            return "", False
-        if earlier := start.index("<|startoftranscript|>"):
-            # Earlier text makes the model take noise for speech, so it is first asked without.
-            [first] = self._model.generate(
-                encoded, [start[earlier:]], beam_size=1, max_length=5, return_no_speech_prob=True
-            )
-            if first.no_speech_prob > _NO_SPEECH:
-                return "", False
+        return self._model.encode(self._runtime.StorageView.from_array(features))
+
+    def _decode(self, encoded: Any, start: list[str], cap: int) -> _Decoded:
         [result] = self._model.generate(
             encoded,
             [start],
             beam_size=1,
             max_length=max(2 * cap, cap + len(start)),  # CTranslate2 writes half of this at most.
+            return_scores=True,
             return_no_speech_prob=True,
         )
-        if not earlier and result.no_speech_prob > _NO_SPEECH:
-            return "", False
+        if start[0] == "<|startoftranscript|>" and result.no_speech_prob > _NO_SPEECH:
+            return _NOTHING
         tokens = result.sequences[0]
-        words = [token for token in tokens if not token.startswith("<|")]
-        return self._decoder.decode(words).strip(), len(tokens) >= cap
+        text = self._decoder.decode([token for token in tokens if not token.startswith("<|")])
+        return _Decoded(text.strip(), len(tokens) >= cap, result.scores[0])
 
 
 def repeats(text: str) -> bool:

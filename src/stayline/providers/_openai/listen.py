@@ -14,6 +14,7 @@ from stayline.protocol.prompt import Prompt
 from stayline.providers._adapter import Adapter, Endpoint
 from stayline.providers._openai.routes import CHECK_SERVER, TRANSCRIPTIONS, Server, body_of
 from stayline.providers._roles import Listen
+from stayline.text.echo import confirmed, may_be_echo
 
 _MAX_ANSWER_BYTES = 1 << 20
 
@@ -37,15 +38,23 @@ class OpenAIListen(Adapter[OpenAIListenOptions], Listen):
     async def transcribe(self, audio: Audio, language: str) -> str:
         if not audio.pcm:
             return ""
+        vocabulary = self._vocabulary()
+        text = await self._request(audio, language, vocabulary)
+        given = " ".join([vocabulary["prompt"] or "", *vocabulary.get("keywords", ())])
+        if may_be_echo(text, given):
+            return confirmed(text, await self._request(audio, language, {}), language)
+        return text
+
+    async def _request(self, audio: Audio, language: str, vocabulary: dict[str, Any]) -> str:
         upload = {"file": ("speech.wav", wav_bytes(audio), "audio/wav")}
-        async with self._route.post(self._form(language), upload) as answer:
+        async with self._route.post(self._form(language, vocabulary), upload) as answer:
             body = await answer.read(_MAX_ANSWER_BYTES)
         try:
             return _Transcription.model_validate_json(body).text.strip()
         except ValidationError:
             raise self._route.error("sent no transcript", body, CHECK_SERVER) from None
 
-    def _form(self, language: str) -> dict[str, str | list[str]]:
+    def _form(self, language: str, vocabulary: dict[str, Any]) -> dict[str, str | list[str]]:
         options = self.options
         code = base_language(options.language or language)
         hint: dict[str, Any] = {}
@@ -57,7 +66,7 @@ class OpenAIListen(Adapter[OpenAIListenOptions], Listen):
             self.endpoint,
             model=options.model,
             response_format="json",
-            **self._vocabulary(),
+            **vocabulary,
             **hint,
         )
         return _as_form(body)

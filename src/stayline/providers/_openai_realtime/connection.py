@@ -24,6 +24,7 @@ from stayline.providers._realtime import (
     UserWords,
 )
 from stayline.providers._socket import VendorSocket
+from stayline.text.echo import recites
 
 _log = logging.getLogger(__name__)
 _MOST_UNSENT = 10_000  # Over three minutes of audio, and more than any replay.
@@ -33,7 +34,8 @@ _UNREADABLE = (AttributeError, KeyError, TypeError, ValueError)
 
 
 class Connection(RealtimeConnection):
-    def __init__(self, socket: VendorSocket, limit_s: float) -> None:
+    def __init__(self, socket: VendorSocket, limit_s: float, keyterms: Sequence[str]) -> None:
+        self._keyterms = keyterms
         self._socket, self._route, self._limit_s = socket, socket.route, limit_s
         self._unsent: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._events: asyncio.Queue[RealtimeEvent | ProviderError] = asyncio.Queue()
@@ -123,7 +125,8 @@ class Connection(RealtimeConnection):
             case "input_audio_buffer.committed":
                 self._unanswered.append(event["item_id"])
             case "conversation.item.input_audio_transcription.completed":
-                if text := event["transcript"].strip():
+                text = event["transcript"].strip()
+                if text and not recites(text, self._keyterms, least=2):
                     # One turn of ours may be several of the vendor's, so the parts need a gap.
                     answered = event["item_id"] not in self._unanswered
                     self._events.put_nowait(UserWords(f" {text}", answered))

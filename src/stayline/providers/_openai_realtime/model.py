@@ -38,7 +38,7 @@ class OpenAIRealtimeModel(Adapter[OpenAIRealtimeOptions], Realtime):
             f"{self._route.url}?{urlencode({'model': self.options.model})}",
             {"authorization": f"Bearer {key}"} if key else {},
         )
-        connection = Connection(socket, self.options.connection_limit)
+        connection = Connection(socket, self.options.connection_limit, prompt.keyterms)
         try:
             update = session_update(self.options, prompt, self.endpoint.extra)
             await connection.open(update, items.seed(prompt.messages))
