@@ -2,6 +2,7 @@
 
 from stayline.config.settings import Config
 from stayline.engine.app import App
+from stayline.engine.ops.recordings import check_recordable
 from stayline.engine.runtime import Runtime
 from stayline.engine.variables import check_variables
 from stayline.protocol.errors import Forbidden, NotFound, Unsupported
@@ -30,6 +31,9 @@ async def admitted(
             spec = await app.admit(agent.app, spec)
             agent = runtime.config.resolve(spec.agent)
 
+    if agent.record:
+        now_ms = runtime.clock.now_ms()
+        await check_recordable(runtime.config.blobs, runtime.store, runtime.node, now_ms)
     workspace = spec.workspace if "workspace" in spec.model_fields_set else agent.workspace
     if workspace:
         if workspace.network and runtime.store.spans_nodes:
