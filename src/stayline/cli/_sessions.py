@@ -135,6 +135,8 @@ def export(
         except OSError as error:
             raise InvalidRequest(f"--recording: {recording}: {error.strerror}.") from None
     exported = _ask(reach, session_id, lambda channel, _: channel.export(session_id, form))
+    if form == "json":  # JSON need not escape all that a terminal obeys, but ASCII JSON does.
+        exported = json.dumps(json.loads(exported), indent=2)
     sys.stdout.buffer.write(f"{exported.rstrip()}\n".encode())  # WebVTT is UTF-8 in any locale.
 
 
