@@ -40,6 +40,12 @@ async def test_only_the_answer_is_spoken_shown_and_kept(rig, reply, text_only):
     assert "staff" not in str(await rig.events())
 
 
+@pytest.mark.parametrize("reply", [f"<think>{SECRET}</think>\n", '<tool_call>{"name": "other"}'])
+async def test_a_reply_with_nothing_for_the_caller_goes_to_the_fallback(rig, reply):
+    models = [ScriptedThink(default=reply), ScriptedThink(default="Hello.")]
+    assert await talk(rig, models) == ("Hello.", [])
+
+
 async def test_a_reply_of_reasoning_alone_gets_the_apology(rig):
     spoken, _ = await talk(rig, ScriptedThink(default=f"<think>{SECRET}"), failure_message="Oops.")
     assert spoken == "Oops."

@@ -35,6 +35,8 @@ REASONING = [
     f"<|channel|>analysis<|message|>{SECRET}{FINAL}Sorry.<|return|>",
     f"<|start|>assistant<|channel|>analysis<|message|>{SECRET}<|channel|>final<|message|>Sorry.",
     f"<|channel|>commentary<|message|>Sorry.<|end|><|channel|>analysis<|message|>{SECRET}",
+    f"<|channel|>thought\n{SECRET}<|channel|>final<|message|>Sorry.",
+    f"[THINKING]{SECRET}[/THINKING]Sorry.",
     f"analysis{SECRET}assistantfinalSorry.",
     f" to=self<|message|>{SECRET}<|eom|><|start|>assistant to=user<|message|>Sorry.<|eot|>",
     f"[THINK]{SECRET}[/THINK]Sorry.</s>",
@@ -177,6 +179,11 @@ def test_a_listener_gets_no_tags(written, shown):
     assert run(written) == (shown, [])
 
 
+@either
+def test_a_stray_backtick_shields_nothing(voiced):
+    assert run(f"It`s <think>{SECRET}</think> so.", voiced) == ("It`s so.", [])
+
+
 def test_calls_among_words_all_count():
     text = f'Sure. {CALL} Then <tool_call>{{"name": "end_call"}}</tool_call> bye, end_call().'
     assert run(text) == ("Sure. Then bye,.", [*BOOKED, ("end_call", {}), ("end_call", {})])
@@ -191,6 +198,7 @@ def test_calls_among_words_all_count():
         '<tool_call><invoke name="book"><day>12</day></invoke></tool_call>',
         '{"name": "book", "day": "12"}',
         '{"plan": "Book it", "tool": "book", "arguments": {}}',
+        '{name: "book", arguments: {day: "12"}}',
         'book("12", 2)',
         "[book(day=__import__('os').getcwd())]",
         "<tool_call>" + "[" * 5_000,
@@ -218,7 +226,7 @@ def test_a_reply_may_begin_inside_its_reasoning(start, text, shown):
 @pytest.mark.parametrize(
     ("voiced", "text"),
     [
-        *((True, text) for text in ("Yes", "a < x", "<3", "<jo@", "<https://", "[the", "{a", "`a")),
+        *((True, text) for text in ("Yes", "a < x", "<3", "<jo@", "<https://", "[the", "{x", "`a")),
         (True, "Say <think>a</think>this"),
         (False, '{"city": "Ro'),
         (False, '{"name": "Ana", "a'),

@@ -60,7 +60,7 @@ class Filtering:
 
     def _start_of(self, provider: Think, learnt: dict[str, int]) -> Start:
         """What another session has seen can delay a reply here, but never lose one."""
-        by_name = markers.BEGINS_IN_REASONING.search(str(provider.model))
+        by_name = markers.MODELS_THAT_BEGIN_INSIDE.search(str(provider.model))
         if not learnt.get(BEGINS_IN_REASONING, by_name):
             return Start.OUTSIDE
         return Start.INSIDE if id(provider) in self._seen_inside else Start.PERHAPS_INSIDE

@@ -14,6 +14,7 @@ _TO_VALUE = re.compile(r"[\"']\s*(?::\s*[\"']?)?")
 _ARGUMENTS = re.compile(r"\(\s*(?:[)\"'{]|\w+ ?=?)?| ?(?:\{\s*(?:[}\"']|\w+:?)?)?")
 
 _REAL_ARGUMENTS = re.compile(r"\(\s*(?:[)\"'{]|\w+ ?=)| ?\{\s*(?:[}\"']|\w+:)")  # Not "book(s)".
+_BARE_KEYS = [f"{key}:" for key in call_syntax.CALL_KEYS]
 
 
 class WrittenCall(NamedTuple):
@@ -61,6 +62,8 @@ class CallFinder:
         """A reader waits for JSON only until its first field shows that it is something else."""
         start = yield from self._text.run(_JSON_START, offset)
         offset += len(start)
+        if self._voiced and start.rstrip().endswith("{"):  # As JavaScript writes it.
+            return bool((yield from self._text.one_of(_BARE_KEYS, offset)))
         if not start.endswith(("'", '"')):
             return start.strip() == "[" and bool((yield from self.arguments_after_name(offset)))
         if self._voiced or not self._tools:

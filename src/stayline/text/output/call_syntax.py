@@ -19,7 +19,7 @@ _IDLE_KEYS = ("id", "type", "index", "tool_call_id")
 CALL_KEYS = {*NAME_KEYS, *_ARGUMENT_KEYS, *_WRAPPING_KEYS, *_IDLE_KEYS}
 NAMESPACES = ("functions.", "default_api.", "call:")
 
-_NAMED = re.compile(rf"""["'](?:{"|".join(NAME_KEYS)})["']\s*:\s*["']([\w.:-]+)["']""")
+_NAMED = re.compile(rf"""\b(?:{"|".join(NAME_KEYS)})["']?\s*:\s*["']([\w.:-]+)["']""")
 _TOKEN = r"</?[\w:|｜▁.-]+>|\]<\]minimax\[>\["
 _BETWEEN = re.compile(
     rf"(?:[\s,;]|<[|｜]constrain[|｜]> ?\w*|{_TOKEN}|\[(?:TOOL_CALLS|ARGS)\]|\[CALL_ID\]\w+"

@@ -120,7 +120,7 @@ class OutputFilter:
                 recipient = text.take(len((yield from text.run(NAME))))
         if recipient not in ("", "self", "developer", "user", "commentary", "assistant"):
             yield from self._marked_call(f"{recipient} ", markers.MESSAGE_ENDS)
-        elif channel == "analysis" or recipient in ("self", "developer"):
+        elif channel not in ("", "final", "commentary") or recipient in ("self", "developer"):
             # A model may open its next channel without ending the last message.
             at, _ = yield from text.find((*markers.MESSAGE_ENDS, markers.CHANNEL))
             self._hide(at)
@@ -255,7 +255,9 @@ class OutputFilter:
         self._in_prose_fence &= len(ticks) < 3
         self._shown.add(self._text.take(len(ticks)))
         if ticks[0] == "`" and not self._voiced:
-            yield from self._show_through((ticks, "\n"))
+            at, closer = yield from self._text.find((ticks, "\n"))
+            if closer == ticks:  # Or else it is a stray one, and must not shield a marker.
+                self._shown.add(self._text.take(at + len(ticks)))
         return True
 
     def _fenced(self, fence: str) -> Wait[None]:
@@ -279,12 +281,12 @@ class OutputFilter:
         self._shown.add(text.take(body))
         self._in_prose_fence = self._voiced and language in markers.PROSE_FENCES
         if not self._in_prose_fence:
-            yield from self._show_through([fence])
+            yield from self._show_through(fence)
 
-    def _show_through(self, closers: Collection[str]) -> Wait[None]:
+    def _show_through(self, fence: str) -> Wait[None]:
         text = self._text
         while (yield from text.peek()):
-            closer = yield from text.one_of(closers)
+            closer = yield from text.one_of([fence])
             self._shown.add(text.take(len(closer) or 1))
             if closer:
                 return

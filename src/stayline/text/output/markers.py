@@ -13,7 +13,7 @@ from stayline.text.output.lookahead import folded
 # Elements, by their name without a family's prefix or suffix: <seed:think>, <ifm|think>, <think:x>.
 REASONING_ELEMENTS = re.compile(
     r"think(?:ing|_fast|_faster)?|thoughts?|reasoning|reflection|analysis|scratch_?pad"
-    r"|inner_monologue"
+    r"|inner_monologue|internal(?:_\w+)?"
 )
 CALL_ELEMENTS = re.compile(r"(?:[a-z]+_)?(?:tool|function)_?calls?|tool_(?:use|code)")
 RESULT_ELEMENTS = re.compile(r"(?:tool|function)_(?:response|result|output)s?")
@@ -24,6 +24,8 @@ INLINE_ELEMENTS = "a|abbr|b|cite|co|code|del|em|font|i|ins|kbd|mark|s|small|span
 REASONING = {
     "<|channel>": ("<channel|>",),  # Gemma 4
     "[think]": ("[/think]",),  # Mistral
+    "[thinking]": ("[/thinking]",),
+    "<|thinking|>": ("<|/thinking|>",),
     "◁think▷": ("◁/think▷",),  # Kimi
     "<|open|>think<|sep|>": ("<|close|>think<|sep|>",),  # Kimi K3
     "<|start_thinking|>": ("<|end_thinking|>",),  # Command
@@ -38,7 +40,7 @@ LONE_CLOSERS = (
     *("</think>", "</seed:think>", "</mm:think>", "</ifm|think>", "</thought>", "<channel|>"),
     *("<|close|>think<|sep|>", "<|end_thinking|>", "<|inner_suffix|>", "[begin final response]"),
 )
-BEGINS_IN_REASONING = re.compile(
+MODELS_THAT_BEGIN_INSIDE = re.compile(
     r"(?i)deepseek-r1|qwq|think(?:ing|er)?\b|minimax-m2|step-?3|exaone-deep"
 )
 # Granite 3.2 and Apriel announce it in words, at the start.
@@ -101,6 +103,7 @@ HIDDEN = {
 BRACKET_TOKENS = (
     *("[think]", "[/think]", "[tool_calls]", "[tool_results]", "[/tool_results]", "[inst]"),
     *("[/inst]", "[ref]", "[/ref]", "[begin final response]", "[end final response]"),
+    "[thinking]",
 )
 OTHER_TOKENS = ("◁think▷", "◁/think▷", "\ue200", "]<]minimax[>[")
 CONTROL_TOKEN = re.compile(
