@@ -24,7 +24,7 @@ from stayline.workspace import turns
 from tests.ports import free_port
 from tests.postgres import Postgres
 from tests.programs import need
-from tests.servers import KEY, Server
+from tests.servers import KEY, SCRIPTED, Server
 from tests.workspace.desktops import need_desktop
 from tests.workspace.waiting import eventually
 
@@ -276,6 +276,53 @@ def test_processes_links_and_tools_outlast_their_workers(nodes, make, site):
     assert home.info(session)["workspace"]["instance_id"] == instance
     eventually(lambda: away.visit(link, "page").text == "inside\n", 60)
     assert home.run(session, f"{need('curl')} -s http://{site}/hello") == "hello"
+
+
+def test_a_call_through_another_node_ends_with_its_client_but_not_with_that_node(nodes, make):
+    home, away = nodes
+    session = make(agent=None)
+    home.run(session, f"echo '{GATE}' > gate.sh")
+    run = partial(away.ask, "POST", f"{session}/workspace/command/run")
+    with pytest.raises(httpx2.TimeoutException):
+        run(json={"command": "sleep 91"}, timeout=1)
+    eventually(lambda: not home.run(session, "pgrep -x sleep"), 20)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(run, json={"command": "sh gate.sh > said"})
+        eventually(lambda: home.run(session, "cat runs"))
+        away.kill()
+        away.start()
+    eventually(lambda: home.run(session, "touch open; cat said") == "passed\n", 20)
+
+
+def test_a_task_that_ends_after_a_move_stops_its_call(nodes, make):
+    home, away = nodes
+    session = make()
+    home.run(session, f"echo '{GATE}' > gate.sh")
+    task_id = home.call(session, "tasks.start", task="gated")["task_id"]
+    eventually(lambda: home.run(session, "cat runs"))
+    with away.caller(session):
+        assert home.run(session, "pgrep -x -f 'sh gate.sh'")
+        away.call(session, "tasks.terminate", task_id=task_id)
+        eventually(lambda: not home.run(session, "pgrep -x -f 'sh gate.sh'"), 20)
+
+
+def test_a_command_outlasts_a_server_that_gives_up_waiting_for_it(tmp_path):
+    need("bwrap")
+    with Server(tmp_path, f"{SCRIPTED}[server]\ndrain_timeout = 0") as server:
+        path = f"sessions/{server.create(agent=None, workspace=True)}/workspace/command/run"
+
+        def run(command):
+            url, headers = server.api.base_url.join(path), server.api.headers
+            body = {"command": command}
+            return httpx2.post(url, json=body, headers=headers, trust_env=False, timeout=60)
+
+        with ThreadPoolExecutor() as pool:
+            pool.submit(run, f"({GATE}) > said")
+            eventually(lambda: run("cat runs").json()["stdout"])
+            server.stop()
+        server.start()
+        eventually(lambda: run("touch open; cat said").json()["stdout"] == "passed\n", 20)
 
 
 def test_a_replay_outlasts_its_workers_and_is_fetched_through_any_node(nodes, make):

@@ -102,8 +102,7 @@ def test_terminating_makes_no_further_call(box):
     task_id = box.tasks.execute_task("Begin", llm=think).task_id
     eventually(lambda: box.fs.exists("runs"))
     assert box.tasks.terminate_task(task_id).status == "cancelled"
-    box.fs.write("go", "")
-    eventually(lambda: list(box.tasks.steps(task_id))[-1].text.strip() == "released")
+    eventually(lambda: "stopped as its task ended" in list(box.tasks.steps(task_id))[-1].text)
     assert not box.fs.exists("second") and len(think.prompts) == 1
     with pytest.raises(NotFound, match="no task 'task_0'"):
         box.tasks.terminate_task("task_0")

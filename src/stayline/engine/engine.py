@@ -169,7 +169,7 @@ class Engine:
     async def let_go(self, *, stop_sessions: bool) -> None:
         """Takes no more sessions. One that is not stopped goes on in the next engine to open it."""
         self._owned.closing = True
-        self._runtime.sites.retire()
+        self._runtime.sites.let_go()
         for chore in self._keeping:
             chore.cancel()
         await asyncio.gather(*(self._let_go(session, stop_sessions) for session in self._owned))

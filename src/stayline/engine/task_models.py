@@ -43,10 +43,17 @@ class TaskModels:
     def perform(self, effect: effects.AskTaskModel | effects.ReleaseTaskModel) -> None:
         if isinstance(effect, effects.ReleaseTaskModel):
             self._release(effect.task_id)
+            self._call_off_if_ended(effect.task_id)
         else:
             model = self._models.setdefault(effect.task_id, _Model())
             start = self._state.tasks[effect.task_id].start
             model.asking = self._runtime.tasks.spawn(self._ask(model, start, effect.prompt))
+
+    def _call_off_if_ended(self, task_id: str) -> None:
+        task, runtime = self._state.tasks.get(task_id), self._runtime
+        for call_id, call in self._state.unsettled.items() if not task or task.end else ():
+            if call.task_id == task_id and call.status in ("running", "unknown"):
+                runtime.tasks.spawn(runtime.sites.call_off(call_id, call.runner))
 
     def saw(self, task_id: str, images: list[Image]) -> None:
         """They are for the next step alone, and are not stored."""

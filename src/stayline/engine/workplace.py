@@ -121,10 +121,23 @@ class Workplace:
         await self.take("run")
 
     async def run_tool(self, call: effects.RunTool, task_id: str) -> Result:
-        """It runs to its end here, even if the session moves.
+        """It runs to its end here, even if the session moves, unless its task ends first."""
+        if not task_id:
+            return await self._run_tool(call, task_id)
+        task, calls = self._session.state.tasks.get(task_id), self._session.runtime.sites.task_calls
+        if not task or task.end:
+            return not_run("its task had ended")
+        running = calls[call.call_id] = asyncio.create_task(self._run_tool(call, task_id))
+        try:
+            await asyncio.wait([running])
+        finally:
+            calls.pop(call.call_id).cancel()
+        if running.cancelled():
+            return "error", "It was stopped as its task ended, and may have done part of its work."
+        return running.result()
 
-        What a task looks at is for its own model. The caller sees only what it chooses to show.
-        """
+    async def _run_tool(self, call: effects.RunTool, task_id: str) -> Result:
+        """What a task looks at is for its own model. The caller sees only what it shows."""
         runtime, operation = (
             self._session.runtime,
             CallTool(name=call.name, arguments=call.arguments),

@@ -90,6 +90,9 @@ class GuardMiddleware:
             await error_response(error)(scope, receive, send)
             return
 
+        if unread and unread[0]["type"] == "http.disconnect":
+            return
+
         async def again() -> Message:
             return unread.pop() if unread else await receive()
 

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ from stayline.engine.engine import Engine
 from stayline.protocol.errors import NotFound, StaylineError
 from stayline.protocol.operations.system import CallTool, ListTools, ToolFile
 from stayline.protocol.principal import Principal
+from stayline.server.requests import while_connected
 
 _INSTRUCTIONS = "These tools work on one isolated Linux computer. Its files are in /workspace."
 # Clients pass image content on to models, whose vendors refuse a request with any other kind.
@@ -34,7 +36,7 @@ class WorkspaceTools:
             instructions=_INSTRUCTIONS,
             get_tool_input_schema=lambda _: None,  # No tool takes an argument from a header.
             on_list_tools=self._list,
-            on_call_tool=self._call,
+            on_call_tool=partial(self._call, receive),
         )
         manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
         async with manager.run():
@@ -52,10 +54,13 @@ class WorkspaceTools:
             ]
         )
 
-    async def _call(self, _: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call(
+        self, receive: Receive, _: Any, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         call = CallTool(name=params.name, arguments=params.arguments or {})
         try:
-            result = await self._workspaces.call(self._who, self._session_id, call)
+            calling = self._workspaces.call(self._who, self._session_id, call)
+            result = await while_connected(receive, calling)
         except NotFound as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
         except StaylineError as error:

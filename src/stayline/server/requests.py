@@ -1,18 +1,22 @@
 """What the routes share: the engine, who is asking, how a body is read, and an error's shape."""
 
-from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic_core import from_json
 from starlette.datastructures import MutableHeaders
+from starlette.types import Receive
 
 from stayline.engine.engine import Engine
 from stayline.protocol.base import Output
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.principal import Principal
+
+T = TypeVar("T")
 
 
 async def _engine(request: Request) -> Engine:
@@ -55,6 +59,27 @@ def parse_json(body: bytes) -> Any:
         return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
         raise InvalidRequest(f"The body is not valid JSON: {error}.") from None
+
+
+async def while_connected(receive: Receive, work: Awaitable[T]) -> T:
+    """Cancels the work if the client hangs up. The request's body must have been read."""
+
+    async def watch() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            continue
+        left.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as left:
+            watching = asyncio.create_task(watch())
+            try:
+                return await work
+            finally:
+                watching.cancel()
+    except TimeoutError:
+        if not left.expired():
+            raise
+        raise InvalidRequest("The client hung up, so its call was cancelled.") from None
 
 
 class JsonRoute(APIRoute):

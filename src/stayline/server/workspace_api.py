@@ -12,7 +12,7 @@ from stayline.protocol.operations import operations
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.places import ContextFile, ShownFile, WorkspaceFile
 from stayline.server.file_streams import GETS_BYTES, TAKES_BYTES, FileStream, body_chunks
-from stayline.server.requests import ERRORS, TheEngine, Who, parse_json, principal
+from stayline.server.requests import ERRORS, TheEngine, Who, parse_json, principal, while_connected
 
 router = APIRouter(
     prefix="/api/v1",
@@ -29,7 +29,8 @@ async def operate(
         raise NotFound(f"There is no operation {name}. {did_you_mean(name, operations())}")
     body = await request.body()
     operation = kind.model_validate(parse_json(body) if body else {})
-    result = await engine.workspaces.call(who, session_id, operation)
+    calling = engine.workspaces.call(who, session_id, operation)
+    result = await while_connected(request.receive, calling)
     return Response(result.model_dump_json(), media_type="application/json")
 
 

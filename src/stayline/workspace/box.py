@@ -60,7 +60,12 @@ class Box:
     ) -> dict[str, Any]:
         async with self.within(patience):
             with await self.begin(op, arguments) as exchange:
-                return await exchange.result()
+                try:
+                    return await exchange.result()
+                except asyncio.CancelledError:
+                    if not self.keeper.leaving:
+                        exchange.call_off()
+                    raise
 
     async def begin(self, op: str, arguments: Mapping[str, Any]) -> Exchange:
         if not self.instance:

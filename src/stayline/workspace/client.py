@@ -57,6 +57,10 @@ class Exchange:
     def close(self) -> None:
         self.writer.transport.abort()
 
+    def call_off(self) -> None:
+        if not self.writer.is_closing():
+            self.writer.write(wire.frame(wire.CALL_OFF, b""))
+
     async def send(self, chunks: Chunks) -> None:
         """Stops early if the daemon has refused, which `result` then tells."""
         answered = self._answer = asyncio.ensure_future(self._result())

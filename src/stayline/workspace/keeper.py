@@ -84,6 +84,8 @@ class Keeper:
         self.images = Images(around.data)
         self.contexts = Contexts(around.config.blobs, around.data)
         self.links = Links(self)
+        self.leaving = False
+        """This worker is ending. What it cancels from now on goes on in the workspace."""
         self._warned = False
 
     def folder_of(self, session_id: str) -> Path:

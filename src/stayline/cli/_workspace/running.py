@@ -8,9 +8,8 @@ from typing import NoReturn
 from stayline.cli._common import note
 from stayline.cli._workspace import streams
 from stayline.cli._workspace.visit import Visit
-from stayline.protocol.errors import StaylineError, WrongState
-from stayline.protocol.operations import command as ops
-from stayline.sdk._workspace.command import AsyncCommandHandle
+from stayline.protocol.errors import WrongState
+from stayline.sdk._workspace.command import AsyncCommandHandle, in_foreground
 from stayline.sdk._workspace.port import POLL_S
 
 _TIMED_OUT = 124  # As timeout(1) has it.
@@ -20,18 +19,12 @@ _BROKEN_PIPE = 141
 async def run(
     inside: Visit, *, command: str, cwd: str, env: dict[str, str], timeout: float | None
 ) -> int:
-    started = await inside.port.ask(
-        ops.Start, command=command, cwd=cwd, env=env, timeout=timeout, lossless=True, binary=True
-    )
-    handle = AsyncCommandHandle(inside.port, started, past_pauses=True)
+    given = {"command": command, "cwd": cwd, "env": env, "timeout": timeout}
     try:
-        return await streams.first_of(_show_output(handle, timeout), _forward_input(handle))
-    except BaseException as error:
-        with suppress(StaylineError):
-            await handle.kill()
-        if isinstance(error, BrokenPipeError):
-            return _BROKEN_PIPE
-        raise
+        async with in_foreground(inside.port, lossless=True, binary=True, **given) as handle:
+            return await streams.first_of(_show_output(handle, timeout), _forward_input(handle))
+    except BrokenPipeError:
+        return _BROKEN_PIPE
 
 
 async def _show_output(handle: AsyncCommandHandle, timeout: float | None) -> int:

@@ -1,16 +1,18 @@
 """Finds the way to a workspace. It stays on its node, where any worker can do its work."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from stayline.engine.peers import Json
 from stayline.engine.sites.local import LocalSite
 from stayline.engine.sites.remote import RemoteSite
 from stayline.engine.sites.serving import serve
 from stayline.engine.sites.site import Address, Site
-from stayline.net.lines import reachable
+from stayline.net.lines import Line, reachable
 from stayline.protocol.errors import Unavailable
 from stayline.workspace.box import Box
 from stayline.workspace.lifecycle import Lifecycle
@@ -21,13 +23,16 @@ if TYPE_CHECKING:
 
 class Sites:
     def __init__(self, runtime: "Runtime") -> None:
-        self.runtime, self.retired = runtime, False
+        self.runtime, self.retired, self.leaving = runtime, False, False
         self.busy = 0
         """How much is under way here that would be lost if this worker ended."""
+        self.task_calls: dict[str, asyncio.Task[Any]] = {}
+        """The calls that this worker is making for tasks, by their ids."""
         self._lifecycles: dict[str, Lifecycle] = {}
         self._users: Counter[str] = Counter()
         self._last_known: dict[str, list[str]] = {}
         runtime.peers.handlers["site"] = partial(serve, self)
+        runtime.peers.handlers["call_off"] = self._on_call_off
 
     def at(self, address: Address) -> Site:
         """A worker with no peers has all the workspaces that it can ever reach."""
@@ -39,6 +44,24 @@ class Sites:
         self.retired = True
         if keeper := self.runtime.keeper_if_used:
             keeper.links.retire()
+
+    def let_go(self) -> None:
+        """The calls that are still running are cancelled next, which their users did not ask."""
+        self.retire()
+        self.leaving = True
+        if keeper := self.runtime.keeper_if_used:
+            keeper.leaving = True
+
+    async def call_off(self, call_id: str, runner: str) -> None:
+        """A task's call, which runs on where it began even if its session has moved."""
+        if call := self.task_calls.get(call_id):
+            call.cancel()
+        elif runner != self.runtime.peers.name:
+            with suppress(Unavailable):
+                await self.runtime.peers.ask(runner, "call_off", {"call": call_id})
+
+    async def _on_call_off(self, body: Json, line: Line) -> None:
+        await self.call_off(body["call"], self.runtime.peers.name)
 
     async def workers_of(self, node: str) -> list[str]:
         try:

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any, cast
 from stayline.core.inputs import FileKept
 from stayline.engine.peers import NoAnswer, Request
 from stayline.engine.sites import streams
-from stayline.engine.sites.site import ATTENDED, Address, Launched, NodeLost, Step, Warnings
+from stayline.engine.sites.site import (
+    ATTENDED,
+    CALL_OFF,
+    Address,
+    Launched,
+    NodeLost,
+    Step,
+    Warnings,
+)
 from stayline.net.lines import Message
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.operations.base import Operation, R
@@ -93,7 +101,12 @@ class RemoteSite:
     async def call(self, operation: Operation[R], *, show: bool) -> tuple[R, list[FileKept]]:
         sent = operation.model_dump_json(exclude_unset=True, context="reveal")
         with await self._begin("call", operation.op, sent, show) as job:
-            result, kept = await job.answer()
+            try:
+                result, kept = await job.answer()
+            except asyncio.CancelledError:
+                if not self._sites.leaving:
+                    job.line.send(CALL_OFF)
+                raise
         return cast(R, operation.returns.model_validate_json(result)), [FileKept(*k) for k in kept]
 
     async def upload(self, to: WorkspaceFile, chunks: Chunks) -> FileInfo:

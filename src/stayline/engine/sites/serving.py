@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from stayline.engine.peers import Json, refusal
 from stayline.engine.sites import streams
 from stayline.engine.sites.local import LocalSite
-from stayline.engine.sites.site import Address, Step
-from stayline.net.lines import Line, Message
+from stayline.engine.sites.site import CALL_OFF, Address, Step
+from stayline.net.lines import Gone, Line, Message
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.operations import operations
 from stayline.protocol.places import OnNode, Replay, ShownFile, WorkspaceFile
@@ -35,15 +35,23 @@ async def serve(sites: "Sites", body: Json, line: Line) -> None:
 
 
 class _Job:
-    """It lasts until the asker closes the line, which also calls off whatever is not yet done."""
+    """It lasts until the asker closes the line, which also calls off whatever is not yet done.
+
+    Only a call must be called off in so many words, since it goes on if its asker dies.
+    """
 
     def __init__(self, site: LocalSite, line: Line) -> None:
         self._site, self._line = site, line
         self._inbox: asyncio.Queue[Message] = asyncio.Queue(1)
+        self._calling = asyncio.Lock()
 
     async def listen(self) -> None:
-        while True:
-            await self._inbox.put(await self._line.receive())
+        try:
+            while (message := await self._line.receive()) != CALL_OFF:
+                await self._inbox.put(message)
+        except Gone:
+            await self._calling.acquire()
+        raise Gone
 
     async def do(self, name: str, arguments: list[Any]) -> None:
         jobs: dict[str, Callable[..., Awaitable[None]]] = {
@@ -76,7 +84,8 @@ class _Job:
 
     async def _call(self, op: str, sent: str, show: bool) -> None:
         operation = _known(operations(), op).model_validate_json(sent)
-        result, kept = await self._site.call(operation, show=show)
+        async with self._calling:
+            result, kept = await self._site.call(operation, show=show)
         self._answer((result.model_dump_json(), [astuple(file) for file in kept]))
 
     async def _upload(self, *place: Any) -> None:

@@ -18,6 +18,7 @@ Step = Literal["run", "pause", "stop", "sync"]
 ATTENDED: tuple[Step, ...] = ("run", "pause")
 Warnings = Sequence[Sequence[str]]
 """A code and a message for each."""
+CALL_OFF = {"call_off": True}
 Launched = tuple[str, Enforced]
 """An instance's id, and what it is held to."""
 

@@ -9,7 +9,7 @@ from stayline.protocol.operations import browser_operator as ops
 from stayline.protocol.operations.tasks import TaskInfo
 from stayline.sdk._blocking import Blocking, blocking
 from stayline.sdk._workspace.port import Service
-from stayline.sdk._workspace.tasks import AsyncTasks, ModelOptions, OnStep, Schema, as_arguments
+from stayline.sdk._workspace.tasks import ModelOptions, OnStep, Schema, as_arguments, run_task
 
 
 class PageOptions(ModelOptions, total=False):
@@ -27,8 +27,7 @@ class AsyncOperator(Service):
     ) -> TaskInfo:
         """Has a model do this in the browser. If it fails, that is in the result."""
         given = as_arguments(self._port, "act", options, ActOptions)
-        started = await self._port.ask(ops.Act, instruction=instruction, **given)
-        return await AsyncTasks(self._port).wait(started.task_id, on_step=on_step)
+        return await run_task(self._port, ops.Act, on_step, instruction=instruction, **given)
 
     async def observe(self, instruction: str, **options: Unpack[PageOptions]) -> list[ops.Observed]:
         """Has a model find elements, whose refs `click` and `type` take."""
@@ -49,8 +48,7 @@ class AsyncOperator(Service):
     async def _answer(
         self, kind: type[ops.ByModel], instruction: str, given: dict[str, Any]
     ) -> TaskInfo:
-        started = await self._port.ask(kind, instruction=instruction, **given)
-        done = await AsyncTasks(self._port).wait(started.task_id)
+        done = await run_task(self._port, kind, None, instruction=instruction, **given)
         if done.status != "finished":
             raise ProviderError(f"The model could not read the page. {done.result}")
         return done

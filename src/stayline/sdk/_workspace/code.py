@@ -1,9 +1,8 @@
 """Cells of code."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 
-from stayline.protocol.errors import StaylineError
 from stayline.protocol.operations import code as ops
 from stayline.protocol.operations.base import Done
 from stayline.sdk._blocking import Blocking, blocking
@@ -24,11 +23,11 @@ class AsyncCode(Service):
     ) -> ops.CodeResult:
         """An error in the code, or a time-out, is in the result. Cancelling this interrupts it."""
         stream = bool(on_stdout or on_stderr or on_result)
-        cell = await self._port.ask(
-            ops.Start, code=code, language=language, timeout=timeout, stream=stream
+        ask, cursor = self._port.ask, 0
+        start = partial(
+            ask, ops.Start, code=code, language=language, timeout=timeout, stream=stream
         )
-        cursor = 0
-        try:
+        async with self._port.following(start, lambda it: ask(ops.Interrupt, id=it.id)) as cell:
             while True:
                 output = await self._port.ask_past_pauses(
                     ops.Read, id=cell.id, after=cursor, wait=POLL_S
@@ -41,10 +40,6 @@ class AsyncCode(Service):
                 if output.result:
                     return output.result.model_copy(update={"request_id": output.request_id})
                 cursor = output.cursor
-        except BaseException:
-            with suppress(StaylineError):
-                await self._port.ask(ops.Interrupt, id=cell.id)
-            raise
 
     async def interrupt(self) -> Done:
         """Stops the cell that is running, if there is one. Python keeps its state."""

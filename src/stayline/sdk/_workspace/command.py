@@ -3,10 +3,11 @@
 import asyncio
 import builtins
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from functools import partial
+from typing import Any
 
-from stayline.protocol.errors import NotFound, StaylineError, TimedOut, WrongState
+from stayline.protocol.errors import NotFound, TimedOut, WrongState
 from stayline.protocol.operations import command as ops
 from stayline.sdk._blocking import Blocking, blocking, wrapping
 from stayline.sdk._workspace.port import POLL_S, Port, Remote, Service, as_bytes, when_there_is_room
@@ -63,6 +64,14 @@ class AsyncCommandHandle(Service):
         await self._port.ask(ops.Kill, id=self.id, signal=signal)
 
 
+@asynccontextmanager
+async def in_foreground(port: Port, **given: Any) -> AsyncIterator[AsyncCommandHandle]:
+    """A command that is killed if the block is cancelled or fails."""
+    start = partial(port.ask, ops.Start, **given)
+    async with port.following(start, lambda it: port.ask(ops.Kill, id=it.id)) as started:
+        yield AsyncCommandHandle(port, started, past_pauses=True)
+
+
 class AsyncCommands(Service):
     async def run(
         self,
@@ -76,15 +85,13 @@ class AsyncCommands(Service):
         on_stdout: OnText | None = None,
         on_stderr: OnText | None = None,
     ) -> ops.CommandResult:
-        """Waits for it to exit. A failure or a time-out is in the result, and is not raised."""
+        """Waits for it to exit. A failure or a time-out is in the result. Cancelling kills it."""
         given = dict(command=command, cwd=cwd, env=env, timeout=timeout, max_output=max_output)  # noqa: C408
         streams, stdin = bool(on_stdout or on_stderr), "" if stdin is None else stdin
         small = isinstance(stdin, str) and len(stdin) < _PIECE_BYTES // 4
         if small and not streams and timeout is not None:
             return await self._port.ask(ops.Run, stdin=stdin, **given)
         data = as_bytes(stdin, "stdin")
-        started = await self._port.ask(ops.Start, lossless=streams, **given)
-        handle = AsyncCommandHandle(self._port, started, past_pauses=True)
 
         async def feed() -> None:
             with suppress(WrongState):  # It did not want all of its input.
@@ -97,16 +104,14 @@ class AsyncCommands(Service):
                     await self._port.notify(callback, chunk.text)
             return await handle.wait()
 
-        # Both at once, since a command may take no more input until its output is read.
-        feeding, following = asyncio.create_task(feed()), asyncio.create_task(follow())
-        try:
-            return (await asyncio.gather(feeding, following))[1]
-        except BaseException:
-            feeding.cancel()
-            following.cancel()
-            with suppress(StaylineError):
-                await handle.kill()
-            raise
+        async with in_foreground(self._port, lossless=streams, **given) as handle:
+            # Both at once, since a command may take no more input until its output is read.
+            feeding, following = asyncio.create_task(feed()), asyncio.create_task(follow())
+            try:
+                return (await asyncio.gather(feeding, following))[1]
+            finally:
+                feeding.cancel()
+                following.cancel()
 
     async def start(
         self,

@@ -6,12 +6,18 @@ import io
 import os
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from stayline.protocol.errors import InvalidRequest, LimitReached, Unavailable, WrongState
+from stayline.protocol.errors import (
+    InvalidRequest,
+    LimitReached,
+    StaylineError,
+    Unavailable,
+    WrongState,
+)
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.places import Destination, Source
@@ -80,6 +86,26 @@ class Port:
                 return await self.ask(kind, **arguments)
             await asyncio.sleep(pause_s)
         return await self.ask(kind, **arguments)
+
+    @asynccontextmanager
+    async def following(
+        self,
+        start: Callable[[], Coroutine[Any, Any, R]],
+        stop: Callable[[R], Awaitable[object]],
+        *,
+        outlasts: tuple[type[Exception], ...] = (),
+    ) -> AsyncIterator[R]:
+        """Starts something, and stops it if the block is cancelled or fails, however early."""
+        await self.session_id()
+        starting = asyncio.create_task(start())
+        try:
+            yield await asyncio.shield(starting)
+        except outlasts:
+            raise
+        except BaseException:
+            with suppress(StaylineError):
+                await stop(await starting)
+            raise
 
     async def upload(self, source: Local | bytes, to: Destination) -> FileInfo:
         with ExitStack() as opened:

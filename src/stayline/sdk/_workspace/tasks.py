@@ -1,11 +1,14 @@
 """Tasks: a model works towards a goal with the workspace's tools."""
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TypedDict, Unpack, cast
 
 from pydantic import BaseModel
 
+from stayline.protocol.errors import StaylineError
 from stayline.protocol.operations import tasks as ops
+from stayline.protocol.operations.base import Operation
 from stayline.sdk._blocking import Blocking, blocking
 from stayline.sdk._settings import refuse_unknown
 from stayline.sdk._stages import Llm, stage_specs
@@ -42,6 +45,17 @@ def as_arguments(
     return given | {"output_schema": cast(Any, schema).model_json_schema() if is_model else schema}
 
 
+async def run_task(
+    port: Port, kind: type[Operation[ops.TaskInfo]], on_step: OnStep | None, **given: Any
+) -> ops.TaskInfo:
+    """Cancelling ends the task. A lost server does not, since the next one takes it up."""
+    tasks, start = AsyncTasks(port), partial(port.ask, kind, **given)
+    async with port.following(
+        start, lambda it: tasks.terminate_task(it.task_id), outlasts=(StaylineError,)
+    ) as started:
+        return await tasks.wait(started.task_id, on_step=on_step)
+
+
 class AsyncTasks(Service):
     async def execute_task(self, task: str, **options: Unpack[TaskOptions]) -> ops.TaskInfo:
         """Starts it, and returns at once."""
@@ -51,8 +65,9 @@ class AsyncTasks(Service):
     async def run(
         self, task: str, *, on_step: OnStep | None = None, **options: Unpack[TaskOptions]
     ) -> ops.TaskInfo:
-        """Starts it, and waits for its end. If it fails, that is in the result."""
-        return await self.wait((await self.execute_task(task, **options)).task_id, on_step=on_step)
+        """Starts it, and waits for its end. A failure is in the result. Cancelling ends it."""
+        given = as_arguments(self._port, "execute_task", options, TaskOptions)
+        return await run_task(self._port, ops.Start, on_step, task=task, **given)
 
     async def wait(self, task_id: str, *, on_step: OnStep | None = None) -> ops.TaskInfo:
         async for step in self.steps(task_id):
@@ -76,7 +91,7 @@ class AsyncTasks(Service):
         return await self._port.ask(ops.Status, task_id=task_id)
 
     async def terminate_task(self, task_id: str) -> ops.TaskInfo:
-        """No further call is made. One that is running is left to finish."""
+        """No further call is made. A command or a cell that is running is stopped."""
         return await self._port.ask(ops.Terminate, task_id=task_id)
 
     async def list(self) -> list[ops.TaskInfo]:

@@ -8,7 +8,7 @@ import resource
 import signal
 import threading
 
-from . import env
+from . import clock, env
 from .files import whole
 from .wire import Refusal
 
@@ -22,6 +22,7 @@ SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 # a tree, however its members fork, change session or clear their environment.
 _RLIMIT_LOCKS = 10
 _FIRST_MARK = 2**40
+_TIDY_S = 1
 # When memory runs out, the kernel is to pick one of these, and not the daemon.
 _PREAMBLE = 'echo 1000 2>/dev/null >/proc/self/oom_score_adj; cd "$0" && exec "$@"'
 
@@ -67,13 +68,22 @@ class Child:
 
     def kill(self, number: int = signal.SIGKILL) -> None:
         """For SIGKILL the tree is stopped first, or a fork loop would refill each free slot."""
+        _send(self._stopped() if number == signal.SIGKILL else self.tree(), number)
+
+    def terminate(self) -> None:
+        """With a moment to tidy up: git, for one, would otherwise leave its repository locked."""
+        tree = self._stopped()  # Or a shell could see its child end, and start the next.
+        _send(tree, signal.SIGTERM)
+        _send(tree, signal.SIGCONT)
+        clock.until(lambda: not self.tree(), _TIDY_S)
+        self.kill()
+
+    def _stopped(self) -> set[int]:
         found: set[int] = set()
         while fresh := self.tree() - found:
             found |= fresh
-            if number != signal.SIGKILL:
-                break
             _send(fresh, signal.SIGSTOP)
-        _send(found, number)
+        return found
 
     def tree(self) -> set[int]:
         """While the first process lives, its session counts too, since `ulimit` can wipe a mark."""

@@ -11,6 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .wire import Peer
+
 _background = Table("command")
 
 
@@ -34,8 +36,8 @@ def _launch(
             os.close(fd)
 
 
-def run(**request: Any) -> dict[str, Any] | None:
-    return _launch(**request).result(wait=None)
+def run(peer: Peer, **request: Any) -> dict[str, Any] | None:
+    return None if peer.called_off() else _launch(asker=peer, **request).result(wait=None)
 
 
 def start(**request: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import threading
 from . import clock
 from .children import Child, start_thread
 from .output import Ends, Ring
-from .wire import Refusal
+from .wire import Peer, Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,12 +38,13 @@ class Process:
         max_output: int = 64,
         lossless: bool = False,
         binary: bool = False,
+        asker: Peer | None = None,
     ) -> None:
         self.id, self.command = os.urandom(6).hex(), command
         self.changed = threading.Condition()
         self.exit_code: int | None = None
         self.input_fd: int | None = input_fd
-        self._outputs, self._lossless = outputs, lossless
+        self._outputs, self._lossless, self._asker = outputs, lossless, asker
         self._ring, self._ends = Ring(), {name: Ends(max_output) for name in outputs.values()}
         decoder = codecs.getincrementaldecoder("latin-1" if binary else "utf-8")
         self._decoders = {name: decoder("replace") for name in self._ends}
@@ -123,7 +124,7 @@ class Process:
                 left -= taken
         with self.changed:
             self.exit_code, self.ended, self._deadline = self._exited, clock.now(), None
-            self._lossless = False
+            self._lossless, self._asker = False, None
             self._shut_input()
             self.changed.notify_all()
         while self._outputs:  # Its children may go on, and must not be killed by a closed pipe.
@@ -141,10 +142,16 @@ class Process:
                 waiting.register(self.input_fd, select.POLLOUT)
             for fd in () if self._lossless and self._ring.nearly_full else self._outputs:
                 waiting.register(fd, select.POLLIN)
+        if self._asker:
+            waiting.register(self._asker.socket, select.POLLIN)
         left = max(self._deadline - clock.now(), 0) if self._deadline else None
         for fd, _ in waiting.poll(left and left * 1000):
             if fd == self._wake:
                 os.eventfd_read(fd)
+            elif self._asker and fd == self._asker.socket.fileno():
+                if self._asker.called_off():
+                    self.child.terminate()
+                self._asker = None
             elif fd == self.input_fd:
                 self._give(fd)
             else:

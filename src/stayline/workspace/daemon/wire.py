@@ -2,6 +2,9 @@
 
 A request is a JSON frame, {"op", "args"}. The answer is one with "result" or "error". A stream of
 bytes, either way, is a run of data frames that ends with an empty one.
+
+While it waits for the answer, the server may call a command off. If it merely hangs up, it has
+died or is being replaced, and the command goes on.
 """
 
 from __future__ import annotations
@@ -15,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 VERSION = 1  # A daemon outlives the server that started it, so only add to what it answers.
-JSON, DATA = b"J", b"D"
+JSON, DATA, CALL_OFF = b"J", b"D", b"X"
 HEADER_BYTES = 5
 MAX_FRAME_BYTES = 32 * 2**20
 
@@ -50,6 +53,13 @@ class Peer:
     def chunks(self) -> Iterator[bytes]:
         """Raises `EOFError` if the sender leaves before the end."""
         return iter(self._frame, b"")
+
+    def called_off(self) -> bool:
+        """For a request that has no stream."""
+        try:
+            return self.socket.recv(1, socket.MSG_DONTWAIT | socket.MSG_PEEK) == CALL_OFF
+        except OSError:
+            return False
 
     def answer(self, result: dict[str, Any] | None = None) -> None:
         self.answered = True

@@ -1,8 +1,11 @@
 """The server's side of running code. The daemon has the queue and the kernel."""
 
+import asyncio
 import math
 import os
+from contextlib import suppress
 
+from stayline.protocol.errors import StaylineError
 from stayline.protocol.operations import code
 from stayline.workspace.box import Box, checked
 from stayline.workspace.services import serves
@@ -21,10 +24,18 @@ async def start(box: Box, cell: code.Start) -> code.Queued:
 @serves(code.Run)
 async def run(box: Box, cell: code.Run) -> code.CodeResult:
     """It polls, since a cell's time-out does not count its wait in the queue."""
-    queued = await start(box, code.Start(**cell.model_dump()))
-    async with box.within(cell.patience + _QUEUED_S):
-        while not (output := await box.call(code.Read(id=queued.id, wait=_POLL_S))).result:
-            continue
+    starting = asyncio.create_task(start(box, code.Start(**cell.model_dump())))
+    try:
+        queued = await asyncio.shield(starting)
+        async with box.within(cell.patience + _QUEUED_S):
+            while not (output := await box.call(code.Read(id=queued.id, wait=_POLL_S))).result:
+                continue
+    except asyncio.CancelledError:
+        with suppress(StaylineError):
+            cell_id = (await starting).id
+            if not box.keeper.leaving:  # No answer is waited for, since it may be paused.
+                (await box.begin("code.interrupt", {"id": cell_id})).close()
+        raise
     return output.result
 
 

@@ -25,7 +25,7 @@ from stayline.server.dialects.agentbay.calls import (
 )
 from stayline.server.file_streams import FileStream, body_chunks
 from stayline.server.guard import error_headers
-from stayline.server.requests import TheEngine, parse_json
+from stayline.server.requests import TheEngine, parse_json, while_connected
 from stayline.server.sockets import credential_in
 
 router = APIRouter(include_in_schema=False)
@@ -44,7 +44,9 @@ async def control(engine: TheEngine, request: Request) -> Response:
         base_url = (engine.config.public_url or url_at(*request.scope["server"])).rstrip("/")
         asked = Action(engine, who, fields.get("SessionId", ""), fields, base_url)
         with validating():
-            data = await ACTIONS[name](asked)
+            work = ACTIONS[name](asked)
+            is_tool = ACTIONS[name] is tools.call_tool
+            data = await (while_connected(request.receive, work) if is_tool else work)
     except StaylineError as error:
         return _refusal(name, error)
     head = {"Success": True, "Code": "ok", "HttpStatusCode": 200, "RequestId": new_request_id()}
@@ -70,7 +72,8 @@ async def call_tool(engine: TheEngine, request: Request, session_id: str) -> Res
     who = engine.door.authenticate(request.headers.get("x-access-token"), session_scope(session_id))
     body = OBJECT.validate_python(parse_json(await request.body()))
     arguments = OBJECT.validate_python(body.get("args") or {})
-    result = await tools.run(Call(engine, who, session_id), str(body.get("tool")), arguments)
+    running = tools.run(Call(engine, who, session_id), str(body.get("tool")), arguments)
+    result = await while_connected(request.receive, running)
     return JSONResponse({"data": {"result": result}})
 
 
