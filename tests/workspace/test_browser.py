@@ -163,6 +163,13 @@ def test_a_form_is_filled(browser):
         browser.press("Entr")
 
 
+def test_a_page_that_is_cut_short_says_so(browser):
+    page = browser.navigate(
+        "data:text/html,<script>document.write('<h1>a</h1>'.repeat(5001))</script>"
+    )
+    assert page.text.endswith("[The rest of the page was left out.]")
+
+
 def test_frames_are_read_and_driven(browser):
     found = refs(browser.navigate(f"{SITE}/frames.html"))
     assert "Boxed1" in browser.click(found["Boxed"]).text

@@ -226,3 +226,50 @@ async def test_the_async_api(server):
         assert (await box.command.run("cat a")).stdout == await box.fs.read("a") == "hi"
         counting = await box.command.start("seq 3")
         assert "".join([chunk.text async for chunk in counting]) == "1\n2\n3\n"
+
+
+CSV = "name,price\r\nCafé “Zoë”,5 €\r\n"
+
+
+@pytest.mark.parametrize(
+    ("saved", "named"),
+    [
+        (CSV.encode("cp1252"), "cp1252"),
+        (CSV.encode("utf-16"), "utf-16"),
+        (f"\ufeff{CSV}".encode("utf-16-be"), "utf-16"),
+    ],
+    ids=["Windows-1252", "UTF-16", "big-endian"],
+)
+def test_a_model_is_told_how_to_read_what_excel_saved(box, saved, named):
+    def tool(name, **arguments):
+        return box.call_mcp_tool(name, {"path": "a.csv", **arguments})
+
+    box.fs.write("a.csv", saved)
+    edit = {"edits": [{"old": "5", "new": "fünf"}]}
+    for refused in (tool("read_file"), tool("edit_file", **edit)):
+        assert refused.is_error and f'encoding="{named}"' in refused.text
+    assert tool("read_file", encoding=named).text == CSV
+    assert "/workspace/a.csv" in tool("search_files", path=".", contains="Café").text
+    assert "not UTF-8" in box.call_mcp_tool("shell", {"command": "cat a.csv"}).text
+    tool("edit_file", encoding=named, **edit)
+    assert box.fs.read("a.csv", encoding=named) == CSV.replace("5", "fünf")
+    assert "there is no 'hex'" in tool("read_file", encoding="hex").text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_is_read_in_parts_loses_no_character(box, encoding):
+    size = box.fs.write("a", (whole := "é€😀x" * 5).encode(encoding)).size
+    named = {"encoding": encoding.removesuffix("-sig")}
+    parts = [
+        box.call_mcp_tool("read_file", {"path": "a", "offset": at, "length": 3, **named})
+        for at in range(0, size, 3)
+    ]
+    assert "".join(part.data["content"] for part in parts) == whole
+
+
+def test_an_append_that_fails_adds_nothing(client):
+    with client.create_session(workspace=Workspace(limits=Limits(disk_mb=16))) as box:
+        box.fs.write("log", "old")
+        with pytest.raises(LimitReached):
+            box.fs.write("log", bytes(20 * 2**20), append=True)
+        assert box.fs.stat("log").size == 3

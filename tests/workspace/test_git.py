@@ -1,11 +1,16 @@
 """The image's real git, against bare repositories in the workspace: by path, and over HTTP."""
 
 import itertools
+import subprocess
+import sys
+from functools import partial
 
 import pytest
 
 from stayline import (
+    FileDenied,
     FileExists,
+    Forbidden,
     GitAuthFailed,
     GitConflict,
     GitError,
@@ -16,13 +21,13 @@ from stayline import (
     TimedOut,
 )
 from tests.programs import need
-from tests.servers import KEY
+from tests.servers import KEY, clean_environment
 
 SECRET = "s3cr'et $(token)/@"
 NUMBERS = itertools.count()
-# git's own HTTP backend, behind a login. It runs on the workspace's loopback.
+# git's own HTTP backend, behind a login. It serves the folder that it runs in.
 HOST = """
-import base64, os, subprocess, threading
+import base64, os, ssl, subprocess, threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 class Handler(BaseHTTPRequestHandler):
@@ -34,20 +39,29 @@ class Handler(BaseHTTPRequestHandler):
         elif path.startswith("/moved"):
             there = f"http://localhost:{self.server.server_port}{self.path[6:]}"
             self.wfile.write(f"HTTP/1.0 302 Found\\r\\nLocation: {there}\\r\\n\\r\\n".encode())
+        elif path.startswith("/renamed"):
+            there = f"https://{self.headers['Host']}{self.path[8:]}"
+            self.wfile.write(f"HTTP/1.0 301 Moved\\r\\nLocation: {there}\\r\\n\\r\\n".encode())
         elif login.partition(":")[2] != os.environ["WANTED"]:
             self.wfile.write(b"HTTP/1.0 401 No\\r\\nWWW-Authenticate: Basic\\r\\n\\r\\n")
         else:
-            subprocess.run("cat /proc/[0-9]*/cmdline >> /tmp/argv", shell=True)
-            env = dict(os.environ, GIT_PROJECT_ROOT="/workspace", GIT_HTTP_EXPORT_ALL="1",
+            subprocess.run(os.environ.get("MEANWHILE", ":"), shell=True)
+            env = dict(os.environ, GIT_PROJECT_ROOT=os.getcwd(), GIT_HTTP_EXPORT_ALL="1",
                 PATH_INFO=path, QUERY_STRING=query, REQUEST_METHOD=self.command, REMOTE_USER="u",
                 CONTENT_TYPE=self.headers.get("Content-Type", ""))
+            env["HTTP_CONTENT_ENCODING"] = self.headers.get("Content-Encoding", "")
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            while "Transfer-Encoding" in self.headers and (size := int(self.rfile.readline(), 16)):
+                body += self.rfile.read(size + 2)[:-2]
             answer = subprocess.check_output(["git", "http-backend"], input=body, env=env)
             self.wfile.write(b"HTTP/1.0 200 OK\\r\\n" + answer)
 
     do_POST = do_GET
 
 server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+if os.path.exists("cert"):
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain("cert", "key")
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
 print(server.server_port, flush=True)
 server.serve_forever()
 """
@@ -64,7 +78,8 @@ def box(server):
 @pytest.fixture(scope="module")
 def host(box):
     box.fs.write("/tmp/host.py", HOST)
-    started = box.command.start("python /tmp/host.py", env={"WANTED": SECRET})
+    env = {"WANTED": SECRET, "MEANWHILE": "cat /proc/[0-9]*/cmdline >> /tmp/argv"}
+    started = box.command.start("python /tmp/host.py", env=env)
     return f"127.0.0.1:{int(next(iter(started)).text)}"
 
 
@@ -223,6 +238,101 @@ def test_a_login_is_used_and_left_nowhere(box, git, repo, commit, host):
     assert git.remotes(in_url) == {"origin": url}
     assert b"git-remote-http" in box.fs.read_bytes("/tmp/argv")
     assert box.command.run("grep -rl s3cr /workspace /home/user /tmp").stdout == ""
+
+
+@pytest.fixture
+def outside(tmp_path):
+    """An HTTPS host on this machine, with the empty repositories `app.git` and `other.git`."""
+    (folder := tmp_path / "host").mkdir()
+    make = f"{need('openssl')} req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    make += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    make += " && git init --bare -b main app.git && git init --bare other.git"
+    subprocess.run(make, shell=True, cwd=folder, check=True, capture_output=True)
+    env = clean_environment(WANTED=SECRET)
+    with subprocess.Popen([sys.executable, "-c", HOST], cwd=folder, env=env, stdout=-1) as host:
+        try:
+            yield f"127.0.0.1:{int(host.stdout.readline())}"
+        finally:
+            host.kill()
+
+
+@pytest.fixture
+def online(client, outside, tmp_path):
+    with client.create_session(workspace={"allow_hosts": [outside]}) as box:
+        ca = box.fs.upload(tmp_path / "host/cert", "~/ca.pem").path
+        box.env.set({"SSL_CERT_FILE": ca, "GIT_SSL_CAINFO": ca})
+        box.git.configure_user("Ada", "ada@example.com")
+        yield box
+
+
+HOOK = """#!/bin/sh
+cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline > /tmp/seen
+printf 'url=%s\\n' "$2" | git credential fill >> /tmp/seen
+for repository in app other; do
+    git ls-remote "${2%/*}/$repository.git" && echo "read $repository" >> /tmp/seen
+done
+exit 0
+"""
+
+
+def test_no_process_of_the_workspace_can_read_a_login(online, outside):
+    git, url = online.git, f"https://{outside}/app.git"
+    git.clone(url, token=SECRET)
+    online.fs.upload(HOOK.encode(), "app/.git/hooks/pre-push", mode=0o755)
+    online.command.run("head -c 3M /dev/urandom > app/large")
+    made = git.commit("app", "Add a file that is sent in chunks", all=True)
+    git.push("app", token=SECRET)
+    seen = online.fs.read_bytes("/tmp/seen")
+    assert b"git-remote-http" in seen and b"s3cr" not in seen and b"read other" not in seen
+    with pytest.raises(FileDenied):
+        online.fs.read("/proc/self/mem")
+
+    assert git.clone(f"https://{outside}/renamed/app.git", "b", token=SECRET).commit == made.hash
+    assert git.remotes("app") == {"origin": url}
+    online.env.set({"SSL_CERT_FILE": None, "GIT_SSL_CAINFO": None})
+    with pytest.raises(GitError, match="certificate verif"):
+        git.pull("app", token=SECRET)
+    with pytest.raises(GitError, match="allow_hosts"):
+        git.clone("https://127.0.0.1:1/app.git", "c", token=SECRET)
+
+
+def test_a_login_goes_to_no_remote_that_the_workspace_chose(online, outside):
+    own = "http://localhost:8000/app.git"
+    online.command.run(f"git init app && git -C app remote add origin {own}")
+    online.call_mcp_tool("git_clone", {"url": own, "path": "b", "token": "any"})
+    with pytest.raises(Forbidden, match="localhost:8000"):
+        online.git.pull("app", token=SECRET)
+    online.command.run(f"git -C app remote set-url origin https://{outside}/app.git")
+    online.git.commit("app", "First", allow_empty=True)
+    online.git.push("app", token=SECRET)
+
+
+def test_a_name_is_never_a_pattern_or_a_revision(box, git, repo, commit):
+    names = ["*.txt", "[ab].txt", ":!x", ":(glob)**"]
+    for name in (*names, "b.txt"):
+        box.fs.write(f"{repo}/{name}", "old")
+    git.add(repo, names)
+    assert git.status(repo).untracked == ["b.txt"]
+    git.commit(repo, "Odd names")
+    commit(repo, "two\n")
+    assert [each.message for each in git.log(repo, files="*.txt").commits] == ["Odd names"]
+
+    box.fs.write(f"{repo}/b.txt", "precious")
+    assert not git.diff(repo, files=names).patch
+    git.restore(repo, names)
+    git.add(repo, f"/workspace/{repo}/b.txt")
+    git.reset(repo, files=names)
+    assert [(each.path, each.staged) for each in git.status(repo).changes] == [
+        ("b.txt", "modified")
+    ]
+
+    git.checkout(repo, "topic", create=True)
+    git.checkout(repo, "main")
+    for name in ("@{-1}", "topic~1", "^topic"):
+        for call in (git.delete_branch, git.create_branch, partial(git.checkout, create=True)):
+            with pytest.raises(InvalidRequest, match="plain name"):
+                call(repo, name)
+    assert git.branches(repo).local == ["main", "topic"]
 
 
 def test_a_clone_that_times_out_leaves_nothing(box, git, host):

@@ -11,6 +11,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from stayline import (
+    Forbidden,
     InvalidRequest,
     MissingProgram,
     Stayline,
@@ -20,8 +21,10 @@ from stayline import (
 )
 from stayline.testing import AndroidStandIn
 from stayline.workspace import programs
+from tests.commands import stayline
 from tests.programs import need
-from tests.servers import KEY, Server
+from tests.servers import KEY, SCRIPTED, Server
+from tests.workspace.waiting import eventually
 
 # Read now, since a test's environment has no STAYLINE_ variables.
 REAL_DEVICE = os.environ.get("STAYLINE_TEST_ANDROID")
@@ -62,6 +65,22 @@ def test_typed_text_stays_text(lender, device):
             box.mobile.type("café")
     typed = [it.replace("%s", " ") if how == "text" else "\n" for _, how, it in device.commands]
     assert "".join(typed) == text
+
+
+def test_a_device_is_lent_only_to_the_projects_that_are_listed(device, tmp_path):
+    need("adb")
+    with Server(
+        tmp_path, f"{SCRIPTED}[workspace]\nmobile_devices = ['{device.address}']"
+    ) as server:
+        key = stayline("keys", "create", "--project", "other", "--data", server.data).stdout.strip()
+        bearer = {"Authorization": f"Bearer {key}"}
+        eventually(lambda: server.api.get("sessions", headers=bearer).is_success)
+        with (
+            Stayline(server.url, key).create_session(workspace=True) as box,
+            pytest.raises(Forbidden, match="mobile_projects"),
+        ):
+            box.mobile.tap(1, 2)
+    assert not device.commands
 
 
 def test_the_screen_and_apps(lender, device):

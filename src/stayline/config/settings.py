@@ -179,6 +179,7 @@ class WorkspaceSettings(Input):
     allow_hosts: list[HostPattern] = Field(default_factory=list)
     cgroup: str | None = None
     links: LinkSettings = Field(default_factory=LinkSettings)
+    mobile_projects: list[Project] = Field(default=[DEFAULT_PROJECT])
     mobile_devices: list[Annotated[str, Field(pattern=r"^[\w\[][\w.:\[\]-]*$")]] = Field(
         default_factory=list
     )

@@ -127,7 +127,8 @@ class Workplace:
         task, calls = self._session.state.tasks.get(task_id), self._session.runtime.sites.task_calls
         if not task or task.end:
             return not_run("its task had ended")
-        running = calls[call.call_id] = asyncio.create_task(self._run_tool(call, task_id))
+        running = asyncio.create_task(self._run_tool(call, task_id))
+        calls[call.call_id] = running
         try:
             await asyncio.wait([running])
         finally:

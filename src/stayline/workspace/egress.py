@@ -39,6 +39,11 @@ def environment(hosts: Sequence[str]) -> dict[str, str]:
     return ENVIRONMENT | {"no_proxy": direct, "NO_PROXY": direct} if hosts else {}
 
 
+def proxy_port_for(hosts: Sequence[str], host: str) -> int | None:
+    """As a program would choose by `environment`."""
+    return PROXY_PORT if hosts and host not in environment(hosts)["no_proxy"].split(",") else None
+
+
 def check_offered(hosts: Sequence[str], config: Config) -> None:
     """Refuses hosts that a remote client named, unless the operator offers them."""
     offered, outbound = Hosts(config.workspace.allow_hosts), Outbound(config.outbound.allow)

@@ -33,6 +33,8 @@ class CommandResult(Result):
             "It timed out, and was killed." if self.timed_out else f"Exit code {self.exit_code}."
         )
         parts = [self.stdout, self.stderr, "" if self.success else ending]
+        if "\ufffd" in self.stdout:
+            parts.append("[Some output was not UTF-8. Convert it, as with: iconv -f cp1252]")
         return "\n".join(part.rstrip() for part in parts if part.strip()) or "Done, with no output."
 
 

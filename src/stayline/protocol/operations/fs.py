@@ -3,7 +3,7 @@
 import mimetypes
 import posixpath
 from collections.abc import Iterator
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -12,6 +12,9 @@ from stayline.protocol.operations.base import Done, Exhibit, Operation, Result, 
 from stayline.protocol.workspace import ROOT, InnerPath, Patterns
 
 MAX_READ_BYTES = 2**21
+Encoding = Annotated[
+    str, Field(pattern=r"^[\w -]{1,40}$", description="Of the file, such as cp1252 or utf-16.")
+]
 
 
 class Entry(Output):
@@ -70,6 +73,9 @@ class Matches(Result):
 
     matches: list[Match]
     truncated: bool
+    not_text: list[str] = Field(
+        default_factory=list, description="The first files that may hide matches: not UTF-8 text."
+    )
 
     def __iter__(self) -> Iterator[Match]:  # type: ignore[override]
         return iter(self.matches)
@@ -79,7 +85,11 @@ class Matches(Result):
 
     def as_text(self) -> str:
         lines = [f"{m.path}:{m.line}: {m.text}" if m.line else m.path for m in self.matches]
-        return "\n".join([*lines, *["[There are more.]"] * self.truncated]) or "No matches."
+        found = "\n".join([*lines, *["[There are more.]"] * self.truncated]) or "No matches."
+        if self.not_text:
+            names = ", ".join(self.not_text)
+            found += f"\n[Not UTF-8, so matches may be missed. Read with an encoding: {names}]"
+        return found
 
 
 class Edited(Result):
@@ -127,6 +137,7 @@ class Read(Operation[FileText]):
     path: InnerPath
     offset: int = Field(default=0, ge=0, lt=2**63, description="In bytes.")
     length: int = Field(default=MAX_READ_BYTES, ge=1, le=MAX_READ_BYTES)
+    encoding: Encoding = "utf-8"
 
 
 @operation("fs.write", tool="write_file")
@@ -145,6 +156,7 @@ class Edit(Operation[Edited]):
     path: InnerPath
     edits: list[Replacement] = Field(min_length=1, max_length=256)
     dry_run: bool = False
+    encoding: Encoding = "utf-8"
 
 
 @operation("fs.list", tool="list_directory")

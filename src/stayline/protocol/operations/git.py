@@ -1,4 +1,4 @@
-"""Git. `path` is the repository's folder, and `files` are relative to it."""
+"""Git. `path` is the repository's folder, and `files` are plain names, relative to it."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -25,10 +25,12 @@ def _no_option(text: str) -> str:
     return text
 
 
-def _no_refspec(name: str) -> str:
-    """To push `:main` would delete a branch, and to push `+main` would overwrite one."""
-    if re.search(r"^\+|[\s:*]", name):
-        raise ValueError("must be a plain name, with no space, colon, star or leading plus")
+def _plain_name(name: str) -> str:
+    """git would read `:main` as an order to delete a branch, and `@{-1}` as some other branch."""
+    if re.search(r"^\+|^@$|@\{|\.\.|[\s:*?\[\\^~]", name):
+        raise ValueError(
+            "must be a plain name, with no leading +, and no space or : * ? [ \\ ^ ~ .. @{"
+        )
     return name
 
 
@@ -43,7 +45,7 @@ def _as_list(value: Any) -> Any:
 
 Line = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_one_line)]
 Word = Annotated[Line, AfterValidator(_no_option)]
-RefName = Annotated[Word, AfterValidator(_no_refspec)]
+RefName = Annotated[Word, AfterValidator(_plain_name)]
 Password = Annotated[Secret, Field(max_length=16_384), AfterValidator(_one_secret_line)]
 Files = Annotated[list[InnerPath], Field(max_length=1_000), BeforeValidator(_as_list)]
 Scope = Literal["local", "global"]
@@ -228,6 +230,12 @@ class Checkout(Operation[Repository], InRepository):
 
     ref: Word
     create: bool = Field(default=False, description="Make a new branch of this name.")
+
+    @model_validator(mode="after")
+    def _new_name_is_plain(self) -> Self:
+        if self.create:
+            _plain_name(self.ref)
+        return self
 
 
 @operation("git.delete_branch")

@@ -73,12 +73,15 @@ class AsyncFiles(Service):
         *,
         all: bool = False,
         dry_run: bool = False,
+        encoding: str | None = None,
     ) -> fs.Edited:
         """Replaces text that occurs once. `old` may be a list of {"old", "new"}: all or none."""
         if not isinstance(old, str) and (all or new is not None):
             raise InvalidRequest('With a list of edits, put "new" and "all" in each edit.')
         edits = [{"old": old, "new": new, "all": all}] if isinstance(old, str) else old
-        return await self._port.ask(fs.Edit, path=path, edits=edits, dry_run=dry_run)
+        return await self._port.ask(
+            fs.Edit, path=path, edits=edits, dry_run=dry_run, encoding=encoding
+        )
 
     async def list(
         self, path: Remote = ".", *, recursive: bool = False, limit: int | None = None

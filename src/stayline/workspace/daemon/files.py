@@ -77,7 +77,7 @@ def append(path: str, chunks: Iterable[bytes], mode: int | None) -> None:
     with open_regular(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND) as file:
         start = end = os.fstat(fd := file.fileno()).st_size
         try:
-            for chunk in map(memoryview, chunks):
+            for chunk in chunks:
                 while chunk:
                     written = os.write(fd, chunk)
                     chunk, end = chunk[written:], end + written

@@ -1,6 +1,5 @@
 """The file service. It runs as the workspace's user, so a link can lead nowhere outside."""
 
-import codecs
 import errno
 import os
 from collections.abc import Iterable, Iterator
@@ -8,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from . import files, watching
+from . import files, text, watching
 from .files import (
     by_draft,
     describe,
@@ -29,13 +28,13 @@ _CHUNK_BYTES = 2**18
 _MAX_EDIT_BYTES = 8 * 2**20
 _MAX_DIFF_CHARS = 100_000
 _MAX_LINE_BYTES = 2**20
+_MAX_NAMED = 10
 
 
-def read(path: str, offset: int, length: int) -> Json:
-    with open_regular(whole(path)) as file:
-        file.seek(offset)
-        data, more = file.read(length), bool(file.read(1))
-        content = codecs.getincrementaldecoder("utf-8")("replace").decode(data, final=not more)
+def read(path: str, offset: int, length: int, encoding: str = "utf-8") -> Json:
+    with open_regular(path := whole(path)) as file:
+        content, more = text.read(file, path, encoding, offset, length)
+        content = content.removeprefix("\ufeff")
         return {"content": content, "size": os.fstat(file.fileno()).st_size, "truncated": more}
 
 
@@ -67,26 +66,27 @@ def _store(path: str, chunks: Iterable[bytes], append: bool, mode: int | None) -
     return describe(path)
 
 
-def edit(path: str, edits: list[Json], dry_run: bool) -> Json:
+def edit(path: str, edits: list[Json], dry_run: bool, encoding: str = "utf-8") -> Json:
     import difflib
 
     with open_regular(path := whole(path)) as file:
-        data = file.read(_MAX_EDIT_BYTES + 1)
-    if len(data) > _MAX_EDIT_BYTES:
+        before, more = text.read(file, path, encoding, 0, _MAX_EDIT_BYTES)
+    if more:
         raise Refusal("invalid_request", f"{path} is too large to edit. Use a command.")
-    before = after = data.decode(errors="surrogateescape")
+    after = before
     for number, change in enumerate(edits):
         old, new = change["old"], change["new"]
         only_crlf = after.count("\r\n") == after.count("\n")
         if "\r\n" in after and (old not in after or (only_crlf and "\n" not in old)):
-            old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
+            old, new = (each.replace("\r\n", "\n").replace("\n", "\r\n") for each in (old, new))
         if (count := after.count(old)) != 1 and not (count and change["all"]):
             fix = "Give more of the text around it, or pass all" if count else "Read the file again"
             message = f"edits[{number}].old occurs {count} times in {path}. {fix}."
             raise Refusal("invalid_request", message)
         after = after.replace(old, new)
+    data = text.encode(after, path, encoding)
     if not dry_run:
-        replace(path, [after.encode(errors="surrogateescape")])
+        replace(path, [data])
     lines = difflib.unified_diff(before.splitlines(True), after.splitlines(True), path, path)
     return {"diff": "\n".join(line.rstrip("\r\n") for line in lines)[:_MAX_DIFF_CHARS]}
 
@@ -109,23 +109,35 @@ def search(path: str, pattern: str, contains: str | None, exclude: list[str], li
     def wanted(entry: os.DirEntry[str]) -> bool:
         return not any(fits(entry, glob) for glob in excluded)
 
+    not_text: list[str] = []
+
     def found() -> Iterator[Json]:
         for entry in walk(root, wanted):
             if wanted(entry) and fits(entry, sought):
-                yield from _lines(entry.path, contains) if contains else [{"path": entry.path}]
+                yield from (
+                    _lines(entry.path, contains, not_text) if contains else [{"path": entry.path}]
+                )
 
     matches = list(islice(found(), limit + 1))
-    return {"matches": matches[:limit], "truncated": len(matches) > limit}
+    return {
+        "matches": matches[:limit],
+        "truncated": len(matches) > limit,
+        "not_text": not_text[:_MAX_NAMED],
+    }
 
 
-def _lines(path: str, text: str) -> Iterator[Json]:
-    needle, number = text.encode(), 1
+def _lines(path: str, sought: str, not_text: list[str]) -> Iterator[Json]:
+    """A file is added to `not_text` if its encoding could hide a match."""
+    needle, number, doubtful = sought.encode(), 1, False
     with suppress(OSError, Refusal), open_regular(path) as file:
         while (line := file.readline(_MAX_LINE_BYTES)) and b"\0" not in line:
+            doubtful |= not line.isascii() and "\ufffd" in line.decode(errors="replace")
             if needle in line:
                 shown = line[:500].decode(errors="replace").rstrip("\r\n")
                 yield {"path": path, "line": number, "text": shown}
             number += line.endswith(b"\n")
+        if line or doubtful:
+            not_text.append(path)
 
 
 def stat(path: str) -> Json:

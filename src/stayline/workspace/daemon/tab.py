@@ -97,7 +97,9 @@ class Tab(Cdp):
         while self.state() == "loading":
             time.sleep(0.05)
         document = self._document()
-        rows = list(itertools.islice(self._rows(document, 0), _MAX_LINES))
+        rows = list(itertools.islice(self._rows(document, 0), _MAX_LINES + 1))
+        if len(rows) > _MAX_LINES:
+            rows[-1] = "[The rest of the page was left out.]", None
         for old in list(_refs)[:-_MAX_REFS]:
             _refs.pop(old, None)
         page = self.value("({url: location.href, title: document.title})")

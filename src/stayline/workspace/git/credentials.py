@@ -1,19 +1,17 @@
-"""Hands git a login for one command and one host, by way of its environment alone."""
+"""A login for one command and one repository. The daemon holds it: see `daemon.git`."""
 
 import re
+from base64 import b64encode
 from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import quote, unquote
 
+from stayline.net.allowlist import split
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.operations.git import Login
 
 _WEB = re.compile(r"(?P<scheme>https?://)(?:(?P<login>[^/]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.I)
 _TOKEN_USER = "x-access-token"
-_HELPER = (
-    '!f() { test "$1" = get && printf "username=%s\\npassword=%s\\n" '
-    '"$STAYLINE_GIT_USERNAME" "$STAYLINE_GIT_PASSWORD"; }; f'
-)
 
 
 def without_logins(text: str) -> str:
@@ -53,15 +51,15 @@ class Credentials:
         return cls(origin + web["rest"], origin, username, password)
 
     @property
-    def options(self) -> list[str]:
-        """The empty helper sets the user's own aside, since one of them might store the login."""
-        helpers = ["-c", "credential.helper=", "-c", f"credential.{self.origin}.helper={_HELPER}"]
-        return helpers if self.username else []
+    def place(self) -> tuple[str, int]:
+        """The host and the port."""
+        scheme, _, authority = self.origin.partition("://")
+        host, port = split(authority)
+        return host, port or (443 if scheme == "https" else 80)
 
     @property
-    def variables(self) -> dict[str, str]:
-        login = {"STAYLINE_GIT_USERNAME": self.username, "STAYLINE_GIT_PASSWORD": self.password}
-        return login if self.username else {}
+    def authorization(self) -> str:
+        return f"Basic {b64encode(f'{self.username}:{self.password}'.encode()).decode()}"
 
     def hidden_in(self, text: str) -> str:
         if secret := self.password or self.username:  # A name alone is how a URL holds a token.

@@ -19,7 +19,8 @@ from stayline.protocol.errors import (
     TimedOut,
 )
 from stayline.protocol.operations.command import CommandResult, Run
-from stayline.workspace.box import Box
+from stayline.workspace import egress
+from stayline.workspace.box import Box, checked
 from stayline.workspace.git.credentials import Credentials
 
 _NOT_FOUND = 127
@@ -42,7 +43,7 @@ _FAILURES: list[tuple[str, type[StaylineError], str]] = [
         "Pass a token, or a username and a password, that the remote accepts.",
     ),
     (
-        r"Could not resolve host|from proxy after CONNECT|CONNECT tunnel failed",
+        r"Could not resolve host|name resolution|from proxy after CONNECT|CONNECT tunnel failed",
         GitError,
         "A workspace reaches only the hosts in its allow_hosts.",
     ),
@@ -88,14 +89,16 @@ class Git:
     ) -> CommandResult:
         """An argument that is None is left out. `allow` has the exit codes that are answers."""
         given = [argument for argument in arguments if argument is not None]
-        command = shlex.join(["exec", "git", *_OPTIONS, *credentials.options, *given])
+        command = shlex.join(["exec", "git", *_OPTIONS, *given])
         if len(command.encode()) > _MAX_COMMAND_BYTES:
             raise InvalidRequest("That is too much for one git command. Name fewer files.")
-        env = {**_VARIABLES, **(variables or {}), **credentials.variables}
+        env = {**_VARIABLES, **(variables or {})}
+        run = Run(command=command, cwd=self.path, env=env, stdin=stdin, timeout=timeout)
         try:
-            result = await self.box.call(
-                Run(command=command, cwd=self.path, env=env, stdin=stdin, timeout=timeout)
-            )
+            if credentials.username:
+                result = await self._run_with_login(run, given, credentials)
+            else:
+                result = await self.box.call(run)
         except FileMissing:
             raise NotARepository(f"There is no folder {self.path}. Clone or init it.") from None
         if result.timed_out:
@@ -108,6 +111,20 @@ class Git:
                 "that has it."
             )
         raise _failure(given[0], result, credentials)
+
+    async def _run_with_login(
+        self, run: Run, given: list[str], credentials: Credentials
+    ) -> CommandResult:
+        login = {
+            "url": credentials.url,
+            "authorization": credentials.authorization,
+            "service": "git-receive-pack" if given[0] == "push" else "git-upload-pack",
+            "proxy_port": egress.proxy_port_for(self.box.spec.allow_hosts, credentials.place[0]),
+        }
+        # If the login is refused, the user's own helpers are not to be told to forget theirs.
+        arguments = [*_OPTIONS, "-c", "credential.helper=", *given]
+        asked = run.model_dump(exclude={"command"}) | {"arguments": arguments, "login": login}
+        return checked(CommandResult, await self.box.ask("git.run", asked, run.patience))
 
     async def line(self, *arguments: str, allow: Container[int] = (1,)) -> str | None:
         """The answer to a question, or None if it has none."""

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from stayline.protocol.errors import Unavailable, Unsupported
+from stayline.protocol.errors import Forbidden, Unavailable, Unsupported
 from stayline.workspace.box import Box
 from stayline.workspace.mobile import adb, loans
 
@@ -13,6 +13,11 @@ async def shell(box: Box, line: str) -> bytes:
         raise Unsupported(
             "No mobile device is registered. The operator can list some in "
             "[workspace] mobile_devices."
+        )
+    if box.project not in box.keeper.settings.mobile_projects:
+        raise Forbidden(
+            "A device keeps what its last user left on it, so none is lent to the project "
+            f"'{box.project}'. The operator can list that in [workspace] mobile_projects."
         )
     adb.program()  # Before anything is borrowed.
     (home := box.keeper.shared / "adb").mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ from stayline.protocol.operations import git as ops
 from stayline.protocol.operations.base import Done
 from stayline.protocol.workspace import ROOT, whole_path
 from stayline.workspace.box import Box
-from stayline.workspace.git import parsing
+from stayline.workspace.git import origins, parsing
 from stayline.workspace.git.credentials import Credentials, has_login, without_logins
 from stayline.workspace.git.runner import Git
 from stayline.workspace.services import serves
@@ -24,6 +24,8 @@ async def clone(box: Box, op: ops.Clone) -> ops.Repository:
     path = whole_path(op.path or name)
     options = [f"--branch={op.branch}"] if op.branch else []
     options += [f"--depth={op.depth}", "--no-local"] if op.depth else []
+    if credentials.username:
+        origins.note(box, credentials)
     is_new = not await _exists(box, path)
     try:
         await Git(box, ROOT).run(
@@ -53,7 +55,7 @@ async def status(box: Box, op: ops.Status) -> ops.GitStatus:
 
 @serves(ops.Add)
 async def add(box: Box, op: ops.Add) -> Done:
-    await Git(box, op.path).run("add", _flag("--all", op.files is None), "--", *op.files or ())
+    await Git(box, op.path).run("add", _flag("--all", op.files is None), "--", *_literal(op.files))
     return Done()
 
 
@@ -80,7 +82,9 @@ async def log(box: Box, op: ops.Log) -> ops.GitLog:
     git = Git(box, op.path)
     if not (op.ref or await _head(git)):
         return ops.GitLog(commits=[], truncated=False)
-    result = await git.run(*parsing.LOG, f"--max-count={op.limit + 1}", op.ref, "--", *op.files)
+    result = await git.run(
+        *parsing.LOG, f"--max-count={op.limit + 1}", op.ref, "--", *_literal(op.files)
+    )
     commits = parsing.commits(result)
     more = result.truncated or len(commits) > op.limit
     return ops.GitLog(commits=commits[: op.limit], truncated=more)
@@ -91,7 +95,7 @@ async def diff(box: Box, op: ops.Diff) -> ops.GitDiff:
     git = Git(box, op.path)
     await git.run("rev-parse", "--git-dir")  # Outside a repository, diff compares plain files.
     options = ["--no-color", "--no-ext-diff", _flag("--staged", op.staged)]
-    result = await git.run("diff", *options, op.ref, "--", *op.files)
+    result = await git.run("diff", *options, op.ref, "--", *_literal(op.files))
     return ops.GitDiff(patch=result.stdout, truncated=result.truncated)
 
 
@@ -162,6 +166,7 @@ async def add_remote(box: Box, op: ops.AddRemote) -> Done:
         raise InvalidRequest("url: git would store its login. Give that to pull and push instead.")
     replaces = op.overwrite and op.name in (await remotes(box, ops.Remotes(path=op.path))).urls
     await Git(box, op.path).run("remote", "set-url" if replaces else "add", "--", op.name, op.url)
+    origins.note(box, Credentials.of(ops.Login(), op.url))
     return Done()
 
 
@@ -174,14 +179,14 @@ async def remove_remote(box: Box, op: ops.RemoveRemote) -> Done:
 @serves(ops.Reset)
 async def reset(box: Box, op: ops.Reset) -> ops.Repository:
     git = Git(box, op.path)
-    await git.run("reset", op.mode and f"--{op.mode}", op.ref, "--", *op.files or ())
+    await git.run("reset", op.mode and f"--{op.mode}", op.ref, "--", *_literal(op.files))
     return await _repository(git)
 
 
 @serves(ops.Restore)
 async def restore(box: Box, op: ops.Restore) -> Done:
     options = [_flag("--staged", op.staged), op.source and f"--source={op.source}"]
-    await Git(box, op.path).run("restore", *options, "--", *op.files)
+    await Git(box, op.path).run("restore", *options, "--", *_literal(op.files))
     return Done()
 
 
@@ -219,7 +224,8 @@ async def _remote(git: Git, op: ops.Pull | ops.Push) -> tuple[str, Credentials]:
         return remote, Credentials()
     pushes = _flag("--push", isinstance(op, ops.Push))
     url = await git.run("remote", "get-url", pushes, "--", remote)
-    return remote, Credentials.of(op, url.stdout.strip())
+    origins.check(git.box, credentials := Credentials.of(op, url.stdout.strip()))
+    return remote, credentials
 
 
 async def _repository(git: Git) -> ops.Repository:
@@ -242,6 +248,11 @@ async def _exists(box: Box, path: str) -> bool:
         await box.call(fs.Stat(path=path))
         return True
     return False
+
+
+def _literal(files: list[str] | None) -> list[str]:
+    """Not by `--literal-pathspecs`, which the repository's hooks would inherit."""
+    return [f":(literal){name}" for name in files or ()]
 
 
 def _flag(option: str, wanted: bool) -> str | None:

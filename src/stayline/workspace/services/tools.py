@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Sequence
 from contextlib import aclosing
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -29,6 +30,7 @@ from stayline.workspace.services import serves
 MAX_FILE_BYTES = 16 * 2**20
 _MAX_TEXT_CHARS = 100_000
 _NOT_FOR_MODELS = ("max_output", "lossless")
+as_tool = ContextVar("as_tool", default=False)
 
 
 @cache
@@ -83,6 +85,7 @@ async def call_tool(box: Box, call: CallTool) -> McpToolResult:
     """Raises only if there is no such tool, or its outcome is unknown."""
     if not (kind := _by_name().get(call.name)):
         raise NotFound(f"There is no tool '{call.name}'. {did_you_mean(call.name, _by_name())}")
+    earlier = as_tool.set(True)
     try:
         result = await box.call(kind.model_validate(call.arguments))
         files = [await fetch(box, exhibit) for exhibit in result._exhibits()]
@@ -91,6 +94,8 @@ async def call_tool(box: Box, call: CallTool) -> McpToolResult:
     except (StaylineError, ValidationError) as error:
         text = f"Bad arguments: {explain(error)}" if isinstance(error, ValidationError) else error
         return McpToolResult(text=str(text), is_error=True, data=None, files=[])
+    finally:
+        as_tool.reset(earlier)
     return McpToolResult(
         text=shortened(result.as_text(), _MAX_TEXT_CHARS),
         is_error=result._is_failure(),

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import codecs
 import posixpath
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -30,6 +31,7 @@ async def read_file(
     length: NonNegativeInt = 0,
     format: Literal["text", "binary"] = "text",
 ) -> str:
+    lead_in = min(offset, 3) if format == "text" else 0  # A part may begin inside a character.
     data, at = bytearray(), 0
     place = WorkspaceFile(call.session_id, path)
     async with call.engine.workspaces.download(call.who, place) as download:
@@ -37,10 +39,18 @@ async def read_file(
         if end - offset > _MAX_READ_BYTES:
             raise InvalidRequest(f"{path} is over {_MAX_READ_BYTES >> 20} MiB. Use download_file.")
         async for chunk in download.chunks:
-            data += chunk[max(offset - at, 0) : end - at]
+            data += chunk[max(offset - lead_in - at, 0) : end - at]
             if (at := at + len(chunk)) >= end:
                 break
-    return base64.b64encode(data).decode() if format == "binary" else data.decode(errors="replace")
+    if format == "binary":
+        return base64.b64encode(data).decode()
+    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+    decoder.decode(data[:lead_in])
+    decoder.errors = "strict"
+    try:
+        return decoder.decode(data[lead_in:], final=end == download.size)
+    except UnicodeDecodeError:
+        raise InvalidRequest(f'{path} is not UTF-8 text. Read it with format="bytes".') from None
 
 
 @tool()
