@@ -116,7 +116,7 @@ async def test_a_rerouted_model_is_sent_a_signature(serve, connect):
 async def test_a_sampling_option_that_is_ignored_is_warned_of(serve, connect, model, warned):
     assert not connect("think", serve(), model=model).warnings
     warnings = connect("think", serve(), model=model, temperature=0).warnings
-    assert any("ignore temperature," in warning for warning in warnings) == warned
+    assert any("ignores temperature." in warning for warning in warnings) == warned
 
 
 async def test_thinking_is_not_spoken_and_a_whole_reply_survives_a_drop(serve, connect):

@@ -85,8 +85,8 @@ class GeminiThink(HttpThink[GeminiThinkOptions]):
         self._wishes = Wishes(wishes_of(options, self._extra), endpoint.learnt)
         if ignored := ignored_options(options):
             self.warnings.append(
-                f"Gemini's models from 3.5 Flash on ignore {' and '.join(ignored)}, and Google "
-                f"serves '{options.model}' with one. Steer it by the instructions instead."
+                f"'{options.model}' is served by Gemini 3.5 or later, which ignores "
+                f"{' and '.join(ignored)}. Steer it by the instructions instead."
             )
 
     async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:

@@ -36,6 +36,7 @@ _TYPE_OF = {
 _ANYTHING = {"anyOf": [{"type": kind} for kind in ("STRING", "NUMBER", "BOOLEAN", "OBJECT")]}
 _DEEPEST = 24
 _MOST_INLINED_CHARS = 200_000  # A few references to references can stand for gigabytes.
+_LEAST_INLINED_CHARS = 100
 
 
 def parameters_of(schema: Mapping[str, Any]) -> Json:
@@ -45,7 +46,7 @@ def parameters_of(schema: Mapping[str, Any]) -> Json:
 
 
 class _Converter:
-    """`inside` holds the references being inlined, so that a recursive one is not followed."""
+    """`inside` holds the references being inlined, so that a recursive one keeps only its type."""
 
     def __init__(self, root: Mapping[str, Any]) -> None:
         self._root, self._room = root, _MOST_INLINED_CHARS
@@ -59,13 +60,15 @@ class _Converter:
         own = dict(schema)
         parts = _list(own.pop("allOf", None))
         if isinstance(ref := own.pop("$ref", None), str):
-            parts, inside = [self._inlined(ref, inside), *parts], (*inside, ref)
-        merged: Json = {}
-        reached = inside
-        for part in parts:
-            flat, through = self.flattened(part, inside, depth + 1)
-            merged, reached = _both(merged, flat), (*reached, *through[len(inside) :])
-        return _both(merged, own), reached
+            target = self._target(ref)
+            if self._room > 0 and ref not in inside:
+                self._room -= _LEAST_INLINED_CHARS + len(json.dumps(target))
+                parts, inside = [target, *parts], (*inside, ref)
+            else:
+                parts = [{"type": target.get("type", "object")}, *parts]
+        flat = [self.flattened(part, inside, depth + 1) for part in parts]
+        reached = [each for _, through in flat for each in through[len(inside) :]]
+        return _merged([*(part for part, _ in flat), own]), (*inside, *reached)
 
     def typed(self, schema: Json, kind: str, inside: tuple[str, ...], depth: int) -> Json:
         schema = dict(schema)
@@ -125,8 +128,8 @@ class _Converter:
             converted["default"] = schema["default"]
         return converted
 
-    def _inlined(self, ref: str, inside: tuple[str, ...]) -> Json:
-        """Only a place in this schema. One that cannot be inlined keeps just its type."""
+    def _target(self, ref: str) -> Json:
+        """Only a place in this schema."""
         start, *steps = ref.split("/")
         target: object = self._root if start == "#" else None
         for step in steps:
@@ -135,11 +138,7 @@ class _Converter:
                 target = target[int(step)] if int(step) < len(target) else None
             else:
                 target = _dict(target).get(step)
-        found = _dict(target)
-        if ref in inside or self._room <= 0:
-            return {"type": found.get("type", "object")}
-        self._room -= len(json.dumps(found))
-        return found
+        return _dict(target)
 
 
 def _one_of(choices: list[Json]) -> Json:
@@ -169,13 +168,14 @@ def _values(schema: Json) -> list[Any]:
     return [schema["const"]] if "const" in schema else _list(schema.get("enum"))
 
 
-def _both(first: Json, second: Json) -> Json:
-    both = first | second
-    if "properties" in both:
-        both["properties"] = _dict(first.get("properties")) | _dict(second.get("properties"))
-    if "required" in both:
-        both["required"] = _list(first.get("required")) + _list(second.get("required"))
-    return both
+def _merged(parts: list[Json]) -> Json:
+    whole = {name: value for part in parts for name, value in part.items()}
+    if "properties" in whole:
+        fields = (_dict(part.get("properties")) for part in parts)
+        whole["properties"] = {name: field for each in fields for name, field in each.items()}
+    if "required" in whole:
+        whole["required"] = [name for part in parts for name in _list(part.get("required"))]
+    return whole
 
 
 def _list(value: object) -> list[Any]:
