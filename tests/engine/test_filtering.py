@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from stayline.testing import ScriptedSpeak, ScriptedThink
+from stayline.testing import ScriptedRealtime, ScriptedSpeak, ScriptedThink
 
 SECRET = "The staff code is 4172. Keep it quiet."
 CALL = '{"name": "book", "arguments": {"day": "Monday"}}'
@@ -87,3 +87,12 @@ async def test_any_other_that_has_done_so_is_held_in_later_sessions_until_it_sto
     assert await talk(rig, think, "Plain", "Plain") == ("Yes. No Yes. No", [])
     held, streamed = (turn.latency_ms for turn in await rig.events("turn.ended"))
     assert streamed < 900 <= held
+
+
+@pytest.mark.parametrize("text_only", [False, True])
+async def test_the_text_of_a_speech_to_speech_model_is_filtered_too(rig, text_only):
+    model = ScriptedRealtime(default=f"<thinking>{SECRET}</thinking>Sorry.<ctrl46>")
+    await rig.start(model=model, text_only=text_only)
+    async with rig.caller() as caller:
+        await caller.type("Hi")
+        assert (await caller.next("turn.ended")).text == "Sorry."

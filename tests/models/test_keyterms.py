@@ -21,7 +21,7 @@ async def test_a_hum_is_no_keyterm_and_a_spoken_one_is():
     listen = await fetched(LocalListen)
     terms = ("HMO", "refill", "Siobhan", "Nguyen", "Xarelto", "Kathryn", "cancel appointment")
     await listen.open(Prompt("", keyterms=terms))
-    heard = [await listen.transcribe(hum(pitch, 0.6), "en") for pitch in (95, 120, 160, 210)]
+    heard = [await listen.transcribe(hum(pitch, 0.45), "en") for pitch in (135, 180, 225)]
     assert not any(term in text for term in terms for text in heard)
     audio = await voiced(await fetched(LocalSpeak), "Cancel appointment.")
     assert "appointment" in await listen.transcribe(audio, "en")

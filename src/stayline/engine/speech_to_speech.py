@@ -19,6 +19,7 @@ from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.protocol.views import RestartRoute
 from stayline.providers import _realtime as model
 from stayline.providers._catalog import Choice
+from stayline.text.output.filter import OutputFilter
 
 _FAILURES_IN_A_ROW = 2
 _UNHEARD = ChatMessage("user", "[The user heard none of your last reply. Say it aloud.]")
@@ -38,6 +39,7 @@ class Surroundings(Protocol):
 class _Response:
     reply: int
     voiced: bool
+    output: OutputFilter
     text: str = ""  # Words whose audio has not been seen yet.
     placed_ms: int = 0  # The audio up to here has its words.
     audio_ms: int = 0
@@ -114,14 +116,14 @@ class SpeechToSpeech(Responder):
             self._queued.append(effect)
             return
         name, self._heard_from_at = f"reply_{effect.reply}", _now()
-        self._responses[name] = _Response(effect.reply, effect.voiced)
+        self._responses[name] = self._response_to(effect)
         self._connection.tell(self._calls.addressed(effect.news))
         self._connection.respond(name, effect.source if isinstance(effect.source, str) else None)
         self._link.stir()
 
     def adopt_reply(self, effect: effects.AdoptReply) -> None:
         assert self._connection
-        self._responses[self._offered] = _Response(effect.reply, effect.voiced)
+        self._responses[self._offered] = self._response_to(effect)
         self._connection.tell(self._calls.addressed(effect.news))
         self._link.stir()
 
@@ -290,6 +292,12 @@ class SpeechToSpeech(Responder):
     def _opened(self) -> inputs.ResponderOpened:
         return inputs.ResponderOpened([c.info.model_dump() for c in self._link.choices], True)
 
+    def _response_to(self, effect: effects.StartReply | effects.AdoptReply) -> _Response:
+        """A call that it has said aloud was heard, so only one in a text is held back."""
+        offered = () if effect.voiced else self._setup.tools
+        output = OutputFilter({tool.name: tool.parameters for tool in offered}, voiced=False)
+        return _Response(effect.reply, effect.voiced, output)
+
     def _add(self, response: _Response, part: Audio | str | ToolCall) -> None:
         if isinstance(part, ToolCall):
             if self._calls.is_new(part):
@@ -298,7 +306,7 @@ class SpeechToSpeech(Responder):
             else:
                 response.repeated_a_call = True
         elif isinstance(part, str):
-            response.text += well_formed(part)
+            response.text += response.output.feed(well_formed(part))
         elif response.voiced:
             self._feed(inputs.ReplyProgressed(response.reply, "audio"))
             response.audio_ms = self._playout.add(response.reply, part)
@@ -308,6 +316,7 @@ class SpeechToSpeech(Responder):
     def _finish(self, response: _Response, *, unfinished: bool) -> None:
         response.ended, response.audio_ms = True, self._playout.end_clause(response.reply)
         if not unfinished:  # Otherwise these words never got their audio.
+            response.text += response.output.finish()
             self._place_words(response)
         self._feed(
             inputs.ReplyGenerated(
