@@ -13,11 +13,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from stayline import Stayline, Unauthorized
+from stayline import OpenAI, Stayline, Unauthorized
 from stayline.testing import OpenAIStandIn
 from tests.commands import stayline
 from tests.servers import KEY, Server, clean_environment
 from tests.unit.test_stored import SECRET, load
+from tests.workspace.waiting import eventually
 
 STORED = Path(__file__).parents[1] / "unit" / "stored"
 pytestmark = pytest.mark.slow
@@ -39,13 +40,20 @@ def released(request, tmp_path_factory):
         postgres = request.getfixturevalue("postgres")
         postgres.sql(dump, url=(url := postgres.url("released")))
         options = ("--database", url)
+
+    def stored():
+        """All that the database holds."""
+        if options:
+            return postgres.sql("SELECT * FROM stayline.journal", url=options[1])
+        return "".join(file.read_text("latin-1") for file in data.glob("stayline.db*"))
+
     facts = json.loads((source / "facts.json").read_text())
     with ExitStack() as stack:
         vendor = stack.enter_context(OpenAIStandIn(replies="Still here."))
         config = f'vendors.openai.base_url = "{vendor.base_url}"'
         server = stack.enter_context(Server(folder, config, *options, STAYLINE_SECRET=SECRET))
         client = stack.enter_context(Stayline(server.url, facts["key"]))
-        yield SimpleNamespace(**facts, server=server, client=client, vendor=vendor)
+        yield SimpleNamespace(**facts, server=server, stored=stored, client=client, vendor=vendor)
 
 
 def within(then, now):
@@ -82,14 +90,25 @@ def test_what_was_said_is_found(released):
     assert [each.id for each in found] == [released.sessions["paused"]]
 
 
-def test_secrets_that_it_stored_in_the_clear_are_shown_masked(released):
+def test_secrets_that_it_stored_in_the_clear_are_masked_and_sealed(released):
     sessions = released.client.sessions
     export = sessions.export(released.sessions["secrets"])
-    secrets = ("url-key-5521", "body-key-8830", "login-key-4417", "pin-7391", "4242 4242")
+    secrets = ("url-key-5521", "body-key-8830", "login-key-4417", "4242 4242")
     assert not [secret for secret in secrets if secret in export]
+    assert "pin-7391" not in str(json.loads(export)["events"])  # Its agent's script has it.
     assert json.loads(export)["history"][0]["content"] == "My card is [masked]"
     assert json.loads(export)["session"]["variables"]["city"] == "Lyon"
     assert not sessions.list(text="4242 4242 4242 4242")
+
+    eventually(lambda: not [secret for secret in secrets if secret in released.stored()])
+    assert sessions.export(released.sessions["secrets"]) == export
+    assert sessions.list(text="my card is") and not sessions.list(text="4242")
+    session = sessions.attach(released.sessions["secrets"])
+    session.start()
+    session.update(llm=OpenAI(model="stand-in"))
+    session.think("Which card?").wait()
+    session.stop()
+    assert "4242 4242 4242 4242" in str(released.vendor.requests[-1].body)
 
 
 def test_a_revoked_key_stays_revoked(released):

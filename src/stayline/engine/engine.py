@@ -25,6 +25,7 @@ from stayline.engine.ops.archive import Archive
 from stayline.engine.ops.metrics import Metrics
 from stayline.engine.ops.observer import Observer
 from stayline.engine.ops.recordings import Recordings
+from stayline.engine.ops.sealing import seal_old_sessions
 from stayline.engine.ops.webhooks import Webhooks
 from stayline.engine.ownership import Closing, Ownership
 from stayline.engine.peers import Peers
@@ -140,6 +141,7 @@ class Engine:
             self.workspaces.keep(),
             self._runtime.webhooks.keep(),
             self.archive.keep(),
+            seal_old_sessions(self._store, self._runtime.reader, self.clock),
         )
         self._keeping = list(map(self._runtime.tasks.spawn, chores))
 

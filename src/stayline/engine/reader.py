@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from stayline.config.log import log
 from stayline.config.settings import MaskSettings
@@ -11,12 +12,13 @@ from stayline.core.fold import apply
 from stayline.core.state import State
 from stayline.engine import views
 from stayline.engine.masking import Masker
-from stayline.engine.slices import map_in_slices
+from stayline.engine.slices import map_in_slices, without_delaying
 from stayline.engine.snapshots import Snapshots
 from stayline.engine.vault import Vault
 from stayline.protocol.errors import ProviderError, StaylineError, Unreadable
 from stayline.protocol.events import Event
 from stayline.store.sessions import Row, Store
+from stayline.store.words import keys_in
 
 _PAGE = 500
 
@@ -57,7 +59,8 @@ class Reader:
                 await map_in_slices(fold, page, _size)
         else:
             await map_in_slices(fold, stored.rows, _size)
-        loaded.masker.catch_up(loaded.state)
+        chars = sum(len(str(value)) for value in loaded.state.spec.variables.values())
+        await without_delaying(partial(loaded.masker.catch_up, loaded.state), chars)
         return loaded
 
     async def replay(
@@ -91,6 +94,28 @@ class Reader:
 
         rows = await self._store.rows(project, session_id, after, limit)
         return await map_in_slices(event, rows, _size)
+
+    async def resealed(self, project: str, session_id: str) -> tuple[list[Row], set[int]]:
+        """New rows for those that hold a secret in the clear, and the words that only those had."""
+        loaded = self.new(session_id, await self._store.sealed_keys(project, session_id))
+        changed: list[Row] = []
+        words_before, words_after = set[int](), set[int]()
+
+        def reseal(row: Row) -> None:
+            with _reading(session_id, row):
+                record = records.decode(row.kind, row.version, row.data)
+                shown = loaded.masker.record(record)
+                words_before.update(keys_in(project, [row]))
+                if shown is not record and row.version == 1:
+                    row = Row(
+                        row.seq, row.at_ms, *records.encode(record, shown, loaded.vault.seal_values)
+                    )
+                    changed.append(row)
+                words_after.update(keys_in(project, [row]))
+
+        async for page in self._pages(project, session_id):
+            await map_in_slices(reseal, page, _size)
+        return changed, words_before - words_after
 
     async def node(self, project: str, session_id: str) -> str:
         """Where its workspace is."""

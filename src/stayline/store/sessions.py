@@ -5,7 +5,7 @@ session that is not in the project. None leaves a lock held while it waits for i
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -172,6 +172,11 @@ class Store(Protocol):
 
     async def delete(self, project: str, session_id: str, notes: Sequence[Note] = ()) -> None:
         """The notes are stored in the same commit."""
+
+    async def rewrite(
+        self, project: str, session_id: str, rows: Sequence[Row], unindexed: Collection[int]
+    ) -> None:
+        """Stores these rows in another form. Drops these words' keys, and the snapshot."""
 
     async def count_active(self, project: str) -> int: ...
 

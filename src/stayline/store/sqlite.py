@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -124,6 +124,13 @@ class SqliteStore:
     async def delete(self, project: str, session_id: str, notes: Sequence[Note] = ()) -> None:
         await self._database.write(partial(writes.delete, project, session_id, notes))
         await self._database.write(forget_deleted)
+
+    async def rewrite(
+        self, project: str, session_id: str, rows: Sequence[Row], unindexed: Collection[int]
+    ) -> None:
+        await self._database.write(partial(writes.rewrite, project, session_id, rows, unindexed))
+        if rows:
+            await self._database.write(forget_deleted)
 
     async def count_active(self, project: str) -> int:
         query = "SELECT count(*) FROM sessions WHERE project = ? AND status IN (?, ?, ?, ?)"

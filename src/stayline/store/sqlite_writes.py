@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from stayline.protocol.views import ACTIVE
@@ -14,6 +14,7 @@ from stayline.store.sessions import (
     Held,
     Note,
     Renewal,
+    Row,
     no_such,
 )
 from stayline.store.words import keys_in
@@ -78,6 +79,21 @@ def renew(
 def delete(project: str, session_id: str, notes: Sequence[Note], db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM sessions WHERE number = ?", (number_of(db, project, session_id),))
     db.executemany(PUT_NOTE, notes)
+
+
+def rewrite(
+    project: str,
+    session_id: str,
+    rows: Sequence[Row],
+    unindexed: Collection[int],
+    db: sqlite3.Connection,
+) -> None:
+    number = number_of(db, project, session_id)
+    query = "UPDATE journal SET version = ?, data = ? WHERE session = ? AND seq = ?"
+    db.executemany(query, [(row.version, row.data, number, row.seq) for row in rows])
+    query = "DELETE FROM words WHERE word = ? AND session = ?"
+    db.executemany(query, [(word, number) for word in unindexed])
+    db.execute("DELETE FROM snapshots WHERE session = ?", (number,))
 
 
 def take_notes(

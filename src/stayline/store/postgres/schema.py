@@ -104,6 +104,9 @@ MIGRATIONS = [
     CREATE INDEX sessions_by_end ON sessions (coalesce(stopped_at_ms, created_at_ms))
         WHERE status IN ('idle', 'stopped', 'error');
     """,
+    """
+    INSERT INTO notes SELECT 'to seal', id, project, 0, '{}' FROM sessions;
+    """,
 ]
 
 _MIGRATION_S = 120

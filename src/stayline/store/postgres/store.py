@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from stayline.config.settings import StoreSettings
@@ -133,6 +133,11 @@ class PostgresStore:
 
     async def delete(self, project: str, session_id: str, notes: Sequence[Note] = ()) -> None:
         await self._one(writes.DELETE, project, session_id, *writes.to_delete(notes))
+
+    async def rewrite(
+        self, project: str, session_id: str, rows: Sequence[Row], unindexed: Collection[int]
+    ) -> None:
+        await self._one(writes.REWRITE, project, session_id, *writes.to_rewrite(rows, unindexed))
 
     async def count_active(self, project: str) -> int:
         query = "SELECT count(*) FROM sessions WHERE project = $1 AND status = ANY($2)"

@@ -4,10 +4,10 @@ Whatever locks several sessions does so in the order of their numbers, which rul
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from stayline.store.sessions import LEASE_MS, SUMMARY, Change, Claim, Note
+from stayline.store.sessions import LEASE_MS, SUMMARY, Change, Claim, Note, Row
 from stayline.store.words import keys_in
 
 # Stores the parts of each change in `fresh`. A part names its change by `place`, counted from 1.
@@ -103,6 +103,21 @@ CLAIM = f"""
     SELECT number, owner, (SELECT epoch FROM taken) FROM found
 """
 
+REWRITE = """
+    WITH found AS (
+        SELECT number FROM sessions WHERE project = $1 AND id = $2
+    ), rewritten AS (
+        UPDATE journal j SET version = t.version, data = t.data
+        FROM found, unnest($3::bigint[], $4::integer[], $5::text[]) t (seq, version, data)
+        WHERE j.session = number AND j.seq = t.seq
+    ), unindexed AS (
+        DELETE FROM words USING found WHERE session = number AND word = ANY($6::bigint[])
+    ), dropped AS (
+        DELETE FROM snapshots USING found WHERE session = number
+    )
+    SELECT number FROM found
+"""
+
 DELETE = """
     WITH gone AS (
         DELETE FROM sessions WHERE project = $1 AND id = $2 RETURNING number
@@ -181,6 +196,10 @@ def to_append(batch: Sequence[tuple[Claim, Change]]) -> list[Any]:
     notes = ((n, *note) for n, (_, change) in enumerate(batch, 1) for note in change.notes)
     parts = _parts([(claim.project, change) for claim, change in batch])
     return [*parts, *_columns(10, heads), *_columns(6, notes)]
+
+
+def to_rewrite(rows: Sequence[Row], unindexed: Collection[int]) -> list[Any]:
+    return [*_columns(3, ((row.seq, row.version, row.data) for row in rows)), list(unindexed)]
 
 
 def to_delete(notes: Sequence[Note]) -> list[Any]:
