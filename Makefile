@@ -30,6 +30,7 @@ bench: .venv/for-test
 	$(BIN)/python -m bench.density --plot .venv/density.svg
 	$(BIN)/python -m bench.history
 	$(BIN)/python -m bench.listing
+	$(BIN)/python -m bench.stalls
 	$(BIN)/python -m bench.churn
 	$(BIN)/python -m bench.local
 	$(BIN)/python -m bench.restarts

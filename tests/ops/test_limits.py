@@ -136,6 +136,73 @@ def test_a_message_over_4_mib(server):
     assert closed.value.rcvd.code == 1009
 
 
+def test_over_10_000_values(server):
+    many, why, session_id = [[]] * 5_001, "over 10,000 JSON values", server.create()
+    for refused in (
+        server.api.post("sessions", json={"history": [{"role": "user", "content": ""}] * 3_400}),
+        server.api.post("sessions", json={"agent": {"instructions": "{{a}}" * 10_001}}),
+        server.api.post(f"sessions/{session_id}/mcp", json=many),
+        agora(server, "POST", "/join", json=JOIN | {"more": many}),
+    ):
+        assert refused.status_code == 400 and why in refused.text
+    result = {"type": "tool_result", "call_id": "a", "result": many}
+    with native(server, session_id) as ws:
+        for message in ({"id": "mine"} | result, result | {"id": "mine"}):
+            ws.send(json.dumps(message))
+            assert why in (refusal := told(ws, "rejected"))["message"] and refusal["id"] == "mine"
+    with opened(server, DEEPGRAM) as ws:
+        ws.send(json.dumps({"type": "Settings", "more": many}))
+        assert why in told(ws, "Error")["description"]
+
+
+def test_what_is_in_a_string_is_no_value(server):
+    metadata = {"csv": '"a\\",[1],{b}\\' * 50_000, "rows": [[1, "a,b"]] * 3_000}
+    assert server.api.post("sessions", json={"metadata": metadata}).json()["metadata"] == metadata
+
+
+def test_a_form_of_over_1_000_fields(server):
+    assert "over 1,000 fields" in server.api.post(server.url, content="a=b&" * 1_001).text
+
+
+def test_over_1_000_variables(server):
+    variables = dict.fromkeys(map(str, range(1_001)), "")
+    assert "over 1,000" in server.api.post("sessions", json={"variables": variables}).text
+
+
+def test_a_callers_limits_are_smaller_than_a_keys(server):
+    session_id = server.create()
+    caller = {"Authorization": f"Bearer {server.token(session_id)}"}
+    path, large = f"sessions/{session_id}/commands", '{"type": "keep_alive"}'.ljust(MIB + 1)
+    assert server.api.post(path, content=large).is_success
+    assert "up to 1 MiB" in server.api.post(path, content=large, headers=caller).text
+    url = f"ws{server.url[4:]}/api/v1/sessions/{session_id}/socket"
+    with connect(url, additional_headers=caller, proxy=None) as ws:
+        ws.send('{"type": "hello"}')
+        told(ws, "ready")
+        ws.send(large)
+        assert "up to 1 MiB" in told(ws, "rejected")["message"]
+        for _ in range(40):  # Never so many at once that they are refused for that.
+            for _ in range(50):
+                ws.send('{"type": "keep_alive"}')
+            answers = [next_answer(ws) for _ in range(50)]
+            if refusals := [each["message"] for each in answers if each["type"] == "rejected"]:
+                break
+    assert "caller_requests_per_second" in refusals[0]
+
+
+def next_answer(ws):
+    while (message := json.loads(ws.recv(60)))["type"] not in ("ack", "rejected"):
+        pass
+    return message
+
+
+def test_a_burst_of_messages_is_answered_whole_and_in_order(server):
+    with native(server, server.create(), max_queue=None) as ws:
+        for number in range(5_000):
+            ws.send(json.dumps({"type": "say", "id": str(number)}))
+        assert [int(next_answer(ws)["id"]) for _ in range(5_000)] == list(range(5_000))
+
+
 def test_nesting_past_200_levels(server):
     def nested(levels):
         return '{"metadata": {"a": ' + "[" * (levels - 2) + "1" + "]" * (levels - 2) + "}}"

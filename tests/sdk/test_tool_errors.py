@@ -60,6 +60,15 @@ def test_an_exception_goes_only_to_the_log(tmp_path, caplog, function):
     assert PASSWORD in caplog.text and f"session={session_id}" in caplog.text
 
 
+def test_an_exception_that_quotes_a_card_is_logged_without_its_text(tmp_path, caplog):
+    @tool
+    def charge(card: str):
+        raise ValueError(f"declined: {card}")
+
+    outcome(tmp_path, charge, card="4242424242424242")
+    assert "raised ValueError" in caplog.text and "42424242" not in caplog.text
+
+
 def test_the_text_of_a_tool_error_reaches_the_model(tmp_path, caplog):
     @tool
     def verify():

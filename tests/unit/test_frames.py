@@ -1,5 +1,6 @@
 """The shortcut for usual frames must change nothing that a client can see."""
 
+import asyncio
 from types import SimpleNamespace
 
 from hypothesis import given, settings
@@ -17,7 +18,7 @@ class Peer:
     """Both the transport and the handler of a socket."""
 
     def __init__(self):
-        self.seen, self.closed = [], False
+        self.seen, self.closed, self.paused = [], False, False
 
     def write(self, data):
         self.seen.append(("sent", bytes(data).partition(b"\r\n")[0]))
@@ -31,6 +32,12 @@ class Peer:
     def close(self):
         self.closed = True
 
+    def pause_reading(self):
+        self.paused = True
+
+    def resume_reading(self):
+        self.paused = False
+
     def is_closing(self):
         return self.closed
 
@@ -43,13 +50,15 @@ class Peer:
     abort = close
 
 
-def seen(reads, *, shortcut):
+async def seen(reads, *, shortcut):
     peer = Peer()
     socket = Socket(lambda *_: peer, server_state=SimpleNamespace(connections=set()))
     socket.connection_made(peer)
     socket.data_received(HANDSHAKE)
     for data in reads:
         (socket.data_received if shortcut else socket._parse)(data)
+        while peer.paused and not peer.closed:  # noqa: ASYNC110
+            await asyncio.sleep(0)
     socket.connection_lost(None)
     sent = [each for each in peer.seen if each[0] == "sent"]
     return [each for each in peer.seen if each[0] != "sent"], sent, peer.closed
@@ -78,12 +87,12 @@ async def test_any_bytes_in_any_reads_fare_as_they_do_with_the_library_alone(sen
             reads.append(rest[:size])
             rest = rest[size:]
     reads.append(bytes(16))  # Completes a header that the junk began.
-    assert seen(reads, shortcut=True) == seen(reads, shortcut=False)
+    assert await seen(reads, shortcut=True) == await seen(reads, shortcut=False)
 
 
 async def test_audio_and_commands_arrive_in_order_around_a_ping():
     sent = [(Opcode.BINARY, bytes(640)), (Opcode.PING, b"hi"), (Opcode.TEXT, b"{}")]
     data = b"".join(Frame(*each).serialize(mask=True) for each in sent)
-    messages, replies, closed = seen([data], shortcut=True)
+    messages, replies, closed = await seen([data], shortcut=True)
     assert messages == [("binary", bytes(640)), ("text", b"{}")]
     assert (replies[-1], closed) == (("sent", b"\x8a\x02hi"), False)

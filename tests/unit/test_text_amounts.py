@@ -23,7 +23,9 @@ SMALL = {
     **counted("treinta cuarenta cincuenta sesenta setenta ochenta noventa cien", 30, 10),
     **counted("ciento doscientos trescientos cuatrocientos quinientos seiscientos", 100, 100),
     **counted("setecientos ochocientos novecientos", 700, 100),
-    "veintinueve": 29, "un": 1, "veintiún": 21,
+    "veintinueve": 29,
+    "un": 1,
+    "veintiún": 21,
 }
 POWERS = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9}
 POWERS |= {"trillion": 12, "mil": 3, "millón": 6, "millones": 6, "billón": 12, "billones": 12}

@@ -106,7 +106,7 @@ class TaskLoop:
             self._end(step, task, "cancelled", "Its session ended.")
 
     def _end(self, step: Step, task: Task, status: TaskStatus, result: str) -> None:
-        """A call that is running is left to finish, and its result is still recorded."""
+        """The engine cancels a call that is running, and its result is still recorded."""
         if task.end:
             return
         state, task_id = step.state, task.start.task_id

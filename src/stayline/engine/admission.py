@@ -5,10 +5,12 @@ from stayline.engine.app import App
 from stayline.engine.ops.recordings import check_recordable
 from stayline.engine.runtime import Runtime
 from stayline.engine.variables import check_variables
-from stayline.protocol.errors import Forbidden, NotFound, Unsupported
+from stayline.protocol.errors import Forbidden, InvalidRequest, NotFound, Unsupported
 from stayline.protocol.presets import with_presets
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionSpec
+
+MAX_VARIABLES = 1_000
 
 
 async def admitted(
@@ -17,6 +19,8 @@ async def admitted(
     """The whole spec, and the code and message of each warning about it."""
     if spec.phone and principal.kind != "operator":
         raise Forbidden("phone is set by the server. To ring a number, use POST /api/v1/calls.")
+    if len(spec.variables) > MAX_VARIABLES:
+        raise InvalidRequest(f"variables: there are over {MAX_VARIABLES:,}. Give fewer.")
     for asked in filter(None, (spec.workspace, spec.agent.workspace)):
         if principal.kind == "grantee":
             raise Forbidden("This token allows no workspace. Pin it to an agent that has one.")

@@ -16,6 +16,7 @@ from stayline.providers._roles import Think
 from stayline.text.clauses import ClauseSplitter
 
 MAX_REPLY_CHARS = 20_000  # Stops a model that never does, and so bounds the queue of clauses.
+_SLICE_CHARS = 200
 
 
 class Drafting:
@@ -26,13 +27,13 @@ class Drafting:
         self.takeovers: set[int] = set()  # How much had been written when each model began.
         self._reply, self._language, self._feed = reply, language, feed
         self._splitter = ClauseSplitter(language)
-        self._written = ""
+        self._written, self._unbroken = "", 0
 
     async def write(self, start: effects.StartReply, think: Filtering) -> None:
         source = start.source
         try:
             if isinstance(source, str):
-                self._put(self._splitter.feed(source))
+                await self._split(source)
             else:
                 ask = partial(self._ask, prompt=source, think=think, voiced=start.voiced)
                 async with aclosing(think.stage.stream(ask, owed=not start.may_pass)) as parts:
@@ -49,13 +50,22 @@ class Drafting:
             if not size:
                 self._feed(inputs.ReplyProgressed(self._reply, "token"))
             if isinstance(part, str):
-                self._put(self._splitter.feed(part))
+                await self._split(part)
             else:
                 self.calls.append(part)
                 self._feed(inputs.ToolAsked(self._reply, part))
             size += len(part if isinstance(part, str) else part.name + part.arguments)
             if size > MAX_REPLY_CHARS:
                 raise StageFailed(f"The reply passed {MAX_REPLY_CHARS} characters.", "think")
+
+    async def _split(self, text: str) -> None:
+        """Gives way to the worker's other calls now and then, as much text may come at once."""
+        for at in range(0, len(text), _SLICE_CHARS):
+            if self._unbroken >= _SLICE_CHARS:
+                self._unbroken = 0
+                await asyncio.sleep(0)
+            self._put(self._splitter.feed(piece := text[at : at + _SLICE_CHARS]))
+            self._unbroken += len(piece)
 
     async def _ask(
         self, provider: Think, prompt: Prompt, think: Filtering, voiced: bool

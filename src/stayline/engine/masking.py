@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,7 +30,9 @@ class Masker:
     def __init__(self, settings: MaskSettings, vault: Vault) -> None:
         self._settings, self._vault = settings, vault
         self._values: dict[str, re.Pattern[str]] = {}  # The latest that were marked sensitive.
-        self._user_said = self._agent_said = self._captioned = ""
+        self._user_said = self._agent_said = self._captioned = self._searched = ""
+        self._cards: list[Span] = []
+        self._variables: dict[str, str] = {}  # They may be long, and every view shows them.
 
     def catch_up(self, state: State) -> None:
         """For a session that was loaded from a snapshot."""
@@ -43,6 +45,8 @@ class Masker:
                 for text in (call.request.arguments, call.result):
                     values += sensitive_values(text, call.sensitive)
         self._remember(values)
+        for value in state.spec.variables.values():
+            self._variable(value)
 
     def record(self, record: records.Record) -> records.Record:
         """The same object, if there is nothing to mask."""
@@ -64,7 +68,7 @@ class Masker:
     def text(self, text: str, before: str = "") -> str:
         """`before` is what the same speaker has just said."""
         whole, at, pieces = before + text, len(before), list[str]()
-        if spans := list(self._spans(whole)):
+        if spans := self._spans(whole):
             # No pattern masks a part of a mask, so to mask twice changes nothing.
             for start, end in sorted(spans + [found.span() for found in _MASKS.finditer(whole)]):
                 if end > at:
@@ -75,7 +79,7 @@ class Masker:
     def tool_text(self, text: str, sensitive: Sequence[str] = ()) -> str:
         """Arguments or a result. What was JSON stays so."""
         text = masked_json(text, sensitive)
-        if not any(self._spans(text)):
+        if not self._spans(text):
             return text
         try:
             if isinstance(value := json.loads(text), dict | list):
@@ -90,7 +94,9 @@ class Masker:
     ) -> dict[str, Any]:
         """`templates` are those of its tools' credentials."""
         secret = secret_variables(variables, agent.sensitive, templates, self._vault)
-        return {name: MASK if name in secret else self._value(v) for name, v in variables.items()}
+        return {
+            name: MASK if name in secret else self._variable(v) for name, v in variables.items()
+        }
 
     def _fields_of(self, record: records.Record) -> dict[str, Any]:
         match record:
@@ -147,6 +153,14 @@ class Masker:
             n: self.tool_text(message[n], sensitive) for n in ("arguments", "content")
         }
 
+    def _variable(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return self._value(value)
+        if value not in self._variables:
+            masked = self.text(value)
+            self._variables |= {value: masked, masked: masked}
+        return self._variables[value]
+
     def _value(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {self._value(key): self._value(each) for key, each in value.items()}
@@ -155,13 +169,13 @@ class Masker:
         if isinstance(value, str):
             return self.text(value)
         long = isinstance(value, int) and len(str(value)) >= _SHORTEST_VALUE
-        return MASK if long and any(self._spans(str(value))) else value
+        return MASK if long and self._spans(str(value)) else value
 
-    def _spans(self, text: str) -> Iterator[Span]:
-        if self._settings.cards:
-            yield from card_spans(text)
-        for pattern in (*self._settings.patterns, *self._values.values()):
-            yield from (found.span() for found in pattern.finditer(text) if found[0])
+    def _spans(self, text: str) -> list[Span]:
+        if self._settings.cards and text != self._searched:  # The next record often repeats it.
+            self._searched, self._cards = text, list(card_spans(text))
+        patterns = (*self._settings.patterns, *self._values.values())
+        return self._cards + [m.span() for each in patterns for m in each.finditer(text) if m[0]]
 
     def _remember(self, values: Sequence[str]) -> None:
         """So that they are masked when the model repeats them, digit by digit too."""

@@ -189,7 +189,7 @@ class Offer(Input):
     """Replaces the tools that this connection named in its hello. It is not acknowledged."""
 
     type: Literal["offer"] = "offer"
-    tools: list[str]
+    tools: list[str] = Field(fail_fast=True)
 
 
 class Playback(Input):
@@ -229,7 +229,9 @@ class Hello(Input):
     )
     playback: Playback | None = Field(default=None, description="Where its reply is to go on from.")
     as_worker: bool = Field(default=False, description="Only for code inside the server.")
-    tools: list[str] = Field(default_factory=list, description="What it runs; * for every tool.")
+    tools: list[str] = Field(
+        default_factory=list, fail_fast=True, description="What it runs; * for every tool."
+    )
 
 
 ClientMessage = Annotated[Command | Playback | Offer | Hello, Field(discriminator="type")]

@@ -289,7 +289,7 @@ class SessionSpec(Input):
     agent_uid: Name | None = Field(default=None, description="Kept for clients that use uids.")
     remote_uids: list[Name] = Field(default_factory=list, max_length=64)
     preset: Annotated[list[Name], BeforeValidator(_as_names)] = Field(default_factory=list)
-    history: list[PastMessage] = Field(default_factory=list)
+    history: list[PastMessage] = Field(default_factory=list, fail_fast=True)
     variables: dict[str, str | int | float] = Field(
         default_factory=dict, description="Filled into {{name}} in the prompt and the greeting."
     )

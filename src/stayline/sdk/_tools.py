@@ -20,6 +20,7 @@ from stayline.protocol.schemas import untitled_schema
 from stayline.protocol.specs import ToolSpec
 from stayline.protocol.tool_results import FAILED, cut
 from stayline.sdk._hooks import log
+from stayline.text.cards import card_spans
 from stayline.tools.threads import in_thread
 
 if TYPE_CHECKING:
@@ -141,7 +142,8 @@ class Tool(Generic[P, R]):
 
     def _log(self, error: BaseException, session_id: str, *, discreet: bool) -> None:
         what = f"The tool {self.spec.name} raised {type(error).__name__} session={session_id}"
-        if discreet:  # An error's message often quotes a value.
+        # An error's message often quotes a value.
+        if discreet or any(card_spans("".join(traceback.format_exception(error)))):
             log.warning("%s\n%s", what, "".join(traceback.format_tb(error.__traceback__)))
         else:
             log.warning("%s", what, exc_info=error)

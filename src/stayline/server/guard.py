@@ -14,8 +14,8 @@ from stayline.config.places import origin_of
 from stayline.config.settings import Config
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError, TimedOut
 from stayline.protocol.operations.base import new_request_id
+from stayline.server.message_limits import MAX_MESSAGE_BYTES, check_values
 
-MAX_MESSAGE_BYTES = 4 * 2**20
 BODY_S: float = 60
 _LATER = {"Retry-After": "1"}
 # Any page may load the module, which can then tell its author why the API refuses it.
@@ -114,5 +114,6 @@ async def _gathered(receive: Receive) -> Message:
         if len(body) > MAX_MESSAGE_BYTES:
             raise InvalidRequest(f"The request is over {MAX_MESSAGE_BYTES >> 20} MiB. Send less.")
         if not message.get("more_body"):
-            return {"type": "http.request", "body": bytes(body)}
+            check_values(whole := bytes(body))
+            return {"type": "http.request", "body": whole}
     return message

@@ -1,16 +1,19 @@
 """The native REST API, under /api/v1."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query
-from pydantic import Field
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from pydantic import BaseModel, Field
 
+from stayline.engine.slices import map_in_slices
 from stayline.protocol import commands, events
 from stayline.protocol.base import Input
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.fields import Name
 from stayline.protocol.specs import SessionFilter, SessionSpec, Status
 from stayline.protocol.views import CallerToken, Message, SessionInfo, SessionPage, Turn
+from stayline.server.message_limits import check_message
 from stayline.server.requests import ERRORS, JsonRoute, TheEngine, Who, principal
 
 
@@ -90,20 +93,22 @@ async def send_command(
     who: Who,
     session_id: str,
     command: Annotated[commands.Command, Body(discriminator="type")],
+    request: Request,
 ) -> events.Ack:
     """Answers once the command has had its effect, and that is stored."""
+    check_message(await request.body(), who)
     await engine.execute(who, session_id, command)
     return events.Ack(id=command.id)
 
 
-@router.get("/sessions/{session_id}/history")
-async def get_history(engine: TheEngine, who: Who, session_id: str) -> list[Message]:
-    return await engine.history(who, session_id)
+@router.get("/sessions/{session_id}/history", response_model=list[Message])
+async def get_history(engine: TheEngine, who: Who, session_id: str) -> Response:
+    return await _as_json(await engine.history(who, session_id))
 
 
-@router.get("/sessions/{session_id}/turns")
-async def get_turns(engine: TheEngine, who: Who, session_id: str) -> list[Turn]:
-    return await engine.turns(who, session_id)
+@router.get("/sessions/{session_id}/turns", response_model=list[Turn])
+async def get_turns(engine: TheEngine, who: Who, session_id: str) -> Response:
+    return await _as_json(await engine.turns(who, session_id))
 
 
 @router.get("/sessions/{session_id}/events")
@@ -131,3 +136,9 @@ async def join(engine: TheEngine, who: Who, request: JoinRequest | None = None) 
     """Tells a page where to call: the session of a caller's token, or else a new one."""
     request = request or JoinRequest()
     return await engine.join(who, request.agent, request.text_only)
+
+
+async def _as_json(items: Sequence[BaseModel]) -> Response:
+    """For a list that grows with a session."""
+    written = await map_in_slices(BaseModel.model_dump_json, items)
+    return Response(f"[{','.join(written)}]", media_type="application/json")

@@ -1,6 +1,7 @@
 """The native socket: JSON commands and events in text frames, audio in binary ones."""
 
 import asyncio
+from contextlib import suppress
 from functools import cache
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,11 +15,12 @@ from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.events import AudioChunk, Event, Pulse, Rejected
 from stayline.protocol.principal import Principal
-from stayline.server.guard import MAX_MESSAGE_BYTES
+from stayline.server.message_limits import MAX_MESSAGE_BYTES, MAX_VALUES, check_message
 from stayline.server.sockets import Socket
 
 _HELLO_S = 10
 _RENEW_S = 60
+_END_BYTES = 1_024
 _POLICY_VIOLATION = 1008
 
 _Message = commands.Command | commands.Playback | commands.Offer | commands.Hello
@@ -59,6 +61,7 @@ class NativeSocket:
             if self._early is not None:
                 self._hold(data, is_text=True)
                 return
+            check_message(data, self._principal)
             message = parser().validate_json(data)
             if isinstance(message, commands.Hello):
                 self._hello(message)
@@ -69,7 +72,7 @@ class NativeSocket:
         except ValidationError as error:
             self._reject(InvalidRequest(explain(error)), _id_in(data))
         except StaylineError as error:
-            self._reject(error)
+            self._reject(error, _id_in(data))
 
     def on_close(self) -> None:
         self._closed = True
@@ -136,8 +139,11 @@ class NativeSocket:
 
 def _id_in(data: bytes) -> str | None:
     """The id of a command that did not parse, so that its sender can stop waiting."""
-    try:
-        found = from_json(data).get("id")
-    except (ValueError, AttributeError):
-        return None
-    return found[:128] if isinstance(found, str) else None
+    whole = len(data) < MAX_VALUES  # Of a long one, only each end is looked at.
+    for part in (
+        (data,) if whole else (data[:_END_BYTES], b"{" + data[data.rfind(b'"id"') :][:_END_BYTES])
+    ):
+        with suppress(ValueError, AttributeError):
+            if isinstance(found := from_json(part, allow_partial=not whole).get("id"), str):
+                return found[:128]
+    return None

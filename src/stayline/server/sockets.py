@@ -20,12 +20,14 @@ from stayline.config.log import log
 from stayline.protocol.errors import StaylineError
 from stayline.protocol.principal import Principal
 from stayline.server.frames import FrameReader
-from stayline.server.guard import MAX_MESSAGE_BYTES, error_body
+from stayline.server.guard import error_body
+from stayline.server.message_limits import MAX_MESSAGE_BYTES
 
 _MAX_UNSENT_BYTES = 8 * 2**20
 _PING_S = 20  # A client that sends nothing between two pings, not even the pong, is gone.
 _CLOSE_S = 2
 _DRAIN_S = 20
+_SLICE_BYTES = 8_192
 _HANG_UPS = (CloseCode.NORMAL_CLOSURE, CloseCode.NO_STATUS_RCVD)  # Not 1001, which a reload sends.
 _SCHEMES = ("bearer", "token")
 
@@ -138,6 +140,23 @@ class Socket(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._heard = True
+        if len(data) > _SLICE_BYTES:
+            self._transport.pause_reading()
+            self._work_off(memoryview(data))
+        else:
+            self._take(data)
+
+    def _work_off(self, unread: memoryview) -> None:
+        """One read can hold thousands of messages, and other sockets must not wait for them all."""
+        if self._transport.is_closing():
+            return
+        if unread:
+            self._take(bytes(unread[:_SLICE_BYTES]))
+            asyncio.get_running_loop().call_soon(self._work_off, unread[_SLICE_BYTES:])
+        else:
+            self._transport.resume_reading()
+
+    def _take(self, data: bytes) -> None:
         try:
             self._read(data)
         except Exception:

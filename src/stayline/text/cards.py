@@ -42,7 +42,7 @@ _ISSUED = re.compile(r"[3-9]|2[2-7]")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 _SHORTEST, _LONGEST, _MOSTLY = 13, 19, 12
 _MOST_DICTATED = 32  # Room for an expiry date and a security code, or a false start.
-_MOST_GROUPS = 2_000  # A text with more is a table of data, and nobody's dictation.
+_MOST_GROUPS, _LONGEST_DICTATION = 2_000, 40_000  # Past these, a text is data, and not speech.
 
 
 @dataclass(slots=True)
@@ -61,7 +61,8 @@ def card_spans(text: str) -> Iterator[Span]:
         digits = _in_ascii(_NOT_DIGITS.sub("", text[start:end]))
         if _is_card(digits) and not _is_fraction_or_phone(text, start):
             yield start, end
-    yield from _dictated(text)
+    if len(text) <= _LONGEST_DICTATION:
+        yield from _dictated(text)
 
 
 def _dictated(text: str) -> Iterator[Span]:

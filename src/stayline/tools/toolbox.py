@@ -13,6 +13,7 @@ from stayline.protocol.errors import Unavailable
 from stayline.protocol.specs import AgentSpec, HttpCall, ToolSpec
 from stayline.protocol.tool_results import FAILED
 from stayline.protocol.views import ToolOutcome
+from stayline.text.cards import card_spans
 from stayline.tools import http
 from stayline.tools.outcomes import Result, cause, not_run, unknown
 from stayline.tools.redaction import Redactor
@@ -130,7 +131,8 @@ class Toolbox:
         except TimeoutError:
             return unknown("the tool never answered")
         except http.Crashed as error:
-            told = {} if spec.sensitive or self._agent.sensitive else {"answer": str(error)}
+            discreet = spec.sensitive or self._agent.sensitive or any(card_spans(str(error)))
+            told = {} if discreet else {"answer": str(error)}
             self._log.warning(f"The server of the tool {name} answered 500", **told)
             return "error", f"HTTP 500. {FAILED}"
         except Exception as error:

@@ -44,14 +44,17 @@ class Quotas:
         """A token has an allowance of its own, so that a visitor cannot use up the key's."""
         if not _is_limited(who):
             return
-        rate, now_ms = self._settings.requests_per_second, self._steady.now_ms()
+        setting = "requests_per_second"
+        if who.session_id:  # It is one end user's.
+            setting = min(setting, f"caller_{setting}", key=lambda s: getattr(self._settings, s))
+        rate, now_ms = getattr(self._settings, setting), self._steady.now_ms()
         holder = (who.key_id, who.kind, who.session_id)
         full_at_ms = max(self._full_at_ms.get(holder, 0), now_ms) + 1000 / rate
         if full_at_ms > now_ms + _BURST_S * 1000:
             raise self._metrics.refused(
                 RateLimited(
                     f"This key or token has passed {rate:g} requests a second. Slow down, or have "
-                    "the operator raise [limits] requests_per_second."
+                    f"the operator raise [limits] {setting}."
                 )
             )
         self._full_at_ms[holder] = full_at_ms

@@ -14,6 +14,7 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.principal import Principal
 from stayline.protocol.views import SessionInfo
+from stayline.server.message_limits import check_values
 
 Json = dict[str, Any]
 OBJECT = TypeAdapter(Json)
@@ -57,8 +58,9 @@ class Action(Call):
         return int(value)
 
     def parsed(self, name: str, kind: TypeAdapter[Any] = OBJECT, default: str = "{}") -> Any:
+        check_values(given := (self.fields.get(name) or default).encode())
         try:
-            return kind.validate_json(self.fields.get(name) or default)
+            return kind.validate_json(given)
         except ValidationError as error:
             raise InvalidRequest(f"{name}: {explain(error)}") from None
 

@@ -3,8 +3,6 @@
 The client may put its key in the query, so no query is ever logged or quoted.
 """
 
-from urllib.parse import parse_qsl
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
@@ -25,6 +23,7 @@ from stayline.server.dialects.agentbay.calls import (
 )
 from stayline.server.file_streams import FileStream, body_chunks
 from stayline.server.guard import error_headers
+from stayline.server.message_limits import parse_form
 from stayline.server.requests import TheEngine, parse_json, while_connected
 from stayline.server.sockets import credential_in
 
@@ -33,8 +32,8 @@ router = APIRouter(include_in_schema=False)
 
 @router.post("/")
 async def control(engine: TheEngine, request: Request) -> Response:
-    form = parse_qsl((await request.body()).decode(errors="replace"))
-    fields = {**request.query_params, **dict(form)}
+    form = await parse_form(await request.body())
+    fields = {**request.query_params, **{name: value for name, value in form if value}}
     name = fields.get("Action", "")
     try:
         who = engine.door.authenticate(credential_in(fields.pop("Authorization", "")))

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from websockets.frames import CloseCode
 from websockets.http11 import Request
 
@@ -25,6 +25,7 @@ from stayline.server.dialects.agentbay.calls import (
     validating,
 )
 from stayline.server.dialects.agentbay.tools import code, files, tasks
+from stayline.server.message_limits import check_values
 from stayline.server.sockets import Socket
 
 SOCKET_PATH = re.compile(r"/agentbay/sessions/(?P<session_id>[\w-]+)/socket")
@@ -60,8 +61,9 @@ class SessionSocket:
 
     def on_text(self, data: bytes) -> None:
         try:
+            check_values(data)
             self._waiting.put_nowait(_Frame.model_validate_json(data))
-        except ValidationError:
+        except ValueError:
             self._socket.close(CloseCode.INVALID_DATA)
         except asyncio.QueueFull:
             self._socket.close(CloseCode.TRY_AGAIN_LATER)

@@ -14,6 +14,7 @@ from stayline.server.dialects.deepgram.call import Call
 from stayline.server.dialects.deepgram.settings import MAX_DURATION_S, read_settings
 from stayline.server.dialects.deepgram.wire import Fatal, Wire
 from stayline.server.dialects.fields import Fields
+from stayline.server.message_limits import check_message
 from stayline.server.sockets import Socket
 
 SILENCE_S: float = 30
@@ -52,6 +53,7 @@ class AgentSocket:
         if self._over:
             return
         try:
+            check_message(data, self._principal)
             message = Fields.parse(data)
             self._receive(message.require("type", str)[:100], message, len(data))
         except InvalidRequest as error:

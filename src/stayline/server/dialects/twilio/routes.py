@@ -2,7 +2,6 @@
 
 import hmac
 from typing import Annotated
-from urllib.parse import parse_qsl
 from xml.etree.ElementTree import Element
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -15,6 +14,7 @@ from stayline.protocol.phone import CallRequest
 from stayline.protocol.views import SessionInfo
 from stayline.server.dialects.twilio import dialling, twiml, urls
 from stayline.server.dialects.twilio.switchboard import STATUSES, Attempt, Form, Switchboard
+from stayline.server.message_limits import parse_form
 from stayline.server.requests import ERRORS, JsonRoute, TheEngine, Who
 
 _NEW_CALL = "phone call"
@@ -31,7 +31,7 @@ Settings = Annotated[TwilioSettings, Depends(_settings)]
 
 async def _signed_form(request: Request, engine: TheEngine, settings: Settings) -> Form:
     """Checked against `public_url`, since a proxy changes the scheme and the host."""
-    form = parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True)
+    form = await parse_form(await request.body())
     query = request.scope["query_string"].decode(errors="replace")
     target = request.scope["path"] + (f"?{query}" if query else "")
     given = request.headers.get("X-Twilio-Signature", "").encode()

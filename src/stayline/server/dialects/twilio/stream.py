@@ -18,6 +18,7 @@ from stayline.protocol import commands, events
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AudioFormat
+from stayline.server.message_limits import check_values
 from stayline.server.sockets import Socket
 
 _FORMAT = AudioFormat(encoding="mulaw", sample_rate=8_000)
@@ -43,6 +44,7 @@ class Stream:
 
     def on_text(self, data: bytes) -> None:
         try:
+            check_values(data)
             message = from_json(data)
             if message["event"] == "stop":
                 self._hung_up = not self._closing
