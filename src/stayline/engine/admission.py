@@ -15,8 +15,7 @@ MAX_VARIABLES = 1_000
 
 async def admitted(
     runtime: Runtime, app: App | None, principal: Principal, spec: SessionSpec
-) -> tuple[SessionSpec, list[tuple[str, str]]]:
-    """The whole spec, and the code and message of each warning about it."""
+) -> SessionSpec:
     if spec.phone and principal.kind != "operator":
         raise Forbidden("phone is set by the server. To ring a number, use POST /api/v1/calls.")
     if len(spec.variables) > MAX_VARIABLES:
@@ -49,7 +48,7 @@ async def admitted(
         workspace = workspace.model_copy(update={"image": runtime.keeper().image_for(workspace).id})
     check_variables(agent, spec.variables)
     agent = agent.model_copy(update={"workspace": None})
-    return spec.model_copy(update={"agent": agent, "workspace": workspace}), []
+    return spec.model_copy(update={"agent": agent, "workspace": workspace})
 
 
 def for_guest(config: Config, guest: Principal, spec: SessionSpec) -> SessionSpec:

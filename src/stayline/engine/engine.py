@@ -259,8 +259,8 @@ class Engine:
             with self._runtime.metrics.counting_refusals():
                 self._runtime.capacity.check()
         await self.door.check_sessions(principal)
-        spec, warnings = await admitted(self._runtime, self._app, principal, spec)
-        problems = [records.ProblemReported("warning", *note) for note in (*notes, *warnings)]
+        spec = await admitted(self._runtime, self._app, principal, spec)
+        problems = [records.ProblemReported("warning", *note) for note in notes]
         made = await self._owned.create(principal.project, spec, problems, session_id)
         info = views.info(made.state, principal.project, made.masker)
         return await self._with_workspace(principal, info, made.state)
