@@ -21,6 +21,7 @@ from websockets.exceptions import ConnectionClosed
 
 from bench.meters import HEADERS
 from bench.servers import KEY, running
+from stayline.engine.admission import MAX_VARIABLES
 from stayline.providers import Prompt, Think
 from stayline.server.message_limits import MAX_VALUES
 
@@ -84,7 +85,7 @@ class Target:
         url, headers = f"ws{self.url[4:]}{path}/socket", {"Authorization": f"Bearer {key}"}
         async with connect(url, additional_headers=headers, proxy=None, max_size=None) as socket:
             await socket.send(json.dumps(hello))
-            await socket.send(json.dumps({"type": "think", "text": "use"}))
+            await socket.send(json.dumps({"type": "think", "text": "use", "id": "first"}))
             while (event := json.loads(await socket.recv()))["type"] != "tool.call":
                 pass
             answers = []
@@ -95,10 +96,19 @@ class Target:
                     text = isinstance(each, dict) and json.dumps(each, separators=(",", ":"))
                     await socket.send(text or each)
                 while True:
-                    told = json.loads(await asyncio.wait_for(socket.recv(), 0.5))["type"]
-                    answers += [told] if told in ("ack", "rejected") else []
+                    told = json.loads(await asyncio.wait_for(socket.recv(), 0.5))
+                    if told["type"] in ("ack", "rejected") and told["id"] != "first":
+                        answers.append(told["type"])
         await self.http.delete(path)
         return answers[0] if answers else "taken"
+
+    async def settle(self, agent: Json) -> str:
+        """Deepgram's answer to Settings."""
+        url = f"ws{self.url[4:]}/v1/agent/converse"
+        async with connect(url, additional_headers=HEADERS, proxy=None, max_size=None) as socket:
+            await socket.recv()
+            await socket.send(json.dumps({"type": "Settings", "agent": agent}))
+            return json.loads(await socket.recv())["type"]
 
     async def converse(self, session_id: str, text: str, turns: int = 1) -> str:
         url = f"ws{self.url[4:]}/api/v1/sessions/{session_id}/socket"
@@ -142,7 +152,7 @@ def requests(to: Target, long_id: str) -> Iterator[tuple[str, Callable[[], Await
         "the most mistakes": {"history": [{"rloe": 0}] * (many // 2)},
         "a 3 MB message": {"history": [message | {"content": "four 4242 " * (MB // 10)}]},
         "the most metadata": {"metadata": {"a": [[]] * (many // 2)}},
-        "the most variables": {"variables": {f"v{n}": n for n in range(many)}},
+        "the most variables": {"variables": {f"v{n}": n for n in range(MAX_VARIABLES)}},
         "a 3 MB variable": {"variables": {"v": "a b " * (MB // 4)}},
         "a 3 MB prompt": {"agent": {"instructions": "a b " * (MB // 4)}},
         "3 MB of placeholders": {"agent": {"instructions": "{{a}}" * (MB // 5)}},
@@ -153,6 +163,12 @@ def requests(to: Target, long_id: str) -> Iterator[tuple[str, Callable[[], Await
     }
     for what, spec in specs.items():
         yield f"create, {what}", lambda s=spec: to.post(sessions, s)
+    turn = {"type": "History", "role": "user", "content": "Hello"}
+    for what, agent in {
+        "the most messages": {"context": {"messages": [turn] * (many // 4)}},
+        "the most unknown fields": {f"f{n}": 1 for n in range(many)},
+    }.items():
+        yield f"Deepgram's Settings, {what}", lambda a=agent: to.settle(a)
     yield "a form of 3 MB, with no key", lambda: to.post("/", "a=" + "%41b" * (MB // 4))
     yield "a form of many fields, with no key", lambda: to.post("/", "a=b&" * (MB // 4))
 

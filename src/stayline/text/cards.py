@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
-from unicodedata import decimal
 
 Span = tuple[int, int]
 
@@ -30,19 +29,19 @@ _PASSED_OVER = {"y", "um", "uh", "eh", "dash"}
 
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _GAP = re.compile(r"(?:[,.]|\.\.\.|…)?[ \t\xa0\u2009\u202f]{1,2}|[ ]?[-‐‑–][ ]?")
-_NEXT = rf"(?:\.|{_GAP.pattern})\d"
+_THEN = rf"(?:\.|{_GAP.pattern})"
+_FOURS, _WITH_SIX = rf"{_THEN}(\d{{4}})" * 3, rf"{_THEN}(\d{{6}}){_THEN}(\d{{4,5}})"
 # In one piece, or in the groups that cards have. They may overlap, so only a digit is consumed.
 _PRINTED = re.compile(
-    rf"\d(?<![\d+].)(?=(\d{{12,18}}|\d{{3}}(?:(?:{_NEXT}{{4}}){{3}}|{_NEXT}{{6}}{_NEXT}{{4,5}}))(?!\d))"
+    rf"(\d)(?<![\d+].)(?<!\d\..)(?=(?:(\d{{12,18}})|(\d{{3}})(?:{_FOURS}|{_WITH_SIX}))(?!\d)())"
 )
-_NOT_DIGITS = re.compile(r"\D+")
 _FRACTION_OR_PHONE = re.compile(r"(?:\d\.|\+)\Z")
 # No issuer's numbers begin with 0, 1, 20 or 21. Times, dates and many ids do.
 _ISSUED = re.compile(r"[3-9]|2[2-7]")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 _SHORTEST, _LONGEST, _MOSTLY = 13, 19, 12
 _MOST_DICTATED = 32  # Room for an expiry date and a security code, or a false start.
-_MOST_GROUPS, _LONGEST_DICTATION = 2_000, 40_000  # Past these, a text is data, and not speech.
+_MOST_GROUPS, _LONGEST_DICTATION = 1_000, 40_000  # Past these, a text is data, and not speech.
 
 
 @dataclass(slots=True)
@@ -57,17 +56,15 @@ class _Group:
 def card_spans(text: str) -> Iterator[Span]:
     """Where each Luhn-valid number is, and any that the end of the text has cut short."""
     for printed in _PRINTED.finditer(text):
-        start, end = printed.start(), printed.end(1)
-        digits = _in_ascii(_NOT_DIGITS.sub("", text[start:end]))
-        if _is_card(digits) and not _is_fraction_or_phone(text, start):
-            yield start, end
+        if _is_card(_in_ascii("".join(printed.groups("")))):
+            yield printed.start(), printed.end(_PRINTED.groups)
     if len(text) <= _LONGEST_DICTATION:
         yield from _dictated(text)
 
 
 def _dictated(text: str) -> Iterator[Span]:
     for run in _runs(text):
-        if _is_fraction_or_phone(text, run[0].start):
+        if _FRACTION_OR_PHONE.search(text, max(run[0].start - 2, 0), run[0].start):
             run = run[1:] if text[run[0].start - 1] == "." else []
         sizes = [len(group.digits) for group in run]
         if sum(sizes) < _MOSTLY:
@@ -96,10 +93,6 @@ def _is_card(digits: str) -> bool:
         return False
     summed = digits[::-2] + digits[-2::-2].translate(_DOUBLED)
     return (sum(summed.encode()) - ord("0") * len(summed)) % 10 == 0
-
-
-def _is_fraction_or_phone(text: str, start: int) -> bool:
-    return bool(_FRACTION_OR_PHONE.search(text, max(start - 2, 0), start))
 
 
 def _is_unfinished(digits: str, sizes: list[int]) -> bool:
@@ -146,4 +139,4 @@ def _continues(last: str, gap: str, digits: str) -> bool:
 
 
 def _in_ascii(digits: str) -> str:
-    return digits if digits.isascii() else "".join(str(decimal(digit)) for digit in digits)
+    return digits if digits.isascii() else str(int(digits[:_MOST_DICTATED])).zfill(len(digits))

@@ -7,9 +7,10 @@ import re
 from collections.abc import Mapping
 
 MAX_FILLED_CHARS = 4_000_000
-_ANY = r"\{\{\s*+(?P<name>[\w.-]++(?:[ ][\w.-]++)*+)\s*+(?:\|(?P<default>[^{}]*+))?\}\}"
-_PLAIN = re.compile(_ANY)
-_SLOT = re.compile(rf"(?P<doubled>\{{\{{)?(?P<slot>{_ANY})(?(doubled)\}}\}})")
+_INSIDE = r"\s*+(?P<name>[\w.-]++(?:[ ][\w.-]++)*+)\s*+(?:\|(?P<default>[^{}]*+))?"
+# Each begins with literal braces, which makes the search through a long prompt far quicker.
+_PLAIN = re.compile(r"\{\{" + _INSIDE + r"\}\}")
+_SLOT = re.compile(r"\{\{(?P<doubled>\{\{)?" + _INSIDE + r"\}\}(?(doubled)\}\})")
 
 
 def fill(text: str, variables: Mapping[str, object]) -> str:
@@ -17,7 +18,7 @@ def fill(text: str, variables: Mapping[str, object]) -> str:
 
     def value(slot: re.Match[str]) -> str:
         if slot["doubled"]:
-            return slot["slot"]
+            return slot[0][2:-2]
         default = slot[0] if slot["default"] is None else slot["default"].strip()
         return str(variables.get(slot["name"], default))
 
