@@ -20,7 +20,7 @@ Work = Callable[[sqlite3.Connection], T]
 _Job = tuple[Work[Any], asyncio.Future[Any]]
 
 _BUSY_S, _CHECKPOINT_MS = 4, 100
-_RELEASE_BYTES = 2**17  # Small, since whatever is filling the disk gets what we do not use.
+_RELEASE_BYTES = 2**14  # Small, since whatever is filling the disk gets what we do not use.
 _OUT_OF_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 _DELETING = (sqlite_writes.take, sqlite_writes.delete)
 
@@ -111,15 +111,16 @@ class Database:
                 return
 
     def _commit(self, works: list[Work[Any]]) -> list[Any]:
-        """On a full disk, it tries again with more and more of the reserve."""
-        results, size = _transact(self._writer, works), _RELEASE_BYTES
+        """On a full disk, it tries again: first as it is, then with ever more of the reserve."""
+        results, size = _transact(self._writer, works), 0
         while refused := [at for at, each in enumerate(results) if isinstance(each, _DiskFull)]:
             to_delete = any(getattr(works[at], "func", None) in _DELETING for at in refused)
-            if not self._reserve.release(size, to_delete=to_delete):
+            if size and not self._reserve.release(size, to_delete=to_delete):
                 break
             with suppress(sqlite3.Error):  # The log can then be written over, and need not grow.
                 self._writer.execute("PRAGMA wal_checkpoint(PASSIVE)")
-            again, size = _transact(self._writer, [works[at] for at in refused]), 2 * size
+            again = _transact(self._writer, [works[at] for at in refused])
+            size = 2 * size or _RELEASE_BYTES
             for at, result in zip(refused, again, strict=True):
                 results[at] = result
         return results
