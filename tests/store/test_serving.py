@@ -86,9 +86,11 @@ async def test_a_call_goes_on_once_a_full_disk_has_room(tmp_path, small_disk):
         session_id = server.create()
         async with Caller(server.url, session_id, KEY) as caller:
             await answered(caller, "Before.")
-            while await readiness(server) == 200:  # Each is a write, which uses up the reserve.
+            for _ in range(300):  # Until these sessions have used up the journal's reserve.
                 with suppress(OSError), (small_disk / "ballast").open("ab", buffering=0) as file:
                     file.write(bytes(4 * 2**20))
+                if server.api.post("sessions?start=false", json={}).is_error:
+                    break
             during = asyncio.create_task(answered(caller, "During."))
             await caller.until(lambda: caller.replies == 2)
             assert await readiness(server) == 503 and not during.done()

@@ -22,7 +22,6 @@ _Job = tuple[Work[Any], asyncio.Future[Any]]
 _BUSY_S, _CHECKPOINT_MS = 4, 100
 _RELEASE_BYTES = 2**14  # Small, since whatever is filling the disk gets what we do not use.
 _OUT_OF_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
-_DELETING = (sqlite_writes.take, sqlite_writes.delete)
 
 
 class _DiskFull(Unavailable):
@@ -112,9 +111,12 @@ class Database:
 
     def _commit(self, works: list[Work[Any]]) -> list[Any]:
         """On a full disk, it tries again: first as it is, then with ever more of the reserve."""
+        # A small write might yet fit, and the server would pass for ready while calls fail.
+        if self._reserve.spent and not any(map(_is_for_deleting, works)):
+            return [_DiskFull("The database cannot be written: its disk is full.")] * len(works)
         results, size = _transact(self._writer, works), 0
         while refused := [at for at, each in enumerate(results) if isinstance(each, _DiskFull)]:
-            to_delete = any(getattr(works[at], "func", None) in _DELETING for at in refused)
+            to_delete = any(_is_for_deleting(works[at]) for at in refused)
             if size and not self._reserve.release(size, to_delete=to_delete):
                 break
             with suppress(sqlite3.Error):  # The log can then be written over, and need not grow.
@@ -137,6 +139,11 @@ class Database:
 
 def forget_deleted(db: sqlite3.Connection) -> None:
     """Write this to have the log emptied afterwards: it holds old copies of deleted rows."""
+
+
+def _is_for_deleting(work: Work[Any]) -> bool:
+    """A session is taken before it is deleted."""
+    return getattr(work, "func", work) in (sqlite_writes.take, sqlite_writes.delete, forget_deleted)
 
 
 def _connect(path: Path | None, survive_power_loss: bool) -> sqlite3.Connection:

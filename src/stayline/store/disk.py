@@ -40,6 +40,14 @@ class Reserve:
         self._folder, self._size = folder, 0
         self._full_size = min(_RESERVE_BYTES, shutil.disk_usage(folder).total // _MOST_OF_DISK)
         self._file: IO[bytes] | None = None
+        self._spent = False
+
+    @property
+    def spent(self) -> bool:
+        """A release was refused, and the disk has had no room since."""
+        with suppress(OSError):
+            self._spent = self._spent and shutil.disk_usage(self._folder).free < _SLACK_BYTES
+        return self._spent
 
     def refill(self) -> None:
         """With as much as the disk has. It costs nothing while the reserve is whole."""
@@ -56,6 +64,7 @@ class Reserve:
         """Whether any was left. The last quarter is for deleting, which makes room."""
         left = max(self._size - size, 0 if to_delete else self._full_size // 4)
         if not self._file or left >= self._size:
+            self._spent = True
             return False
         self._size = self._file.truncate(left)
         return True
