@@ -111,3 +111,19 @@ async def test_speech_during_the_tool_of_a_turn_that_cannot_be_cut_is_answered_a
         await rig.do(commands.ToolResult(call_id=call.call_id, result="booked"))
         said = [(await caller.next("turn.ended")).text for _ in range(2)]
     assert said == ["You said: booked", "You said: Hello."]
+
+
+async def test_a_result_that_comes_hundreds_of_turns_late_takes_its_place_in_the_history(rig):
+    think = ScriptedThink({"use it": {"tool": "slow"}}, default="Yes.")
+    await rig.start(text_only=True, think=think, tools=[{"name": "slow", "timeout": 1}])
+    hello = commands.Hello(role="controller", tools=["slow"])
+    await rig.engine.connect(rig.channel._who, rig.id, hello, Inbox())
+    for text in ("use it", *map(str, range(200))):
+        await rig.do(commands.Think(text=text))
+        await asyncio.sleep(2 if text == "use it" else 0.01)
+    started = (await rig.events("tool.started"))[0]
+    await rig.do(commands.ToolResult(call_id=started.call_id, result="at last"))
+    history = await rig.history()
+    assert history[:2] == [("user", "use it"), ("tool", "at last")]
+    assert [text for role, text in history if role == "user"][1:] == list(map(str, range(200)))
+    assert [turn.turn for turn in await rig.channel.turns(rig.id)][:201] == list(range(1, 202))

@@ -70,3 +70,8 @@ def test_a_card_among_other_things(before, card, after):
 )
 def test_other_numbers_are_no_cards(text):
     assert not found(text)
+
+
+@pytest.mark.parametrize("before", range(59_975, 60_005, 3))
+def test_a_card_anywhere_in_a_long_text(before):
+    assert found(f"{'x' * before} 4111 1111 1111 1111 {'x' * 100}") == ["4111 1111 1111 1111"]

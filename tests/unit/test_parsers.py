@@ -10,6 +10,7 @@ import socket
 import zlib
 from contextlib import suppress
 from unittest import mock
+from urllib.parse import urlencode
 
 import httpx2
 import numpy as np
@@ -34,6 +35,7 @@ from stayline.protocol.operations.mobile import ListElements
 from stayline.protocol.principal import Principal
 from stayline.providers._http import Answer
 from stayline.server.dialects.agora import auth
+from stayline.server.message_limits import parse_form
 from stayline.text import template
 from stayline.tools.templates import Unfillable, Values
 from stayline.workspace.client import Exchange
@@ -232,9 +234,15 @@ async def test_whatever_was_said_is_one_cue_of_webvtt(replies, began_ms):
     (stored := Cues()).add(events.StatusChanged.model_construct(at_ms=began_ms))
     for at_ms, text in replies:
         stored.add(events.ReplyEnded.model_construct(at_ms=at_ms, began_at_ms=at_ms, text=text))
-    head, *cues = (await stored.as_web_vtt([])).removesuffix("\n").split("\n\n")
+    head, *cues = "".join(await stored.as_web_vtt([])).removesuffix("\n").split("\n\n")
     clock = r"\d{2,}:[0-5]\d:[0-5]\d\.\d{3}"
     found = [re.fullmatch(rf"{clock} --> {clock}\n<v Agent>([^<>\r\n]+)", cue) for cue in cues]
     words = [re.findall(r"[^\s\0-\x1f\x7f-\x9f\u202a-\u202e]+", text) for _, text in replies]
     said = [" ".join(each) for each in words if each]
     assert head == "WEBVTT" and sorted(html.unescape(cue[1]) for cue in found) == sorted(said)
+
+
+@given(st.lists(st.tuples(st.text(min_size=1), st.text()), max_size=4), st.sampled_from([1, 900]))
+async def test_a_form_is_read_as_it_was_written(fields, times):
+    fields = [(name, value * times) for name, value in fields]
+    assert await parse_form(urlencode(fields).encode()) == fields

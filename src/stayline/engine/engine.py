@@ -1,10 +1,11 @@
 """The narrow waist: commands in, events out. Every call carries the principal that makes it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
@@ -36,6 +37,7 @@ from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
 from stayline.engine.task_desk import TaskDesk
 from stayline.engine.ticker import Ticker
+from stayline.engine.transcript import Transcript
 from stayline.engine.workspaces import Workspaces
 from stayline.net.lines import Network
 from stayline.net.outbound import Outbound
@@ -55,6 +57,7 @@ from stayline.providers._catalog import Catalog
 from stayline.store.sessions import EVER, Claim, Store, Window
 from stayline.workspace.keeper import Surroundings
 
+T = TypeVar("T")
 _GUEST_TOKEN_TTL_S = 3_600
 
 
@@ -296,11 +299,20 @@ class Engine:
         )
         return info.model_copy(update={"worker": owner and owner.partition("@")[0]})
 
-    async def history(self, principal: Principal, session_id: str) -> list[Message]:
-        return await views.history(await self._replayed(principal, session_id))
+    async def history(
+        self, principal: Principal, session_id: str, form: Callable[[Message], T]
+    ) -> list[T]:
+        """Each message in this form. A server should take text, which costs its calls least."""
+        principal.require_control()
+        await self._owned.replay(principal.project, session_id, found := Transcript(message=form))
+        return found.messages
 
-    async def turns(self, principal: Principal, session_id: str) -> list[Turn]:
-        return (await self._replayed(principal, session_id)).turns
+    async def turns(
+        self, principal: Principal, session_id: str, form: Callable[[Turn], T]
+    ) -> list[T]:
+        principal.require_control()
+        await self._owned.replay(principal.project, session_id, found := Transcript(turn=form))
+        return found.turns
 
     async def events(
         self, principal: Principal, session_id: str, after: int, limit: int
@@ -338,10 +350,6 @@ class Engine:
             raise InvalidRequest(f"This session needs the Python agent {name}. Load it with --app.")
         info = await self.info(Principal("operator", claim.project), claim.session_id)
         await self._app.attend(name, info, self)
-
-    async def _replayed(self, principal: Principal, session_id: str) -> State:
-        principal.require_control()
-        return await self._owned.replayed(principal.project, session_id)
 
     async def _let_go(self, session: Session, stop: bool) -> None:
         with suppress(StaylineError, TimeoutError):

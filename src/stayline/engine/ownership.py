@@ -6,6 +6,7 @@ import secrets
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from typing import Any
 
 from stayline.config.log import log
 from stayline.core import inputs, records, tools
@@ -18,6 +19,7 @@ from stayline.engine.reader import Loaded
 from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
 from stayline.engine.slices import without_delaying
+from stayline.engine.transcript import Transcript
 from stayline.net.lines import Line, reachable
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable, Unreadable
 from stayline.protocol.specs import SessionSpec
@@ -68,12 +70,12 @@ class Ownership:
         loaded = await self._runtime.reader.load(project, session_id)
         return views.info(loaded.state, project, loaded.masker), loaded.state
 
-    async def replayed(self, project: str, session_id: str) -> State:
-        """Masked and whole, once all that has been decided here is stored."""
+    async def replay(self, project: str, session_id: str, into: Transcript[Any]) -> None:
+        """Once all that has been decided here is stored."""
         if session := self.get(project, session_id):
             with suppress(Unavailable):
                 await session.stored()
-        return (await self._runtime.reader.replay(project, session_id)).state
+        await self._runtime.reader.replay(project, session_id, into)
 
     async def create(
         self,

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from stayline.config.log import log
 from stayline.config.settings import MaskSettings
@@ -14,6 +15,7 @@ from stayline.engine import views
 from stayline.engine.masking import Masker
 from stayline.engine.slices import map_in_slices, without_delaying
 from stayline.engine.snapshots import Snapshots
+from stayline.engine.transcript import Transcript
 from stayline.engine.vault import Vault
 from stayline.protocol.errors import ProviderError, StaylineError, Unreadable
 from stayline.protocol.events import Event
@@ -67,10 +69,11 @@ class Reader:
         self,
         project: str,
         session_id: str,
+        transcript: Transcript[Any],
         upto: int | None = None,
         each: Callable[[records.Record, Row], object] = lambda *_: None,
     ) -> Loaded:
-        """Masked and whole, as it was after the record `upto`. `each` is given every record."""
+        """Masked, as it was after the record `upto`. `each` is given every record."""
         loaded = self.new(session_id, await self._store.sealed_keys(project, session_id))
 
         def fold(row: Row) -> None:
@@ -82,7 +85,9 @@ class Reader:
                 each(record, row)
 
         async for page in self._pages(project, session_id, upto):
+            await transcript.take_settled(loaded.state)
             await map_in_slices(fold, page, _size)
+        await transcript.take_rest(loaded.state)
         return loaded
 
     async def events(self, project: str, session_id: str, after: int, limit: int) -> list[Event]:

@@ -21,6 +21,7 @@ from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
 from stayline.engine.slices import map_in_slices
 from stayline.engine.task_models import validator_for
+from stayline.engine.transcript import Transcript
 from stayline.net.lines import Line
 from stayline.protocol.errors import InvalidRequest, NotFound, Unsupported
 from stayline.protocol.operations import operations
@@ -153,7 +154,8 @@ class TaskDesk:
     async def _whole(self, session: Session) -> State:
         """A live session keeps only its latest tasks in memory."""
         await session.stored()
-        return (await self._runtime.reader.replay(session.claim.project, session.state.id)).state
+        reader, claim = self._runtime.reader, session.claim
+        return (await reader.replay(claim.project, claim.session_id, Transcript())).state
 
 
 def _info(task: Task, masker: Masker) -> ops.TaskInfo:

@@ -1,17 +1,13 @@
 """Stored records and folded state, as clients are shown them."""
 
-from itertools import chain
-
 from stayline.core import approvals, records
-from stayline.core.history import Entry
 from stayline.core.state import State
 from stayline.engine.masked_settings import masked_agent
 from stayline.engine.masking import Masker
-from stayline.engine.slices import map_in_slices
 from stayline.protocol import events
 from stayline.protocol.events import Event
 from stayline.protocol.phone import UNANSWERED, LineStatus, PhoneInfo, TransferInfo
-from stayline.protocol.views import Message, SessionInfo, SessionSummary, StageInfo, ToolUse, Usage
+from stayline.protocol.views import SessionInfo, SessionSummary, StageInfo, ToolUse, Usage
 
 CALLERS_ID = "caller:"
 _CALLER_SEES = (
@@ -123,8 +119,3 @@ def _phone(state: State, masker: Masker) -> PhoneInfo | None:
         status=status,
         transfer=TransferInfo(**vars(transfer)) if transfer else None,
     )
-
-
-async def history(state: State) -> list[Message]:
-    """Of a state that was folded from masked records."""
-    return list(chain.from_iterable(await map_in_slices(Entry.for_clients, state.history)))

@@ -57,10 +57,10 @@ class EmbeddedChannel:
         return await self.engine.info(self._who, session_id)
 
     async def history(self, session_id: str) -> list[Message]:
-        return await self.engine.history(self._who, session_id)
+        return await self.engine.history(self._who, session_id, lambda message: message)
 
     async def turns(self, session_id: str) -> list[Turn]:
-        return await self.engine.turns(self._who, session_id)
+        return await self.engine.turns(self._who, session_id, lambda turn: turn)
 
     async def events(self, session_id: str, after: int) -> list[Event]:
         return await self.engine.events(self._who, session_id, after, 1000)
@@ -87,7 +87,7 @@ class EmbeddedChannel:
         return _Link(await self.engine.connect(self._who, session_id, hello, sink), sink)
 
     async def export(self, session_id: str, form: ExportFormat) -> str:
-        return await self.engine.archive.export(self._who, session_id, form)
+        return "".join(await self.engine.archive.export(self._who, session_id, form))
 
     async def recording(self, session_id: str) -> bytes:
         wav = await self.engine.archive.recording(self._who, session_id)

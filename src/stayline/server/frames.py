@@ -9,6 +9,7 @@ from websockets.frames import apply_mask  # type: ignore[attr-defined]  # In C, 
 
 _WHOLE_MESSAGES = (0x81, 0x82)  # Text and binary: final, and with no extension.
 _FINAL, _CONTROL, _MASKED = 0x80, 0x08, 0x80
+_MOST_FRAMES, _MOST_BYTES = 32, 2**14
 
 
 class FrameReader:
@@ -26,15 +27,19 @@ class FrameReader:
         self._usual: tuple[int, ...] = _WHOLE_MESSAGES  # None are, among a message's fragments.
         self._stopped = False
 
-    def feed(self, data: bytes) -> None:
+    def feed(self, data: bytes) -> bytes | None:
+        """Reads a few frames at most. Returns what is left, to be fed before anything else."""
         at = min(self._owed, len(data))
         if at:
             self._owed -= at
             self._on_other(data[:at])
         elif self._header:
             data, self._header = self._header + data, b""
-        size = len(data)
+        size, frames = len(data), 0
         while size - at >= 2:
+            if frames == _MOST_FRAMES or at > _MOST_BYTES:
+                return data[at:]
+            frames += 1
             kind, length, key = data[at], data[at + 1] & ~_MASKED, at + 2
             if length >= 126:
                 key += 2 if length == 126 else 8
@@ -51,6 +56,7 @@ class FrameReader:
             at = end
         if at < size:
             self._header = data[at:]
+        return None
 
     def stop(self) -> None:
         """The connection has closed or failed, so nothing more is a message."""

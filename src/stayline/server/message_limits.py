@@ -3,10 +3,10 @@
 Bytes are cheap, and values are not: 3 MB of `[0,0,…]` would hold up a worker's calls for a second.
 """
 
-from functools import partial
-from urllib.parse import parse_qsl
+from itertools import pairwise
+from urllib.parse import unquote_to_bytes
 
-from stayline.engine.slices import without_delaying
+from stayline.engine.slices import map_in_slices
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.principal import Principal
 
@@ -14,6 +14,7 @@ MAX_MESSAGE_BYTES = 4 * 2**20
 MAX_CALLER_BYTES = 2**20
 MAX_VALUES = 10_000
 _MAX_FIELDS = 1_000
+_SLICE_BYTES = 4_096
 
 
 def check_message(json: bytes, sender: Principal) -> None:
@@ -44,8 +45,18 @@ def check_values(json: bytes) -> None:
 async def parse_form(body: bytes) -> list[tuple[str, str]]:
     if body.count(b"&") >= _MAX_FIELDS:
         raise InvalidRequest(f"The form has over {_MAX_FIELDS:,} fields. Send fewer.")
-    parse = partial(parse_qsl, body.decode(errors="replace"), keep_blank_values=True)
-    return await without_delaying(parse, body.count(b"%") * 3)
+    fields = (field.partition(b"=") for field in body.replace(b"+", b" ").split(b"&") if field)
+    return [(await _unquoted(name), await _unquoted(value)) for name, _, value in fields]
+
+
+async def _unquoted(text: bytes) -> str:
+    """A file may come in a form. It is cut into slices, each of which begins with an escape."""
+    cuts = [0]
+    while (at := text.find(b"%", cuts[-1] + _SLICE_BYTES)) > 0:
+        cuts.append(at)
+    pieces = (text[start:end] for start, end in pairwise([*cuts, len(text)]))
+    unquoted = await map_in_slices(unquote_to_bytes, pieces, lambda _: _SLICE_BYTES)
+    return b"".join(unquoted).decode(errors="replace")
 
 
 def _marks(json: bytes) -> int:

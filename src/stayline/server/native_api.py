@@ -1,12 +1,10 @@
 """The native REST API, under /api/v1."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from stayline.engine.slices import map_in_slices
 from stayline.protocol import commands, events
 from stayline.protocol.base import Input
 from stayline.protocol.errors import InvalidRequest
@@ -103,12 +101,12 @@ async def send_command(
 
 @router.get("/sessions/{session_id}/history", response_model=list[Message])
 async def get_history(engine: TheEngine, who: Who, session_id: str) -> Response:
-    return await _as_json(await engine.history(who, session_id))
+    return _as_list(await engine.history(who, session_id, Message.model_dump_json))
 
 
 @router.get("/sessions/{session_id}/turns", response_model=list[Turn])
 async def get_turns(engine: TheEngine, who: Who, session_id: str) -> Response:
-    return await _as_json(await engine.turns(who, session_id))
+    return _as_list(await engine.turns(who, session_id, Turn.model_dump_json))
 
 
 @router.get("/sessions/{session_id}/events")
@@ -138,7 +136,5 @@ async def join(engine: TheEngine, who: Who, request: JoinRequest | None = None) 
     return await engine.join(who, request.agent, request.text_only)
 
 
-async def _as_json(items: Sequence[BaseModel]) -> Response:
-    """For a list that grows with a session."""
-    written = await map_in_slices(BaseModel.model_dump_json, items)
-    return Response(f"[{','.join(written)}]", media_type="application/json")
+def _as_list(items: list[str]) -> Response:
+    return Response(f"[{','.join(items)}]", media_type="application/json")

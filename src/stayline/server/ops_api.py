@@ -1,5 +1,7 @@
 """The routes that an operator needs beside those of sessions: agents, exports and metrics."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -10,6 +12,7 @@ from stayline.protocol.views import ExportFormat, RecordedSpan
 from stayline.server.requests import ERRORS, TheEngine, Who, principal
 
 _MEDIA_TYPES = {"json": "application/json", "vtt": "text/vtt"}
+_BATCH = 500
 
 
 class NamedAgent(Output):
@@ -46,9 +49,8 @@ async def export_session(
     form: Annotated[ExportFormat, Query(alias="format")] = "json",
 ) -> Response:
     """All of it as JSON, or its transcript as WebVTT."""
-    return Response(
-        await engine.archive.export(who, session_id, form), media_type=_MEDIA_TYPES[form]
-    )
+    pieces = await engine.archive.export(who, session_id, form)
+    return StreamingResponse(_in_batches(pieces), media_type=_MEDIA_TYPES[form])
 
 
 @router.get(
@@ -72,3 +74,9 @@ async def get_recording_spans(engine: TheEngine, who: Who, session_id: str) -> l
 @router.get("/metrics", include_in_schema=False)
 async def metrics(engine: TheEngine, who: Who) -> Response:
     return Response(await engine.metrics(who), media_type="text/plain; version=0.0.4")
+
+
+async def _in_batches(pieces: list[str]) -> AsyncIterator[str]:
+    for at in range(0, len(pieces), _BATCH):
+        yield "".join(pieces[at : at + _BATCH])
+        await asyncio.sleep(0)

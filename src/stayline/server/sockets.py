@@ -27,7 +27,6 @@ _MAX_UNSENT_BYTES = 8 * 2**20
 _PING_S = 20  # A client that sends nothing between two pings, not even the pong, is gone.
 _CLOSE_S = 2
 _DRAIN_S = 20
-_SLICE_BYTES = 8_192
 _HANG_UPS = (CloseCode.NORMAL_CLOSURE, CloseCode.NO_STATUS_RCVD)  # Not 1001, which a reload sends.
 _SCHEMES = ("bearer", "token")
 
@@ -73,7 +72,7 @@ class Socket(asyncio.Protocol):
         )
         self._handler: Handler | None = None
         self._frames = FrameReader(self._deliver, self._parse)
-        self._read: Callable[[bytes], None] = self._parse  # Until the handshake is done.
+        self._read: Callable[[bytes], bytes | None] = self._parse  # Until the handshake is done.
         self._begun, self._fragments = Opcode.TEXT, bytearray()
         self._heard = True
         self._writable = asyncio.Event()
@@ -140,29 +139,27 @@ class Socket(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._heard = True
-        if len(data) > _SLICE_BYTES:
+        if rest := self._take(data):
             self._transport.pause_reading()
-            self._work_off(memoryview(data))
-        else:
-            self._take(data)
+            asyncio.get_running_loop().call_soon(self._work_off, rest)
 
-    def _work_off(self, unread: memoryview) -> None:
+    def _work_off(self, unread: bytes) -> None:
         """One read can hold thousands of messages, and other sockets must not wait for them all."""
         if self._transport.is_closing():
             return
-        if unread:
-            self._take(bytes(unread[:_SLICE_BYTES]))
-            asyncio.get_running_loop().call_soon(self._work_off, unread[_SLICE_BYTES:])
+        if rest := self._take(unread):
+            asyncio.get_running_loop().call_soon(self._work_off, rest)
         else:
             self._transport.resume_reading()
 
-    def _take(self, data: bytes) -> None:
+    def _take(self, data: bytes) -> bytes | None:
         try:
-            self._read(data)
+            return self._read(data)
         except Exception:
             log.exception("A socket's handler failed")
             self._wire.fail(CloseCode.INTERNAL_ERROR)
             self._flush()
+            return None
 
     def _parse(self, data: bytes) -> None:
         self._wire.receive_data(data)

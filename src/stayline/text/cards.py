@@ -40,6 +40,7 @@ _FRACTION_OR_PHONE = re.compile(r"(?:\d\.|\+)\Z")
 _ISSUED = re.compile(r"[3-9]|2[2-7]")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 _SHORTEST, _LONGEST, _MOSTLY = 13, 19, 12
+_WINDOW, _LONGEST_PRINTED = 20_000, 40
 _MOST_DICTATED = 32  # Room for an expiry date and a security code, or a false start.
 _MOST_GROUPS, _LONGEST_DICTATION = 1_000, 40_000  # Past these, a text is data, and not speech.
 
@@ -55,9 +56,11 @@ class _Group:
 
 def card_spans(text: str) -> Iterator[Span]:
     """Where each Luhn-valid number is, and any that the end of the text has cut short."""
-    for printed in _PRINTED.finditer(text):
-        if _is_card(_in_ascii("".join(printed.groups("")))):
-            yield printed.start(), printed.end(_PRINTED.groups)
+    for at in range(0, len(text), _WINDOW):  # No other thread can run during one search.
+        for printed in _PRINTED.finditer(text, at, at + _WINDOW + _LONGEST_PRINTED):
+            digits = _in_ascii("".join(printed.groups("")))
+            if printed.start() < at + _WINDOW and _is_card(digits):
+                yield printed.start(), printed.end(_PRINTED.groups)
     if len(text) <= _LONGEST_DICTATION:
         yield from _dictated(text)
 

@@ -12,12 +12,15 @@ from stayline.core.state import State
 from stayline.engine import views
 from stayline.engine.deletion import Deletion
 from stayline.engine.ops.captions import Cues
+from stayline.engine.reader import Loaded
 from stayline.engine.runtime import Runtime
 from stayline.engine.slices import map_in_slices
+from stayline.engine.transcript import Transcript
 from stayline.protocol.errors import NotFound, StaylineError
+from stayline.protocol.events import Event
 from stayline.protocol.places import Download
 from stayline.protocol.principal import Principal
-from stayline.protocol.views import ExportFormat, Message, RecordedSpan
+from stayline.protocol.views import ExportFormat, RecordedSpan
 from stayline.protocol.workspace import WorkspaceInfo
 from stayline.store.sessions import Row
 
@@ -35,34 +38,10 @@ class Archive:
     ) -> None:
         self._runtime, self._deletion, self._workspace = runtime, deletion, workspace
 
-    async def export(self, who: Principal, session_id: str, form: ExportFormat) -> str:
+    async def export(self, who: Principal, session_id: str, form: ExportFormat) -> list[str]:
+        """In small pieces, as to join a long session's would hold up the worker's calls."""
         who.require_control()
-        stored: list[str] = []
-        cues = Cues()
-
-        def keep(record: Record, row: Row) -> None:
-            event = views.event_for(record, row.seq, row.at_ms)
-            if form == "vtt":
-                cues.add(event)
-            else:
-                stored.append(_indented(event))
-
-        loaded = await self._runtime.reader.replay(who.project, session_id, each=keep)
-        state = loaded.state
-        spans = await self._runtime.recordings.spans(session_id) if state.recorded else []
-        if form == "vtt":
-            return await cues.as_web_vtt(spans)
-        workspace = {"workspace": await self._workspace(who, state)}
-        info = views.info(state, who.project, loaded.masker).model_copy(update=workspace)
-        lists = {
-            "history": await map_in_slices(_indented, await views.history(state), _size),
-            "turns": await map_in_slices(_indented, state.turns),
-            "events": stored,
-            "recording": await map_in_slices(_indented, spans),
-        }
-        members = ['"version": 1', f'"session": {_indented(info, 1)}']
-        members += [f'"{name}": {_as_list(items)}' for name, items in lists.items()]
-        return "{\n  " + ",\n  ".join(members) + "\n}"
+        return await (self._as_vtt if form == "vtt" else self._as_json)(who, session_id)
 
     async def recording(self, who: Principal, session_id: str) -> Download:
         await self._require(who, session_id)
@@ -93,19 +72,48 @@ class Archive:
                 except StaylineError as error:
                     log.warning(f"An old session could not be deleted: {error}", session=session_id)
 
+    async def _as_vtt(self, who: Principal, session_id: str) -> list[str]:
+        cues = Cues()
+        loaded = await self._replay(who, session_id, Transcript(), cues.add)
+        return await cues.as_web_vtt(await self._spans_of(loaded.state))
+
+    async def _as_json(self, who: Principal, session_id: str) -> list[str]:
+        said, events = Transcript(_as_item, _as_item), list[str]()
+        loaded = await self._replay(who, session_id, said, lambda e: events.append(_as_item(e)))
+        workspace = {"workspace": await self._workspace(who, loaded.state)}
+        info = views.info(loaded.state, who.project, loaded.masker).model_copy(update=workspace)
+        spans = await map_in_slices(_as_item, await self._spans_of(loaded.state))
+        lists = {
+            "history": said.messages,
+            "turns": said.turns,
+            "events": events,
+            "recording": spans,
+        }
+        pieces = [f'{{\n  "version": 1,\n  "session": {_indented(info, "  ")}']
+        for name, items in lists.items():
+            items[:1] = [item.removeprefix(",") for item in items[:1]]
+            pieces += [f',\n  "{name}": [', *items, "\n  ]" if items else "]"]
+        return [*pieces, "\n}"]
+
+    async def _replay(
+        self, who: Principal, session_id: str, into: Transcript[str], each: Callable[[Event], None]
+    ) -> Loaded:
+        def show(record: Record, row: Row) -> None:
+            each(views.event_for(record, row.seq, row.at_ms))
+
+        return await self._runtime.reader.replay(who.project, session_id, into, each=show)
+
+    async def _spans_of(self, state: State) -> list[RecordedSpan]:
+        return await self._runtime.recordings.spans(state.id) if state.recorded else []
+
     async def _require(self, who: Principal, session_id: str) -> None:
         who.require_control()
         await self._runtime.store.rows(who.project, session_id, limit=0)
 
 
-def _size(message: Message) -> int:
-    return len(message.content)
+def _as_item(item: BaseModel) -> str:
+    return f",\n    {_indented(item, '    ')}"
 
 
-def _indented(item: BaseModel, depth: int = 2) -> str:
-    """An export is written item by item, as all at once would hold up the worker's calls."""
-    return item.model_dump_json(indent=2, ensure_ascii=True).replace("\n", "\n" + "  " * depth)
-
-
-def _as_list(items: list[str]) -> str:
-    return "[\n    " + ",\n    ".join(items) + "\n  ]" if items else "[]"
+def _indented(item: BaseModel, indent: str) -> str:
+    return item.model_dump_json(indent=2, ensure_ascii=True).replace("\n", f"\n{indent}")

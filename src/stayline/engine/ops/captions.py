@@ -35,7 +35,9 @@ class Cues:
                 from_ms = event.began_at_ms or self._replied_at_ms
                 self._lines.append((from_ms, event.at_ms, "Agent", event.text))
 
-    async def as_web_vtt(self, spans: Sequence[RecordedSpan]) -> str:
+    async def as_web_vtt(self, spans: Sequence[RecordedSpan]) -> list[str]:
+        """A piece for each cue."""
+
         def offset(at_ms: int) -> int:
             if not spans:
                 return max(at_ms - self._began_ms, 0)
@@ -51,7 +53,7 @@ class Cues:
             return f"\n{times}\n<v {voice}>{escape(' '.join(words), quote=False)}\n"
 
         lines = sorted(self._lines, key=itemgetter(0))
-        return "WEBVTT\n" + "".join(await map_in_slices(cue, lines, lambda line: len(line[3])))
+        return ["WEBVTT\n", *await map_in_slices(cue, lines, lambda line: len(line[3]))]
 
 
 def _clock(ms: int) -> str:

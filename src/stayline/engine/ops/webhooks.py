@@ -23,8 +23,8 @@ from stayline.engine import views
 from stayline.engine.clock import Clock
 from stayline.engine.ops.metrics import Metrics
 from stayline.engine.reader import Reader
-from stayline.engine.slices import map_in_slices
 from stayline.engine.tasks import Tasks
+from stayline.engine.transcript import Transcript
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable, Unreadable
 from stayline.protocol.phone import UNDER_WAY
@@ -146,8 +146,9 @@ class Webhooks:
     async def _body(self, project: str, session_id: str, seq: int) -> bytes:
         """The session as it was then, so that each try sends the same."""
         last: deque[tuple[records.Record, Row]] = deque(maxlen=1)
+        history = Transcript(_as_json)
         loaded = await self._reader.replay(
-            project, session_id, seq, lambda *each: last.append(each)
+            project, session_id, history, seq, lambda *each: last.append(each)
         )
         if not last:
             raise no_such(session_id)
@@ -161,9 +162,8 @@ class Webhooks:
         if body["type"] != "session.ended":
             return json.dumps(body).encode()
         body |= {"reason": info.reason, "usage": info.usage.model_dump()}
-        history = await views.history(loaded.state)
-        said = await map_in_slices(_as_json, (m for m in history if not m.tool))
-        called = await map_in_slices(_as_json, (m for m in history if m.tool))
+        said = [text for is_tool, text in history.messages if not is_tool]
+        called = [text for is_tool, text in history.messages if is_tool]
         lists = f', "transcript": [{", ".join(said)}], "tools": [{", ".join(called)}]}}'
         return (json.dumps(body).removesuffix("}") + lists).encode()
 
@@ -203,7 +203,8 @@ class Webhooks:
             return f"its receiver did not answer ({type(error).__name__})"
 
 
-def _as_json(message: Message) -> str:
+def _as_json(message: Message) -> tuple[bool, str]:
+    """With whether it is a tool's."""
     if message.tool:
-        return json.dumps(message.tool.model_dump() | {"result": message.content})
-    return json.dumps(message.model_dump(exclude={"tool"}))
+        return True, json.dumps(message.tool.model_dump() | {"result": message.content})
+    return False, json.dumps(message.model_dump(exclude={"tool"}))

@@ -62,12 +62,17 @@ def agent(info: SessionInfo) -> Json:
     )
 
 
-def history(info: SessionInfo, messages: Sequence[Message]) -> Json:
-    contents = [{"role": m.role, "content": m.content} for m in messages if m.role != "tool"]
-    return listed(info) | {"contents": contents}
+def content(message: Message) -> Json:
+    return {"role": message.role, "content": message.content}
 
 
-def turns(info: SessionInfo, every: Sequence[Turn], index: int, size: int) -> Json:
+def history(info: SessionInfo, contents: Sequence[Json]) -> Json:
+    return listed(info) | {"contents": [each for each in contents if each["role"] != "tool"]}
+
+
+def turns(info: SessionInfo, every: Sequence[str], index: int, size: int) -> Json:
+    """`every` turn is JSON text, as only one page of them is wanted."""
+    page = map(Turn.model_validate_json, every[(index - 1) * size : index * size])
     pages = max(1, -(-len(every) // size))
     return {
         "agent_id": info.id,
@@ -75,7 +80,7 @@ def turns(info: SessionInfo, every: Sequence[Turn], index: int, size: int) -> Js
         "channel": info.channel,
         "total_turn_count": len(every),
         "pagination": {"page_index": index, "total_pages": pages, "is_last_page": index >= pages},
-        "turns": [_turn(info, turn) for turn in every[(index - 1) * size : index * size]],
+        "turns": [_turn(info, turn) for turn in page],
     }
 
 

@@ -4,13 +4,14 @@ import math
 import re
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic_core import to_json
 
 from stayline.config.log import log
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, NotFound
 from stayline.protocol.principal import Principal
-from stayline.protocol.views import ACTIVE, SessionInfo, SessionSummary
+from stayline.protocol.views import ACTIVE, SessionInfo, SessionSummary, Turn
 from stayline.server.dialects.agora import replies, translate
 from stayline.server.dialects.agora.agents import (
     Agents,
@@ -27,6 +28,7 @@ from stayline.store.sessions import Window
 
 _CALLER_TOKEN_TTL_S = 3_600
 _LISTED_BY_DEFAULT_MS = 2 * 3_600_000
+_MOST_TURNS = 500
 _LONGEST_PAGE = 999
 
 
@@ -109,9 +111,10 @@ async def get(agents: TheAgents, request: Request, agent_id: str) -> Json:
 
 
 @router.get("/agents/{agent_id}/history")
-async def history(agents: TheAgents, agent_id: str) -> Json:
+async def history(agents: TheAgents, agent_id: str) -> Response:
     info = await agents.get(agent_id)
-    return replies.history(info, await agents.engine.history(agents.who, agent_id))
+    contents = await agents.engine.history(agents.who, agent_id, replies.content)
+    return Response(to_json(replies.history(info, contents)), media_type="application/json")
 
 
 @router.get("/agents/{agent_id}/turns")
@@ -122,9 +125,8 @@ async def turns(
     page_size: Annotated[int, Query(ge=1)] = 50,
 ) -> Json:
     info = await agents.get(agent_id)
-    return replies.turns(
-        info, await agents.engine.turns(agents.who, agent_id), page_index, page_size
-    )
+    every = await agents.engine.turns(agents.who, agent_id, Turn.model_dump_json)
+    return replies.turns(info, every, page_index, min(page_size, _MOST_TURNS))
 
 
 @router.get("/agents")
