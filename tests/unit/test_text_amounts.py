@@ -106,7 +106,10 @@ def test_an_amount_is_read_as_itself(data, form, sign, scaled):
     language, money, known, group, mark = form
     scale, power = data.draw(st.sampled_from(known)) if scaled else ("", 0)
     figure, value = data.draw(figures(group, mark, 999 if scaled else 10**11))
-    said = speakable(f"Ok {sign}{money.format(figure + scale)}.", language)
+    space = data.draw(st.sampled_from([" ", " ", "\xa0", "\u202f", "\u2009", "&nbsp;"]))
+    written = money.format(figure + scale).replace(" ", space)
+    written = written.replace("-", data.draw(st.sampled_from("-\u2011")))
+    said = speakable(f"Ok {sign}{written}.", language)
     assert amount(said[3:-1]) == value * 10**power * (-1 if sign else 1)
 
 
@@ -122,3 +125,8 @@ def test_both_ends_of_a_range_take_its_scale(data, form, repeats):
     upper = money.format(high) if repeats and " " not in money else high
     first, second = speakable(f"{money.format(low)}{joint}{upper}{scale}", language).split(to)
     assert (number(first), amount(second)) == (least, most * 10**power)
+
+
+def test_a_scale_in_another_language_is_not_taken_for_cents():
+    texts = ["₹2.5 लाख", "₹1.25 करोड़", "€1.5 Mrd", "€2.5 Millionen", "$1.5万"]
+    assert [speakable(text) for text in texts] == texts

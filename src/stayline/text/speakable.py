@@ -6,6 +6,11 @@ from stayline.text.markup import Markup
 from stayline.text.reading import rules_for
 from stayline.text.spoken import Rule, Spoken
 
+# Some models join a number to its unit with a space or a hyphen that does not break.
+_PLAIN: list[Rule] = [
+    (re.compile(r"(?<!\d)[^\S ]|[^\S ](?!\d)"), " "),  # Between digits, it groups them.
+    (re.compile("[\u2010\u2011]"), "-"),
+]
 _TIDY: list[Rule] = [(re.compile(r"\s+"), " "), (re.compile(r"\A | \Z"), "")]
 
 
@@ -14,7 +19,7 @@ class Narrator:
 
     def __init__(self, language: str = "en") -> None:
         self._markup = Markup()
-        self._rules = (*rules_for(language), *_TIDY)
+        self._rules = (*_PLAIN, *rules_for(language), *_TIDY)
 
     def read(self, clause: str) -> Spoken:
         """Its text is empty if there is nothing to say."""

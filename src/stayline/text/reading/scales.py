@@ -25,7 +25,10 @@ PATTERN = rf"""(?: (?:[ -]?{WORDS}) (?:(?:[ ]\d{{1,3}})?[ ]{WORDS}){{0,3}}
                    (?:(?:(?<=mil)|(?<=thousand))[ ]\d{{3}}(?![\d%]))?
                  | [ ]?mill\.(?=[ ][^A-Z])
                  | (?!(?<!\.\d)[ ][blt]\b) [ ]?(?i:{_SHORT})(?![\w&'’]|-[^\W\d]) )"""
-FOLLOWS = re.compile(rf"[ (+-]{{1,3}}(?:plus |odd )?{WORDS}|\+(?i:{_SHORT})\b| \d+/\d")
+_FOREIGN = r"(?i:mrd|[mb]illi(?:on|ard)en?|mili[oa]|[mb]ilh)|हज|लाख|करोड|अरब|[千万萬億亿만억]"
+FOLLOWS = re.compile(
+    rf"[ (+-]{{1,3}}(?:plus |odd )?{WORDS}|\+(?i:{_SHORT})\b| \d+/\d| ?(?:{_FOREIGN})"
+)
 
 
 def said(locale: Locale, written: str, amount: Amount | None, *, of_rupees: bool) -> str | None:
