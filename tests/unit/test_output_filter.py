@@ -27,6 +27,10 @@ REASONING = [
     f'<Thought level="2">{SECRET}</THOUGHT> Sorry.',
     f"<reasoning>{SECRET}</reasoning><answer>Sorry.</answer>",
     f"<scratch_pad>{SECRET}</scratch_pad>Sorry.",
+    f"<thought_process>{SECRET}</thought_process>Sorry.",
+    f"<chain-of-thought>{SECRET}</chain-of-thought>Sorry.",
+    f"<inner_thoughts>{SECRET}</inner_thoughts>Sorry.",
+    f"<private_reasoning>{SECRET}</private_reasoning>Sorry.",
     f"<seed:think>{SECRET}</seed:think>Sorry.<seed:eos>",
     f"<mm:think>{SECRET}</mm:think>Sorry.",
     f"<ifm|think_fast>{SECRET}</ifm|think_fast>Sorry.",
@@ -103,6 +107,7 @@ CALLS = [
     '<|tool_call>call:book{day:<|"|>12<|"|>,seats:2}<tool_call|>',
     "<start_function_call>call:book{day:<escape>12<escape>,seats:2}<end_function_call>",
     f"<|channel|>commentary to=functions.book <|constrain|>json<|message|>{ARGS}<|call|>",
+    f"<|channel|>analysis to=functions.book code<|message|>{ARGS}<|call|>",
     f"<|start|>assistant to=functions.book<|channel|>commentary json<|message|>{ARGS}<|call|>",
     f'<|START_ACTION|>[{{"tool_call_id": "0", "tool_name": "book", "parameters": {ARGS}}}]'
     "<|END_ACTION|>",
@@ -114,6 +119,8 @@ CALLS = [
 ORDINARY = [
     "If a < b and b > c, or x<y, then <3 and 1 <= 2 -> <- <<>>.",
     "Write to <jo@example.com>, <https://example.com/a?b=1>, <tel:5550132> or <example.com>.",
+    "If x<y and y>z, then a<b or c>d.",
+    "Go to gate [12]. Your seat [4] is taken, but the other [5] is free.",
     "Press <Enter>, quote <ORD-4821>, and use a List<String>.",
     "Press [1] for sales. The sizes are [8, 10]. See [the docs](http://a.example) or [1](b).",
     "[think](http://a.example) [Source code] [citizens] 【重要】 a[i] {b} {{c}} ~5",
@@ -187,6 +194,24 @@ def test_a_stray_backtick_shields_nothing(voiced):
 def test_calls_among_words_all_count():
     text = f'Sure. {CALL} Then <tool_call>{{"name": "end_call"}}</tool_call> bye, end_call().'
     assert run(text) == ("Sure. Then bye,.", [*BOOKED, ("end_call", {}), ("end_call", {})])
+
+
+@pytest.mark.parametrize(
+    ("voiced", "text"),
+    [
+        (True, "I could use end_call() but I will stay."),
+        (True, "I could use `end_call()`, but I will stay."),
+        (True, f"I would send {CALL}. Shall I?"),
+        (False, f"I would send {CALL} if you agree."),
+    ],
+)
+def test_a_call_that_is_only_talked_about_does_not_run(voiced, text):
+    shown, calls = run(text, voiced)
+    assert (calls, "end_call" in shown, "book" in shown) == ([], False, False)
+
+
+def test_calls_that_end_a_sentence_all_run():
+    assert run(f"Booking {CALL} {CALL}") == ("Booking", BOOKED * 2)
 
 
 @pytest.mark.parametrize(

@@ -77,11 +77,11 @@ def _to_run(
     written: CallFinder, called: set[str], provider: Think, prompt: Prompt
 ) -> Iterator[ToolCall]:
     """A call that the model copied from a caller or from a tool's result is not its own."""
-    if not written.found and not written.unreadable:
+    if not written.found and not written.held:
         return
     offered = set() if provider.vets_calls else {tool.name for tool in prompt.tools}
     others = _squeezed("".join(m.content for m in prompt.messages if m.role != "assistant"))
-    held = written.unreadable
+    held = written.held
     for call in dict.fromkeys(written.found[:_MOST_WRITTEN_CALLS]):
         if call.name not in offered or _squeezed(call.source) in others:
             held += 1

@@ -47,7 +47,9 @@ def _tag(match: re.Match[str]) -> str | None:
 
 
 def _footnote(match: re.Match[str]) -> str | None:
-    return "" if markers.is_footnote(_before(match)) else None
+    is_a_number = markers.FOOTNOTE.fullmatch(match[0].strip()) and "^" not in match[0]
+    after = match.string[match.end() : match.end() + 2] if is_a_number else ""
+    return "" if markers.is_footnote(_before(match), after) else None
 
 
 def _stars(match: re.Match[str]) -> str | None:

@@ -28,29 +28,25 @@ class CallFinder:
 
     def __init__(self, text: Lookahead, tools: Schemas, *, voiced: bool) -> None:
         self.found: list[WrittenCall] = []
-        self.unreadable = 0
+        self.held = 0
         self._text, self._tools, self._voiced = text, tools, voiced
         self._spellings: dict[str, set[str]] = {}  # By their first letter.
         for prefix in ("", *call_syntax.NAMESPACES):
             for spelling in (folded(prefix + name) for name in tools):
                 self._spellings.setdefault(spelling[0], set()).add(spelling)
 
-    def note(self, source: str) -> None:
-        calls = read_calls(source, self._tools)
+    def note(self, source: str, *, held: bool = False) -> None:
+        calls = [] if held else read_calls(source, self._tools)
         self.found += [WrittenCall(*call, source) for call in calls]
-        self.unreadable += not calls
+        self.held += not calls
 
-    def note_if_call(self, source: str) -> bool:
+    def is_call(self, source: str) -> bool:
         """A listener is also spared one that is misshapen, or is of no known tool."""
         if calls := read_calls(source, self._tools):
-            is_call = self._voiced or all(name in self._tools for name, _ in calls)
-        elif call_syntax.names_in(source).isdisjoint(self._tools):
-            is_call = self._voiced and bool(re.match(r"\[?\s*\w", source))
-        else:
-            is_call = self._voiced or not call_syntax.is_whole(source)
-        if is_call:
-            self.note(source)
-        return is_call
+            return self._voiced or all(name in self._tools for name, _ in calls)
+        if call_syntax.names_in(source).isdisjoint(self._tools):
+            return self._voiced and bool(re.match(r"\[?\s*\w", source))
+        return self._voiced or not call_syntax.is_whole(source)
 
     def may_start(self, offset: int) -> Wait[bool]:
         if (yield from self._text.one_of(("<tool_call", "<function", "<invoke"), offset)):

@@ -23,7 +23,7 @@ _NAMED = re.compile(rf"""\b(?:{"|".join(NAME_KEYS)})["']?\s*:\s*["']([\w.:-]+)["
 _TOKEN = r"</?[\w:|｜▁.-]+>|\]<\]minimax\[>\["
 _BETWEEN = re.compile(
     rf"(?:[\s,;]|<[|｜]constrain[|｜]> ?\w*|{_TOKEN}|\[(?:TOOL_CALLS|ARGS)\]|\[CALL_ID\]\w+"
-    r"|```\w*|to=|(?:function(?=<)|functools|json|commentary|analysis)\b)*+"
+    r"|```\w*|to=|(?:(?:function|code)(?=<)|functools|json|commentary|analysis)\b)*+"
 )
 _NAME = re.compile(r"[\w.:-]+")
 _FAMILY = r"(?:\w+:|\w+\||[|｜]DSML[|｜])?"

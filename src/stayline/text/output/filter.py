@@ -28,6 +28,9 @@ _INFO = re.compile(r" ?[\w+#-]*[ \t\r]*")
 _SOURCE = re.compile(r":[^\s}]*\}?|\[[^\[\]\n]*\]?|【[^【】\n]*】?")
 _FOOTNOTE = re.compile(r"\[\^?(?:\d[\d, –-]*\]?)?")
 
+_NEXT_WORD = re.compile(r" \w?")
+_PUNCTUATION = re.compile(r"[\s`*.,;:!?]*")
+
 _MARKER_STARTS = "<[]◁\ue200【:"
 _LITERAL_TOKENS = (*markers.BRACKET_TOKENS, *markers.OTHER_TOKENS)
 _OPENINGS = (*markers.ANNOUNCED_REASONING, markers.BARE_ANALYSIS, "to=")
@@ -206,6 +209,9 @@ class OutputFilter:
         elif self._voiced and markers.is_footnote(self._shown.before):
             mark = yield from text.run(_FOOTNOTE)
             mark = mark if markers.FOOTNOTE.fullmatch(mark) else ""
+            if mark and "^" not in mark:
+                after = yield from text.run(_NEXT_WORD, len(mark))
+                mark = mark if markers.is_footnote(self._shown.before, after) else ""
         if not mark or (first == "[" and (yield from text.peek(len(mark))) in ("(", "]")):
             return False  # The second is a link.
         self._hide(len(mark), inline=True)
@@ -223,7 +229,9 @@ class OutputFilter:
         if (yield from self._text.one_of(markers.CALL_LEADS)):
             yield from self._marked_call("", markers.MESSAGE_ENDS)
         elif arguments := (yield from self.calls.arguments_after_name(0)):
-            self.calls.note(self._hide((yield from self.calls.end_of_brackets(arguments))))
+            end = yield from self.calls.end_of_brackets(arguments)
+            mentioned = yield from self._is_mentioned(end)
+            self.calls.note(self._hide(end), held=mentioned)
         else:
             return False
         return True
@@ -233,8 +241,9 @@ class OutputFilter:
         text = self._text
         if (yield from self.calls.may_be_data(0)):
             end = yield from self.calls.end_of_brackets(0)
-            if self.calls.note_if_call(text.text(0, end)):
-                self._hide(end)
+            if self.calls.is_call(text.text(0, end)):
+                mentioned = yield from self._is_mentioned(end)
+                self.calls.note(self._hide(end), held=mentioned)
             else:
                 self._shown.add(text.take(end))
         elif (yield from self.calls.opens_json()):
@@ -244,6 +253,14 @@ class OutputFilter:
         else:
             return False
         return True
+
+    def _is_mentioned(self, end: int) -> Wait[bool]:
+        """A call with no marker, in mid-sentence and with words after it, is only talked about."""
+        if not self._shown.before.rstrip(" `*")[-1:].isalnum():
+            return False
+        end += len((yield from self._text.run(_PUNCTUATION, end)))
+        goes_on = (yield from self._text.peek(end)).isalnum()
+        return goes_on and not (yield from self.calls.may_start(end))
 
     # Code
 
@@ -273,9 +290,8 @@ class OutputFilter:
         may_call = self._voiced or language in ("", "json", "xml")
         if is_marked or (may_call and (yield from self.calls.may_start(first))):
             end, closer = yield from text.find([fence], body)
-            if is_marked:
+            if is_marked or self.calls.is_call(text.text(first, end)):
                 self.calls.note(text.text(first, end))
-            if is_marked or self.calls.note_if_call(text.text(first, end)):
                 self._hide(end + len(closer))
                 return
         self._shown.add(text.take(body))

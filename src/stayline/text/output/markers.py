@@ -12,8 +12,9 @@ from stayline.text.output.lookahead import folded
 
 # Elements, by their name without a family's prefix or suffix: <seed:think>, <ifm|think>, <think:x>.
 REASONING_ELEMENTS = re.compile(
-    r"think(?:ing|_fast|_faster)?|thoughts?|reasoning|reflection|analysis|scratch_?pad"
-    r"|inner_monologue|internal(?:_\w+)?"
+    r"(?:(?:inner|private|hidden|my|chain.of)[_-])?(?:think(?:ing)?|thoughts?|reasoning)"
+    r"(?:[_-](?:fast|faster|process|steps?))?"
+    r"|reflection|analysis|scratch_?pad|inner_monologue|internal(?:_\w+)?"
 )
 CALL_ELEMENTS = re.compile(r"(?:[a-z]+_)?(?:tool|function)_?calls?|tool_(?:use|code)")
 RESULT_ELEMENTS = re.compile(r"(?:tool|function)_(?:response|result|output)s?")
@@ -127,6 +128,7 @@ FOOTNOTE = re.compile(r"\[\^?\d{1,2}(?:(?:, ?|[-–])\d{1,2})*\]")
 
 _NAMES_A_THING = re.compile(
     r"(?i)(?:\b(?:press|hit|dial|type|enter|say|choose|select|option|key|number|is|are|or|and|to"
+    r"|gate|room|seat|row|table|floor|platform|terminal|line|extension|step"
     r"|puls[ae]|marque|oprima|presione|opción|tecla|número|es|son|o|y)|[:=])\s+\Z"
 )
 _TAG_NAME = re.compile(r"</?([\w:|.-]+)")
@@ -145,14 +147,20 @@ def element_of(tag: str) -> tuple[list[str], str]:
     return re.split("[:|]", name), f"</{name}>"
 
 
-def is_footnote(before: str) -> bool:
-    """Whether a number in brackets cites a source. Not so in "press [1]", a list or a link."""
+def is_footnote(before: str, after: str = "") -> bool:
+    """Whether a number in brackets cites a source. Not so in "press [1]", a list or a link.
+
+    One that stands between two words may be a word itself, and a lost number is the worse mistake.
+    """
     in_a_line = before.rpartition("\n")[2].strip() and not before.endswith("]")
-    return bool(in_a_line) and not _NAMES_A_THING.search(before)
+    among_words = re.search(r"\w \Z", before) and re.match(r" \w", after)
+    return bool(in_a_line) and not among_words and not _NAMES_A_THING.search(before)
 
 
 def is_a_word(tag: str, before: str) -> bool:
     """Whether what looks like a tag is to be read: press <Enter>, List<String>, <ORD-4821>."""
+    if re.fullmatch(r"<\w+ (?:and|or) \w+>", tag):  # As in x<y and y>z.
+        return True
     if not re.fullmatch(r"<[A-Z][\w-]*>", tag):
         return False
     glued = before[-1:].isalnum() and not tag.isupper()
