@@ -15,12 +15,12 @@ from stayline.engine.vault import Vault
 from stayline.protocol import credentials, events
 from stayline.protocol.specs import AgentSpec
 from stayline.text.cards import Span, card_spans
+from stayline.text.repeats import KnownValues
 
 _PROSE = {"text", "script", "note", "goodbye", "summary", "message", "reason", "error", "task"}
 _PROSE |= {"material", "ref"}
 _OF_TOOLS = {"arguments", "result"}
 _CONTEXT_CHARS = 120  # A card's number, in words.
-_MOST_VALUES, _SHORTEST_VALUE, _LONGEST_VALUE = 32, 4, 128
 _MASKS = re.compile(re.escape(MASK))
 
 
@@ -29,7 +29,7 @@ class Masker:
 
     def __init__(self, settings: MaskSettings, vault: Vault) -> None:
         self._settings, self._vault = settings, vault
-        self._values: dict[str, re.Pattern[str]] = {}  # The latest that were marked sensitive.
+        self._values = KnownValues()  # Those that were marked sensitive.
         self._user_said = self._agent_said = self._captioned = self._searched = ""
         self._cards: list[Span] = []
         self._variables: dict[str, str] = {}  # They may be long, and every view shows them.
@@ -44,7 +44,7 @@ class Masker:
             for call in entry.calls:
                 for text in (call.request.arguments, call.result):
                     values += sensitive_values(text, call.sensitive)
-        self._remember(values)
+        self._values.add(values)
         for value in state.spec.variables.values():
             self._variable(value)
 
@@ -101,7 +101,7 @@ class Masker:
     def _fields_of(self, record: records.Record) -> dict[str, Any]:
         match record:
             case records.UserSaid(sensitive=True):
-                self._remember([record.text.strip("#*")])
+                self._values.add([record.text.strip("#*")])
                 return {"text": MASK}
             case records.UserSaid():
                 before = f"{self._user_said} "
@@ -130,7 +130,7 @@ class Masker:
         fields = vars(record)
         sensitive = fields.get("sensitive", ())
         for name in fields.keys() & _OF_TOOLS:
-            self._remember(sensitive_values(fields[name], sensitive))
+            self._values.add(sensitive_values(fields[name], sensitive))
         masked = {n: self.tool_text(fields[n], sensitive) for n in fields.keys() & _OF_TOOLS}
         return masked | {n: self.text(fields[n]) for n in fields.keys() & _PROSE if fields[n]}
 
@@ -148,7 +148,7 @@ class Masker:
             return message | {"content": self.text(message["content"])}
         sensitive = sensitive_fields(agent, (t for t in agent.tools if t.name == message["name"]))
         for name in ("arguments", "content"):
-            self._remember(sensitive_values(message[name], sensitive))
+            self._values.add(sensitive_values(message[name], sensitive))
         return message | {
             n: self.tool_text(message[n], sensitive) for n in ("arguments", "content")
         }
@@ -168,24 +168,11 @@ class Masker:
             return [self._value(each) for each in value]
         if isinstance(value, str):
             return self.text(value)
-        long = isinstance(value, int) and len(str(value)) >= _SHORTEST_VALUE
+        long = isinstance(value, int) and value >= 1_000
         return MASK if long and self._spans(str(value)) else value
 
     def _spans(self, text: str) -> list[Span]:
         if self._settings.cards and text != self._searched:  # The next record often repeats it.
             self._searched, self._cards = text, list(card_spans(text))
-        patterns = (*self._settings.patterns, *self._values.values())
-        return self._cards + [m.span() for each in patterns for m in each.finditer(text) if m[0]]
-
-    def _remember(self, values: Sequence[str]) -> None:
-        """So that they are masked when the model repeats them, digit by digit too."""
-        usable = [v for v in values if _SHORTEST_VALUE <= len(v) <= _LONGEST_VALUE and v != MASK]
-        for value in usable[-_MOST_VALUES:]:
-            gap = r"[\s,.-]{0,2}" if value.isdecimal() else ""
-            first, *rest = map(re.escape, value)
-            # With its first character in front, the pattern is searched for far more quickly.
-            word = rf"{first}(?<![^\W_].){gap}{gap.join(rest)}(?![^\W_])"
-            self._values.pop(value, None)
-            self._values[value] = re.compile(word)
-        for value in list(self._values)[:-_MOST_VALUES]:
-            del self._values[value]
+        matches = (found for each in self._settings.patterns for found in each.finditer(text))
+        return self._cards + self._values.spans(text) + [m.span() for m in matches if m[0]]
