@@ -92,7 +92,12 @@ BUGS = {
     ),
     "early event": (Journal, "when_stored", before_the_commit("_publish"), "event was sent before"),
     "early ack": (Desk, "_execute", acknowledged_at_once, "acknowledged before"),
-    "commands repeat": (fold, "_REMEMBERED_COMMANDS", 0, "applied twice|history twice"),
+    "commands repeat": (
+        fold,
+        "_REMEMBERED_COMMANDS",
+        0,
+        "applied twice|history twice|gained words",
+    ),
     "tool calls repeat": (_resuming, "_REMEMBERED_CALLS", 0, "ran twice"),
     "audio repeats": (Ear, "__init__", nothing_skipped, "answered twice"),
     "audio is lost": (_resuming.ResumingLink, "_greeting", nothing_held, "the caller said"),
