@@ -1,4 +1,4 @@
-"""Nodes that share a database but no bucket would each keep a part of a recording."""
+"""Nodes that share a database but no bucket would each keep their own recordings and contexts."""
 
 import time
 
@@ -20,15 +20,25 @@ async def another_node_runs(url):
     await store.close()
 
 
-async def test_one_node_may_record_to_its_disk_and_a_second_may_not(tmp_path, url):
+async def test_one_node_may_keep_them_on_its_disk_and_a_second_may_not(tmp_path, url):
     config = f"{SCRIPTED}record = true"
     with Server(tmp_path, config, "--database", url, STAYLINE_SECRET=SECRET) as server:
         server.api.get(f"{server.url}/readyz").raise_for_status()
+        assert "[blobs] url is not set" in server.log
         server.create()
+        server.api.post("contexts/create", json={"name": "notes"}).raise_for_status()
         await another_node_runs(url)
-        refused = server.api.post("sessions", json={})
-        assert refused.is_error and "[blobs] url" in refused.text
-        server.create(agent={"record": False})
+        session_id, file = server.create(agent={"record": False}), "contexts/notes/file?path=a"
+        record = {"type": "update", "agent": {"record": True}}
+        bound = {"agent": None, "workspace": {"contexts": [{"name": "notes"}]}}
+        for refused in (
+            server.api.post("sessions", json={}),
+            server.api.post(f"sessions/{session_id}/commands", json=record),
+            server.api.post("sessions", json=bound),
+            server.api.post("contexts/create", json={"name": "more"}),
+            server.api.put(file, content="a"),
+        ):
+            assert refused.is_error and "[blobs] url" in refused.text
     environment = clean_environment(STAYLINE_SECRET=SECRET, STAYLINE_API_KEY=KEY)
     command = ["serve", "--port", 0, "--data", server.data, "--database", url]
     done = stayline(*command, cwd=tmp_path, env=environment, succeeds=False, timeout=60)

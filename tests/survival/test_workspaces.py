@@ -24,6 +24,7 @@ from stayline.workspace import turns
 from tests.ports import free_port
 from tests.postgres import Postgres
 from tests.programs import need
+from tests.seaweed import as_toml, seaweed
 from tests.servers import KEY, SCRIPTED, Server
 from tests.workspace.desktops import need_desktop
 from tests.workspace.waiting import eventually
@@ -46,10 +47,12 @@ GATE = "echo run >> runs; until [ -e open ]; do sleep 0.05; done; echo passed"
 
 
 class Node(Server):
-    def __init__(self, folder, database, *options):
+    def __init__(self, folder, database, blobs, *options):
         self.links_port = free_port()
         options = ("--database", database, *options)
-        super().__init__(folder, CONFIG % self.links_port, *options, STAYLINE_SECRET="s" * 32)
+        super().__init__(
+            folder, CONFIG % self.links_port + blobs, *options, STAYLINE_SECRET="s" * 32
+        )
 
     def workers(self):
         children = psutil.Process(self.process.pid).children()
@@ -111,9 +114,9 @@ def nodes(tmp_path_factory):
     need("bwrap")
     folder = tmp_path_factory.mktemp
     with Postgres(folder("postgres")) as postgres:
-        database = postgres.url("workspaces")
-        home = Node(folder("home"), database, "--workers", "2")
-        away = Node(folder("away"), database)
+        database, blobs = postgres.url("workspaces"), as_toml(seaweed().settings())
+        home = Node(folder("home"), database, blobs, "--workers", "2")
+        away = Node(folder("away"), database, blobs)
         with ExitStack() as running:
             with ThreadPoolExecutor() as pool:
                 list(pool.map(running.enter_context, (home, away)))
@@ -190,7 +193,6 @@ def test_every_call_works_through_any_node_and_moves_nothing(nodes, make):
     assert not files(away, session).exists()
     away.command(session, "stop")
     assert away.visit(link).status_code == home.visit(link).status_code == 410
-    assert "[blobs] url" in away.log
 
 
 def test_a_conversation_on_another_node_has_its_workspace(nodes, make, site):

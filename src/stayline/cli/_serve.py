@@ -118,8 +118,8 @@ def _warn_about_blobs(config: Config, storage: Storage) -> None:
             note(f"Warning: no context or recording can be kept. {error}")
     elif storage.postgres and config.workspace.enabled:
         note(
-            "Warning: [blobs] url is not set, so each node keeps its own contexts, and the "
-            "others cannot see them. With more than one node, set it to an S3 bucket."
+            "Warning: [blobs] url is not set, so contexts and recordings are refused once there "
+            "is a second node. Set it to an S3 bucket."
         )
 
 

@@ -2,7 +2,6 @@
 
 from stayline.config.settings import Config
 from stayline.engine.app import App
-from stayline.engine.ops.recordings import check_recordable
 from stayline.engine.runtime import Runtime
 from stayline.engine.variables import check_variables
 from stayline.protocol.errors import Forbidden, InvalidRequest, NotFound, Unsupported
@@ -35,8 +34,7 @@ async def admitted(
             agent = runtime.config.resolve(spec.agent)
 
     if agent.record:
-        now_ms = runtime.clock.now_ms()
-        await check_recordable(runtime.config.blobs, runtime.store, runtime.node, now_ms)
+        await runtime.check_shared("recordings")
     workspace = spec.workspace if "workspace" in spec.model_fields_set else agent.workspace
     if workspace:
         if workspace.network and runtime.store.spans_nodes:
@@ -44,6 +42,8 @@ async def admitted(
                 "A private network cannot span the nodes of a cluster. Leave out `network`, or "
                 "use a server that keeps its sessions in SQLite."
             )
+        if workspace.contexts:
+            await runtime.check_shared("contexts")
         await runtime.keeper().check(workspace, by_operator=True)
         workspace = workspace.model_copy(update={"image": runtime.keeper().image_for(workspace).id})
     check_variables(agent, spec.variables)

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from stayline.config.settings import Config
 from stayline.core.inputs import FileKept, ToolReturned
@@ -18,6 +19,7 @@ from stayline.engine.ops.recordings import Recordings
 from stayline.engine.ops.webhooks import Webhooks
 from stayline.engine.peers import Peers
 from stayline.engine.reader import Reader
+from stayline.engine.shared_blobs import check_shared
 from stayline.engine.sites import Sites
 from stayline.engine.tasks import Tasks
 from stayline.engine.ticker import Ticker
@@ -125,6 +127,9 @@ class Runtime:
             if agent.transfers:
                 raise Forbidden("Only the operator lists transfers, in the config file or an app.")
             rules.check_offered(agent, config.agents.values(), self.outbound)
+
+    async def check_shared(self, what: Literal["recordings", "contexts"]) -> None:
+        await check_shared(what, self.config.blobs, self.store, self.node, self.clock.now_ms())
 
     async def prepare(self, agent: AgentSpec) -> None:
         """A server gets its models as it starts. Embedded, the first session to need one does."""

@@ -25,6 +25,8 @@ async def update(session: Session, principal: Principal, command: commands.Updat
         if command.agent or command.options:
             agent = _changed(session, principal, command)
             check_variables(agent, state.spec.variables, before=state.agent)
+            if agent.record and not state.agent.record:
+                await session.runtime.check_shared("recordings")
             await session.runtime.prepare(agent)
             if state.status in ("starting", "running"):
                 try:

@@ -67,6 +67,8 @@ class Workspaces:
     ) -> R:
         principal.require_control()
         with _request(operation.op, session_id) as stamp:
+            if operation.op == "contexts.create":
+                await self._runtime.check_shared("contexts")
             if not (session_id and operation.needs_session):
                 result = await self._runtime.keeper().call(principal.project, operation)
                 return result.model_copy(update=stamp)
@@ -86,6 +88,7 @@ class Workspaces:
         principal.require_control()
         with _request("upload", getattr(to, "session_id", None)) as stamp:
             if isinstance(to, ContextFile):
+                await self._runtime.check_shared("contexts")
                 info = await self._runtime.keeper().contexts.upload(principal.project, to, chunks)
             else:
                 _check(to)

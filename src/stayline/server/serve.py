@@ -21,7 +21,7 @@ from stayline.engine.app import App
 from stayline.engine.engine import Engine
 from stayline.engine.keys import derive
 from stayline.engine.ops.api_keys import REFRESH_S
-from stayline.engine.ops.recordings import check_recordable
+from stayline.engine.shared_blobs import check_shared
 from stayline.engine.tasks import Tasks
 from stayline.net.addresses import is_loopback
 from stayline.net.lines import TcpNetwork
@@ -117,7 +117,7 @@ class Server(uvicorn.Server):
             config.check_numbers()
             if any(agent.record for agent in config.offered().values()):
                 now_ms = self.engine.clock.now_ms()
-                await check_recordable(config.blobs, self._store, self._node, now_ms)
+                await check_shared("recordings", config.blobs, self._store, self._node, now_ms)
             for name, agent in config.offered().items():
                 try:
                     await models.load(self.engine.catalog, [agent])

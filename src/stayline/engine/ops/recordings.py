@@ -19,7 +19,6 @@ from stayline.protocol.errors import (
     NotFound,
     StaylineError,
     Unavailable,
-    Unsupported,
 )
 from stayline.protocol.places import Download
 from stayline.protocol.views import RecordedSpan
@@ -118,15 +117,6 @@ class Recordings:
 
     async def _parts(self, session_id: str) -> list[_Part]:
         return list(_in_order(await self._blobs.list(_folder(session_id))))
-
-
-async def check_recordable(settings: BlobSettings, store: Store, node: str, now_ms: int) -> None:
-    """On their own disks, nodes would each hold a part of a call, and a delete would leave some."""
-    if store.spans_nodes and not settings.url and set(await store.nodes(now_ms)) - {node}:
-        raise Unsupported(
-            "Calls cannot be recorded while several nodes each keep their own recordings. "
-            "Set [blobs] url to an S3 bucket, or turn `record` off."
-        )
 
 
 def _in_order(keys: Sequence[str]) -> Iterator[_Part]:
