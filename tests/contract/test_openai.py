@@ -204,6 +204,11 @@ async def test_a_server_that_does_not_stream(answered):
     assert await answered("think", [body], "application/json") == ["Hi."]
 
 
+async def test_a_last_chunk_with_the_whole_message_is_not_said_again(answered):
+    whole = event("stop", content="Hi.").replace(b'"delta"', b'"message"')
+    assert await answered("think", [event(content="Hi."), whole, DONE]) == ["Hi."]
+
+
 CALLS = {
     "interleaved": [
         fragment("f", '{"a"', index=0),
@@ -229,6 +234,11 @@ CALLS = {
     "encoded twice": [fragment("f", json.dumps('{"a": 1}'), index=0), fragment("f", index=1)],
     "with no function": [event(tool_calls=[{"name": "f", "arguments": a} for a in ({"a": 1}, {})])],
     "function_call": [event(function_call={"name": "f", "arguments": a}) for a in ({"a": 1}, {})],
+    "not in a list": [event(tool_calls={"name": "f", "arguments": a}) for a in ({"a": 1}, {})],
+    "an index for each piece": [
+        fragment(name, text, index=index)
+        for index, (name, text) in enumerate([("f", ""), ("", '{"a"'), ("", ": 1}"), ("f", "")])
+    ],
     "objects": [fragment("f", {"a": 1}, index=0), fragment("f", {}, index=1)],
 }
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from pydantic import AliasChoices, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from stayline.protocol.base import Output
 from stayline.providers._http import Route
@@ -47,13 +47,14 @@ class _Delta(Output):
 
     content: str | Part | list[str | Part] | None = None
     refusal: str | None = None
-    tool_calls: list[_Fragment] | None = None
+    tool_calls: list[_Fragment] | _Fragment | None = None
     function_call: _Fragment | None = None
 
 
 class _Choice(Output):
     index: int | None = None
-    delta: _Delta | None = Field(default=None, validation_alias=AliasChoices("delta", "message"))
+    delta: _Delta | None = None
+    message: _Delta | None = None  # The whole reply, which a stream may repeat at its end.
     finish_reason: str | None = None
 
 
@@ -86,7 +87,7 @@ class Completion(Reply):
         self._tools = tools
         self._begun: list[_Fragments] = []
         self._unspoken: dict[str, list[Any]] = defaultdict(list)
-        self._any_choice = False
+        self._any_choice = self._any_delta = False
         self._stray = b""
 
     def add(self, payload: bytes) -> str:
@@ -100,7 +101,10 @@ class Completion(Reply):
             self._any_choice = True
             if not choice.index:
                 self.finish_reason = choice.finish_reason or self.finish_reason
-                text += self._take(choice.delta) if choice.delta else ""
+                delta = choice.delta or (None if self._any_delta else choice.message)
+                if choice.delta and (choice.delta.content or choice.delta.tool_calls):
+                    self._any_delta = True
+                text += self._take(delta) if delta else ""
         text = text if self.spoke else text.lstrip()
         self.spoke = self.spoke or bool(text)
         return text
@@ -134,7 +138,8 @@ class Completion(Reply):
         for name, value in (delta.model_extra or {}).items():
             if value is not None and _GOES_BACK.match(name):
                 self._keep(name, value)
-        for fragment in delta.tool_calls or filter(None, [delta.function_call]):
+        calls = delta.tool_calls or delta.function_call or []
+        for fragment in calls if isinstance(calls, list) else [calls]:
             self._join(fragment)
         return text + (delta.refusal or "")
 
@@ -164,8 +169,11 @@ class Completion(Reply):
     def _continued_by(self, fragment: _Fragment, name: str) -> _Fragments | None:
         """Servers omit the index, always give index 0, omit ids, or repeat or split the name."""
         candidates = [call for call in self._begun if fragment.index in (None, call.index)]
-        if not candidates:
-            return None
+        if not candidates:  # An index may count the pieces, and not the calls.
+            if name or fragment.id or not self._begun:
+                return None
+            last = self._begun[-1]
+            return None if "".join(last.arguments[-1:]).rstrip().endswith("}") else last
         last = next((c for c in reversed(candidates) if c.given.id == fragment.id), candidates[-1])
         if not (name and last.name):
             return last
