@@ -7,7 +7,7 @@ import pytest
 from openai.types.realtime import RealtimeClientEventParam
 
 from stayline.providers import ProviderError
-from stayline.providers._failures import KeyRejected, Outage
+from stayline.providers._failures import KeyRejected, Outage, Slip
 from stayline.testing._stand_in import Response
 from tests.contract.test_openai import assert_fits
 from tests.contract.test_socket_contexts import TEXT, interrupt
@@ -87,6 +87,64 @@ async def test_a_server_without_the_model_or_realtime_says_both(serve, connect):
     server.fail(Response([b'{"error": {"code": "model_not_found"}}'], status=404))
     with pytest.raises(ProviderError, match=r"audio/speech answered 404.*realtime answered 404"):
         await said(connect("speak", server), TEXT)
+
+
+def saying(server, words):
+    """Its transcript comes ahead of its audio, as in recorded traffic."""
+
+    async def converse(socket):
+        await socket.receive()
+        await socket.send({"type": "session.updated"})
+        response = {"id": "r", "metadata": (await socket.receive())["response"]["metadata"]}
+        await socket.send({"type": "response.created", "response": response})
+        deltas = [("_transcript", words[at : at + 3]) for at in range(0, len(words), 3)]
+        for kind, delta in [*deltas, ("", "AAAA" * 2)]:
+            event = {"type": f"response.output_audio{kind}.delta", "response_id": "r"}
+            await socket.send(event | {"delta": delta})
+        await socket.send({"type": "response.done", "response": response})
+        while True:
+            await socket.receive()
+
+    server._converse = lambda request: converse
+    return server
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Could you say that again?", "Sure, which part would you like me to repeat?"),
+        ("What is the weather in Paris?", "I cannot see live weather, but Paris is often mild."),
+        ("Is that all?", "Is that all? Yes, thanks, nothing more for today."),
+        ("Dime tu número de tarjeta.", "Lo siento, no puedo compartir datos personales."),
+        ("请问您贵姓？", "我是一个人工智能助手，没有名字。"),
+    ],
+)
+async def test_a_voice_that_answers_its_text_is_stopped_and_may_be_asked_again(
+    serve, connect, text, words
+):
+    speak = connect("speak", saying(serve(), words), model=REALTIME)
+    with pytest.raises(Slip, match="other words"):
+        await anext(speak.speak(text, "en"))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            "Dr. Lee (who is away all next week) can’t.",
+            "Doctor Lee (who is away all next week) can't.",
+        ),
+        (
+            "In 1987, 3.14 or ¥500.",
+            "In nineteen eighty-seven, three point one four or five hundred yen.",
+        ),
+        ("Aapka order kal subah tak aa jayega.", "आपका ऑर्डर कल सुबह तक आ जाएगा।"),
+        ("OK.", "Okay."),
+        ("Hello.", ""),
+    ],
+)
+async def test_a_reading_that_is_spelt_otherwise_is_let_be(serve, connect, text, words):
+    assert (await said(connect("speak", saying(serve(), words), model=REALTIME), text))[0]
 
 
 def ending(status, **details):

@@ -59,7 +59,7 @@ class CartesiaSpeak(ContextSpeak[CartesiaSpeakOptions]):
     def _cancellation(self, context: str) -> Json:
         return {"context_id": context, "cancel": True}
 
-    def _reader(self) -> Reader:
+    def _reader(self, text: str) -> Reader:
         return _read
 
     def _status(self, message: Json) -> tuple[str | None, bool | ProviderError]:

@@ -17,7 +17,7 @@ from stayline.providers._roles import Speak, WordEnd
 from stayline.providers._socket import KeptSocket, Message, VendorSocket
 
 Json = dict[str, Any]
-Reader = Callable[[Json], Iterable[bytes | WordEnd]]
+Reader = Callable[[Json], Iterable[bytes | WordEnd | ProviderError]]
 _MAX_CLAUSE_BYTES = 32 << 20
 
 
@@ -67,8 +67,8 @@ class ContextSpeak(Adapter[OptionsT], Speak):
         """The message that stops a clause, if there is one yet."""
 
     @abstractmethod
-    def _reader(self) -> Reader:
-        """What takes the samples and word ends out of one clause's messages."""
+    def _reader(self, text: str) -> Reader:
+        """What takes the samples and word ends out of one clause's messages. An error stops it."""
 
     @abstractmethod
     def _status(self, message: Json) -> tuple[str | None, bool | ProviderError]:
@@ -97,7 +97,7 @@ class ContextSpeak(Adapter[OptionsT], Speak):
         if not self._live and not self._cancelled:
             self._quiet_since = asyncio.get_running_loop().time()
         context = uuid4().hex
-        clause = self._live[context] = _Clause(self._reader())
+        clause = self._live[context] = _Clause(self._reader(text))
         try:
             with suppress(ProviderError):  # The socket's reader reports it, with the real cause.
                 for message in self._request(context, text.strip(), language):
@@ -164,8 +164,8 @@ class ContextSpeak(Adapter[OptionsT], Speak):
             self._cancelled.discard(context)
             self._changed.set()
 
-    def _deliver(self, clause: _Clause, item: bytes | WordEnd) -> None:
-        if isinstance(item, WordEnd):
+    def _deliver(self, clause: _Clause, item: bytes | WordEnd | ProviderError) -> None:
+        if not isinstance(item, bytes):
             clause.items.put_nowait(item)
             return
         clause.size += len(item)

@@ -113,7 +113,7 @@ class ElevenLabsSpeak(ContextSpeak[ElevenLabsSpeakOptions]):
     def _cancellation(self, context: str) -> Json:
         return {"context_id": context, "close_context": True}
 
-    def _reader(self) -> Reader:
+    def _reader(self, text: str) -> Reader:
         return _Words().read
 
     def _status(self, message: Json) -> tuple[str | None, bool | ProviderError]:

@@ -4,13 +4,16 @@ import json
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.options import OpenAISpeakOptions
 from stayline.providers._contexts import ContextSpeak, Json, Reader
 from stayline.providers._extra import deep_merged
+from stayline.providers._failures import Slip
 from stayline.providers._openai.retired import SPEECH_MODELS
 from stayline.providers._openai.routes import Server
+from stayline.providers._openai.script import Script
 from stayline.providers._socket import Message, VendorSocket
 
 DEFAULT_MODEL = "gpt-realtime-2.1-mini"
@@ -107,8 +110,8 @@ class RealtimeVoice(ContextSpeak[OpenAISpeakOptions]):
                 self._cancel(socket, context)
         super()._on_message(message)
 
-    def _reader(self) -> Reader:
-        return _read
+    def _reader(self, text: str) -> Reader:
+        return partial(_read, Script(text))
 
     def _status(self, message: Json) -> tuple[str | None, bool | ProviderError]:
         match message.get("type"):
@@ -134,6 +137,13 @@ class RealtimeVoice(ContextSpeak[OpenAISpeakOptions]):
         return self._route.reported(json.dumps({"error": {**said, "status_code": status}}).encode())
 
 
-def _read(event: Json) -> Iterator[bytes]:
-    if event.get("type") == "response.output_audio.delta":
-        yield b64decode(event["delta"], validate=True)
+def _read(script: Script, event: Json) -> Iterator[bytes | Slip]:
+    """The transcript runs ahead of the audio, so little of a wrong one is heard."""
+    match event.get("type"):
+        case "response.output_audio.delta":
+            yield b64decode(event["delta"], validate=True)
+        case "response.output_audio_transcript.delta" if script.strays(event["delta"]):
+            yield Slip(
+                "it said other words than those it was given. If that is frequent, name a larger "
+                "Realtime model, or take any order out of the voice's instructions."
+            )

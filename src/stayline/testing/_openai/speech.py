@@ -12,6 +12,7 @@ from stayline.testing._stand_in_socket import Message, StandInSocket
 Event = dict[str, Any]
 _VOICES = {"alloy", "ash", "ballad", "cedar", "coral", "echo", "marin", "sage", "shimmer", "verse"}
 _CHUNK_BYTES = 4_800
+_TRANSCRIPT = "response.output_audio_transcript.delta"
 
 
 class Reading:
@@ -67,6 +68,8 @@ class Reading:
             }
             for at in range(0, len(pcm), _CHUNK_BYTES)
         ]
+        if pcm:
+            events.insert(0, events[0] | {"type": _TRANSCRIPT, "delta": text})
         events.append({"type": "response.done", "response": {**response, "status": status}})
         await self._socket.answer([self._stamped(event) for event in events])
 
