@@ -209,6 +209,14 @@ async def test_a_call_that_groq_found_wrong_is_a_slip(serve, connect, streamed):
         await collect(connect("think", server).think(WITH_TOOL))
 
 
+async def test_an_account_with_no_credit_is_not_told_to_check_its_options(serve, connect):
+    server = serve()
+    error = {"message": "Your credit balance is too low.", "type": "invalid_request_error"}
+    server.fail(Response([json.dumps({"error": error}).encode()], status=400))
+    with pytest.raises(ProviderError, match="Check the account's billing"):
+        await collect(connect("think", server).think(PROMPT))
+
+
 class Azure(OpenAIStandIn):
     """Finds the model in the path, and needs the API's version and the key in its own header."""
 

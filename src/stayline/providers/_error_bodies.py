@@ -26,6 +26,11 @@ def too_long(status: int, body: str) -> bool:
     return status == 413 or (status in (400, 422, 500) and bool(_TOO_LONG.search(body)))
 
 
+def unpaid(status: int, body: str) -> bool:
+    """Anthropic says so with a 400, and not a 402."""
+    return status == 400 and "credit balance" in body.lower()
+
+
 def status_in(said: bytes) -> int:
     """The HTTP status that an error body names or implies."""
     with suppress(ValueError, RecursionError, AttributeError):

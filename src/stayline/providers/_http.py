@@ -13,7 +13,13 @@ import httpx2
 from stayline.net.urls import address
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers._adapter import Endpoint
-from stayline.providers._error_bodies import MAX_ERROR_BYTES, message_in, status_in, too_long
+from stayline.providers._error_bodies import (
+    MAX_ERROR_BYTES,
+    message_in,
+    status_in,
+    too_long,
+    unpaid,
+)
 from stayline.providers._failures import ContextTooLong, KeyRejected, Outage, for_status
 
 MAX_EVENT_BYTES = 1 << 20
@@ -187,7 +193,7 @@ class Route:
         return for_status(status, str(self._refusal(status, body)), retry_after)
 
     def _refusal(self, status: int, body: str) -> ProviderError:
-        advice = _ADVICE.get(status, "")
+        advice = _ADVICE.get(402 if unpaid(status, body) else status, "")
         if 300 <= status < 400:
             advice = "Redirects are not followed. Set base_url to the final address."
         elif status >= 500:
