@@ -36,7 +36,7 @@ agents.probe = { text_only = true, think = "bench.stalls:Probe" }
 listen = "stayline.testing:ScriptedListen"
 speak = "stayline.testing:ScriptedSpeak"
 think = { provider = "stayline.testing:ScriptedThink", default = "Yes.", replies.use.tool = "look" }
-tools = [{ name = "look", executor = "caller" }]
+tools = [{ name = "look", executor = "caller", sensitive = ["pin"] }]
 """
 TEXT_ONLY = {"agent": {"text_only": True}}
 Json = dict[str, Any]
@@ -128,7 +128,8 @@ def requests(to: Target, long_id: str) -> Iterator[tuple[str, Callable[[], Await
         "3 MB of lists": [[]] * (MB // 3),
         "3 MB of quotes": '"\\' * (MB // 4),
         "the most values": [[]] * (many // 2),
-        "groups of digits": "4242 " * 20_000,
+        "groups of digits": ["4242 " * 6_000],
+        "many secrets": {"pin": [f"{n}" * 64 for n in range(10, 42)], "more": ["1234"] * 3_500},
     }
     for what, result in results.items():
         message = {"type": "tool_result", "result": result}

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 
@@ -10,10 +11,11 @@ from stayline.engine.engine import Engine
 from stayline.protocol import commands
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.specs import SessionFilter
+from stayline.providers._realtime import UserWords
 from stayline.sdk._channel import Inbox
 from stayline.sdk._embedded import EmbeddedChannel
 from stayline.store.sqlite import SqliteStore
-from stayline.testing import ScriptedListen, ScriptedThink, babble
+from stayline.testing import ScriptedListen, ScriptedRealtime, ScriptedThink, babble
 
 CARD, DIGITS = "5555 3412 4444 1115", "5555341244441115"
 TOOLS = [{"name": "charge", "sensitive": ["pin"]}]
@@ -107,6 +109,47 @@ async def test_a_tool_gets_real_values_after_a_take_over_and_nobody_sees_them_re
     assert (await rig.history())[-1] == ("assistant", "[masked] is right.")
     seen = await everything(rig)
     assert not [value for value in ('73915"', "7 3 9", "88024x", DIGITS, CARD) if value in seen]
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7])
+@pytest.mark.parametrize(
+    "card", [CARD, "five five five five three four one two" + " four" * 4 + " one one one five"]
+)
+async def test_a_card_in_the_fragments_of_a_speech_to_speech_model(rig, card, size):
+    model = ScriptedRealtime(["It is"], default=f"Is it {' '.join(DIGITS)}?", transcript_delay_ms=0)
+    await rig.start(model=model)
+    async with rig.caller() as caller:
+        await caller.say()
+        await caller.next("user.said")
+        for at in range(0, len(card) + 1, size):
+            model._latest.queue.put_nowait(UserWords(f" {card}"[at : at + size], answered=True))
+            await asyncio.sleep(0.02)
+        await caller.next("turn.ended")
+    await asyncio.sleep(1)
+    (_, said), (_, read_back) = await rig.history()
+    assert re.fullmatch(r"It is (5555 3? ?|(five ){4}(three)?[ a-z]{0,4})\[masked]", said)
+    assert read_back == "Is it 5 5 5 5 3[masked]?"
+
+
+async def test_json_escapes_hide_nothing(rig):
+    rig.new_engine(Config(mask={"patterns": [r"\b\d{3}-\d\d-\d{4}\b"]}))
+    result = {"memo": "SSN\n078-05-1120", "card": CARD.replace(" ", "\xa0"), "ids": [5555, 3412]}
+    past = {"role": "tool", "name": "look", "content": json.dumps(result)}
+    await rig.start(text_only=True, session={"history": [past]})
+    shown = json.loads((await rig.history())[0][1])
+    assert shown == result | {"memo": "SSN\n[masked]", "card": "[masked]"}
+
+
+async def test_a_secret_variable_is_masked_when_the_model_repeats_it(rig):
+    model, session = ScriptedThink(default="It is 739104."), {"variables": {"pin": "739104"}}
+    await rig.start(text_only=True, think=model, sensitive=["pin"], session=session)
+    await think(rig, "My PIN?")
+    assert "739104" not in await everything(rig)
+
+
+async def test_a_session_that_begins_with_a_masked_history_says_so(rig):
+    await rig.start(text_only=True, session={"history": [{"role": "user", "content": "[masked]"}]})
+    assert [warning.code for warning in await rig.events("warning")] == ["masked_history"]
 
 
 async def test_sensitive_keys_are_sealed(rig):

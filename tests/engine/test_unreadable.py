@@ -23,6 +23,7 @@ async def stored_session(rig, change):
         "UPDATE journal SET data = 'not JSON' WHERE kind = 'UserSaid'",
         "UPDATE journal SET data = '{\"other\": 1}' WHERE kind = 'ReplyStarted'",
         "UPDATE journal SET data = '{\"spec\": 1}' WHERE seq = 1",
+        "UPDATE journal SET kind = 'UserSa1d' WHERE kind = 'UserSaid'",
         "DELETE FROM journal WHERE kind = 'TurnStarted'",
     ],
 )

@@ -65,6 +65,14 @@ def booking_call():
     return call
 
 
+def test_a_card_can_be_expected():
+    card = "4242 4242 4242 4242"
+    llm = ScriptedThink({"pay": {"tool": "book", "arguments": {"people": 1, "name": card}}})
+    with Rehearsal(restaurant(llm=llm)) as call:
+        call.say("pay")
+        assert call.expect_tool("book", name=card).result == "booked"
+
+
 def test_a_whole_call_can_be_read_afterwards():
     call = booking_call()
     assert call.heard[:3] == ["Hello!", "One moment.", "Your table is booked for tonight at"]

@@ -7,14 +7,16 @@ secrets, and two API keys. `facts.json` has what that release said of them. Neve
 import hashlib
 import json
 import shutil
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from stayline import OpenAI, Stayline, Unauthorized
-from stayline.testing import OpenAIStandIn
+from stayline import Agent, OpenAI, Stayline, Unauthorized
+from stayline.config.folder import DataFolder
+from stayline.testing import OpenAIStandIn, ScriptedThink
 from tests.commands import stayline
 from tests.servers import KEY, Server, clean_environment
 from tests.unit.test_stored import SECRET, load
@@ -123,3 +125,20 @@ def test_a_paused_session_resumes_with_its_sealed_vendor_key(released):
     session.stop()
     asked = released.vendor.requests[-1]
     assert "sk-stored-test" in str(asked.headers) and "Zanzibar" in str(asked.body)
+
+
+def test_a_run_that_forgets_the_secret_seals_nothing_under_a_new_one(tmp_path):
+    load(tmp_path / "data", (STORED / "sqlite_4" / "dump.sql").read_text())
+    folder = DataFolder(tmp_path / "data")
+    for _ in range(2):
+        with (
+            Stayline(data=folder.path) as client,
+            Agent(client, llm=ScriptedThink(), text_only=True).create_session() as session,
+        ):
+            session.think("Hello").wait()
+        assert folder.may_have_lost_its_secret()
+    with closing(sqlite3.connect(folder.database)) as db:
+        assert db.execute("SELECT DISTINCT version FROM journal").fetchall() == [(1,)]
+        assert db.execute("SELECT max(due_at_ms) FROM notes WHERE kind = 'to seal'").fetchone() == (
+            0,
+        )

@@ -12,7 +12,11 @@ def test_a_value_is_found_whole_and_a_number_digit_by_digit():
 
 
 def test_a_part_of_a_word_or_number_is_not_the_value():
-    assert not found("173910 and passwords, in 12", "7391", "password", "12")
+    assert not found("173910 and hunter22, at 73.91", "7391", "hunter2")
+
+
+def test_an_ordinary_word_or_a_short_number_is_not_looked_for():
+    assert not found("Reading, at 12", "Reading", "12")
 
 
 def test_only_the_latest_are_kept():

@@ -29,6 +29,13 @@ def shell(command):
 WAIT_FOR_GO = shell("echo ran >> runs; until [ -e go ]; do sleep 0.05; done; echo released")
 
 
+def test_a_tasks_result_reaches_its_program_unmasked(box):
+    found = "It is 4242 4242 4242 4242."
+    assert box.tasks.run("Find it", llm=ScriptedThink(default=found)).result == found
+    assert [task.result for task in box.tasks.list()] == [found]
+    assert "4242 4242" not in str(box.raw.events(box.app_id, box.id))
+
+
 def test_a_task_makes_its_calls_in_order_and_streams_its_steps(box):
     think = ScriptedThink(
         {

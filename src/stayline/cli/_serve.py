@@ -84,6 +84,7 @@ def serve(
         )
 
     with listen(host, port) as listener, folder.served_at(url_of(listener)):
+        folder.master_secret()  # A new folder's is made before its database.
         bound = listener.getsockname()[0]
         _prepare(with_app(settings, agents), local_stands_in=is_loopback(bound))
         _warn_about_blobs(settings, storage)

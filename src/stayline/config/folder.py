@@ -27,6 +27,7 @@ class DataFolder:
         self.database = self.path / "stayline.db"
         self.revoked_keys = self.path / "revoked_keys"
         self._url = self.path / "server.url"
+        self._made_late = self.path / "secret.late"
         self._shortcut = self.path / "talk.html"
 
     @classmethod
@@ -45,6 +46,8 @@ class DataFolder:
             ) from None
 
     def master_secret(self) -> bytes:
+        if self.database.exists() and not self._has_secret():
+            self._made_late.touch()
         secret = os.environ.get("STAYLINE_SECRET") or self._kept("secret", secrets.token_hex(32))
         if len(secret) < 16:
             raise InvalidRequest("STAYLINE_SECRET is too short. Use at least 16 random characters.")
@@ -52,8 +55,14 @@ class DataFolder:
 
     def existing_secret(self) -> bytes | None:
         """The master secret, unless one would have to be made."""
-        exists = os.environ.get("STAYLINE_SECRET") or (self.path / "secret").exists()
-        return self.master_secret() if exists else None
+        return self.master_secret() if self._has_secret() else None
+
+    def may_have_lost_its_secret(self) -> bool:
+        """The one in use was made after the database, as when STAYLINE_SECRET is forgotten."""
+        return self._made_late.exists() and not os.environ.get("STAYLINE_SECRET")
+
+    def _has_secret(self) -> bool:
+        return bool(os.environ.get("STAYLINE_SECRET")) or (self.path / "secret").exists()
 
     def node(self) -> str:
         """The same for all the workers that share this folder, and its workspaces."""

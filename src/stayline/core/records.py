@@ -381,7 +381,7 @@ def decode(
     kind: str, version: int, data: str, unseal: Callable[[str], str] | None = None
 ) -> Record:
     """As it is shown, unless there is a way to `unseal` it."""
-    if version > VERSION or kind not in _KINDS:
+    if version > VERSION:
         raise Unavailable("This session was written by a newer Stayline. Upgrade to open it.")
     fields = json.loads(data)
     if (sealed := fields.pop(_SEALED, None)) and unseal:

@@ -120,13 +120,13 @@ class State:
     def turn_count(self) -> int:
         return self.turns[-1].turn if self.turns else 0
 
-    def forget_old(self) -> None:
+    def forget_old(self, *, tasks: bool = True) -> None:
         """Drops from memory what no model will be sent again. The journal still has it."""
         keep = 2 * self.agent.max_history + _RECENT
         if len(self.history) > keep + _RECENT:
             self.forgotten += len(self.history) - keep
             del self.history[:-keep], self.turns[:-_RECENT]
-        if len(self.tasks) > _RECENT_TASKS:
+        if tasks and len(self.tasks) > _RECENT_TASKS:
             for task in list(self.tasks.values())[:-_RECENT_TASKS]:
                 if task.end and not task.waits:
                     del self.tasks[task.start.task_id]

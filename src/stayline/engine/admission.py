@@ -1,6 +1,7 @@
 """What a client asked for, checked and filled in to make a new session."""
 
 from stayline.config.settings import Config
+from stayline.core.masking import MASK
 from stayline.engine.app import App
 from stayline.engine.runtime import Runtime
 from stayline.engine.variables import check_variables
@@ -10,6 +11,10 @@ from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionSpec
 
 MAX_VARIABLES = 1_000
+_MASKED_HISTORY = (
+    "The history holds masked values, and the model gets only the masks. To give it the real ones, "
+    "start the earlier session again in place of making a new one."
+)
 
 
 async def admitted(
@@ -62,3 +67,9 @@ def for_guest(config: Config, guest: Principal, spec: SessionSpec) -> SessionSpe
     if name not in (None, "default", *config.agents):
         raise NotFound(f"There is no agent named '{name}'.")
     return spec.model_copy(update={"agent": spec.agent.model_copy(update={"extends": name})})
+
+
+def warnings_about(spec: SessionSpec) -> list[tuple[str, str]]:
+    """The code and message of each."""
+    masked = any(MASK in message.content or MASK in message.arguments for message in spec.history)
+    return [("masked_history", _MASKED_HISTORY)] if masked else []

@@ -37,6 +37,7 @@ def embedded_engine(config: Config, data: str | Path | None, app: App | None = N
         raise InvalidRequest(
             f"The server at {url} is using {folder.path}. Connect to it, or name another folder."
         )
-    store = SqliteStore(open_database(config, folder))
+    folder.create()
     secret = folder.master_secret()
+    store = SqliteStore(open_database(config, folder))
     return Engine(config, store, secret, folder=folder, fetches_models=True, app=app)

@@ -12,7 +12,7 @@ from stayline.config.settings import Config
 from stayline.core import records
 from stayline.core.state import State
 from stayline.engine import views
-from stayline.engine.admission import admitted, for_guest
+from stayline.engine.admission import admitted, for_guest, warnings_about
 from stayline.engine.app import App, with_app
 from stayline.engine.capacity import Capacity
 from stayline.engine.clock import Clock, SteadyClock
@@ -80,7 +80,7 @@ class Engine:
     ) -> None:
         config_file = config._file
         self.config = config = with_app(config, app)
-        self._app = app
+        self._app, self._folder = app, folder
         self.clock = Clock()
         self.outbound = Outbound(config.outbound.allow, address[1] if address else None)
         self.catalog = Catalog(config, self.outbound, local_stands_in=local_stands_in)
@@ -139,13 +139,14 @@ class Engine:
 
     def keep_leases(self, *, resume: bool) -> None:
         """From now on, sessions left by a dead process are resumed, or else stopped."""
-        chores = (
+        chores = [
             self._owned.keep_leases(resume=resume),
             self.workspaces.keep(),
             self._runtime.webhooks.keep(),
             self.archive.keep(),
-            seal_old_sessions(self._store, self._runtime.reader, self.clock),
-        )
+        ]
+        if not (self._folder and self._folder.may_have_lost_its_secret()):
+            chores.append(seal_old_sessions(self._store, self._runtime.reader, self.clock))
         self._keeping = list(map(self._runtime.tasks.spawn, chores))
 
     async def join_peers(self) -> None:
@@ -263,7 +264,8 @@ class Engine:
                 self._runtime.capacity.check()
         await self.door.check_sessions(principal)
         spec = await admitted(self._runtime, self._app, principal, spec)
-        problems = [records.ProblemReported("warning", *note) for note in notes]
+        warnings = (*notes, *warnings_about(spec))
+        problems = [records.ProblemReported("warning", *note) for note in warnings]
         made = await self._owned.create(principal.project, spec, problems, session_id)
         info = views.info(made.state, principal.project, made.masker)
         return await self._with_workspace(principal, info, made.state)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from stayline.core import effects, inputs, prompting
 from stayline.core.state import State
+from stayline.engine.masking import Masker
 from stayline.engine.pipeline import Pipeline
 from stayline.engine.runtime import Runtime
 from stayline.protocol.errors import Unavailable
@@ -15,12 +16,16 @@ from stayline.tools.toolbox import Toolbox
 
 class Equipment:
     def __init__(
-        self, runtime: Runtime, pipeline: Pipeline, feed: Callable[[inputs.Input], None]
+        self,
+        runtime: Runtime,
+        pipeline: Pipeline,
+        feed: Callable[[inputs.Input], None],
+        masker: Masker,
     ) -> None:
         self.changing = asyncio.Lock()  # Hold it to open or close.
         self._runtime, self._pipeline, self._feed = runtime, pipeline, feed
         self._toolbox: Toolbox | None = None
-        self._abandoned = False
+        self._masker, self._abandoned = masker, False
 
     async def open(
         self, state: State, agent: AgentSpec, in_workspace: list[ToolSpec]
@@ -28,7 +33,9 @@ class Equipment:
         """`agent` is unsealed. If this fails, what was open before stays in use."""
         if self._abandoned:
             raise Unavailable("The session has been let go. Try again.")
-        toolbox = Toolbox(self._runtime.outbound, agent, state.spec.variables, state.id)
+        toolbox = Toolbox(
+            self._runtime.outbound, agent, state.spec.variables, state.id, self._masker.text
+        )
         try:
             found = await toolbox.open(
                 lambda *warning: self._feed(inputs.Warned(*warning)), self._toolbox

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 from stayline.config.settings import MaskSettings
@@ -20,6 +22,8 @@ from stayline.text.repeats import KnownValues
 _PROSE = {"text", "script", "note", "goodbye", "summary", "message", "reason", "error", "task"}
 _PROSE |= {"material", "ref"}
 _OF_TOOLS = {"arguments", "result"}
+_BETWEEN = "\n\0\n"  # No card spans this.
+_end = itemgetter(1)
 _CONTEXT_CHARS = 120  # A card's number, in words.
 _MASKS = re.compile(re.escape(MASK))
 
@@ -31,6 +35,7 @@ class Masker:
         self._settings, self._vault = settings, vault
         self._values = KnownValues()  # Those that were marked sensitive.
         self._user_said = self._agent_said = self._captioned = self._searched = ""
+        self._user_turn = 0
         self._cards: list[Span] = []
         self._variables: dict[str, str] = {}  # They may be long, and every view shows them.
 
@@ -45,8 +50,7 @@ class Masker:
                 for text in (call.request.arguments, call.result):
                     values += sensitive_values(text, call.sensitive)
         self._values.add(values)
-        for value in state.spec.variables.values():
-            self._variable(value)
+        self.variables(state.spec.variables, state.agent, state.credentials)
 
     def record(self, record: records.Record) -> records.Record:
         """The same object, if there is nothing to mask."""
@@ -67,24 +71,16 @@ class Masker:
 
     def text(self, text: str, before: str = "") -> str:
         """`before` is what the same speaker has just said."""
-        whole, at, pieces = before + text, len(before), list[str]()
-        if spans := self._spans(whole):
-            # No pattern masks a part of a mask, so to mask twice changes nothing.
-            for start, end in sorted(spans + [found.span() for found in _MASKS.finditer(whole)]):
-                if end > at:
-                    pieces += [whole[at:start], MASK] if start >= at or not pieces else []
-                    at = end
-        return "".join(pieces) + whole[at:]
+        whole = before + text
+        return _without(whole, self._spans(whole), len(before), len(whole))
 
     def tool_text(self, text: str, sensitive: Sequence[str] = ()) -> str:
         """Arguments or a result. What was JSON stays so."""
         text = masked_json(text, sensitive)
-        if not self._spans(text):
-            return text
         try:
-            if isinstance(value := json.loads(text), dict | list):
-                masked = self._value(value)
-                return text if masked == value else json.dumps(masked, ensure_ascii=False)
+            if text.lstrip()[:1] in ("{", "["):
+                masked = self._value(value := json.loads(text))
+                return text if masked is value else json.dumps(masked, ensure_ascii=False)
         except (ValueError, RecursionError):
             pass
         return self.text(text)
@@ -94,6 +90,7 @@ class Masker:
     ) -> dict[str, Any]:
         """`templates` are those of its tools' credentials."""
         secret = secret_variables(variables, agent.sensitive, templates, self._vault)
+        self._values.add(str(variables[name]) for name in secret)
         return {
             name: MASK if name in secret else self._variable(v) for name, v in variables.items()
         }
@@ -104,7 +101,8 @@ class Masker:
                 self._values.add([record.text.strip("#*")])
                 return {"text": MASK}
             case records.UserSaid():
-                before = f"{self._user_said} "
+                before = self._user_said + " " * (record.turn != self._user_turn)
+                self._user_turn = record.turn
                 self._user_said = (before + record.text)[-_CONTEXT_CHARS:]
                 return {"text": self.text(record.text, before)}
             case records.RequestQueued(kind="think" | "inject"):
@@ -162,17 +160,60 @@ class Masker:
         return self._variables[value]
 
     def _value(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self._value(key): self._value(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self._value(each) for each in value]
-        if isinstance(value, str):
-            return self.text(value)
-        long = isinstance(value, int) and value >= 1_000
-        return MASK if long and self._spans(str(value)) else value
+        """A JSON value, which is itself if it needs no mask. Its texts are searched as one."""
+        texts = list(_texts_in(value))
+        if not (spans := self._spans(whole := _BETWEEN.join(texts))):
+            return value
+        masked, start = {}, 0
+        for text in texts:
+            end = start + len(text)
+            within = spans[bisect_right(spans, start, key=_end) : bisect_left(spans, (end,))]
+            if within:
+                masked[text] = _without(whole, within, start, end)
+            start = end + len(_BETWEEN)
+        return _replaced(value, masked)
 
     def _spans(self, text: str) -> list[Span]:
         if self._settings.cards and text != self._searched:  # The next record often repeats it.
             self._searched, self._cards = text, list(card_spans(text))
         matches = (found for each in self._settings.patterns for found in each.finditer(text))
-        return self._cards + self._values.spans(text) + [m.span() for m in matches if m[0]]
+        spans = self._cards + self._values.spans(text) + [m.span() for m in matches if m[0]]
+        # No pattern masks a part of a mask, so to mask twice changes nothing.
+        return _merged(spans + [found.span() for found in _MASKS.finditer(text)]) if spans else []
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    """In order, with none that overlap."""
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], end)
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _without(text: str, spans: list[Span], start: int, end: int) -> str:
+    """That part of the text, with a mask for each span."""
+    pieces = []
+    for first, last in spans:
+        if last > start:
+            pieces += [text[start:first], MASK]
+            start = last
+    return "".join(pieces) + text[start:end]
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _texts_in(each)
+    elif isinstance(value, str) or (isinstance(value, int) and value >= 1_000):
+        yield str(value)
+
+
+def _replaced(value: Any, texts: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {texts.get(key, key): _replaced(each, texts) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_replaced(each, texts) for each in value]
+    return texts.get(str(value), value) if isinstance(value, str | int) else value

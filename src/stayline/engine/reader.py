@@ -44,17 +44,18 @@ class Reader:
     def masks(self, text: str) -> bool:
         return self.new("").masker.text(text) != text
 
-    async def load(self, project: str, session_id: str) -> Loaded:
-        """With its real values, and perhaps without its oldest history."""
+    async def load(self, project: str, session_id: str, *, every_task: bool = False) -> Loaded:
+        """With its real values, and perhaps without its oldest history and tasks."""
         stored = await self._store.load(project, session_id)
         loaded = self.new(session_id, stored.sealed_keys)
-        state = stored.snapshot and self.snapshots.state_in(stored.snapshot, session_id)
+        usable = None if every_task else stored.snapshot
+        state = usable and self.snapshots.state_in(usable, session_id)
         loaded = Loaded(state, loaded.vault, loaded.masker) if state else loaded
 
         def fold(row: Row) -> None:
             with _reading(session_id, row):
                 apply(loaded.state, _unsealed(row, loaded), row.at_ms)
-                loaded.state.forget_old()
+                loaded.state.forget_old(tasks=not every_task)
 
         if stored.snapshot and not state:
             async for page in self._pages(project, session_id):

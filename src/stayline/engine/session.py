@@ -50,7 +50,7 @@ class Session:
         self._clock = SteadyClock(runtime.clock.offset_s)  # No deadline of a call ever jumps.
         self.pipeline = Pipeline(runtime, claim, self._clock, self.feed, self)
         self.audience = Audience(state, self.pipeline, self.feed)
-        self.equipment = Equipment(runtime, self.pipeline, self.feed)
+        self.equipment = Equipment(runtime, self.pipeline, self.feed, self.masker)
         self.workplace = Workplace(self)
         self.task_models = TaskModels(runtime, state, vault, self.feed)
         self._holds = 0
@@ -225,6 +225,8 @@ class Session:
         for record in shown:
             if isinstance(record, records.StatusChanged | records.SessionUpdated):
                 change.summary = views.summary(self.state, self.claim.project)
+            if isinstance(record, records.SessionUpdated):  # It may make a variable a secret.
+                self.masker.catch_up(self.state)
             elif isinstance(record, records.ProblemReported):
                 report = log.error if record.severity == "error" else log.warning
                 report(record.message, code=record.code, session=self.state.id)

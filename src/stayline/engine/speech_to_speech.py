@@ -8,6 +8,7 @@ from typing import Protocol
 from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs, link, prompting, tools
 from stayline.core.state import State
+from stayline.engine.late_words import LateWords
 from stayline.engine.model_calls import ModelCalls
 from stayline.engine.model_link import ModelLink, Restart
 from stayline.engine.playout import Playout
@@ -19,8 +20,10 @@ from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.protocol.views import RestartRoute
 from stayline.providers import _realtime as model
 from stayline.providers._catalog import Choice
+from stayline.text.cards import may_go_on
 from stayline.text.output.filter import OutputFilter
 
+_CONTEXT_CHARS = 250
 _FAILURES_IN_A_ROW = 2
 _UNHEARD = ChatMessage("user", "[The user heard none of your last reply. Say it aloud.]")
 
@@ -41,6 +44,7 @@ class _Response:
     voiced: bool
     output: OutputFilter
     text: str = ""  # Words whose audio has not been seen yet.
+    placed: str = ""  # The last of the words that have their audio.
     placed_ms: int = 0  # The audio up to here has its words.
     audio_ms: int = 0
     calls: list[ToolCall] = field(default_factory=list)
@@ -68,6 +72,7 @@ class SpeechToSpeech(Responder):
         self._untold: dict[int, Sequence[ChatMessage]] = {}  # News of replies that ended meanwhile.
         self._orphans: set[int] = set()  # Still playing, though their connection has gone.
         self._unanswered, self._calls = Unanswered(), ModelCalls()
+        self._late_words = LateWords(feed)
         self._image: tuple[bytes, str] | None = None
         self._offered, self._failures, self._heard_from_at = "", 0, 0.0
         self._handle: tuple[Choice, str | None] | None = None
@@ -83,6 +88,7 @@ class SpeechToSpeech(Responder):
         return self._opened()
 
     async def close(self) -> None:
+        self._late_words.flush()
         await super().close()
         await self._link.close()
 
@@ -228,8 +234,13 @@ class SpeechToSpeech(Responder):
         self._unanswered.noticed()
         if isinstance(event, model.UserWords):
             self._unanswered.transcribed(answered=event.answered)
-            self._feed(inputs.Overheard(well_formed(event.text), event.answered))
+            if event.answered and event.text:
+                self._late_words.add(well_formed(event.text))
+            else:
+                self._late_words.flush()
+                self._feed(inputs.Overheard(well_formed(event.text), event.answered))
         elif isinstance(event, model.ResponseBegan):
+            self._late_words.flush()
             self._offered = event.response
             self._unanswered.answered()
             self._feed(inputs.ReplyOffered())
@@ -326,8 +337,11 @@ class SpeechToSpeech(Responder):
 
     def _place_words(self, response: _Response) -> None:
         """Words and audio come apart, in either order. Words belong to the audio that has none."""
-        if text := response.text:
+        text = response.text
+        # A card's number is kept in one piece, or it could not be masked.
+        if text and (response.ended or not may_go_on(response.placed + text)):
             response.text, response.placed_ms = "", response.audio_ms
+            response.placed = (response.placed + text)[-_CONTEXT_CHARS:]
             self._feed(inputs.ClauseReady(response.reply, text, response.audio_ms))
 
 

@@ -11,7 +11,6 @@ from typing import Any, cast
 
 from stayline.core import inputs, records
 from stayline.core.history import Task
-from stayline.core.masking import MASK
 from stayline.core.state import State
 from stayline.engine import views
 from stayline.engine.masking import Masker
@@ -21,7 +20,6 @@ from stayline.engine.runtime import Runtime
 from stayline.engine.session import Session
 from stayline.engine.slices import map_in_slices
 from stayline.engine.task_models import validator_for
-from stayline.engine.transcript import Transcript
 from stayline.net.lines import Line
 from stayline.protocol.errors import InvalidRequest, NotFound, Unsupported
 from stayline.protocol.operations import operations
@@ -155,30 +153,25 @@ class TaskDesk:
         """A live session keeps only its latest tasks in memory."""
         await session.stored()
         reader, claim = self._runtime.reader, session.claim
-        return (await reader.replay(claim.project, claim.session_id, Transcript())).state
+        return (await reader.load(claim.project, claim.session_id, every_task=True)).state
 
 
 def _info(task: Task, masker: Masker) -> ops.TaskInfo:
+    """Its result is for the program that asked, as a command's output is, and so is not masked."""
     start, end = task.start, task.end
     parsed = end and end.status == "finished" and start.output_schema is not None
     latest = task.latest_call and views.masked_use(task.latest_call.use(), masker)
-    result = masker.tool_text(end.result) if end else ""
     return ops.TaskInfo(
         task_id=start.task_id,
         task=masker.text(start.task),
         status=end.status if end else "running",
-        result=result,
-        data=_data(result) if parsed else None,
+        result=end.result if end else "",
+        data=json.loads(end.result) if end and parsed else None,
         steps=task.steps,
         action=f"{latest.name} {latest.arguments}"[:300] if latest else "",
         started_at_ms=task.started_at_ms,
         ended_at_ms=task.ended_at_ms,
     )
-
-
-def _data(result: str) -> Any:
-    """A bare number that was masked is JSON no more."""
-    return result if result == MASK else json.loads(result)
 
 
 def _masked(masker: Masker, step: ops.TaskStep) -> ops.TaskStep:

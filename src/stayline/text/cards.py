@@ -29,18 +29,22 @@ _PASSED_OVER = {"y", "um", "uh", "eh", "dash"}
 
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _GAP = re.compile(r"(?:[,.]|\.\.\.|…)?[ \t\xa0\u2009\u202f]{1,2}|[ ]?[-‐‑–][ ]?")
-_THEN = rf"(?:\.|{_GAP.pattern})"
+_THEN = r"(?:\s{0,2}[-‐‑–—./_]\s{0,2}|(?:,|\.\.\.|…)?\s{1,3})"
 _FOURS, _WITH_SIX = rf"{_THEN}(\d{{4}})" * 3, rf"{_THEN}(\d{{6}}){_THEN}(\d{{4,5}})"
 # In one piece, or in the groups that cards have. They may overlap, so only a digit is consumed.
 _PRINTED = re.compile(
     rf"(\d)(?<![\d+].)(?<!\d\..)(?=(?:(\d{{12,18}})|(\d{{3}})(?:{_FOURS}|{_WITH_SIX}))(?!\d)())"
 )
 _FRACTION_OR_PHONE = re.compile(r"(?:\d\.|\+)\Z")
-# No issuer's numbers begin with 0, 1, 20 or 21. Times, dates and many ids do.
-_ISSUED = re.compile(r"[3-9]|2[2-7]")
+# The first digits and the lengths that card networks use. Times, IMEIs and many ids have others.
+_ISSUED = re.compile(
+    r"(?=[3-9]|2[2-7]).{16}|4.{12}|3[0689].{12}|3[47].{13}|(?=4|3[05689]|220).{17,19}"
+    r"|(?=5[06-9]|6|81).{13,19}"
+)
+_BEGUN = re.compile(r"[3-6]|2[2-7]")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
-_SHORTEST, _LONGEST, _MOSTLY = 13, 19, 12
-_WINDOW, _LONGEST_PRINTED = 20_000, 40
+_LONGEST, _MOSTLY, _BEGINNING = 19, 12, 6
+_WINDOW, _LONGEST_PRINTED, _LONGEST_SAID = 20_000, 40, 250
 _MOST_DICTATED = 32  # Room for an expiry date and a security code, or a false start.
 _MOST_GROUPS, _LONGEST_DICTATION = 1_000, 40_000  # Past these, a text is data, and not speech.
 
@@ -63,6 +67,20 @@ def card_spans(text: str) -> Iterator[Span]:
                 yield printed.start(), printed.end(_PRINTED.groups)
     if len(text) <= _LONGEST_DICTATION:
         yield from _dictated(text)
+
+
+def may_go_on(text: str) -> bool:
+    """Whether it ends in what may be a card's number, so that the next fragment belongs with it."""
+    text = text[-_LONGEST_SAID:]
+    if not (runs := list(_runs(text))):
+        return False
+    digits, after = (
+        "".join(g.digits for g in runs[-1]),
+        _TOKEN.findall(text.lower(), runs[-1][-1].end),
+    )
+    known = (*_NUMBERS, *_REPEATS, *_PASSED_OVER)  # A fragment may end inside a word.
+    ends_so = len(after) <= 2 and all(any(w.startswith(each) for w in known) for each in after)
+    return ends_so and _BEGINNING <= len(digits) < _MOST_DICTATED and bool(_BEGUN.match(digits))
 
 
 def _dictated(text: str) -> Iterator[Span]:
@@ -92,16 +110,16 @@ def _candidates(sizes: list[int]) -> Iterator[tuple[int, int]]:
 
 
 def _is_card(digits: str) -> bool:
-    if not (_SHORTEST <= len(digits) <= _LONGEST and _ISSUED.match(digits)):
+    if not _ISSUED.fullmatch(digits):
         return False
     summed = digits[::-2] + digits[-2::-2].translate(_DOUBLED)
     return (sum(summed.encode()) - ord("0") * len(summed)) % 10 == 0
 
 
 def _is_unfinished(digits: str, sizes: list[int]) -> bool:
-    """Most of a card's number, read out in even groups."""
-    even = set(sizes[:-1]) in ({1}, {2}, {4}) and sizes[-1] <= sizes[0]
-    return even and len(digits) < 16 and digits[0] < "7" and bool(_ISSUED.match(digits))
+    """Most of a card's number, read out digit by digit or in fours."""
+    even = set(sizes[:-1]) in ({1}, {4}) and sizes[-1] <= sizes[0]
+    return even and len(digits) < 16 and bool(_BEGUN.match(digits))
 
 
 def _runs(text: str) -> Iterator[list[_Group]]:

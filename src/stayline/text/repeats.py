@@ -5,20 +5,21 @@ from collections.abc import Iterable, Iterator
 
 from stayline.text.cards import Span
 
-_MOST, _SHORTEST, _LONGEST = 32, 4, 128
-_NUMBER = re.compile(r"\d(?:[\s,.-]{0,2}\d){3,}")
+_MOST, _SHORTEST, _LONGER_THAN_WORDS, _LONGEST = 32, 4, 12, 128
+_NUMBER = re.compile(r"\d(?:(?:[,.]?\s|-)?\d){3,}")
 _DIGIT, _GAP = re.compile(r"\d"), re.compile(r"\D+")
 
 
 class KnownValues:
-    """The latest few that are long enough not to be ordinary words and numbers."""
+    """The latest few that cannot be taken for ordinary words and numbers."""
 
     def __init__(self) -> None:
         self._values: dict[str, None] = {}
 
     def add(self, values: Iterable[str]) -> None:
         for value in values:
-            if _SHORTEST <= len(value) <= _LONGEST:
+            stands_out = len(value) >= _LONGER_THAN_WORDS or _DIGIT.search(value)
+            if _SHORTEST <= len(value) <= _LONGEST and stands_out:
                 self._values.pop(value, None)
                 self._values[value] = None
                 if len(self._values) > _MOST:

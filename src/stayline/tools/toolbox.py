@@ -13,7 +13,6 @@ from stayline.protocol.errors import Unavailable
 from stayline.protocol.specs import AgentSpec, HttpCall, ToolSpec
 from stayline.protocol.tool_results import FAILED
 from stayline.protocol.views import ToolOutcome
-from stayline.text.cards import card_spans
 from stayline.tools import http
 from stayline.tools.outcomes import Result, cause, not_run, unknown
 from stayline.tools.redaction import Redactor
@@ -40,8 +39,9 @@ class Toolbox:
         agent: AgentSpec,
         variables: Mapping[str, object],
         session_id: str = "",
+        mask: Callable[[str], str] = str,
     ) -> None:
-        self._log = log.bind(session=session_id)
+        self._log, self._mask = log.bind(session=session_id), mask
         self._outbound, self._agent, self._variables = outbound, agent, variables
         self._redact = Redactor(agent, Values(variables))
         self._tools: dict[str, tuple[ToolSpec, Runner]] = {
@@ -131,8 +131,8 @@ class Toolbox:
         except TimeoutError:
             return unknown("the tool never answered")
         except http.Crashed as error:
-            discreet = spec.sensitive or self._agent.sensitive or any(card_spans(str(error)))
-            told = {} if discreet else {"answer": str(error)}
+            discreet = spec.sensitive or self._agent.sensitive
+            told = {} if discreet else {"answer": self._mask(str(error))}
             self._log.warning(f"The server of the tool {name} answered 500", **told)
             return "error", f"HTTP 500. {FAILED}"
         except Exception as error:

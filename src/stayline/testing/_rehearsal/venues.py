@@ -62,6 +62,8 @@ async def virtual(agent: Agent, spec: SessionSpec) -> AsyncIterator[Venue]:
         raise InvalidRequest(
             "A workspace cannot run on virtual time. Pass real_audio=True, or workspace=False."
         )
+    if "cards" not in config.mask.model_fields_set:  # So that a test can expect the right one.
+        config = config.model_copy(update={"mask": config.mask.model_copy(update={"cards": False})})
     spec = spec.model_copy(update={"agent": own.model_copy(update={"workspace": None})})
 
     engine = Engine(
