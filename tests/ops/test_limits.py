@@ -187,7 +187,7 @@ def test_a_callers_limits_are_smaller_than_a_keys(server):
             answers = [next_answer(ws) for _ in range(50)]
             if refusals := [each["message"] for each in answers if each["type"] == "rejected"]:
                 break
-    assert "caller_requests_per_second" in refusals[0]
+    assert "caller_commands_per_second" in refusals[0]
 
 
 def next_answer(ws):

@@ -290,7 +290,10 @@ def test_a_call_through_another_node_ends_with_its_client_but_not_with_that_node
     eventually(lambda: not home.run(session, "pgrep -x sleep"), 20)
 
     with ThreadPoolExecutor() as pool:
-        pool.submit(run, json={"command": "sh gate.sh > said"})
+        # With a client of its own, as the node's is closed with it, and would wait out its time.
+        url = f"{away.url}/api/v1/sessions/{session}/workspace/command/run"
+        asked = {"json": {"command": "sh gate.sh > said"}, "headers": away.api.headers}
+        pool.submit(httpx2.post, url, **asked, trust_env=False, timeout=60)
         eventually(lambda: home.run(session, "cat runs"))
         away.kill()
         away.start()

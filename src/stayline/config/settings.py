@@ -99,7 +99,7 @@ class StoreSettings(Input):
 
 class LimitSettings(Input):
     requests_per_second: float = Field(default=500, ge=1)
-    caller_requests_per_second: float = Field(default=20, ge=1)
+    caller_commands_per_second: float = Field(default=20, ge=1)
     active_sessions: int = Field(default=5_000, ge=1)
 
 

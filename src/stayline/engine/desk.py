@@ -31,8 +31,7 @@ class Desk:
     ) -> None:
         """One from a connection, which no limit has yet been held against."""
         state, quotas = self._session.state, self._session.runtime.quotas
-        # A tool has had its effect by now, so its result is never turned away.
-        if not (isinstance(command, commands.ToolResult) and command.call_id in state.unsettled):
+        if self._counts(command):
             own = self._for_caller and principal.kind == "client"  # It may have come by a grant.
             quotas.spend_request(principal.delegate("caller", state.id) if own else principal)
         async with self._in_order:
@@ -47,6 +46,8 @@ class Desk:
 
         `audio_ms` is how much of the caller's audio came before it.
         """
+        if principal.kind not in ("operator", "client") and self._counts(command):
+            self._session.runtime.quotas.spend_end_users_command(self._session.state.id)
         if not principal.controls:
             self._check_callers(command)
             # Or a caller could use up an id, and make a controller's command look like a repeat.
@@ -179,6 +180,11 @@ class Desk:
     def detach(self, connection: Connection, *, dropped: bool) -> None:
         self._session.audience.remove(connection, dropped=dropped)
         self._session.release_if_unused()
+
+    def _counts(self, command: commands.Command) -> bool:
+        """Against a limit. A tool has had its effect by now, so its result is never turned away."""
+        unsettled = self._session.state.unsettled
+        return not (isinstance(command, commands.ToolResult) and command.call_id in unsettled)
 
     def _check_callers(self, command: commands.Command) -> None:
         """Refuses what a caller's token does not allow."""

@@ -42,13 +42,14 @@ class Quotas:
 
     def spend_request(self, who: Principal) -> None:
         """A token has an allowance of its own, so that a visitor cannot use up the key's."""
-        if not _is_limited(who):
-            return
-        setting = "requests_per_second"
-        if who.session_id:  # It is one end user's.
-            setting = min(setting, f"caller_{setting}", key=lambda s: getattr(self._settings, s))
+        if _is_limited(who):
+            self._spend((who.key_id, who.kind, who.session_id), "requests_per_second")
+
+    def spend_end_users_command(self, session_id: str) -> None:
+        self._spend(session_id, "caller_commands_per_second")
+
+    def _spend(self, holder: object, setting: str) -> None:
         rate, now_ms = getattr(self._settings, setting), self._steady.now_ms()
-        holder = (who.key_id, who.kind, who.session_id)
         full_at_ms = max(self._full_at_ms.get(holder, 0), now_ms) + 1000 / rate
         if full_at_ms > now_ms + _BURST_S * 1000:
             raise self._metrics.refused(
