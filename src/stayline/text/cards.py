@@ -60,6 +60,8 @@ class _Group:
 
 def card_spans(text: str) -> Iterator[Span]:
     """Where each Luhn-valid number is, and any that the end of the text has cut short."""
+    if len(text) < _LONGEST_SAID and _most_digits(text) < _MOSTLY:  # As in nearly every sentence.
+        return
     for at in range(0, len(text), _WINDOW):  # No other thread can run during one search.
         for printed in _PRINTED.finditer(text, at, at + _WINDOW + _LONGEST_PRINTED):
             digits = _in_ascii("".join(printed.groups("")))
@@ -81,6 +83,12 @@ def may_go_on(text: str) -> bool:
     known = (*_NUMBERS, *_REPEATS, *_PASSED_OVER)  # A fragment may end inside a word.
     ends_so = len(after) <= 2 and all(any(w.startswith(each) for w in known) for each in after)
     return ends_so and _BEGINNING <= len(digits) < _MOST_DICTATED and bool(_BEGUN.match(digits))
+
+
+def _most_digits(text: str) -> int:
+    tokens = _TOKEN.findall(text.lower())
+    words = sum(map(_NUMBERS.__contains__, tokens)) + sum(map(_REPEATS.__contains__, tokens))
+    return 2 * words + sum(map(len, filter(str.isdecimal, tokens)))
 
 
 def _dictated(text: str) -> Iterator[Span]:

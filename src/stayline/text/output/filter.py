@@ -81,7 +81,10 @@ class OutputFilter:
                 taken = character in _MARKER_STARTS and (yield from self._marker(character))
                 taken = taken or (character in "{[" and (yield from self._data()))
             if not taken:
-                self._shown.add(self._text.take(1))
+                # No marker or call begins inside a word.
+                self._shown.add(
+                    self._text.take_letters() if character.isalpha() else self._text.take(1)
+                )
             previous = " " if taken else character
             previous = previous if self._shown.begun else "\n"
         self._shown.finish()

@@ -39,6 +39,13 @@ class Lookahead:
         self._at += len(taken)
         return taken
 
+    def take_letters(self) -> str:
+        """The next character, and the letters after it that have come."""
+        characters, end = self._characters, self._at + 1
+        while end < len(characters) and characters[end].isalpha():
+            end += 1
+        return self.take(end - self._at)
+
     def peek(self, offset: int = 0) -> Wait[str]:
         """One character, or "" past the end."""
         while (at := self._at + offset) >= len(self._characters):

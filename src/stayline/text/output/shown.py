@@ -23,11 +23,11 @@ class Shown:
         return self._said + gap + "".join(self._spaces[-1][-_CONTEXT:] or self._spaces[0][-1:])
 
     def add(self, text: str) -> None:
-        for character in text:
-            if character.isspace():
-                self._spaces[-1].append(character)
+        for piece in (text,) if text.isalpha() else text:
+            if piece.isspace():
+                self._spaces[-1].append(piece)
             else:
-                said = self._space_before(character) + character
+                said = self._space_before(piece[0]) + piece
                 self._ready.append(said)
                 self._said = (self._said + said)[-_CONTEXT:]
                 self._spaces, self._parts_words = [[]], False
