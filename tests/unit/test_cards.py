@@ -43,6 +43,8 @@ def test_every_digit_of_a_card_is_found(body, grouping, gap):
         ("", "4111\n1111\r\n1111 — 1111", ""),
         ("", "4111/1111   1111_1111", ""),
         ("", "3056 930902 5904", ""),
+        ("It is ", "41111111111111111229", "."),
+        ("It is ", "411111 11111111111229123", "."),
         ("卡号", "４１１１１１１１１１１１１１１１", "。"),
         ("", "4 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1", " 1 2 2 7 is all"),
         ("", "Forty-two forty two, 42, " + "forty two " * 4 + "forty-two", " it is"),
@@ -70,6 +72,7 @@ def test_a_card_among_other_things(before, card, after):
         "2027-01-02 08:49:05",
         "My IMEI is 356938035643809",
         "Slots are 30 35 40 45 50 55",
+        "Call 411-111-1111, 111-111-0188",
         "One or two, or three.",
     ],
 )

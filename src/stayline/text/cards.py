@@ -43,7 +43,7 @@ _ISSUED = re.compile(
 )
 _BEGUN = re.compile(r"[3-6]|2[2-7]")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
-_LONGEST, _MOSTLY, _BEGINNING = 19, 12, 6
+_BEGINNING, _MOSTLY, _LONGEST, _WITH_CODES = 6, 12, 19, 24
 _WINDOW, _LONGEST_PRINTED, _LONGEST_SAID = 20_000, 40, 250
 _MOST_DICTATED = 32  # Room for an expiry date and a security code, or a false start.
 _MOST_GROUPS, _LONGEST_DICTATION = 1_000, 40_000  # Past these, a text is data, and not speech.
@@ -102,7 +102,8 @@ def _dictated(text: str) -> Iterator[Span]:
         for first, last in _candidates(sizes):
             if _is_card(digits[offsets[first] : offsets[last]]):
                 yield run[first].start, run[last - 1].end
-        if _is_unfinished(digits, sizes) and not _TOKEN.search(text, run[-1].end):
+        cut_short = _is_unfinished(digits, sizes) and not _TOKEN.search(text, run[-1].end)
+        if cut_short or _runs_on(digits, sizes):
             yield run[0].start, run[-1].end
 
 
@@ -122,6 +123,13 @@ def _is_card(digits: str) -> bool:
         return False
     summed = digits[::-2] + digits[-2::-2].translate(_DOUBLED)
     return (sum(summed.encode()) - ord("0") * len(summed)) % 10 == 0
+
+
+def _runs_on(digits: str, sizes: list[int]) -> bool:
+    """A recogniser may write a card's number, expiry date and security code as one."""
+    if not (_LONGEST <= len(digits) <= _WITH_CODES and max(sizes) > 4 and _BEGUN.match(digits)):
+        return False
+    return _is_card(digits[:16]) or _is_card(digits[:15])
 
 
 def _is_unfinished(digits: str, sizes: list[int]) -> bool:
