@@ -8,6 +8,7 @@ import pytest
 from stayline.protocol import commands
 from stayline.protocol.specs import AudioFormat
 from stayline.sdk._channel import Inbox
+from stayline.store.sessions import Fenced
 from stayline.testing import ScriptedThink, babble
 
 
@@ -126,3 +127,21 @@ async def test_a_drain_moves_calls_at_one_pace_and_a_speaker_last(rig, calls):
 
 async def test_a_drain_stops_pacing_when_nobody_takes_its_calls(rig):
     assert max(await drain(rig, 40, taken=False)) < 2
+
+
+async def test_a_worker_that_froze_as_it_took_over_does_not_use_the_session(rig, monkeypatch):
+    await rig.start(text_only=True)
+    await rig.engine.let_go(stop_sessions=False)
+    frozen = rig.new_engine()
+    load = frozen._runtime.reader.load
+
+    async def load_and_freeze(*key):
+        loaded = await load(*key)
+        await frozen._store.claim(*key, "another", 0, over=frozen._runtime.peers.name)
+        await asyncio.sleep(2)
+        return loaded
+
+    monkeypatch.setattr(frozen._runtime.reader, "load", load_and_freeze)
+    with pytest.raises(Fenced):
+        async with frozen._owned.use("default", rig.id):
+            pass

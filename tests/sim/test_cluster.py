@@ -17,9 +17,7 @@ from stayline.testing._sim.cluster.world import Cluster
 
 def test_the_promises_hold_through_every_kind_of_fault():
     faults = set()
-    # In 711, 1038 and 1190 a reply is heard and never stored. In 2535 a client returns mid-stop.
-    # In 8016 a worker freezes as it takes over, and wakes when it has been replaced.
-    for seed in (*range(25), 711, 1038, 1190, 2535, 8016):
+    for seed in (*range(25), 1279, 1720):  # In those two, a reply is heard and never stored.
         (cluster := Cluster(seed)).run()
         faults |= {fault.split()[0] for fault in cluster.faults}
     assert faults == {"kill", "freeze", "drain", "drop", "black-hole", "outage", "pause"}
