@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 
-from stayline.core import records
+from stayline.core.journal import records
 from stayline.protocol.specs import SessionSpec, Status
 from stayline.protocol.views import SessionSummary
 from stayline.store.sessions import Change, Row, Store

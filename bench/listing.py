@@ -25,7 +25,7 @@ from bench.meters import NO_RATE_LIMIT, client, cpu_ms, leave_a_core
 from bench.servers import KEY, Running, running
 from stayline.config.folder import DataFolder
 from stayline.config.settings import StoreSettings
-from stayline.engine.ops import api_keys
+from stayline.engine.auth import api_keys
 from stayline.store.database import Database
 from stayline.store.postgres import open_store
 from stayline.store.sessions import Store

@@ -21,7 +21,7 @@ from stayline.protocol import commands
 from stayline.protocol.specs import AgentSpec, SessionSpec
 from stayline.protocol.turns import TurnSettings
 from stayline.providers import ChatMessage, Listen, Prompt, Speak, Think
-from stayline.providers._catalog import Catalog
+from stayline.providers._registry.catalog import Catalog
 from stayline.sdk._remote import RemoteChannel
 from stayline.testing import SimulatedCaller
 from stayline.text.clauses import ClauseSplitter

@@ -15,8 +15,8 @@ from stayline import Agent, Stayline
 from stayline.net.outbound import Outbound
 from stayline.protocol.options import GeminiLiveOptions
 from stayline.providers import Prompt
-from stayline.providers._adapter import Endpoint
-from stayline.providers._gemini_live import GeminiLiveModel
+from stayline.providers._shared.adapter import Endpoint
+from stayline.providers._vendors.gemini.live import GeminiLiveModel
 from stayline.testing import GeminiLiveStandIn, SimulatedCaller
 
 CONFIG = """

@@ -23,7 +23,7 @@ from bench.meters import HEADERS
 from bench.servers import KEY, running
 from stayline.engine.admission import MAX_VARIABLES
 from stayline.providers import Prompt, Think
-from stayline.server.message_limits import MAX_VALUES
+from stayline.server.http.message_limits import MAX_VALUES
 
 TARGET_MS = 50
 MB = 3_000_000

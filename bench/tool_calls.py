@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from bench.tool_prompts import HELD_OUT, TUNING, Said, Scene
 from stayline.protocol.specs import AgentSpec
 from stayline.providers import ChatMessage, Prompt, ProviderError, ToolCall
-from stayline.providers._local import LocalThink
+from stayline.providers._vendors.local import LocalThink
 from tests.models.local_stages import fetched
 
 OFF = {"tool_confidence": 0, "ask_for_missing": False}

@@ -24,8 +24,8 @@ from bench.live_replay import gemini, openai
 from bench.live_replay.recording import Json, Outcome, leaves
 from stayline.net.outbound import Outbound
 from stayline.providers import Audio, ProviderError, ToolCall
-from stayline.providers import _realtime as model
-from stayline.providers._adapter import Endpoint
+from stayline.providers._interfaces import realtime as model
+from stayline.providers._shared.adapter import Endpoint
 
 _SETTLE_S = 0.2  # For one side to take in what the other has sent.
 

@@ -8,7 +8,7 @@ from bench.live_replay.recording import Json, Outcome
 from stayline.protocol.options import GeminiLiveOptions
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import Audio, ChatMessage, Prompt, ToolCall
-from stayline.providers._gemini_live import GeminiLiveModel
+from stayline.providers._vendors.gemini.live import GeminiLiveModel
 from stayline.testing._gemini_live.wire import camel
 
 ADAPTER = GeminiLiveModel

@@ -9,7 +9,7 @@ from bench.live_replay.recording import Json, Outcome
 from stayline.protocol.options import OpenAIRealtimeOptions
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import Audio, ChatMessage, Prompt, ToolCall
-from stayline.providers._openai_realtime import OpenAIRealtimeModel
+from stayline.providers._vendors.openai.realtime import OpenAIRealtimeModel
 
 ADAPTER = OpenAIRealtimeModel
 MEANT = re.compile(r"output_modalities")  # Some recorded clients asked for text. We never do.

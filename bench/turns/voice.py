@@ -8,9 +8,9 @@ import soxr
 
 from bench.turns.sounds import RATE, Samples, faded, lips_closed, trimmed
 from stayline.audio.silero import import_onnxruntime
-from stayline.providers._local.checkpoint import read_json
-from stayline.providers._local.piper_voice import PiperFormat, hub_name
-from stayline.providers._local.store import ModelFiles, cache_folder
+from stayline.providers._vendors.local.checkpoint import read_json
+from stayline.providers._vendors.local.piper_voice import PiperFormat, hub_name
+from stayline.providers._vendors.local.store import ModelFiles, cache_folder
 
 # As text, these would be spelled out. Each is phonemes, and how far they are drawn out.
 _HUMS = {"Mm-hmm.": ("mˈm hˈm.", 1.1), "Uh-huh.": ("ˈʌ hˈʌ.", 1.0)}

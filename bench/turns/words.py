@@ -8,10 +8,10 @@ from bench.turns.corpus import CACHE
 from stayline.audio.pcm import Audio
 from stayline.protocol.options import LocalListenOptions
 from stayline.providers import Listen
-from stayline.providers._local.store import ModelFiles, cache_folder
-from stayline.providers._local.whisper import Whisper
-from stayline.providers._local.whisper_format import WhisperFormat
-from stayline.providers._local.worker import Job
+from stayline.providers._vendors.local.store import ModelFiles, cache_folder
+from stayline.providers._vendors.local.whisper import Whisper
+from stayline.providers._vendors.local.whisper_format import WhisperFormat
+from stayline.providers._vendors.local.worker import Job
 
 _OPTIONS = LocalListenOptions()
 _VERSION = 1  # Raise it when the same audio and options would give other words.

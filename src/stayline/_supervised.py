@@ -29,7 +29,7 @@ def _load() -> None:
     _give_way()
     with suppress(Exception):  # The main thread meets the same error, and reports it.
         from stayline.cli import _worker  # noqa: F401
-        from stayline.server.warming import warm
+        from stayline.server.process.warming import warm
 
         warm()
 

@@ -9,7 +9,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import Error, expect
 
-from stayline.server.static_files import PAGE
+from stayline.server.web.static_files import PAGE
 from tests.browser.pages import TALKING, button, site
 from tests.servers import KEY, SCRIPTED, Server
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stayline.server.static_files import PAGE
+from stayline.server.web.static_files import PAGE
 from tests.browser.pages import site
 from tests.reconnecting.script import FRAME_SAMPLES, RATE, each_scenario, play
 

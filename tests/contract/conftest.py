@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from stayline.net.outbound import Outbound
-from stayline.providers._adapter import Endpoint
+from stayline.providers._shared.adapter import Endpoint
 from tests.contract.vendors import KEY, OPENAI
 
 

@@ -7,7 +7,7 @@ from cartesia import AsyncCartesia, types
 
 from stayline import CartesiaTTS
 from stayline.protocol.errors import InvalidRequest, ProviderError
-from stayline.providers._failures import Outage
+from stayline.providers._interfaces.failures import Outage
 from tests.contract.rows.cartesia import ROWS
 from tests.contract.vendors import KEY, opened, parsed, said, until
 

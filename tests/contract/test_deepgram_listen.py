@@ -8,7 +8,7 @@ import pytest
 from stayline import Agent, DeepgramSTT, DeepgramTTS
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers import Audio, Prompt
-from stayline.providers._deepgram import stream
+from stayline.providers._vendors.deepgram import stream
 from stayline.testing import ScriptedThink, SimulatedCaller, babble
 from tests.contract.rows.deepgram import DEEPGRAM
 from tests.contract.vendors import KEY, OPENAI, UTTERANCE, opened

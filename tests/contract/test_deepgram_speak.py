@@ -7,8 +7,8 @@ import pytest
 from stayline import DeepgramTTS
 from stayline.protocol.errors import InvalidRequest
 from stayline.providers import Prompt, ProviderError
-from stayline.providers._deepgram import voice
-from stayline.providers._deepgram.allowance import Allowance
+from stayline.providers._vendors.deepgram import voice
+from stayline.providers._vendors.deepgram.allowance import Allowance
 from tests.contract.rows.deepgram import DEEPGRAM
 from tests.contract.test_deepgram_listen import until
 from tests.contract.vendors import KEY, opened

@@ -8,7 +8,7 @@ from deepgram.speak.v1.types import SpeakV1Text
 from deepgram.speak.v2.types import SpeakV2Speak
 from pydantic import BaseModel
 
-from stayline.providers._deepgram import stream
+from stayline.providers._vendors.deepgram import stream
 from stayline.testing._stand_in_socket import StandInSocket
 from tests.contract.rows.deepgram import DEEPGRAM
 from tests.contract.test_deepgram_listen import say, until

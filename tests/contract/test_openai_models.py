@@ -11,8 +11,8 @@ from pydantic import TypeAdapter
 from stayline import tool
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, Image, Prompt, ProviderError, ToolCall
-from stayline.providers._failures import Outage
-from stayline.providers._schemas import offered
+from stayline.providers._interfaces.failures import Outage
+from stayline.providers._shared.schemas import offered
 from stayline.testing._openai import responses
 from stayline.testing._stand_in import Response
 from tests.contract.test_openai import assert_fits

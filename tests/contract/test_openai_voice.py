@@ -7,7 +7,7 @@ import pytest
 from openai.types.realtime import RealtimeClientEventParam
 
 from stayline.providers import ProviderError
-from stayline.providers._failures import KeyRejected, Outage, Slip
+from stayline.providers._interfaces.failures import KeyRejected, Outage, Slip
 from stayline.testing._stand_in import Response
 from tests.contract.test_openai import assert_fits
 from tests.contract.test_socket_contexts import TEXT, interrupt

@@ -6,7 +6,7 @@ from base64 import b64encode
 import pytest
 
 from stayline.protocol.errors import InvalidRequest, ProviderError
-from stayline.providers._roles import WordEnd
+from stayline.providers._interfaces.stages import WordEnd
 from tests.contract.rows import cartesia, elevenlabs
 from tests.contract.vendors import opened, said, until
 

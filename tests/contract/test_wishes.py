@@ -6,7 +6,7 @@ from stayline.config.settings import Config
 from stayline.net.outbound import Outbound
 from stayline.protocol.specs import AgentSpec
 from stayline.providers import Prompt, ProviderError
-from stayline.providers._catalog import Catalog, _learnt
+from stayline.providers._registry.catalog import Catalog, _learnt
 from stayline.testing import GeminiStandIn
 from stayline.testing._stand_in import Rejected
 from tests.contract.test_think import ASK, TOOLS

@@ -9,8 +9,8 @@ from weakref import WeakSet
 from pydantic import BaseModel, TypeAdapter
 
 from stayline.providers import Audio, ChatMessage, Prompt
-from stayline.providers._openai import OpenAIListen, OpenAISpeak, OpenAIThink
-from stayline.providers._roles import Provider
+from stayline.providers._interfaces.stages import Provider
+from stayline.providers._vendors.openai import OpenAIListen, OpenAISpeak, OpenAIThink
 from stayline.testing._openai import OpenAIStandIn
 
 KEY = "sk-test/0123456789abcdef"

@@ -6,8 +6,8 @@ import json
 import pytest
 from websockets.sync.client import connect
 
+from stayline.engine.base.task_group import Tasks
 from stayline.engine.embed import embedded_engine, load_config
-from stayline.engine.tasks import Tasks
 from stayline.protocol.principal import Principal
 from stayline.server.dialects.deepgram import agent_socket, settings
 from stayline.testing import OpenAIStandIn, babble

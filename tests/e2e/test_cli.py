@@ -7,7 +7,7 @@ from stayline.audio.files import read_audio, wav_bytes
 from stayline.audio.pcm import Audio
 from stayline.cli import _keys
 from stayline.config.folder import DataFolder
-from stayline.engine.backup import making, restoring
+from stayline.engine.ops.backup import making, restoring
 from stayline.testing import OpenAIStandIn, babble
 from tests.commands import stayline
 from tests.servers import KEY, SCRIPTED, Server

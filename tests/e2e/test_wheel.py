@@ -61,7 +61,7 @@ def test_it_hears_answers_and_serves_its_pages(python, tmp_path):
             for page in "/", "/console":
                 assert "<script" in browser.get(page, follow_redirects=True).text
             for url, path in SCRIPTS.items():
-                assert browser.get(url).content == (PACKAGE / "server" / path).read_bytes()
+                assert browser.get(url).content == (PACKAGE / "server/web" / path).read_bytes()
 
 
 def test_it_has_every_file_of_the_package(python):

@@ -1,7 +1,7 @@
 import pytest
 
 from stayline.config.settings import ServerSettings
-from stayline.engine import capacity
+from stayline.engine.base import capacity
 from stayline.protocol.errors import Overloaded
 
 

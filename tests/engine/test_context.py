@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stayline.engine.fitting import estimate, fitted
+from stayline.engine.pipeline.context_window import estimate, fitted
 from stayline.protocol import commands
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, ContextTooLong, Prompt, ToolCall

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from stayline.core.reply import Reply
+from stayline.core.turns.reply import Reply
 from stayline.protocol import commands
 from stayline.protocol.errors import ProviderError, Unavailable
 from stayline.protocol.specs import AudioFormat

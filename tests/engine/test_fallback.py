@@ -6,8 +6,8 @@ import pytest
 
 from stayline.protocol import commands
 from stayline.providers import Speak, WordEnd
-from stayline.providers._failures import KeyRejected, Outage, Slip
-from stayline.providers._roles import StreamingListen
+from stayline.providers._interfaces.failures import KeyRejected, Outage, Slip
+from stayline.providers._interfaces.stages import StreamingListen
 from stayline.testing import ScriptedListen, ScriptedSpeak, ScriptedThink, babble, tone
 
 

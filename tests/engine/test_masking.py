@@ -11,7 +11,7 @@ from stayline.engine.engine import Engine
 from stayline.protocol import commands
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.specs import SessionFilter
-from stayline.providers._realtime import UserWords
+from stayline.providers._interfaces.realtime import UserWords
 from stayline.sdk._channel import Inbox
 from stayline.sdk._embedded import EmbeddedChannel
 from stayline.store.sqlite import SqliteStore

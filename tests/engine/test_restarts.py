@@ -6,7 +6,7 @@ import tracemalloc
 
 import pytest
 
-from stayline.core.turn import _rest_of
+from stayline.core.turns.agent_turn import _rest_of
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest
 from stayline.testing import ScriptedListen, ScriptedRealtime, ScriptedSpeak, ScriptedThink, babble

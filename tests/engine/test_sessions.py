@@ -3,7 +3,7 @@ import itertools
 
 import pytest
 
-from stayline.core.lifecycle import TRANSITIONS
+from stayline.core.session.lifecycle import TRANSITIONS
 from stayline.protocol import commands
 from stayline.protocol.errors import NotFound, Unavailable, WrongState
 from stayline.protocol.specs import SessionFilter

@@ -8,7 +8,7 @@ import pytest
 from stayline.audio.pcm import Audio
 from stayline.protocol import commands
 from stayline.protocol.specs import AudioFormat
-from stayline.providers._roles import Listen, Speak, Transcript
+from stayline.providers._interfaces.stages import Listen, Speak, Transcript
 from stayline.testing import ScriptedListen, ScriptedRealtime, ScriptedThink, babble
 from tests.programs import spoken
 

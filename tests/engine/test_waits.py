@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from stayline.protocol import commands, events
-from stayline.providers._roles import Speak
+from stayline.providers._interfaces.stages import Speak
 from stayline.sdk._channel import Inbox
 from stayline.testing import ScriptedListen, ScriptedRealtime, ScriptedThink, babble
 

@@ -8,7 +8,7 @@ import os
 import pytest
 
 from stayline.config.settings import Config
-from stayline.providers._vendors import VENDORS
+from stayline.providers._registry.vendors import VENDORS
 from stayline.testing._live import check_providers, table
 from tests.live.stand_ins import stand_in
 

@@ -4,8 +4,8 @@ import threading
 
 from stayline.protocol.options import LocalListenOptions
 from stayline.providers import Audio, ContextTooLong, Listen, Speak, WordEnd
-from stayline.providers._adapter import Adapter
-from stayline.providers._local import worker
+from stayline.providers._shared.adapter import Adapter
+from stayline.providers._vendors.local import worker
 
 
 class Keyterms(Adapter, Listen):

@@ -4,7 +4,7 @@ import asyncio
 import re
 
 from stayline.providers import Audio, ChatMessage, Prompt
-from stayline.providers._adapter import Endpoint
+from stayline.providers._shared.adapter import Endpoint
 
 SMALL_LLAMA = "HuggingFaceTB/SmolLM2-135M-Instruct"
 INSTRUCTIONS = "You are a helpful voice assistant. Answer in one short sentence."

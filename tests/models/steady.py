@@ -12,8 +12,8 @@ import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from stayline.providers._local import LocalListen, LocalSpeak, LocalThink
-from stayline.providers._local.store import cache_folder
+from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink
+from stayline.providers._vendors.local.store import cache_folder
 from tests.models.local_stages import SMALL_LLAMA, make, voiced
 
 

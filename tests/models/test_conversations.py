@@ -14,7 +14,7 @@ from stayline.config.settings import Config
 from stayline.net.outbound import Outbound
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import AgentSpec
-from stayline.providers._catalog import Catalog
+from stayline.providers._registry.catalog import Catalog
 from stayline.testing import SimulatedCaller, tone
 from tests.commands import stayline
 from tests.models.steady import clearly_spoken

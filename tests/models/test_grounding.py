@@ -4,7 +4,7 @@ import pytest
 
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, Prompt, ToolCall
-from stayline.providers._local.grounding import invented
+from stayline.providers._vendors.local.grounding import invented
 
 
 def check(name, value, said, instructions="", language="en", **schema):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stayline.providers import Audio, Prompt
-from stayline.providers._local import LocalListen, LocalSpeak
+from stayline.providers._vendors.local import LocalListen, LocalSpeak
 from tests.models.local_stages import fetched, voiced
 
 pytestmark = pytest.mark.models

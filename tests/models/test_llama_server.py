@@ -10,10 +10,10 @@ import pytest
 from stayline.net.outbound import Outbound
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, ContextTooLong
-from stayline.providers._adapter import Endpoint
-from stayline.providers._failures import KeyRejected
-from stayline.providers._local import LocalThink
-from stayline.providers._openai import OpenAIThink
+from stayline.providers._interfaces.failures import KeyRejected
+from stayline.providers._shared.adapter import Endpoint
+from stayline.providers._vendors.local import LocalThink
+from stayline.providers._vendors.openai import OpenAIThink
 from tests.models.local_stages import answer, asking, make
 
 pytestmark = pytest.mark.models

@@ -1,5 +1,5 @@
 from stayline.providers import ChatMessage, Prompt
-from stayline.providers._local.chat import chat_request
+from stayline.providers._vendors.local.chat import chat_request
 
 
 def test_the_user_goes_first_and_the_sides_take_turns():

@@ -8,8 +8,8 @@ import pytest
 from huggingface_hub import constants
 
 from stayline.providers import Prompt, ProviderError
-from stayline.providers._adapter import Download
-from stayline.providers._local import LocalListen, LocalSpeak, LocalThink, gguf_convert
+from stayline.providers._shared.adapter import Download
+from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink, gguf_convert
 from tests.models.local_hub import Hub, write_tiny_llama
 from tests.models.local_stages import fetched, make
 
@@ -176,7 +176,7 @@ import asyncio, sys
 for module in "ctranslate2 gguf huggingface_hub piper tokenizers xllamacpp".split():
     sys.modules[module] = None
 from stayline.providers import Prompt, ProviderError
-from stayline.providers._local import LocalListen, LocalSpeak, LocalThink
+from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink
 from tests.models.local_stages import make
 
 for stage in map(make, (LocalListen, LocalThink, LocalSpeak)):

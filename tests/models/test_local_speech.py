@@ -6,9 +6,9 @@ import pytest
 
 from stayline.audio.files import read_audio
 from stayline.providers import Audio, Prompt, ProviderError
-from stayline.providers._local import LocalListen, LocalSpeak
-from stayline.providers._local.whisper import repeats
-from stayline.providers._local.worker import Job
+from stayline.providers._vendors.local import LocalListen, LocalSpeak
+from stayline.providers._vendors.local.whisper import repeats
+from stayline.providers._vendors.local.worker import Job
 from tests.models.local_stages import fetched, make, voiced, words
 from tests.programs import human_speech
 

@@ -12,16 +12,16 @@ from subprocess import PIPE, Popen
 import psutil
 import pytest
 
-from stayline.engine.context import Contexts
-from stayline.engine.fitting import estimate
+from stayline.engine.pipeline.context_limits import Contexts
+from stayline.engine.pipeline.context_window import estimate
 from stayline.process import watchdog
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, ContextTooLong, Prompt, ProviderError, ToolCall
-from stayline.providers._failures import Outage
-from stayline.providers._local import LocalListen, LocalSpeak, LocalThink, cores
-from stayline.providers._local.chat import chat_request
-from stayline.providers._local.worker import Job, check_models
+from stayline.providers._interfaces.failures import Outage
+from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink, cores
+from stayline.providers._vendors.local.chat import chat_request
+from stayline.providers._vendors.local.worker import Job, check_models
 from tests.models.local_stages import SMALL_LLAMA, answer, asking, fetched, make
 from tests.workspace.waiting import eventually
 
@@ -195,7 +195,7 @@ async def test_a_language_that_the_default_model_lacks_is_refused():
 
 OFFLINE_AND_BUSY = f"""
 import asyncio, sys
-from stayline.providers._local import LocalListen, LocalSpeak, LocalThink
+from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink
 from tests.models.local_stages import answer, asking, make, voiced
 
 def refuse_network(event, args):

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from stayline.providers import ProviderError
-from stayline.providers._local.worker import MAX_WAITING, Worker
+from stayline.providers._vendors.local.worker import MAX_WAITING, Worker
 
 
 @pytest.fixture

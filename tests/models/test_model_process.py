@@ -13,11 +13,11 @@ import pytest
 from stayline import Agent, Stayline
 from stayline.protocol.errors import Unavailable
 from stayline.providers import Audio, ContextTooLong, Prompt, ProviderError, WordEnd
-from stayline.providers._failures import Outage
-from stayline.providers._local import LocalThink
-from stayline.providers._local.worker import MAX_WAITING
+from stayline.providers._interfaces.failures import Outage
 from stayline.providers._model_process.proxy import ModelProcess
 from stayline.providers._model_process.wire import SOCKET_VARIABLE, private_socket_path
+from stayline.providers._vendors.local import LocalThink
+from stayline.providers._vendors.local.worker import MAX_WAITING
 from stayline.testing import SimulatedCaller
 from tests.models.echoes import Hum, Keyterms
 from tests.models.local_stages import make

@@ -16,7 +16,7 @@ import soundfile
 
 from stayline import Agent, InvalidRequest, OpenAI, Stayline, StaylineError, Workspace
 from stayline.config.folder import DataFolder
-from stayline.engine.backup import archive, making, restoring
+from stayline.engine.ops.backup import archive, making, restoring
 from stayline.testing import OpenAIStandIn, SimulatedCaller, babble
 from tests.commands import stayline
 from tests.ops.receiver import receiver

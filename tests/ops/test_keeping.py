@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from stayline import Agent, Anthropic, AudioFormat, Gemini, NotFound, OpenAI, Stayline, tool
-from stayline.engine.ops import archive
+from stayline.engine import archive
 from stayline.engine.ops.recorder import Recorder
 from stayline.engine.ops.recordings import Recordings
 from stayline.protocol import commands

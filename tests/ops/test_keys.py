@@ -12,8 +12,8 @@ from websockets.sync.client import connect
 from stayline import Agent, NotFound, RateLimited, Stayline, Unauthorized
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config, LimitSettings
+from stayline.engine.auth.quotas import Quotas
 from stayline.engine.embed import open_database
-from stayline.engine.ops.quotas import Quotas
 from stayline.protocol.principal import Principal
 from stayline.store.sqlite import SqliteStore
 from tests.commands import stayline

@@ -12,7 +12,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from stayline.config.settings import Config
-from stayline.server import guard, http_limits
+from stayline.server.http import guard
+from stayline.server.process import http_limits
 from stayline.text.template import fill
 from tests.agora.projects import APP, PROJECTS
 from tests.servers import KEY, SCRIPTED, Server

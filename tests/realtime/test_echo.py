@@ -1,6 +1,6 @@
 from stayline.audio.pcm import Audio
 from stayline.protocol.prompt import Prompt
-from stayline.providers._realtime import UserWords
+from stayline.providers._interfaces.realtime import UserWords
 from stayline.testing import tone
 from tests.realtime.openai_wire import checked
 from tests.realtime.test_openai_connection import connect, until  # noqa: F401

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from stayline.providers._gemini_live.schema import parameters_of
+from stayline.providers._vendors.gemini.live.schema import parameters_of
 from stayline.testing._gemini import check_parameters
 
 STRING, INTEGER = {"type": "STRING"}, {"type": "INTEGER"}

@@ -15,12 +15,12 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.options import GeminiLiveOptions
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.protocol.specs import ToolSpec
-from stayline.providers import _realtime as model
-from stayline.providers._adapter import Endpoint
-from stayline.providers._failures import KeyRejected, Outage
-from stayline.providers._gemini_live import GeminiLiveModel
-from stayline.providers._gemini_live.dialogue import Dialogue
-from stayline.providers._gemini_live.wire import ServerMessage
+from stayline.providers._interfaces import realtime as model
+from stayline.providers._interfaces.failures import KeyRejected, Outage
+from stayline.providers._shared.adapter import Endpoint
+from stayline.providers._vendors.gemini.live import GeminiLiveModel
+from stayline.providers._vendors.gemini.live.dialogue import Dialogue
+from stayline.providers._vendors.gemini.live.wire import ServerMessage
 from stayline.testing import tone
 from stayline.testing._gemini_live import GeminiLiveStandIn
 from stayline.testing._stand_in_socket import StandInSocket
@@ -99,7 +99,7 @@ async def test_a_tell_waits_for_the_response_and_a_cut_one_is_dropped():
 
 
 async def test_a_turn_that_closes_in_silence_is_an_error(monkeypatch):
-    monkeypatch.setattr("stayline.providers._gemini_live.connection._SILENT_TURN_S", 0.05)
+    monkeypatch.setattr("stayline.providers._vendors.gemini.live.connection._SILENT_TURN_S", 0.05)
     with GeminiLiveStandIn(replies="") as vendor:
         connection = await adapter(vendor).connect(Prompt(""), None)
         connection.respond("mine")

@@ -406,7 +406,7 @@ def test_real_audio_speaks_text():
 
 def test_real_audio_with_no_voice_says_what_to_install(monkeypatch):
     monkeypatch.setenv("PATH", "")
-    monkeypatch.setitem(sys.modules, "stayline.providers._local.speak", None)
+    monkeypatch.setitem(sys.modules, "stayline.providers._vendors.local.speak", None)
     with Rehearsal(hearing_agent(), real_audio=True) as call:
         with pytest.raises(Unavailable, match="Install espeak-ng"):
             call.say("Hello")

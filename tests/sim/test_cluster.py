@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from stayline.core import fold, tools
-from stayline.engine.connection import Connection
-from stayline.engine.desk import Desk
-from stayline.engine.ear import Ear
-from stayline.engine.journal import Journal
-from stayline.engine.snapshots import Snapshots
-from stayline.engine.ticker import Ticker
+from stayline.core.journal import fold
+from stayline.core.tools import calls
+from stayline.engine.journal.snapshots import Snapshots
+from stayline.engine.journal.writer import Journal
+from stayline.engine.media.audio_input import Ear
+from stayline.engine.media.ticker import Ticker
+from stayline.engine.session.commands import Desk
+from stayline.engine.session.connection import Connection
 from stayline.protocol import commands
 from stayline.sdk import _resuming
 from stayline.store import sqlite_writes
@@ -108,7 +109,7 @@ BUGS = {
     "no replay": (Connection, "replay", lambda *_: None, "a gap"),
     "bad snapshot": (Snapshots, "of", without_history, "snapshot"),
     "result dropped": (
-        tools,
+        calls,
         "finish",
         unknown_is_final,
         "real result|a tool or a command never ended",

@@ -1,7 +1,8 @@
 import pytest
 
-from stayline.core import records, tools
-from stayline.core.reply import Clause, Reply
+from stayline.core.journal import records
+from stayline.core.tools import calls
+from stayline.core.turns.reply import Clause, Reply
 from stayline.testing._sim.world import World
 
 SEEDS = range(40)
@@ -39,7 +40,7 @@ def test_the_seeds_reach_every_ending():
         (Clause, "heard_by", lambda self, _: self.text, "unheard word"),
         (Clause, "heard_by", lambda self, _: "", "heard word is missing"),
         (Reply, "deadline_ms", None, "^1:"),
-        (tools, "finish", lambda *_: None, "deadline passed|^4:"),
+        (calls, "finish", lambda *_: None, "deadline passed|^4:"),
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, owner, name, bug, caught_as):

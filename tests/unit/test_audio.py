@@ -7,7 +7,7 @@ import pytest
 from stayline.audio import g711, silero
 from stayline.audio.pauses import as_one_turn
 from stayline.audio.pcm import Audio
-from stayline.providers._local.tones import is_only_tone
+from stayline.providers._vendors.local.tones import is_only_tone
 from stayline.testing import babble, tone
 from tests.programs import need, spoken
 

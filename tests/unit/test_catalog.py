@@ -7,7 +7,7 @@ from stayline.net.outbound import Outbound
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.specs import AgentSpec
 from stayline.providers import Think
-from stayline.providers._catalog import Catalog
+from stayline.providers._registry.catalog import Catalog
 
 GEMINI = "https://generativelanguage.googleapis.com"
 SCRIPTED = {

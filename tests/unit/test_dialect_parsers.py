@@ -18,13 +18,14 @@ from stayline.engine.engine import Engine
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionSpec
-from stayline.server.dialects import agentbay, deepgram, twilio
+from stayline.server.dialects import agentbay, deepgram
 from stayline.server.dialects.agentbay import policies
 from stayline.server.dialects.agentbay.calls import Action
 from stayline.server.dialects.agora import translate
 from stayline.server.dialects.deepgram.settings import read_settings
 from stayline.server.dialects.fields import Fields
-from stayline.server.native_socket import NativeSocket
+from stayline.server.telephony import twilio
+from stayline.server.transports.websocket.native import NativeSocket
 from stayline.store.database import Database
 from stayline.store.sqlite import SqliteStore
 from tests.unit import samples
@@ -92,7 +93,7 @@ def play():
         await (line := Line()).end(await scene(engine, session_id, line))
         await engine.delete(CLIENT, session_id)
 
-    with asyncio.Runner() as runner, mock.patch("stayline.engine.tasks.log") as log:
+    with asyncio.Runner() as runner, mock.patch("stayline.engine.base.task_group.log") as log:
         engine = runner.run(start())
 
         def play(scene):

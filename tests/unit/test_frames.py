@@ -9,7 +9,7 @@ from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
-from stayline.server.sockets import Socket
+from stayline.server.transports.websocket.sockets import Socket
 
 HANDSHAKE = ClientProtocol(parse_uri("ws://127.0.0.1/")).connect().serialize()
 

@@ -24,8 +24,8 @@ from pydantic import SecretStr
 from stayline.audio.files import decode_audio
 from stayline.config import file as config_file
 from stayline.config.settings import AgoraProject
-from stayline.core.masking import masked_json
-from stayline.engine.keys import Credentials
+from stayline.core.journal.masking import masked_json
+from stayline.engine.base.secrets import Credentials
 from stayline.engine.ops.captions import Cues
 from stayline.net.urls import address
 from stayline.protocol import events
@@ -33,9 +33,9 @@ from stayline.protocol.errors import GitError, InvalidRequest, StaylineError, Un
 from stayline.protocol.operations.command import CommandResult
 from stayline.protocol.operations.mobile import ListElements
 from stayline.protocol.principal import Principal
-from stayline.providers._http import Answer
+from stayline.providers._shared.http import Answer
 from stayline.server.dialects.agora import auth
-from stayline.server.message_limits import parse_form
+from stayline.server.http.message_limits import parse_form
 from stayline.text import template
 from stayline.tools.templates import Unfillable, Values
 from stayline.workspace.client import Exchange

@@ -2,10 +2,11 @@
 
 import pytest
 
-from stayline.core import inputs, records
+from stayline.core import inputs
 from stayline.core.conversation import Conversation
-from stayline.core.fold import apply
-from stayline.core.state import State
+from stayline.core.journal import records
+from stayline.core.journal.fold import apply
+from stayline.core.journal.state import State
 from stayline.protocol import commands
 from stayline.protocol.errors import WrongState
 

@@ -7,7 +7,7 @@ import dataclasses
 import typing
 from pathlib import Path
 
-from stayline.core import records
+from stayline.core.journal import records
 
 PINNED = Path(__file__).with_name("stored") / f"records_{records.VERSION}.txt"
 

@@ -12,9 +12,9 @@ from stayline.config.settings import Config
 from stayline.net.outbound import Outbound
 from stayline.protocol.presets import PRESETS, with_presets
 from stayline.protocol.specs import AgentSpec
-from stayline.providers._catalog import Catalog
-from stayline.providers._retirements import retirements, shutdown
-from stayline.providers._vendors import VENDORS
+from stayline.providers._registry.catalog import Catalog
+from stayline.providers._registry.retirements import retirements, shutdown
+from stayline.providers._registry.vendors import VENDORS
 
 ROOT = Path(__file__).parents[2]
 OPENAI_LISTS = (

@@ -3,7 +3,7 @@ import sqlite3
 
 import pytest
 
-from stayline.core import records
+from stayline.core.journal import records
 from stayline.protocol.errors import Unavailable
 from stayline.store import migrations
 from stayline.store.database import Database

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from stayline import Stayline
-from stayline.core import records
+from stayline.core.journal import records
 from stayline.store.database import Database
 from stayline.store.migrations import MIGRATIONS
 from stayline.store.sessions import Note

@@ -16,7 +16,7 @@ from stayline import (
     TaskSettings,
     Workspace,
 )
-from stayline.core import records
+from stayline.core.journal import records
 from stayline.testing import ScriptedListen, ScriptedSpeak, ScriptedThink, SimulatedCaller
 from tests.servers import KEY, Server
 from tests.workspace.waiting import eventually

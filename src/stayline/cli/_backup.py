@@ -12,7 +12,7 @@ from stayline.cli._common import DatabaseOption, DataOption, note
 from stayline.cli._keys import review_restored
 from stayline.cli._storage import Storage
 from stayline.config.folder import DataFolder
-from stayline.engine.backup import making, restoring
+from stayline.engine.ops.backup import making, restoring
 from stayline.protocol.errors import InvalidRequest
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE")]

@@ -28,14 +28,14 @@ from stayline.cli._workspace import examine
 from stayline.config import file
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
-from stayline.engine import models
+from stayline.engine import model_downloads
 from stayline.engine.app import with_app
 from stayline.engine.embed import load_config, open_database
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.specs import AgentSpec
-from stayline.providers._catalog import Catalog
-from stayline.providers._retirements import retirements
+from stayline.providers._registry.catalog import Catalog
+from stayline.providers._registry.retirements import retirements
 from stayline.store import postgres
 from stayline.store.blobs import open_blobs
 from stayline.text.terminal import indented
@@ -137,7 +137,7 @@ def _blobs(config: Config, folder: DataFolder) -> str:
 
 
 def _port(folder: DataFolder, port: int) -> str:
-    from stayline.server.serve import listen
+    from stayline.server.process.serve import listen
 
     if url := folder.server_url():
         return f"the server is running at {url}"
@@ -146,7 +146,7 @@ def _port(folder: DataFolder, port: int) -> str:
 
 
 def _phone(config: Config, catalog: Catalog) -> str:
-    from stayline.server.dialects.twilio import voice_url
+    from stayline.server.telephony.twilio import voice_url
 
     assert config.twilio
     lines = [f"give Twilio this as each number's voice webhook, by POST: {voice_url(config)}"]
@@ -162,7 +162,7 @@ def _phone(config: Config, catalog: Catalog) -> str:
 
 
 async def _phone_account(config: Config) -> str:
-    from stayline.server.dialects.twilio import rest
+    from stayline.server.telephony.twilio import rest
 
     assert config.twilio
     outbound = Outbound(config.outbound.allow)
@@ -190,9 +190,11 @@ def _voice_detection() -> str:
 
 def _agent(catalog: Catalog, agent: AgentSpec) -> str:
     stages = [choice.info for stage in catalog.choose(agent).values() for choice in stage]
-    lines = [f"\n{stage.role:<7}{models.describe(stage)}" for stage in stages]
-    if downloads := models.missing(catalog, [agent]):
-        lines.append(f"\n`stayline download` or the first use fetches {models.sizes(downloads)}")
+    lines = [f"\n{stage.role:<7}{model_downloads.describe(stage)}" for stage in stages]
+    if downloads := model_downloads.missing(catalog, [agent]):
+        lines.append(
+            f"\n`stayline download` or the first use fetches {model_downloads.sizes(downloads)}"
+        )
     else:
-        asyncio.run(models.load(catalog, [agent]))
+        asyncio.run(model_downloads.load(catalog, [agent]))
     return "".join(lines)

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from stayline.cli._common import DatabaseOption, DataOption, JsonOption, note
 from stayline.cli._storage import Storage
 from stayline.config.settings import Config
-from stayline.engine.ops import api_keys
+from stayline.engine.auth import api_keys
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.fields import Project
 from stayline.protocol.principal import DEFAULT_PROJECT

@@ -15,15 +15,15 @@ from stayline.cli._common import AppOption, ConfigOption, DatabaseOption, DataOp
 from stayline.cli._storage import Storage
 from stayline.config.log import configure
 from stayline.config.settings import Config
-from stayline.engine import models
+from stayline.engine import model_downloads
 from stayline.engine.app import with_app
 from stayline.engine.embed import load_config, open_database
 from stayline.net.addresses import is_loopback
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import InvalidRequest, ProviderError, StaylineError
-from stayline.providers._catalog import Catalog
 from stayline.providers._model_process.proxy import ModelProcess
 from stayline.providers._model_process.wire import SOCKET_VARIABLE, private_socket_path
+from stayline.providers._registry.catalog import Catalog
 from stayline.store.blobs import open_blobs
 from stayline.store.database import Database
 
@@ -47,7 +47,7 @@ def serve(
 ) -> None:
     """Run the server, and print the URL to talk at."""
     from stayline.cli import _worker
-    from stayline.server.serve import listen, url_of
+    from stayline.server.process.serve import listen, url_of
 
     if workers and sys.platform == "win32":
         raise InvalidRequest("--workers needs Linux or macOS. Leave the option out.")
@@ -132,7 +132,7 @@ async def _supervise(
     workers: int,
     announce: Callable[[str], None],
 ) -> None:
-    from stayline.server.supervisor import Companion, Supervisor
+    from stayline.server.process.supervisor import Companion, Supervisor
 
     # It is started whatever the configuration says, since a client may ask for a local model.
     host = [sys.executable, "-m", "stayline.providers._model_process"]
@@ -160,10 +160,13 @@ def _prepare(config: Config, *, local_stands_in: bool) -> dict[str, str]:
         print(f"Agent {name}")
         try:
             for role, choices in catalog.choose(agent).items():
-                print(f"  {role:<7}{', then '.join(models.describe(c.info) for c in choices)}")
-            models.missing(catalog, [agent])
+                chain = ", then ".join(model_downloads.describe(c.info) for c in choices)
+                print(f"  {role:<7}{chain}")
+            model_downloads.missing(catalog, [agent])
         except ProviderError as error:
             problems[name] = str(error)
     sys.stdout.flush()
-    models.fetch(catalog, [agent for name, agent in agents.items() if name not in problems], note)
+    model_downloads.fetch(
+        catalog, [agent for name, agent in agents.items() if name not in problems], note
+    )
     return problems

@@ -13,7 +13,7 @@ import typer
 from stayline.cli import _common as common
 from stayline.cli._common import ConfigOption, DataOption, JsonOption, KeyOption, UrlOption, note
 from stayline.cli._reach import Reach, closed_after, is_served
-from stayline.engine import models
+from stayline.engine import model_downloads
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, WrongState
 from stayline.protocol.specs import SessionFilter
@@ -104,7 +104,7 @@ def show(
             f"{info.id}  {info.name or ''}",
             f"status   {info.status}" + (f" ({info.reason})" if info.reason else ""),
             f"created  {_when(info.created_at_ms)}",
-            *(f"{stage.role:<9}{models.describe(stage)}" for stage in info.stages),
+            *(f"{stage.role:<9}{model_downloads.describe(stage)}" for stage in info.stages),
             *([] if info.agent else ["agent    none"]),
             *([f"image    {box.image}, in a workspace that is {box.state}"] if box else []),
             *(f"waiting  {c.call_id}: {c.name}({c.arguments})" for c in info.approvals),

@@ -17,8 +17,8 @@ from stayline.config.settings import Config
 from stayline.engine.app import App
 from stayline.engine.embed import load_config
 from stayline.protocol.errors import StaylineError
-from stayline.server.serve import Server
-from stayline.server.supervisor import report_to_supervisor
+from stayline.server.process.serve import Server
+from stayline.server.process.supervisor import report_to_supervisor
 
 DATABASE = "STAYLINE_DATABASE"  # A URL may hold a password, so it is not put in an argument.
 

@@ -3,23 +3,17 @@
 from collections import Counter
 from typing import assert_never
 
-from stayline.core import (
-    approvals,
-    farewell,
-    inputs,
-    keypad,
-    phone,
-    records,
-    tasks,
-    time_limits,
-    tools,
-)
-from stayline.core.course import Course
-from stayline.core.floor import Floor
-from stayline.core.link import Link
-from stayline.core.state import State
+from stayline.core import inputs
+from stayline.core.journal import records
+from stayline.core.journal.state import State
+from stayline.core.session import dtmf, phone, time_limits
+from stayline.core.session import hang_up as farewell
+from stayline.core.session.model_connection import Link
+from stayline.core.session.transitions import Course
+from stayline.core.session.workspace import WorkspacePart
 from stayline.core.step import RunnerFor, Step, nobody
-from stayline.core.workspace import WorkspacePart
+from stayline.core.tools import approvals, calls, tasks
+from stayline.core.turns.turn_taking import Floor
 from stayline.protocol import commands
 from stayline.protocol.errors import WrongState
 from stayline.protocol.views import ACTIVE
@@ -53,7 +47,7 @@ class Conversation:
         deadlines = [self._course.deadline_ms]
         deadlines += [
             call.deadline_ms
-            for call in (*tools.on_the_clock(self.state), *approvals.waiting(self.state))
+            for call in (*calls.on_the_clock(self.state), *approvals.waiting(self.state))
         ]
         deadlines += self._time_limits().values()
         if self.state.status == "running":
@@ -64,7 +58,7 @@ class Conversation:
     @property
     def at_rest(self) -> bool:
         """Between turns."""
-        return not (self._floor.busy or tools.running_for_turns(self.state))
+        return not (self._floor.busy or calls.running_for_turns(self.state))
 
     @property
     def needs_audio(self) -> bool:
@@ -111,7 +105,7 @@ class Conversation:
             case inputs.Tick():
                 self._check_deadlines(step)
             case inputs.ToolReturned():
-                tools.finish(step, event.call_id, event.outcome, event.result)
+                calls.finish(step, event.call_id, event.outcome, event.result)
             case inputs.TaskAnswered():
                 self._tasks.answered(step, event)
             case inputs.ReplyWithdrawn():
@@ -128,8 +122,8 @@ class Conversation:
                 if state.spec.stop_on_hang_up and state.status in ACTIVE and not event.dropped:
                     self._course.stop(step, "hang_up")
             case inputs.ExecutorDied():
-                lost = [call for call in tools.running(state) if call.runner == event.worker]
-                tools.give_up(step, lost, "the server restarted while it ran")
+                lost = [call for call in calls.running(state) if call.runner == event.worker]
+                calls.give_up(step, lost, "the server restarted while it ran")
             case inputs.HandingOver() | inputs.Used():
                 pass
             case inputs.ResponderOpened():
@@ -189,7 +183,7 @@ class Conversation:
             step.record(records.InterruptRequested(command.id))
             self._floor.interrupt(step, "interrupt")
         elif isinstance(command, commands.Press):
-            keypad.press(step, command)
+            dtmf.press(step, command)
             self._floor.cut_in(step, "keypad")
         elif isinstance(command, commands.Transfer):
             phone.transfer(step, command.destination, command.summary, command.id)
@@ -242,8 +236,8 @@ class Conversation:
             self._tasks.check_deadlines(step)
         elif deadline_ms is not None and step.now_ms >= deadline_ms:
             self._course.took_too_long(step)
-        overdue = [call for call in tools.on_the_clock(state) if step.now_ms >= call.deadline_ms]
-        tools.give_up(step, overdue, "the tool timed out")
+        overdue = [call for call in calls.on_the_clock(state) if step.now_ms >= call.deadline_ms]
+        calls.give_up(step, overdue, "the tool timed out")
         expired = [call for call in approvals.waiting(state) if step.now_ms >= call.deadline_ms]
         approvals.refuse(step, expired, "nobody approved it in time.")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from stayline.core.records import TaskStarted
+from stayline.core.journal.records import TaskStarted
 from stayline.protocol import commands
 from stayline.protocol.prompt import ToolCall
 from stayline.protocol.specs import Role

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from hashlib import sha256
 
-from stayline.core import history
-from stayline.core.state import State
+from stayline.core.journal import history
+from stayline.core.journal.state import State
 from stayline.protocol.fields import base_language
 from stayline.protocol.prompt import ChatMessage, Prompt
 from stayline.protocol.turns import Filler, Reminder

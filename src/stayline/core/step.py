@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from stayline.core.effects import Effect
-from stayline.core.fold import apply
-from stayline.core.records import Record
-from stayline.core.state import State
+from stayline.core.journal.fold import apply
+from stayline.core.journal.records import Record
+from stayline.core.journal.state import State
 from stayline.protocol.specs import Executor
 
 RunnerFor = Callable[[str, Executor], str]

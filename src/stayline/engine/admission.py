@@ -1,10 +1,10 @@
 """What a client asked for, checked and filled in to make a new session."""
 
 from stayline.config.settings import Config
-from stayline.core.masking import MASK
+from stayline.core.journal.masking import MASK
 from stayline.engine.app import App
 from stayline.engine.runtime import Runtime
-from stayline.engine.variables import check_variables
+from stayline.engine.session.variables import check_variables
 from stayline.protocol.errors import Forbidden, InvalidRequest, NotFound, Unsupported
 from stayline.protocol.presets import with_presets
 from stayline.protocol.principal import Principal

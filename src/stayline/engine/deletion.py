@@ -1,11 +1,11 @@
 """Erases a session, on the worker that owns it."""
 
-from stayline.engine.peers import Json
-from stayline.engine.routing import Router
+from stayline.engine.base.peers import Json
+from stayline.engine.cluster.routing import Router
 from stayline.engine.runtime import Runtime
-from stayline.engine.session import Session
-from stayline.engine.workspaces import Workspaces
-from stayline.net.lines import Line
+from stayline.engine.session.runner import Session
+from stayline.engine.workspaces.api import Workspaces
+from stayline.net.peer_channel import Line
 from stayline.protocol import events
 from stayline.protocol.errors import NotFound, Unreadable
 from stayline.protocol.views import ACTIVE

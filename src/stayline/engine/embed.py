@@ -10,7 +10,7 @@ from stayline.engine.app import App
 from stayline.engine.engine import Engine
 from stayline.protocol.base import KeyPath
 from stayline.protocol.errors import InvalidRequest
-from stayline.providers._mistakes import mistakes
+from stayline.providers._registry.validation import mistakes
 from stayline.store.database import Database
 from stayline.store.sqlite import SqliteStore
 from stayline.tools import rules

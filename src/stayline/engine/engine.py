@@ -9,38 +9,38 @@ from typing import TypeVar
 
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
-from stayline.core import records
-from stayline.core.state import State
-from stayline.engine import views
+from stayline.core.journal import records
+from stayline.core.journal.state import State
 from stayline.engine.admission import admitted, for_guest, warnings_about
 from stayline.engine.app import App, with_app
-from stayline.engine.capacity import Capacity
-from stayline.engine.clock import Clock, SteadyClock
-from stayline.engine.connection import Attached
+from stayline.engine.archive import Archive
+from stayline.engine.auth.api_keys import KeyRing, Revocations
+from stayline.engine.auth.authenticator import Door
+from stayline.engine.base.capacity import Capacity
+from stayline.engine.base.clock import Clock, SteadyClock
+from stayline.engine.base.peers import Peers
+from stayline.engine.base.secrets import Credentials, derive
+from stayline.engine.cluster.ownership import Closing, Ownership
+from stayline.engine.cluster.routing import Router
 from stayline.engine.deletion import Deletion
-from stayline.engine.desk import Desk
-from stayline.engine.door import Door
-from stayline.engine.keys import Credentials, derive
-from stayline.engine.ops.api_keys import KeyRing, Revocations
-from stayline.engine.ops.archive import Archive
+from stayline.engine.journal import views
+from stayline.engine.journal.reader import Reader
+from stayline.engine.journal.transcript import Transcript
+from stayline.engine.media.ticker import Ticker
 from stayline.engine.ops.metrics import Metrics
 from stayline.engine.ops.observer import Observer
 from stayline.engine.ops.recordings import Recordings
-from stayline.engine.ops.sealing import seal_old_sessions
 from stayline.engine.ops.webhooks import Webhooks
-from stayline.engine.ownership import Closing, Ownership
-from stayline.engine.peers import Peers
-from stayline.engine.presence import Presence
-from stayline.engine.reader import Reader
-from stayline.engine.routing import Router
 from stayline.engine.runtime import Runtime
-from stayline.engine.session import Session
-from stayline.engine.task_desk import TaskDesk
-from stayline.engine.ticker import Ticker
-from stayline.engine.transcript import Transcript
-from stayline.engine.workspaces import Workspaces
-from stayline.net.lines import Network
+from stayline.engine.sealing import seal_old_sessions
+from stayline.engine.session.commands import Desk
+from stayline.engine.session.connection import Attached
+from stayline.engine.session.runner import Session
+from stayline.engine.workspaces.api import Workspaces
+from stayline.engine.workspaces.leases import Presence
+from stayline.engine.workspaces.task_api import TaskDesk
 from stayline.net.outbound import Outbound
+from stayline.net.peer_channel import Network
 from stayline.net.urls import url_at
 from stayline.protocol import commands, events
 from stayline.protocol.errors import (
@@ -53,7 +53,7 @@ from stayline.protocol.errors import (
 from stayline.protocol.principal import DEFAULT_PROJECT, Kind, Principal
 from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
 from stayline.protocol.views import ACTIVE, CallerToken, Message, SessionInfo, SessionPage, Turn
-from stayline.providers._catalog import Catalog
+from stayline.providers._registry.catalog import Catalog
 from stayline.store.sessions import EVER, Claim, Store, Window
 from stayline.workspace.keeper import Surroundings
 

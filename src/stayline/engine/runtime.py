@@ -8,27 +8,27 @@ from typing import Literal
 
 from stayline.config.settings import Config
 from stayline.core.inputs import FileKept, ToolReturned
-from stayline.engine import models
-from stayline.engine.capacity import Capacity
-from stayline.engine.clock import Clock
-from stayline.engine.ops.api_keys import KeyRing
+from stayline.engine import model_downloads
+from stayline.engine.auth.api_keys import KeyRing
+from stayline.engine.auth.quotas import Quotas
+from stayline.engine.base.capacity import Capacity
+from stayline.engine.base.clock import Clock
+from stayline.engine.base.peers import Peers
+from stayline.engine.base.task_group import Tasks
+from stayline.engine.journal.reader import Reader
+from stayline.engine.media.ticker import Ticker
 from stayline.engine.ops.metrics import Metrics
 from stayline.engine.ops.observer import Observer
-from stayline.engine.ops.quotas import Quotas
 from stayline.engine.ops.recordings import Recordings
+from stayline.engine.ops.shared_blobs import check_shared
 from stayline.engine.ops.webhooks import Webhooks
-from stayline.engine.peers import Peers
-from stayline.engine.reader import Reader
-from stayline.engine.shared_blobs import check_shared
-from stayline.engine.sites import Sites
-from stayline.engine.tasks import Tasks
-from stayline.engine.ticker import Ticker
+from stayline.engine.workspaces.placement import Sites
 from stayline.net.outbound import Outbound
 from stayline.protocol.base import dotted
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError, Unsupported
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionSpec
-from stayline.providers._catalog import Catalog
+from stayline.providers._registry.catalog import Catalog
 from stayline.store.sessions import Claim, Store
 from stayline.tools import rules
 from stayline.tools.threads import in_thread
@@ -136,11 +136,11 @@ class Runtime:
         if not self.fetches_models:
             return
         try:
-            needs_models = bool(models.local_adapters(self.catalog, agent))
+            needs_models = bool(model_downloads.local_adapters(self.catalog, agent))
         except StaylineError:
             return  # Opening the providers will fail in the same way, and is recorded.
         if needs_models:
-            await in_thread(lambda: models.fetch(self.catalog, [agent], _tell))
+            await in_thread(lambda: model_downloads.fetch(self.catalog, [agent], _tell))
 
 
 def _tell(line: str) -> None:

@@ -3,8 +3,8 @@
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import ChatMessage, Image, Prompt, ToolCall
-from stayline.providers._failures import ContextTooLong
-from stayline.providers._roles import Listen, Speak, Think, Transcript, WordEnd
+from stayline.providers._interfaces.failures import ContextTooLong
+from stayline.providers._interfaces.stages import Listen, Speak, Think, Transcript, WordEnd
 
 __all__ = [
     "Audio",

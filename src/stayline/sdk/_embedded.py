@@ -5,9 +5,9 @@ from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
 from stayline.engine.app import App
-from stayline.engine.connection import Attached
 from stayline.engine.embed import embedded_engine, load_config
 from stayline.engine.engine import Engine
+from stayline.engine.session.connection import Attached
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.events import Event, Sink

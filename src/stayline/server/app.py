@@ -13,21 +13,16 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from stayline.engine import models
+from stayline.engine import model_downloads
 from stayline.engine.engine import Engine
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest, StaylineError
-from stayline.server import (
-    mcp_endpoint,
-    native_api,
-    ops_api,
-    replay_api,
-    static_files,
-    workspace_api,
-)
-from stayline.server.dialects import agentbay, agora, deepgram, twilio
-from stayline.server.guard import Guard, GuardMiddleware, error_response
-from stayline.server.requests import principal
+from stayline.server.dialects import agentbay, agora, deepgram
+from stayline.server.http import mcp_endpoint, native_api, ops_api, replay_api, workspace_api
+from stayline.server.http.guard import Guard, GuardMiddleware, error_response
+from stayline.server.http.requests import principal
+from stayline.server.telephony import twilio
+from stayline.server.web import static_files
 
 _ROUTERS = (
     native_api.router,
@@ -71,7 +66,7 @@ def http_app(engine: Engine) -> FastAPI:
     async def readyz() -> dict[str, str]:
         """The server takes calls, its store takes writes, and its local models answer."""
         await engine.check_ready()
-        await models.check(engine.catalog)
+        await model_downloads.check(engine.catalog)
         return {"status": "ready"}
 
     @app.get("/openapi.json", include_in_schema=False, dependencies=[Depends(principal)])

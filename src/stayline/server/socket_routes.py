@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from websockets.http11 import Request
 
+from stayline.engine.base.task_group import Tasks
 from stayline.engine.engine import Engine
-from stayline.engine.tasks import Tasks
 from stayline.protocol.errors import NotFound
 from stayline.protocol.principal import Principal
-from stayline.server.dialects import agentbay, deepgram, twilio
-from stayline.server.guard import Guard
-from stayline.server.native_socket import NativeSocket
-from stayline.server.sockets import Handler, Router, Socket, credential
+from stayline.server.dialects import agentbay, deepgram
+from stayline.server.http.guard import Guard
+from stayline.server.telephony import twilio
+from stayline.server.transports.websocket.native import NativeSocket
+from stayline.server.transports.websocket.sockets import Handler, Router, Socket, credential
 
 _NO_SOCKET = "There is no socket here. A session's is /api/v1/sessions/{id}/socket."
 _ANY_QUERY = r"(?:\?.*)?"

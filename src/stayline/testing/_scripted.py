@@ -10,7 +10,7 @@ from typing import Any
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import Prompt, ToolCall
-from stayline.providers._roles import Listen, Speak, Think
+from stayline.providers._interfaces.stages import Listen, Speak, Think
 from stayline.testing._sounds import tone
 
 Part = str | ToolCall | Mapping[str, Any]

@@ -9,8 +9,8 @@ from itertools import count
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
-from stayline.providers import _realtime as model
-from stayline.providers._failures import Outage
+from stayline.providers._interfaces import realtime as model
+from stayline.providers._interfaces.failures import Outage
 from stayline.testing._scripted import Line, ScriptedThink, perform
 from stayline.testing._sounds import tone
 

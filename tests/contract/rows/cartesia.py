@@ -1,4 +1,4 @@
-from stayline.providers._cartesia import CartesiaSpeak
+from stayline.providers._vendors.cartesia.speak import CartesiaSpeak
 from stayline.testing._cartesia import CartesiaStandIn
 from tests.contract.vendors import Vendor
 

@@ -1,4 +1,4 @@
-from stayline.providers._deepgram import DeepgramListen, DeepgramSpeak
+from stayline.providers._vendors.deepgram import DeepgramListen, DeepgramSpeak
 from stayline.testing._deepgram import DeepgramStandIn
 from tests.contract.vendors import Vendor
 

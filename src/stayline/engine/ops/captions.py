@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from operator import itemgetter
 
-from stayline.engine.slices import map_in_slices
+from stayline.engine.base.slices import map_in_slices
 from stayline.protocol import events
 from stayline.protocol.views import RecordedSpan
 from stayline.text.terminal import one_line

@@ -10,10 +10,10 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client import generate_latest as as_text
 from prometheus_client.core import Metric
 
-from stayline.core import records
-from stayline.engine.capacity import Capacity
-from stayline.engine.peers import Json, Peers
-from stayline.net.lines import Line
+from stayline.core.journal import records
+from stayline.engine.base.capacity import Capacity
+from stayline.engine.base.peers import Json, Peers
+from stayline.net.peer_channel import Line
 from stayline.protocol.errors import Overloaded, StaylineError
 
 NUMBER_VARIABLE = "_STAYLINE_WORKER"  # How a supervisor tells a worker its number.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stayline.audio.convert import Converter
-from stayline.engine.clock import SteadyClock
+from stayline.engine.base.clock import SteadyClock
 from stayline.protocol.commands import Hello
 from stayline.protocol.specs import AudioFormat
 

@@ -18,13 +18,13 @@ import httpx2
 
 from stayline.config.log import log
 from stayline.config.settings import WebhookEvent, WebhookSettings
-from stayline.core import records
-from stayline.engine import views
-from stayline.engine.clock import Clock
+from stayline.core.journal import records
+from stayline.engine.base.clock import Clock
+from stayline.engine.base.task_group import Tasks
+from stayline.engine.journal import views
+from stayline.engine.journal.reader import Reader
+from stayline.engine.journal.transcript import Transcript
 from stayline.engine.ops.metrics import Metrics
-from stayline.engine.reader import Reader
-from stayline.engine.tasks import Tasks
-from stayline.engine.transcript import Transcript
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable, Unreadable
 from stayline.protocol.phone import UNDER_WAY

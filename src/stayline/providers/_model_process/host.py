@@ -12,8 +12,6 @@ from typing import Any
 
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import ProviderError, StaylineError
-from stayline.providers._adapter import Adapter, Endpoint
-from stayline.providers._local.worker import check_models
 from stayline.providers._model_process.wire import (
     SOCKET_VARIABLE,
     Connection,
@@ -21,6 +19,8 @@ from stayline.providers._model_process.wire import (
     Signal,
     check_private,
 )
+from stayline.providers._shared.adapter import Adapter, Endpoint
+from stayline.providers._vendors.local.worker import check_models
 
 _HUNG_S = 330  # Longer than the supervisor gives it, so this ends only an orphan.
 

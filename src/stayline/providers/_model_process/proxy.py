@@ -12,8 +12,8 @@ from typing import Any
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.prompt import Prompt, ToolCall
-from stayline.providers._adapter import Adapter, Download
-from stayline.providers._failures import Outage
+from stayline.providers._interfaces.failures import Outage
+from stayline.providers._interfaces.stages import Listen, Speak, Think, WordEnd
 from stayline.providers._model_process.wire import (
     SOCKET_VARIABLE,
     Connection,
@@ -21,7 +21,7 @@ from stayline.providers._model_process.wire import (
     Signal,
     check_private,
 )
-from stayline.providers._roles import Listen, Speak, Think, WordEnd
+from stayline.providers._shared.adapter import Adapter, Download
 
 _START_S = 120
 _RESTART_S = 10  # Less than any local stage's timeout, so that the failure names its cause.

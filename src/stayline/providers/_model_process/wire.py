@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from stayline.protocol.base import Input
-from stayline.providers._adapter import Adapter
+from stayline.providers._shared.adapter import Adapter
 
 SOCKET_VARIABLE = "STAYLINE_MODEL_SOCKET"  # Set by the supervisor, for its children.
 _LONGEST_PATH = 103  # In bytes, on macOS. Linux allows 107.

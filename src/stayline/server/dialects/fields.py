@@ -8,7 +8,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from stayline.protocol.base import dotted, problems
 from stayline.protocol.errors import InvalidRequest
-from stayline.server.requests import parse_json
+from stayline.server.http.requests import parse_json
 
 T = TypeVar("T")
 

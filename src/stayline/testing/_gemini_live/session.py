@@ -9,7 +9,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from stayline.audio.pcm import Audio
-from stayline.providers._gemini_live.messages import RECITE, Json
+from stayline.providers._vendors.gemini.live.messages import RECITE, Json
 from stayline.testing._gemini_live.setup import Setup
 from stayline.testing._gemini_live.wire import TurnDetector, camel, data_of
 from stayline.testing._replies import words

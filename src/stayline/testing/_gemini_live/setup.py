@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from stayline.providers._gemini.wire import version_of
-from stayline.providers._gemini_live.messages import Json
+from stayline.providers._vendors.gemini.live.messages import Json
+from stayline.providers._vendors.gemini.wire import version_of
 from stayline.testing._gemini import check_parameters
 from stayline.testing._replies import require
 

@@ -10,11 +10,11 @@ from logging.handlers import BufferingHandler
 
 from stayline.audio.pcm import Audio
 from stayline.config.settings import Config
-from stayline.engine import models
+from stayline.engine import model_downloads
 from stayline.engine.engine import Engine
 from stayline.protocol.errors import StaylineError
 from stayline.protocol.specs import AgentSpec, Role
-from stayline.providers._adapter import Adapter
+from stayline.providers._shared.adapter import Adapter
 from stayline.sdk._embedded import EmbeddedChannel
 from stayline.store.database import Database
 from stayline.store.sqlite import SqliteStore
@@ -115,7 +115,7 @@ async def _run(engine: Engine, trial: Trial, voices: dict[str, Audio]) -> None:
     keys += [value for name, value in os.environ.items() if name.endswith(_SECRET_NAMES)]
     try:
         (choice,) = engine.catalog.choose(trial.session_agent())[trial.role]
-        row.provider = models.describe(choice.info)
+        row.provider = model_downloads.describe(choice.info)
         if isinstance(adapter := choice.provider, Adapter):
             keys.append(adapter.endpoint.key)
             if await asyncio.to_thread(adapter.missing):

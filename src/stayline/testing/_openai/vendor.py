@@ -14,7 +14,7 @@ from stayline.audio.files import decode_audio
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import Role
-from stayline.providers._retirements import shutdown
+from stayline.providers._registry.retirements import shutdown
 from stayline.testing._openai import chat, responses
 from stayline.testing._openai.chat import require_text
 from stayline.testing._openai.models import check_tuning

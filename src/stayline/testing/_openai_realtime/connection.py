@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from stayline.audio.pcm import Audio
-from stayline.providers._extra import deep_merged
+from stayline.providers._shared.extra import deep_merged
 from stayline.testing._openai.schemas import check_schema
 from stayline.testing._openai_realtime import output
 from stayline.testing._openai_realtime.conversation import Conversation, Refused

@@ -16,8 +16,8 @@ from stayline.protocol.errors import InvalidRequest, StaylineError, Unavailable
 from stayline.protocol.fields import base_language
 from stayline.protocol.options import LocalSpeakOptions
 from stayline.protocol.prompt import Prompt
-from stayline.providers._adapter import Endpoint
-from stayline.providers._roles import Listen
+from stayline.providers._interfaces.stages import Listen
+from stayline.providers._shared.adapter import Endpoint
 from stayline.testing._rehearsal.words import as_written
 from stayline.testing._sounds import babble
 
@@ -88,7 +88,7 @@ def _espeak(program: str, text: str, language: str) -> Audio:
 
 
 async def _local_voice(text: str, language: str) -> Audio:
-    from stayline.providers._local.speak import LocalSpeak
+    from stayline.providers._vendors.local.speak import LocalSpeak
 
     voice = LocalSpeak(LocalSpeakOptions(), Endpoint(Outbound()), language)
     if download := await asyncio.to_thread(voice.missing):

@@ -10,9 +10,9 @@ from stayline.net.outbound import Outbound
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.protocol.specs import CASCADE, AgentSpec, Role
-from stayline.providers._adapter import Adapter, Download
-from stayline.providers._catalog import Catalog, Choice
-from stayline.providers._roles import Think
+from stayline.providers._interfaces.stages import Think
+from stayline.providers._registry.catalog import Catalog, Choice
+from stayline.providers._shared.adapter import Adapter, Download
 from stayline.sdk._stages import stage_specs
 from stayline.testing._rehearsal.clock import VirtualLoop
 from stayline.testing._rehearsal.speech import WORD_MS, Babbler

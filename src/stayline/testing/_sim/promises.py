@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 
-from stayline.core import effects, records
-from stayline.core.state import State
+from stayline.core import effects
+from stayline.core.journal import records
+from stayline.core.journal.state import State
 from stayline.protocol.prompt import Prompt
 
 # The longest that a turn may go with no sign of life: a tool's time-out, then a stalled reply.

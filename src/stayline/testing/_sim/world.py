@@ -7,10 +7,12 @@ from itertools import count
 from random import Random
 from typing import Any
 
-from stayline.core import approvals, effects, inputs, records
+from stayline.core import effects, inputs
 from stayline.core.conversation import Conversation
-from stayline.core.fold import apply
-from stayline.core.state import State
+from stayline.core.journal import records
+from stayline.core.journal.fold import apply
+from stayline.core.journal.state import State
+from stayline.core.tools import approvals
 from stayline.protocol import commands
 from stayline.protocol.errors import NotFound, WrongState
 from stayline.protocol.prompt import ToolCall

@@ -14,7 +14,7 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.principal import Principal
 from stayline.protocol.views import SessionInfo
-from stayline.server.message_limits import check_values
+from stayline.server.http.message_limits import check_values
 
 Json = dict[str, Any]
 OBJECT = TypeAdapter(Json)

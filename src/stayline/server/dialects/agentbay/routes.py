@@ -21,11 +21,11 @@ from stayline.server.dialects.agentbay.calls import (
     session_scope,
     validating,
 )
-from stayline.server.file_streams import FileStream, body_chunks
-from stayline.server.guard import error_headers
-from stayline.server.message_limits import parse_form
-from stayline.server.requests import TheEngine, parse_json, while_connected
-from stayline.server.sockets import credential_in
+from stayline.server.http.file_streams import FileStream, body_chunks
+from stayline.server.http.guard import error_headers
+from stayline.server.http.message_limits import parse_form
+from stayline.server.http.requests import TheEngine, parse_json, while_connected
+from stayline.server.transports.websocket.sockets import credential_in
 
 router = APIRouter(include_in_schema=False)
 

@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field
 from websockets.frames import CloseCode
 from websockets.http11 import Request
 
+from stayline.engine.base.task_group import Tasks
 from stayline.engine.engine import Engine
-from stayline.engine.tasks import Tasks
 from stayline.protocol.errors import InvalidRequest, StaylineError, WrongState
 from stayline.protocol.operations import pty
 from stayline.server.dialects.agentbay.calls import (
@@ -25,8 +25,8 @@ from stayline.server.dialects.agentbay.calls import (
     validating,
 )
 from stayline.server.dialects.agentbay.tools import code, files, tasks
-from stayline.server.message_limits import check_values
-from stayline.server.sockets import Socket
+from stayline.server.http.message_limits import check_values
+from stayline.server.transports.websocket.sockets import Socket
 
 SOCKET_PATH = re.compile(r"/agentbay/sessions/(?P<session_id>[\w-]+)/socket")
 _MAX_WAITING = 1_024

@@ -4,7 +4,7 @@ import json
 import secrets
 from contextlib import suppress
 
-from stayline.engine.door import MAX_TOKEN_TTL_S
+from stayline.engine.auth.authenticator import MAX_TOKEN_TTL_S
 from stayline.protocol import commands
 from stayline.protocol.errors import NotFound, StaylineError, SyncFailed
 from stayline.protocol.operations import context, network, system

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from stayline.protocol.base import explain
 from stayline.protocol.errors import StaylineError
 from stayline.server.dialects.fields import Malformed, Missing
-from stayline.server.guard import error_headers
+from stayline.server.http.guard import error_headers
 
 _REASONS = {
     "invalid_request": "InvalidFieldValue",

@@ -23,7 +23,7 @@ from stayline.server.dialects.agora.auth import authenticate
 from stayline.server.dialects.agora.errors import Refusal
 from stayline.server.dialects.agora.replies import Json
 from stayline.server.dialects.fields import Fields
-from stayline.server.requests import TheEngine, base_url
+from stayline.server.http.requests import TheEngine, base_url
 from stayline.store.sessions import Window
 
 _CALLER_TOKEN_TTL_S = 3_600

@@ -5,8 +5,8 @@ from uuid import uuid4
 
 from pydantic import ValidationError
 
+from stayline.engine.base.task_group import Tasks
 from stayline.engine.engine import Engine
-from stayline.engine.tasks import Tasks
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.principal import Principal
 from stayline.server.dialects.deepgram import codes
@@ -14,8 +14,8 @@ from stayline.server.dialects.deepgram.call import Call
 from stayline.server.dialects.deepgram.settings import MAX_DURATION_S, read_settings
 from stayline.server.dialects.deepgram.wire import Fatal, Wire
 from stayline.server.dialects.fields import Fields
-from stayline.server.message_limits import check_message
-from stayline.server.sockets import Socket
+from stayline.server.http.message_limits import check_message
+from stayline.server.transports.websocket.sockets import Socket
 
 SILENCE_S: float = 30
 _NOTICE_S = 300

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from stayline.engine.connection import Attached
 from stayline.engine.engine import Engine
+from stayline.engine.session.connection import Attached
 from stayline.protocol import commands, events
 from stayline.protocol.errors import StaylineError, error_from
 from stayline.protocol.principal import Principal
@@ -15,7 +15,7 @@ from stayline.server.dialects.deepgram.requests import Requests
 from stayline.server.dialects.deepgram.settings import Settings
 from stayline.server.dialects.deepgram.wire import Fatal, Wire
 from stayline.server.dialects.fields import Fields
-from stayline.server.message_limits import MAX_MESSAGE_BYTES
+from stayline.server.http.message_limits import MAX_MESSAGE_BYTES
 
 _MAX_WAITING_AUDIO_MS = 50_000
 _MESSAGE_OVERHEAD = 4_096  # So that the count of waiting messages is bounded too.

@@ -11,9 +11,9 @@ from stayline.protocol import options
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.principal import Principal
 from stayline.server.dialects.fields import Fields
-from stayline.server.guard import error_headers
-from stayline.server.requests import TheEngine
-from stayline.server.sockets import credential_in
+from stayline.server.http.guard import error_headers
+from stayline.server.http.requests import TheEngine
+from stayline.server.transports.websocket.sockets import credential_in
 
 _DEFAULT_TTL_S, _MAX_TTL_S = 30, 3_600
 _ERROR_CODES = {

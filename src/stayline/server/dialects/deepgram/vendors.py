@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import ProviderSpec, Role
-from stayline.providers._vendors import VENDORS
+from stayline.providers._registry.vendors import VENDORS
 from stayline.server.dialects.deepgram.endpoints import access
 from stayline.server.dialects.fields import Fields, given
 

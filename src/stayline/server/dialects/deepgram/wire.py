@@ -5,7 +5,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from stayline.server.dialects.fields import given
-from stayline.server.sockets import Socket
+from stayline.server.transports.websocket.sockets import Socket
 
 
 class Fatal(Exception):

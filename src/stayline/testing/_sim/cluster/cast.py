@@ -11,7 +11,7 @@ from random import Random
 from stayline.audio.pcm import Audio
 from stayline.audio.silero import VoiceStream
 from stayline.protocol.prompt import Prompt, ToolCall
-from stayline.providers._roles import Listen, Speak, Think, WordEnd
+from stayline.providers._interfaces.stages import Listen, Speak, Think, WordEnd
 from stayline.testing._sim.cluster.loop import PROCESS, Process
 
 RATE = 8_000

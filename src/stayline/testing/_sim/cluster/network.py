@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from stayline.net.lines import Gone, Line, Message
+from stayline.net.peer_channel import Gone, Line, Message
 from stayline.testing._sim.cluster.loop import PROCESS, Process
 
 

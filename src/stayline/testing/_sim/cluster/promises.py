@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from stayline.core import records
-from stayline.core.fold import apply
-from stayline.core.state import State
-from stayline.engine import views
+from stayline.core.journal import records
+from stayline.core.journal.fold import apply
+from stayline.core.journal.state import State
+from stayline.engine.journal import views
 from stayline.protocol import commands
 from stayline.testing._sim.cluster.cast import TOOL_TIMEOUT_S, WORD_MS, Cast
 from stayline.testing._sim.cluster.clients import Caller, Client

@@ -12,8 +12,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from stayline.audio import silero
-from stayline.engine import clock, ear, session, ticker
-from stayline.engine.relay import Relay
+from stayline.engine.base import clock
+from stayline.engine.cluster.relay import Relay
+from stayline.engine.media import audio_input, ticker
+from stayline.engine.session import runner
 from stayline.testing._sim.cluster.cast import CAST, NoEcho, any_sound_is_speech
 from stayline.testing._sim.cluster.loop import Loop
 from stayline.tools.outcomes import Result
@@ -42,11 +44,11 @@ def simulated(loop: Loop, seed: int) -> Iterator[None]:
         (Relay, "__hash__", lambda _: 0),
         (silero, "load", loaded),
         (silero, "score", any_sound_is_speech),
-        (ear, "EchoGate", NoEcho),
+        (audio_input, "EchoGate", NoEcho),
         (Toolbox, "_request", request),
         (ticker, "TICK_MS", 100),
         (ticker, "_MAX_ROUNDS", 40),
-        (session, "EVERY_ROWS", 25),
+        (runner, "EVERY_ROWS", 25),
         (log, "handlers", [_CrashesFail(loop)]),
         (log, "propagate", False),
     ]

@@ -8,8 +8,8 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from stayline.core import records
-from stayline.engine.vault import Vault
+from stayline.core.journal import records
+from stayline.engine.journal.vault import Vault
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.store.database import Database
 from stayline.store.sessions import Change, Claim

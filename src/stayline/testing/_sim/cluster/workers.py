@@ -11,16 +11,16 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from stayline.config.settings import Config
+from stayline.engine.base.task_group import Tasks
 from stayline.engine.engine import Engine
-from stayline.engine.tasks import Tasks
 from stayline.protocol import commands, events
 from stayline.protocol.base import as_sent
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.principal import Principal
 from stayline.sdk._channel import Outgoing
 from stayline.sdk._resuming import Incoming
-from stayline.server.native_socket import NativeSocket
-from stayline.server.sockets import Socket
+from stayline.server.transports.websocket.native import NativeSocket
+from stayline.server.transports.websocket.sockets import Socket
 from stayline.store.sessions import Store
 from stayline.testing._sim.cluster.loop import Loop, Process
 from stayline.testing._sim.cluster.network import End, MemoryNetwork, Wires

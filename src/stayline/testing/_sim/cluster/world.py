@@ -6,8 +6,8 @@ from random import Random
 from typing import Any
 
 from stayline.config.settings import MaskSettings
-from stayline.core.state import State
-from stayline.engine.reader import Reader
+from stayline.core.journal.state import State
+from stayline.engine.journal.reader import Reader
 from stayline.protocol import commands
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import SessionSpec

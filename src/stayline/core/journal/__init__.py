@@ -1,0 +1,1 @@
+"""The records, and the durable state that folding them gives."""

@@ -1,0 +1,1 @@
+"""A session's life: its status, its time limits, its phone line and its model's connection."""

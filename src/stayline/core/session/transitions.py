@@ -1,0 +1,152 @@
+"""A session's changes of course: what each part does at a start, a pause, a stop or a recovery."""
+
+from stayline.core import effects, inputs, prompting
+from stayline.core.journal import records
+from stayline.core.session import phone
+from stayline.core.session.lifecycle import LIMITS_MS, Lifecycle
+from stayline.core.session.model_connection import Link
+from stayline.core.session.workspace import WorkspacePart
+from stayline.core.step import Step
+from stayline.core.tools import approvals, calls
+from stayline.core.tools.tasks import TaskLoop
+from stayline.core.turns.turn_taking import Floor
+from stayline.protocol import commands
+from stayline.protocol.errors import WrongState
+from stayline.protocol.views import ACTIVE
+
+
+class Course:
+    def __init__(self, floor: Floor, link: Link, workspace: WorkspacePart, tasks: TaskLoop) -> None:
+        self.last_words = False  # Apologising for the store; the session stops afterwards.
+        self._floor, self._link, self._workspace, self._tasks = floor, link, workspace, tasks
+        self._lifecycle = Lifecycle()
+        self._responder_open = False
+
+    @property
+    def deadline_ms(self) -> int | None:
+        return self._lifecycle.deadline_ms
+
+    def start(self, step: Step, command: str) -> None:
+        if not self._lifecycle.move(step, "start", command=command):
+            raise WrongState(f"Cannot start session in {step.state.status} state")
+        self._open_responder(step)
+
+    def resume(self, step: Step, command: str | None) -> None:
+        if self._lifecycle.move(step, "resume", "resumed", command=command):
+            self._open_responder(step)
+
+    def opened(self, step: Step, opened: inputs.ResponderOpened) -> None:
+        if self._lifecycle.move(step, "opened", stages=opened.stages):
+            self._equipped(step, opened)
+
+    def closed(self, step: Step) -> None:
+        self._responder_open &= step.state.status in ("starting", "running")  # Opened anew.
+
+    def finish_stopping(self, step: Step) -> None:
+        state = step.state
+        if state.status == "stopping" and not calls.running(state):
+            self._workspace.release(step)
+            if not self._responder_open and self._workspace.phase == "down":
+                self._lifecycle.move(step, "closed", state.reason)
+
+    def took_too_long(self, step: Step) -> None:
+        if step.state.status == "starting":
+            slow = f"The providers took over {LIMITS_MS['starting'] // 1000} s to open."
+            self.fail(step, inputs.Failure(slow))
+        else:
+            self._responder_open, self._lifecycle.deadline_ms = False, None
+            calls.give_up(step, calls.running(step.state), "the session stopped before it answered")
+
+    def _open_responder(self, step: Step) -> None:
+        self._responder_open, self.last_words = True, False
+        self._workspace.opened(step)
+        step.do(effects.OpenResponder())
+
+    def leave(self, step: Step, reason: str) -> None:
+        """For a transfer the agent only steps aside, as it is needed again if nobody answers."""
+        if reason == "transfer":
+            self.pause(step, None, reason)
+        else:
+            self.stop(step, reason)
+
+    def line_changed(self, step: Step, news: commands.LineStatus) -> None:
+        was_transferring = step.state.transferring
+        if reason := phone.line_changed(step, news):
+            self.stop(step, reason)
+        elif was_transferring and not step.state.transfer:
+            self.resume(step, None)
+
+    def pause(self, step: Step, command: str | None, reason: str = "requested") -> None:
+        self._floor.clear(step, "pause")
+        if self._lifecycle.move(step, "pause", reason, command=command):
+            step.do(effects.CloseResponder())
+            self._tasks.suspend(step)
+            self._workspace.freeze(step)
+
+    def stop(self, step: Step, reason: str, command: str | None = None) -> None:
+        self._floor.clear(step, "stop")
+        self._tasks.cancel_all(step)
+        approvals.refuse(step, approvals.waiting(step.state), "the session ended before approval.")
+        if self._lifecycle.move(step, "stop", reason, command=command) and self._responder_open:
+            step.do(effects.CloseResponder())
+
+    def fail(self, step: Step, failure: inputs.Failure) -> None:
+        if step.state.status in ("starting", "running"):
+            step.record(
+                records.ProblemReported("error", failure.code, failure.message, failure.stage)
+            )
+            self._floor.clear(step, "error")
+            self._tasks.cancel_all(step)
+            calls.give_up(step, calls.running(step.state), "the session failed before it answered")
+            approvals.refuse(step, approvals.waiting(step.state), "the session failed.")
+            self._lifecycle.move(step, "failed", failure.message)
+            step.do(effects.CloseResponder())
+            self._workspace.release(step)
+
+    def update(self, step: Step, event: inputs.Updated) -> None:
+        stages = event.opened.stages if event.opened else None
+        step.record(records.SessionUpdated(event.command, event.agent, stages, event.labels))
+        if event.opened:
+            self._equipped(step, event.opened)
+
+    def _equipped(self, step: Step, opened: inputs.ResponderOpened) -> None:
+        self._floor.listener.self_starting, self._floor.listener.held = opened.self_starting, False
+        self._floor.replies.can_overlap = not opened.self_starting
+        if self._link.cause:  # An update has overtaken a restart.
+            up = inputs.LinkUp(opened.stages[0]["provider"], "history", opened, None)
+            self._link.notice(step, up, self._floor.listener)
+        if opened.found_tools or step.state.found_tools:
+            step.record(records.ToolsFound(opened.found_tools))
+
+    def recover(self, step: Step, event: inputs.Recovered) -> None:
+        state, to_stop, alive = step.state, event.to_stop, event.alive
+        if state.caller_connected:
+            step.record(records.CallerLeft(dropped=True))
+        if state.status not in ACTIVE:
+            return
+        self._floor.replies.skip_unstored(event.epoch)
+        self._floor.recover(step)
+        to_stop = state.hang_up.reason if state.hang_up and not state.transfer else to_stop
+        kept = state.status == "paused" and to_stop == "abandoned"  # It is meant to be left.
+        resume = kept or (not to_stop and state.status != "stopping")
+        # A client outlives the worker, and may yet bring its tool's result.
+        lost = [
+            c for c in calls.running(state) if (c.on_server and c.runner not in alive) or not resume
+        ]
+        calls.give_up(step, lost, "the server restarted while it ran")
+        self._workspace.opened(step)
+        if resume and state.status == "paused":
+            self._workspace.freeze(step)
+        elif resume:
+            self._lifecycle.move(step, "recovered", "recovered")
+            self._open_responder(step)
+        else:
+            self.stop(step, to_stop or "requested")
+
+    def say_last_words(self, step: Step) -> None:
+        if step.state.status == "running" and not self.last_words:
+            self.last_words = True
+            self._floor.clear(step, "error")
+            message = "The journal cannot be written, so the session has to stop."
+            step.record(records.ProblemReported("error", "store_failed", message))
+            self._floor.announce(step, prompting.cannot_go_on(step.state))

@@ -1,0 +1,1 @@
+"""Tool calls, their approval, the built-in tools, and background tasks."""

@@ -1,0 +1,285 @@
+"""The agent's side of one turn: replies and tool rounds, until it has answered or apologised."""
+
+from dataclasses import dataclass, field
+
+from stayline.core import effects, prompting
+from stayline.core.inputs import Failure, Milestone
+from stayline.core.journal import records
+from stayline.core.journal.state import OpenTurn
+from stayline.core.session import hang_up
+from stayline.core.step import Step
+from stayline.core.tools import calls as tools
+from stayline.core.tools.built_in import END_CALL
+from stayline.core.turns import reply_checkpoint
+from stayline.core.turns.reply import Replies, Reply
+from stayline.protocol.prompt import ChatMessage
+from stayline.protocol.views import TurnOutcome
+
+MAX_TOOL_ROUNDS = 5
+MAX_RETRIES = 10
+_STAGES: dict[Milestone, str] = {"token": "think", "clause": "clause", "audio": "speak"}
+
+
+@dataclass(slots=True)
+class AgentTurn:
+    """What a turn needs beyond the journal. After a crash it is made afresh from the open turn."""
+
+    replies: Replies
+    input_at_ms: int | None  # When the user finished; None after a crash.
+    stages_ms: dict[str, int] = field(default_factory=dict)
+    news: tuple[ChatMessage, ...] = ()
+    reply: Reply | None = None
+    pending: Reply | None = None  # Not yet begun, so that a filler can still go first.
+    filler_at_ms: int | None = None
+    awaited: set[str] = field(default_factory=set)
+    tools_at_ms: int | None = None
+    spoke_at_ms: int | None = None
+    latency_ms: int | None = None
+    retries: int = 0
+    apologised: bool = False
+
+    def take(self, step: Step, reply: Reply) -> None:
+        if reply.spare_id and not _has_begun(reply):
+            self.pending = reply
+        else:
+            self._commit(step, reply)
+
+    def advance(self, step: Step, *, user_has_floor: bool) -> None:
+        """Does all that can be done now. The turn is over when the state has no open turn."""
+        self.filler_at_ms = None
+        while step.state.turn:
+            if self.reply:
+                moved = self._advance_reply(step, self.reply)
+            elif self.pending:
+                moved = self._begin_pending(step, self.pending, user_has_floor)
+            else:
+                moved = self._next_reply(step, user_has_floor)
+            if not moved:
+                return
+
+    def check_deadline(self, step: Step) -> None:
+        reply = self.reply or self.pending
+        if not reply or reply.deadline_ms is None or step.now_ms < reply.deadline_ms:
+            return
+        if self.replies.outlet == "nobody":
+            self.end(step, "interrupted", "caller_left")
+        elif reply.voiced and reply.committed and reply.heard_ms < reply.audio_ms:
+            message = "The caller stopped reporting playback, so the reply was cut there."
+            step.record(records.ProblemReported("warning", "playback_stalled", message))
+            self.end(step, "interrupted", "playback_stalled")
+        else:
+            reply.generated, reply.audio_ms = True, reply.heard_ms
+            reply.error = Failure(
+                f"The reply made no progress for {reply.stall_ms // 1000} s.", "think"
+            )
+
+    def fail(self, step: Step, failure: Failure, code: str = "provider_failed") -> None:
+        step.record(records.ProblemReported("error", code, failure.message, failure.stage))
+
+    def end(self, step: Step, outcome: TurnOutcome, reason: str | None = None) -> None:
+        if self.reply:
+            self._time(self.reply)
+            self.reply.end(step, "cut")
+            self.reply = None
+        if self.pending:
+            self.pending.discard(step)
+            self.pending = None
+        turn = step.state.open_turn
+        step.record(
+            records.TurnEnded(
+                turn=turn.start.turn,
+                outcome=outcome,
+                reason=reason,
+                text=turn.said,
+                commands=turn.start.commands,
+                latency_ms=self.latency_ms,
+                stages_ms=self.stages_ms,
+                input_at_ms=self.input_at_ms,
+                usage=step.take_usage(),
+            )
+        )
+
+    def _commit(self, step: Step, reply: Reply) -> None:
+        self.reply = reply
+        reply.commit(step, step.state.open_turn.start.turn)
+
+    def _begin_pending(self, step: Step, reply: Reply, user_has_floor: bool) -> bool:
+        if user_has_floor:
+            reply.progress_at_ms = step.now_ms
+            return False
+        if _has_begun(reply) or not reply.spare_id:
+            self.pending = None
+            self._commit(step, reply)
+        elif self._fill(step, reply.spare_id):
+            reply.spare_id = None
+        else:
+            return False
+        return True
+
+    def _fill(self, step: Step, number: int | None = None) -> bool:
+        """Starts a filler if one is due, or else notes when it will be."""
+        state, settings = step.state, step.state.agent.filler
+        if not settings or self.replies.outlet != "audio" or state.hang_up:
+            return False
+        if self.spoke_at_ms is not None:
+            due_ms = self.spoke_at_ms + settings.repeat_ms
+        else:
+            due_ms = (self.input_at_ms or state.turns[-1].started_at_ms) + settings.after_ms
+        if step.now_ms < due_ms:
+            self.filler_at_ms = due_ms
+            return False
+        reply = self.replies.new(step, by_model=False, number=number)
+        reply.filler = True
+        step.do(effects.StartReply(reply.id, prompting.filler(state, settings), reply.voiced))
+        self._commit(step, reply)
+        return True
+
+    def _advance_filler(self, step: Step, filler: Reply) -> bool:
+        """One that has made no sound by the time the wait is over is dropped."""
+        waiting = not _has_begun(self.pending) if self.pending else self._awaits_tool(step)
+        if waiting or "output" in filler.milestones:
+            filler.deliver(step, self.replies.outlet)
+            if not filler.delivered:
+                return False
+        filler.end(step, "complete" if filler.delivered else "cut")
+        self.reply, self.spoke_at_ms = None, step.now_ms
+        return True
+
+    def _finish_orphan(self, step: Step, orphan: Reply) -> bool:
+        """Once the caller is back and has said how far it got, the rest is said anew."""
+        if self.replies.outlet == "nobody" or orphan.yielding:
+            return False
+        turn = step.state.open_turn
+        text = "".join(clause[0] for clause in turn.clauses)
+        unheard = [c for c in orphan.unheard if c.heard_by(orphan.heard_ms) != c.text]
+        orphan.end(step, "complete" if orphan.written_whole and not unheard else "cut")
+        self.reply = None
+        if (rest := text[len(orphan.said) :]).strip():
+            reply = self.replies.new(step, by_model=False)
+            reply.continues, reply.is_a_part = True, not orphan.written_whole
+            step.do(effects.StartReply(reply.id, rest, reply.voiced))
+            self._commit(step, reply)
+            reply_checkpoint.write_rest(step, reply, rest)
+        return True
+
+    def _awaits_tool(self, step: Step) -> bool:
+        return any(call.request.id in self.awaited for call in tools.running(step.state))
+
+    def _advance_reply(self, step: Step, reply: Reply) -> bool:
+        """Returns whether the reply has ended."""
+        if reply.orphaned:
+            return self._finish_orphan(step, reply)
+        if reply.filler:
+            return self._advance_filler(step, reply)
+        reply.deliver(step, self.replies.outlet)
+        if reply.asked and not reply.yielding:
+            asked, reply.asked = reply.asked, []
+            free = (
+                END_CALL in step.state.tools
+                and END_CALL.name not in step.state.agent.require_approval
+            )
+            if free and any(c.name == END_CALL.name for c in asked):
+                hang_up.begin(step, "end_call")
+        if reply.calls and not reply.yielding:  # The user may be saying "no, wait".
+            calls, reply.calls = reply.calls[: tools.MAX_CALLS_PER_REPLY], ()
+            if (
+                reply.by_model
+                and len(step.state.open_turn.replies) - self.retries <= MAX_TOOL_ROUNDS
+            ):
+                self.awaited = {tools.start(step, reply.id, call) for call in calls}
+                self.tools_at_ms = step.now_ms
+        if reply.calls or not reply.delivered:
+            reply_checkpoint.write_ahead(step, reply)
+            return False
+        self._time(reply)
+        broke_off = reply.error or reply.unfinished or reply.is_a_part
+        reply.end(step, "failed" if broke_off else "complete")
+        self.reply = None
+        self.spoke_at_ms = step.now_ms if reply.said.strip() else self.spoke_at_ms
+        if reply.error:
+            self.fail(step, reply.error)
+        elif reply.unfinished:
+            self.retries += 1
+            if self.retries > MAX_RETRIES:
+                self.fail(step, Failure("The model's replies kept breaking off.", "model"))
+        return True
+
+    def _next_reply(self, step: Step, user_has_floor: bool) -> bool:
+        """Starts a reply or ends the turn. Returns False if it has to wait."""
+        state, turn = step.state, step.state.open_turn
+        recital = turn.start.script
+        if state.hang_up and state.hang_up.by_model and recital is None:
+            self.end(step, "ok" if turn.said else "passed")
+        elif turn.error:
+            if self.apologised:
+                self.end(step, "error", turn.error)
+            else:
+                self.apologised = True
+                self._start(step, prompting.apology(state))
+        elif recital is not None:
+            rest = _rest_of(recital, "".join(entry.content for entry in turn.replies))
+            if turn.last_outcome == "complete" or not rest.strip():
+                self.end(step, "ok")
+            else:
+                self._start(step, rest)
+        elif not turn.replies:
+            self._start(step)
+        elif self.awaited or turn.last_outcome != "complete":
+            if user_has_floor:
+                return False
+            if self._awaits_tool(step):
+                return self._fill(step)
+            if self.tools_at_ms is not None and self.latency_ms is None:
+                spent_ms = step.now_ms - self.tools_at_ms
+                self.stages_ms["tools"] = self.stages_ms.get("tools", 0) + spent_ms
+            self.awaited, self.tools_at_ms = set(), None
+            self._start(step)
+        elif turn.replies[-1].content.strip():
+            self.end(step, "ok")
+        elif _may_pass(turn):
+            self.end(step, "passed")
+        else:
+            self.fail(step, Failure("The model's reply had no words.", "think"), "empty_reply")
+        return True
+
+    def _start(self, step: Step, text: str | None = None) -> None:
+        state = step.state
+        reply = self.replies.new(step, by_model=text is None)
+        if text is None:
+            nudge = prompting.nudge(state)
+            may_call = len(state.open_turn.replies) - self.retries < MAX_TOOL_ROUNDS
+            prompt = prompting.prompt(state, nudge, tools=may_call)
+            news, self.news = (*state.unreported, *self.news, *nudge), ()
+            may_pass = _may_pass(state.open_turn)
+            step.do(effects.StartReply(reply.id, prompt, reply.voiced, news, may_pass))
+        else:
+            step.do(effects.StartReply(reply.id, text, reply.voiced))
+        self.take(step, reply)
+
+    def _time(self, reply: Reply) -> None:
+        """Notes where the time went, for the reply that gave the turn its first output."""
+        output_at_ms = reply.milestones.get("output")
+        timed = reply.filler or self.latency_ms is not None
+        if timed or self.input_at_ms is None or output_at_ms is None:
+            return
+        self.latency_ms = max(0, output_at_ms - self.input_at_ms)
+        since_ms = reply.started_at_ms
+        for milestone, stage in _STAGES.items():
+            if (at_ms := reply.milestones.get(milestone)) is not None:
+                self.stages_ms[stage], since_ms = max(0, at_ms - since_ms), at_ms
+
+
+def _may_pass(turn: OpenTurn) -> bool:
+    """Nobody is left waiting for an answer."""
+    return bool(turn.said) or turn.start.cause in ("tool_result", "model", "silence")
+
+
+def _has_begun(reply: Reply) -> bool:
+    return bool(reply.fresh or reply.generated)
+
+
+def _rest_of(text: str, said: str) -> str:
+    """A model that recites may spell or punctuate differently, so then the words are counted."""
+    if text.startswith(said):
+        return text.removeprefix(said)
+    return "".join(f" {word}" for word in text.split()[len(said.split()) :])

@@ -1,0 +1,161 @@
+"""What the agent does next once the floor is free, in order of precedence."""
+
+from dataclasses import replace
+
+from stayline.core import effects, prompting
+from stayline.core.journal import history, records
+from stayline.core.journal.state import State
+from stayline.core.session import dtmf, hang_up
+from stayline.core.step import Step
+from stayline.core.tools import calls
+from stayline.core.turns import reminders
+from stayline.core.turns.agent_turn import AgentTurn
+from stayline.core.turns.reply import Replies
+from stayline.core.turns.user_turn import Listener, Utterance
+from stayline.protocol.prompt import ChatMessage
+from stayline.protocol.views import TurnCause
+
+
+class Agenda:
+    def __init__(self, state: State, listener: Listener, replies: Replies) -> None:
+        self.reminders = reminders.Reminders()
+        self._listener, self._replies = listener, replies
+        self._greeted = not state.whole or any(turn.cause == "greeting" for turn in state.turns)
+
+    def next_turn(self, step: Step) -> AgentTurn | None:
+        state, heard = step.state, self._listener.utterance
+        if urgent := next((request for request in state.requests if request.urgent), None):
+            return self._serve(step, urgent)
+        if state.hang_up:
+            return self._say_goodbye(step)
+        if state.keys:
+            return self._answer_keys(step)
+        if heard and self._listener.has_floor:
+            ready = heard.meant and (heard.judged or heard.offered)
+            return self._answer(step, heard) if ready else None
+        if not self._greeted and (state.caller_connected or state.agent.text_only):
+            self._greeted = True
+            if greeting := prompting.greeting(state):
+                return self.open(step, "greeting", script=greeting)
+        if state.requests:
+            return self._serve(step, state.requests[0])
+        if state.caller_connected and _left_unanswered(state):
+            return self.open(step, "caller_returned")
+        if _has_news(state) and self._replies.outlet != "nobody":
+            return self.open(step, "tool_result")
+        return self._remind(step)
+
+    def keep_words(self, step: Step, reason: str) -> None:
+        """What was recognised goes into the history, with no reply."""
+        if (heard := self._listener.utterance) and heard.has_words and heard.text.strip():
+            self.open(step, "voice", words=heard.text).end(step, "interrupted", reason)
+        self._listener.forget(step)
+
+    def _answer_keys(self, step: Step) -> AgentTurn | None:
+        """Words that came with them, such as "my number is", go first and are answered too."""
+        if self._listener.mid_speech or not (keys := dtmf.gathered(step.state, step.now_ms)):
+            return None
+        self.keep_words(step, "keypad")
+        self._greeted = True
+        turn = self.open(step, "keypad", words=keys)
+        turn.news = (ChatMessage("user", keys),)
+        return turn
+
+    def _remind(self, step: Step) -> AgentTurn | None:
+        state, due_ms = step.state, self.reminders.due_at_ms(step.state)
+        if not state.agent.reminder or due_ms is None or step.now_ms < due_ms:
+            return None
+        turn = None
+        if reminders.spent(state):
+            hang_up.begin(step, "silence")
+        else:
+            script, note = prompting.reminder(state, state.agent.reminder)
+            turn = self.open(step, "silence", script=script, note=note)
+            turn.news = (ChatMessage("user", note),) if note else ()
+        self.reminders.note(step.now_ms, quiet=False)
+        return turn or self._say_goodbye(step)
+
+    def _say_goodbye(self, step: Step) -> AgentTurn | None:
+        if step.state.requests:
+            return self._serve(step, step.state.requests[0])
+        if goodbye := hang_up.left_to_say(step.state):
+            return self.open(step, "goodbye", script=goodbye, interruptable=False)
+        return None
+
+    def _serve(self, step: Step, request: records.RequestQueued) -> AgentTurn:
+        ids, may_cut = [request.command], request.interruptable
+        if request.kind == "say":
+            return self.open(step, "say", ids, script=request.text, interruptable=may_cut)
+        turn = self.open(step, "text", ids, words=request.text, interruptable=may_cut)
+        turn.news = (ChatMessage("user", request.text),)
+        return turn
+
+    def _answer(self, step: Step, heard: Utterance) -> AgentTurn | None:
+        """Drafts a reply to the utterance, and commits both once it is over."""
+        state = step.state
+        injected = [q for q in state.requests if q.kind == "inject" and not heard.offered]
+        typed = [request.text for request in injected]
+        words = " ".join([*typed, heard.text]).lstrip()  # More may be joined to its end.
+
+        if heard.draft and not heard.offered and heard.draft_seq != state.seq:
+            heard.drop_draft(step)
+        if not heard.draft and not heard.error:
+            heard.draft, heard.draft_seq = self._replies.new(step, by_model=True), state.seq
+            prompt = prompting.prompt(state, [ChatMessage("user", words.strip())])
+            news = (*state.unreported, *(ChatMessage("user", text) for text in typed))
+            step.do(effects.StartReply(heard.draft.id, prompt, heard.draft.voiced, news))
+        if not heard.over:
+            return None
+
+        spoke = heard.spoke_until_ms < step.now_ms or heard.error or words
+        turn = self.open(step, "voice" if spoke else "model", [q.command for q in injected], words)
+        self._listener.last_voice_turn = state.turn_count
+        self._listener.last_voice_ms = self._listener.audio_ms
+        if heard.phase != "speaking":
+            turn.input_at_ms = heard.spoke_until_ms
+            if heard.judged_at_ms is not None:
+                turn.stages_ms["listen"] = heard.judged_at_ms - heard.spoke_until_ms
+        draft, heard.draft = heard.draft, None
+        self._listener.forget(step)
+        if draft:
+            turn.take(step, draft)
+        elif heard.error:
+            turn.fail(step, heard.error)
+        return turn
+
+    def open(
+        self,
+        step: Step,
+        cause: TurnCause,
+        command_ids: list[str] | None = None,
+        words: str = "",
+        *,
+        script: str | None = None,
+        interruptable: bool = True,
+        note: str | None = None,
+    ) -> AgentTurn:
+        number = step.state.turn_count + 1
+        ids = command_ids or []
+        started = records.TurnStarted(number, cause, ids, script, interruptable, note)
+        if cause == "voice" and (heard := self._listener.utterance):
+            from_ms, until_ms = heard.began_at_ms, min(heard.spoke_until_ms, step.now_ms)
+            started = replace(started, spoke_from_ms=from_ms, spoke_until_ms=until_ms)
+            step.used["audio_in_ms"] += max(until_ms - from_ms, 0)
+        step.record(started)
+        if words:
+            audio_ms = self._listener.audio_ms if cause == "voice" else None
+            sensitive = cause == "keypad" and step.state.agent.keypad.sensitive
+            step.record(records.UserSaid(number, words, audio_ms, sensitive))
+        return AgentTurn(self._replies, step.now_ms)
+
+
+def _has_news(state: State) -> bool:
+    return bool(state.unreported) and not calls.running_for_turns(state)
+
+
+def _left_unanswered(state: State) -> bool:
+    if not state.turns or state.turns[-1].reason != "caller_left":
+        return False
+    return any(
+        message.role != "assistant" for message in history.recent(state.history, 1, None)[-1:]
+    )

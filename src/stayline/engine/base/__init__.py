@@ -1,0 +1,1 @@
+"""What every part of the engine stands on: clocks, task groups, secrets and peer requests."""

@@ -1,0 +1,1 @@
+"""Which worker has a session, and how requests and take-overs reach it."""

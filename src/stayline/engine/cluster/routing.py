@@ -1,0 +1,148 @@
+"""Gets a request to its session, on this worker or another. A silent owner is taken over."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import astuple
+from functools import cache
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from stayline.config.log import log
+from stayline.core import inputs
+from stayline.engine.base.peers import Json
+from stayline.engine.cluster.ownership import Closing, Elsewhere, Ownership
+from stayline.engine.cluster.relay import Relay, serve_relay
+from stayline.engine.runtime import Runtime
+from stayline.engine.session.commands import Desk, as_fact
+from stayline.engine.session.connection import Attached
+from stayline.engine.session.runner import Session
+from stayline.net.peer_channel import Line
+from stayline.protocol import commands, events
+from stayline.protocol.base import as_sent
+from stayline.protocol.errors import StaylineError, Unavailable
+from stayline.protocol.principal import Principal
+from stayline.store.sessions import Claim, Moved
+
+T = TypeVar("T")
+_ATTEMPTS = 8
+_RETRY_PAUSES_S = (0, 0.25, 1, 2, 4, 8, 15, 30)
+
+
+@cache
+def _commands() -> TypeAdapter[commands.Command]:
+    return TypeAdapter(commands.AnyCommand)
+
+
+class Router:
+    def __init__(self, runtime: Runtime, owned: Ownership) -> None:
+        self._runtime, self._owned = runtime, owned
+        self.relays: set[Relay] = set()
+        runtime.peers.handlers |= {"execute": self._on_execute, "connect": self._on_connect}
+
+    async def route(
+        self,
+        project: str,
+        session_id: str,
+        here: Callable[[Session], Awaitable[T]],
+        there: Callable[[str], Awaitable[T]],
+        *,
+        to_stop: str | None = None,
+    ) -> T:
+        """Either may be called again, if the session moves meanwhile. `there` gets its owner."""
+        over = None
+        for attempt in range(_ATTEMPTS):
+            try:
+                try:
+                    async with self._owned.use(
+                        project, session_id, over=over, to_stop=to_stop
+                    ) as s:
+                        return await here(s)
+                except Elsewhere as elsewhere:
+                    over = elsewhere.owner
+                except Closing:
+                    tried, over = over, await self._runtime.store.owner(project, session_id)
+                    if over in (None, "", tried, self._runtime.peers.name):
+                        raise
+                assert over
+                return await there(over)
+            except Moved:
+                await asyncio.sleep(0.01 * attempt)
+        raise Unavailable("The session keeps moving between workers. Try again.")
+
+    async def ours(self, project: str, session_id: str) -> Session:
+        """For the handler of another worker's request."""
+        if session := await self._owned.loaded((project, session_id)):
+            return session
+        raise Moved("That worker no longer has the session.")
+
+    async def execute(self, who: Principal, session_id: str, command: commands.Command) -> None:
+        async def there(owner: str) -> None:
+            body = {"who": astuple(who), "session": session_id, "command": as_sent(command)}
+            await self._runtime.peers.ask(owner, "execute", body)
+
+        to_stop = "requested" if isinstance(command, commands.Stop) and who.controls else None
+        try:
+            await self.route(
+                who.project,
+                session_id,
+                lambda s: Desk(s).carry_out(who, command),
+                there,
+                to_stop=to_stop,
+            )
+        except Closing:
+            if not (isinstance(command, commands.ToolResult) and who.kind == "operator"):
+                raise
+            try:
+                await self._owned.record_result(who.project, session_id, as_fact(command))
+            except Elsewhere:
+                raise Closing from None
+        if isinstance(command, commands.ToolResult) and who.kind == "operator":
+            self._runtime.running_tools.pop(command.call_id, None)
+
+    async def deliver(self, claim: Claim, result: inputs.ToolReturned) -> None:
+        """The result of a tool that ran here, for a session that may have moved on."""
+        command = commands.ToolResult(
+            call_id=result.call_id, result=result.result, is_error=result.outcome == "error"
+        )
+        try:
+            for pause_s in _RETRY_PAUSES_S if result.outcome != "unknown" else ():
+                await asyncio.sleep(pause_s)
+                with suppress(Unavailable):
+                    await self.execute(
+                        Principal("operator", claim.project), claim.session_id, command
+                    )
+                    return
+        except StaylineError as error:
+            log.warning(f"A tool's result could not be stored: {error}", call=result.call_id)
+        finally:
+            self._runtime.running_tools.pop(result.call_id, None)
+
+    async def connect(
+        self, who: Principal, session_id: str, hello: commands.Hello, sink: events.Sink
+    ) -> Attached:
+        """A conversation lives where its caller is. Anyone else is relayed to it."""
+        if hello.role == "caller":
+            newcomer = None if hello.resuming else hello.instance or ""
+            async with self._owned.take(who.project, session_id, newcomer) as session:
+                return Desk(session).connect(who, hello, sink)
+
+        async def here(session: Session) -> Attached:
+            return Desk(session).connect(who, hello, sink)
+
+        async def there(owner: str) -> Attached:
+            body = {"who": astuple(who), "session": session_id, "hello": as_sent(hello)}
+            request = await self._runtime.peers.begin(owner, "connect", body)
+            return await Relay.open(request, sink, self._runtime.tasks, self.relays)
+
+        return await self.route(who.project, session_id, here, there)
+
+    async def _on_execute(self, body: Json, line: Line) -> None:
+        who, command = Principal(*body["who"]), _commands().validate_python(body["command"])
+        await Desk(await self.ours(who.project, body["session"])).carry_out(who, command)
+
+    async def _on_connect(self, body: Json, line: Line) -> None:
+        who, hello = Principal(*body["who"]), commands.Hello.model_validate(body["hello"])
+        desk = Desk(await self.ours(who.project, body["session"]))
+        await serve_relay(line, lambda sink: desk.connect(who, hello, sink))

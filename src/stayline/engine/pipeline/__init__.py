@@ -1,0 +1,1 @@
+"""A session's models: a cascade or a speech-to-speech model, each with fallback."""

@@ -1,0 +1,112 @@
+"""Recognises an utterance at each pause in it, on the bet that the pause is its end."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import suppress
+
+from stayline.audio.pcm import Audio
+from stayline.core import inputs
+from stayline.engine.base.task_group import Tasks
+from stayline.engine.pipeline.fallback import Stage, StageFailed, well_formed
+from stayline.protocol.errors import ProviderError
+from stayline.providers._interfaces.stages import Listen, StreamingListen
+from stayline.text.echo import recites
+
+# A lost bet means recognising the same audio again. Past this length a part is recognised for
+# good, so the cost of a long turn grows only in line with it.
+PART_MS = 8_000
+# A stream cannot take a flush back, and one in mid-phrase costs accuracy, so it waits for longer.
+_STREAM_PAUSE_S = 0.12
+
+
+class Transcriber:
+    """It keeps the audio until it has words for it, so a failed stream loses none."""
+
+    def __init__(self, tasks: Tasks, feed: Callable[[inputs.Input], None]) -> None:
+        self.stage: Stage | None = None
+        self.language = ""
+        self.keyterms: Sequence[str] = ()
+        self._tasks, self._feed = tasks, feed
+        self._parts: list[asyncio.Task[str | inputs.Failure]] = []
+        self._tail: Audio | None = None
+        self._stream: StreamingListen | None = None  # The provider that has heard all of the tail.
+        self._attempt: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._parts or self._tail)
+
+    def add(self, audio: Audio) -> None:
+        if not self._tail:
+            provider = self.stage.preferred.provider if self.stage else None
+            self._stream = provider if isinstance(provider, StreamingListen) else None
+        if self._stream:
+            self._stream.hear(audio)
+        if self._tail:
+            earlier = self._tail.resampled(audio.sample_rate)
+            audio = Audio(earlier.pcm + audio.pcm, audio.sample_rate)
+        self._tail = audio
+
+    def transcribe(self, attempt: int) -> None:
+        self.cancel()
+        if self._tail and self._tail.duration_ms >= PART_MS:
+            self._seal()
+        self._attempt = self._tasks.spawn(self._join(attempt))
+
+    def cancel(self) -> None:
+        if self._attempt:
+            self._attempt.cancel()
+            self._attempt = None
+
+    def forget(self) -> None:
+        self.cancel()
+        for part in self._parts:
+            part.cancel()
+        if self._stream:
+            self._stream.flush().cancel()
+        self._parts, self._tail, self._stream = [], None, None
+
+    def _seal(self) -> None:
+        if self._tail:
+            flushed = (self._stream, self._stream.flush()) if self._stream else None
+            self._parts.append(self._tasks.spawn(self._recognise(self._tail, flushed)))
+        self._tail = self._stream = None
+
+    async def _join(self, attempt: int) -> None:
+        if self._stream:
+            await asyncio.sleep(_STREAM_PAUSE_S)
+            self._seal()
+        tail = self._tail
+        outcomes = [await asyncio.shield(part) for part in self._parts]
+        if tail and tail.pcm:
+            outcomes.append(await self._recognise(tail))
+        text = " ".join(words.strip() for words in outcomes if isinstance(words, str) and words)
+        failure = next((each for each in outcomes if isinstance(each, inputs.Failure)), None)
+        finished = getattr(outcomes[-1], "finished", None) if outcomes else None
+        self._attempt = None
+        self._feed(inputs.Transcribed(attempt, well_formed(text), failure, finished))
+
+    async def _recognise(
+        self, audio: Audio, flushed: tuple[StreamingListen, asyncio.Future[str]] | None = None
+    ) -> str | inputs.Failure:
+        async def ask(provider: Listen) -> AsyncGenerator[str, None]:
+            nonlocal flushed
+            text = None
+            if flushed and flushed[0] is provider:
+                words, flushed = flushed[1], None
+                with suppress(ProviderError):  # The stream broke. The audio is still here.
+                    text = await words
+            if text is None:
+                text = await provider.transcribe(audio, self.language)
+            if not isinstance(text, str):
+                raise ProviderError(f"transcribe returned {type(text).__name__}, not text")
+            yield "" if recites(text, self.keyterms, least=3) else text
+
+        try:
+            parts = [text async for text in self.stage.stream(ask)] if self.stage else []
+        except StageFailed as error:
+            return error.failure
+        finally:
+            if flushed:
+                flushed[1].cancel()
+        return parts[-1] if parts else ""

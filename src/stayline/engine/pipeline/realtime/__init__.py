@@ -1,0 +1,1 @@
+"""A speech-to-speech model, whose connection may be replaced at any moment."""

@@ -1,0 +1,351 @@
+"""A speech-to-speech model as a responder, whose connection may be replaced at any moment."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Protocol
+
+from stayline.audio.pcm import Audio
+from stayline.core import effects, inputs, prompting
+from stayline.core.journal.state import State
+from stayline.core.session import model_connection
+from stayline.core.tools import calls
+from stayline.engine.media.playout import Playout
+from stayline.engine.pipeline.fallback import StageFailed, well_formed
+from stayline.engine.pipeline.realtime.audio_backlog import Unanswered
+from stayline.engine.pipeline.realtime.late_words import LateWords
+from stayline.engine.pipeline.realtime.reconnect import ModelLink, Restart
+from stayline.engine.pipeline.realtime.tool_calls import ModelCalls
+from stayline.engine.pipeline.responder import Responder
+from stayline.protocol.errors import ProviderError
+from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
+from stayline.protocol.views import RestartRoute
+from stayline.providers._interfaces import realtime as model
+from stayline.providers._registry.catalog import Choice
+from stayline.text.cards import may_go_on
+from stayline.text.output.filter import OutputFilter
+
+_CONTEXT_CHARS = 250
+_FAILURES_IN_A_ROW = 2
+_UNHEARD = ChatMessage("user", "[The user heard none of your last reply. Say it aloud.]")
+
+
+class Surroundings(Protocol):
+    """What a new connection needs to know of the session."""
+
+    @property
+    def state(self) -> State: ...
+    @property
+    def at_rest(self) -> bool: ...
+    def now_ms(self) -> int: ...
+
+
+@dataclass(slots=True)
+class _Response:
+    reply: int
+    voiced: bool
+    output: OutputFilter
+    text: str = ""  # Words whose audio has not been seen yet.
+    placed: str = ""  # The last of the words that have their audio.
+    placed_ms: int = 0  # The audio up to here has its words.
+    audio_ms: int = 0
+    calls: list[ToolCall] = field(default_factory=list)
+    repeated_a_call: bool = False
+    ended: bool = False
+
+
+class SpeechToSpeech(Responder):
+    self_starting = True
+
+    def __init__(
+        self,
+        choices: list[Choice],
+        playout: Playout,
+        feed: Callable[[inputs.Input], None],
+        around: Surroundings,
+        fall_back: Callable[[StageFailed, list[Audio]], Awaitable[None]],
+    ) -> None:
+        super().__init__({"model": choices}, playout, feed)
+        self._around, self._fall_back = around, fall_back
+        self._link = ModelLink(choices, self)
+        self._connection: model.RealtimeConnection | None = None
+        self._responses: dict[str, _Response] = {}
+        self._queued: list[effects.StartReply] = []  # Asked for while there was no connection.
+        self._untold: dict[int, Sequence[ChatMessage]] = {}  # News of replies that ended meanwhile.
+        self._orphans: set[int] = set()  # Still playing, though their connection has gone.
+        self._unanswered, self._calls = Unanswered(), ModelCalls()
+        self._late_words = LateWords(feed)
+        self._image: tuple[bytes, str] | None = None
+        self._offered, self._failures, self._heard_from_at = "", 0, 0.0
+        self._handle: tuple[Choice, str | None] | None = None
+
+    async def open(self, prompt: Prompt) -> inputs.ResponderOpened:
+        self._setup = prompt
+        if self._around.state.status == "starting":  # On an update it would bring the old back.
+            self._keep_handle()
+        await self._link.connect()
+        if self._link.problem:
+            self._feed(inputs.Warned("provider_failed", self._link.problem, "model"))
+        self._keeper = self._tasks.spawn(self._keep_connected())
+        return self._opened()
+
+    async def close(self) -> None:
+        self._late_words.flush()
+        await super().close()
+        await self._link.close()
+
+    # What the pipeline asks
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._responses or self._queued)
+
+    def retire(self) -> None:
+        super().retire()
+        if not self._connection and asyncio.current_task() is not self._keeper:
+            self._keeper.cancel()
+            self._hand_back()
+
+    def hear(self, audio: Audio, speaking: bool) -> None:
+        before = self._unanswered.ignored_since
+        self._unanswered.add(audio, speaking, _now(), connected=bool(self._connection))
+        if self._unanswered.ignored_since != before:
+            self._link.stir()
+        if self._connection:
+            self._connection.hear(audio)
+
+    def see(self, image: bytes, media_type: str) -> None:
+        self._image = (image, media_type)
+        if self._connection:
+            self._connection.see(image, media_type)
+
+    def start_reply(self, effect: effects.StartReply) -> None:
+        if not self._connection:
+            self._queued.append(effect)
+            return
+        name, self._heard_from_at = f"reply_{effect.reply}", _now()
+        self._responses[name] = self._response_to(effect)
+        self._connection.tell(self._calls.addressed(effect.news))
+        self._connection.respond(name, effect.source if isinstance(effect.source, str) else None)
+        self._link.stir()
+
+    def adopt_reply(self, effect: effects.AdoptReply) -> None:
+        assert self._connection
+        self._responses[self._offered] = self._response_to(effect)
+        self._connection.tell(self._calls.addressed(effect.news))
+        self._link.stir()
+
+    def end_reply(self, effect: effects.EndReply) -> None:
+        for dropped in [queued for queued in self._queued if queued.reply == effect.reply]:
+            self._queued.remove(dropped)
+            self._tell(effect.reply, dropped.news)
+        if effect.reply in self._orphans:
+            self._orphans.remove(effect.reply)
+            note = f'[The user heard this of your last reply: "{effect.heard_text}"]'
+            self._tell(effect.reply, [ChatMessage("user", note)])
+        name = next((n for n, r in self._responses.items() if r.reply == effect.reply), None)
+        if name is None or not self._connection:
+            return
+        response = self._responses.pop(name)
+        if not self._responses:
+            self._unanswered.transcribed(answered=True)  # Answering it again would now be worse.
+        if effect.heard_text and not effect.cut and not response.calls:
+            self._calls.spoken()
+        state = self._around.state
+        taken = {calls.signature(call.request) for call in calls.running_for_turns(state)}
+        taken |= {calls.signature(m.answers) for m in state.unreported if m.answers}
+        notes = self._calls.not_run(c for c in response.calls if calls.signature(c) not in taken)
+        if effect.cut:
+            self._connection.cut(name, effect.heard_ms)
+            if not self._link.profile.trims_context and (response.audio_ms or response.placed_ms):
+                note = f'[The user heard only this much of your reply: "{effect.heard_text}"]'
+                notes.append(ChatMessage("user", note))
+        if notes:
+            self._connection.tell(notes)
+
+    # What the link asks
+
+    @property
+    def at_rest(self) -> bool:
+        return self._around.at_rest and not (self._responses or self._unanswered.speaking)
+
+    @property
+    def waiting_since(self) -> float | None:
+        if any(not response.ended for response in self._responses.values()):
+            return self._heard_from_at
+        return self._unanswered.ignored_since
+
+    def context(self, choice: Choice) -> tuple[Prompt, str | None]:
+        state = self._around.state
+        # What is queued now is in this history. What is queued later is news.
+        self._seeded = {*self._untold, *(effect.reply for effect in self._queued)}
+        nudge = (
+            prompting.nudge(state)
+            if any(isinstance(e.source, Prompt) for e in self._queued)
+            else ()
+        )
+        prompt = replace(self._setup, messages=prompting.prompt(state, nudge).messages)
+        kept, self._handle = self._handle, None  # A handle gets one try.
+        return prompt, kept[1] if kept and kept[0] is choice else None
+
+    def connected(self, connection: model.RealtimeConnection, route: RestartRoute) -> None:
+        self._connection, self._failures = connection, 0
+        self._calls.reconnected(model_connection.spanning_calls(self._around.state))
+        if self._image and route == "history":
+            connection.see(*self._image)
+        seeded = self._seeded if route == "history" else set()
+        untold, self._untold = self._untold, {}
+        for reply in sorted(untold.keys() - seeded):
+            self._tell(reply, untold[reply])
+        for audio in self._unanswered:
+            connection.hear(audio)
+        self._unanswered.noticed()
+        queued, self._queued = self._queued, []
+        for effect in queued:
+            self.start_reply(replace(effect, news=()) if effect.reply in seeded else effect)
+
+    def disconnected(self, down: inputs.LinkDown) -> None:
+        self._connection, responses, self._responses = None, self._responses, {}
+        if down.reason not in ("stalled", "failures") and all(r.ended for r in responses.values()):
+            self._keep_handle()
+        if not self.retired:
+            self._feed(down)
+        heard_again = not self.retired and self._unanswered.take_back()
+        self._handle = None if heard_again else self._handle
+        self._orphans |= {response.reply for response in responses.values() if response.audio_ms}
+        for response in responses.values():
+            if heard_again:
+                self._feed(inputs.ReplyWithdrawn(response.reply))
+            elif not response.ended:
+                response.calls.clear()
+                self._finish(response, unfinished=True)
+
+    def receive(self, event: model.RealtimeEvent) -> None:
+        if isinstance(event, model.TokensUsed):
+            self._feed(inputs.Used(asdict(event)))
+            return
+        late_words = isinstance(event, model.UserWords) and event.answered
+        if self.retired and not (
+            late_words or isinstance(event, model.ResponsePart | model.ResponseEnded)
+        ):
+            return
+        if isinstance(event, model.HandleIssued):
+            self._feed(inputs.HandleIssued(self._link.choices[0].info.provider, event.handle))
+            return
+        self._heard_from_at = _now()
+        self._unanswered.noticed()
+        if isinstance(event, model.UserWords):
+            self._unanswered.transcribed(answered=event.answered)
+            if event.answered and event.text:
+                self._late_words.add(well_formed(event.text))
+            else:
+                self._late_words.flush()
+                self._feed(inputs.Overheard(well_formed(event.text), event.answered))
+        elif isinstance(event, model.ResponseBegan):
+            self._late_words.flush()
+            self._offered = event.response
+            self._unanswered.answered()
+            self._feed(inputs.ReplyOffered())
+        elif isinstance(event, model.ExpiryAnnounced):
+            pass
+        elif not (response := self._responses.get(event.response)) or response.ended:
+            pass  # Cancelled, and the model has not noticed yet.
+        elif isinstance(event, model.ResponsePart):
+            self._add(response, event.part)
+        elif event.interrupted:
+            response.ended, response.audio_ms = True, self._playout.end_clause(response.reply)
+            self._feed(inputs.ReplyWithdrawn(response.reply, for_good=False))
+            self._feed(inputs.ReplyGenerated(response.reply, response.audio_ms, unfinished=True))
+        elif event.error or (event.soundless and response.voiced):
+            self._failures += 1
+            if self._failures >= _FAILURES_IN_A_ROW:
+                raise Restart("failures", ProviderError(event.error or "its reply had no audio"))
+            if event.soundless:
+                self._tell(response.reply, [_UNHEARD])
+            self._finish(response, unfinished=True)
+        else:
+            self._failures = 0
+            self._link.worked()
+            self._finish(response, unfinished=response.repeated_a_call and not response.calls)
+
+    async def _keep_connected(self) -> None:
+        try:
+            while True:
+                await self._link.serve()
+                if self.retired:
+                    break
+                route = await self._link.connect()
+                provider = self._link.choices[0].info.provider
+                self._feed(inputs.LinkUp(provider, route, self._opened(), self._link.problem))
+        except StageFailed as error:
+            await self._fall_back(error, self._unanswered.finished_speech)
+        self._hand_back()
+
+    def _tell(self, reply: int, news: Sequence[ChatMessage]) -> None:
+        if self._connection:
+            self._connection.tell(self._calls.addressed(news))
+        else:
+            self._untold[reply] = news
+
+    def _hand_back(self) -> None:
+        """The core asks for these replies again, of whatever serves the call now."""
+        queued, self._queued = self._queued, []
+        for effect in queued:
+            self._feed(inputs.ReplyGenerated(effect.reply, unfinished=True))
+
+    def _keep_handle(self) -> None:
+        """Judged now: what is asked during the gap is news to the model, and spoils no handle."""
+        around, choice = self._around, self._link.choices[0]
+        lifetime_s, provider = self._link.profile.handle_s, choice.info.provider
+        self._handle = (
+            choice,
+            model_connection.usable_handle(around.state, provider, lifetime_s, around.now_ms()),
+        )
+
+    def _opened(self) -> inputs.ResponderOpened:
+        return inputs.ResponderOpened([c.info.model_dump() for c in self._link.choices], True)
+
+    def _response_to(self, effect: effects.StartReply | effects.AdoptReply) -> _Response:
+        """A call that it has said aloud was heard, so only one in a text is held back."""
+        offered = () if effect.voiced else self._setup.tools
+        output = OutputFilter({tool.name: tool.parameters for tool in offered}, voiced=False)
+        return _Response(effect.reply, effect.voiced, output)
+
+    def _add(self, response: _Response, part: Audio | str | ToolCall) -> None:
+        if isinstance(part, ToolCall):
+            if self._calls.is_new(part):
+                response.calls.append(part)
+                self._feed(inputs.ToolAsked(response.reply, part))
+            else:
+                response.repeated_a_call = True
+        elif isinstance(part, str):
+            response.text += response.output.feed(well_formed(part))
+        elif response.voiced:
+            self._feed(inputs.ReplyProgressed(response.reply, "audio"))
+            response.audio_ms = self._playout.add(response.reply, part)
+        if response.audio_ms > response.placed_ms or not response.voiced:
+            self._place_words(response)
+
+    def _finish(self, response: _Response, *, unfinished: bool) -> None:
+        response.ended, response.audio_ms = True, self._playout.end_clause(response.reply)
+        if not unfinished:  # Otherwise these words never got their audio.
+            response.text += response.output.finish()
+            self._place_words(response)
+        self._feed(
+            inputs.ReplyGenerated(
+                response.reply, response.audio_ms, tuple(response.calls), unfinished=unfinished
+            )
+        )
+
+    def _place_words(self, response: _Response) -> None:
+        """Words and audio come apart, in either order. Words belong to the audio that has none."""
+        text = response.text
+        # A card's number is kept in one piece, or it could not be masked.
+        if text and (response.ended or not may_go_on(response.placed + text)):
+            response.text, response.placed_ms = "", response.audio_ms
+            response.placed = (response.placed + text)[-_CONTEXT_CHARS:]
+            self._feed(inputs.ClauseReady(response.reply, text, response.audio_ms))
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

@@ -1,0 +1,337 @@
+"""A session that this worker owns: feeds its core, stores the records, carries out the effects."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from stayline.config.log import log
+from stayline.core import effects, inputs
+from stayline.core.conversation import Conversation
+from stayline.core.journal import records
+from stayline.core.step import Step
+from stayline.engine.base.clock import SteadyClock
+from stayline.engine.journal import views
+from stayline.engine.journal.reader import Loaded
+from stayline.engine.journal.snapshots import EVERY_ROWS
+from stayline.engine.journal.vault import another_secret
+from stayline.engine.journal.writer import Journal, rows_for
+from stayline.engine.pipeline.runner import Pipeline
+from stayline.engine.runtime import Runtime
+from stayline.engine.session.agent_resources import Equipment
+from stayline.engine.session.connections import Audience
+from stayline.engine.session.task_models import TaskModels
+from stayline.engine.workspaces.session_workspace import Workplace
+from stayline.protocol import commands, events
+from stayline.protocol.errors import ProviderError, StaylineError, Unavailable
+from stayline.protocol.specs import AgentSpec, Executor
+from stayline.protocol.views import ACTIVE
+from stayline.store.sessions import Change, Claim, Moved
+from stayline.tools.outcomes import Result
+
+_FLUSH_S = 2
+
+
+def _moved() -> Moved:
+    return Moved("The session has moved, or has just stopped. Try again.")
+
+
+class Session:
+    def __init__(
+        self,
+        runtime: Runtime,
+        claim: Claim,
+        loaded: Loaded,
+        on_release: Callable[["Session"], None],
+    ) -> None:
+        state, vault, self.masker = loaded.state, loaded.vault, loaded.masker
+        self.runtime, self.claim, self.state, self.vault = runtime, claim, state, vault
+        self.journal = Journal(runtime.store, claim, state.seq, self)
+        self._clock = SteadyClock(runtime.clock.offset_s)  # No deadline of a call ever jumps.
+        self.pipeline = Pipeline(runtime, claim, self._clock, self.feed, self)
+        self.audience = Audience(state, self.pipeline, self.feed)
+        self.equipment = Equipment(runtime, self.pipeline, self.feed, self.masker)
+        self.workplace = Workplace(self)
+        self.task_models = TaskModels(runtime, state, vault, self.feed)
+        self._holds = 0
+        self.leaving, self.gone = False, asyncio.Event()
+        self._core = Conversation(state, self._runner_for)
+        self._on_release = on_release
+        self._inbox: deque[inputs.Input] | None = None  # Set while an input is being handled.
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_ms = 0
+        self._opening: asyncio.Task[None] | None = None
+        self._waiters: list[tuple[Callable[[], bool], asyncio.Future[None]]] = []
+        self._lost: StaylineError | None = None
+
+    @property
+    def at_rest(self) -> bool:
+        return self._core.at_rest
+
+    @property
+    def is_listening(self) -> bool:
+        """To speech that is not yet in the journal as words."""
+        return bool(self.pipeline.ear) and self._core.needs_audio
+
+    def now_ms(self) -> int:
+        return self._clock.now_ms()
+
+    def feed(self, fact: inputs.Input) -> None:
+        """Tells the core. A fact that an effect gives rise to waits until that step is done."""
+        if self._inbox is not None:
+            self._inbox.append(fact)
+        elif not self.leaving:
+            self._run(fact)
+
+    def obey(self, command: inputs.Input) -> None:
+        """Like `feed`, but raises if the command is refused."""
+        if self.leaving:
+            raise self._lost or _moved()
+        if isinstance(command, commands.Start | commands.Resume):
+            self._set_clock()
+        self._run(command)
+
+    async def stored(self, until: Callable[[], bool] = lambda: True) -> None:
+        """Waits until the condition holds, and all that led to it is committed."""
+        if self._lost:
+            raise self._lost
+        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._waiters.append((until, done))
+        self._wake()
+        try:
+            await done
+        finally:
+            self._waiters.remove((until, done))
+
+    def heard_ms(self) -> int | None:
+        """The caller's audio before this is in the journal as words, or was not speech."""
+        ear, settled = self.pipeline.ear, self.journal.stored_seq == self.state.seq
+        if not (ear and settled):
+            return None
+        quiet_ms = None if self._core.needs_audio else ear.quiet_until_ms
+        return max(self.state.caller_heard_ms, quiet_ms or 0)
+
+    async def hand_over(
+        self,
+        *,
+        to_caller: str | None = None,
+        before_leaving: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """Decides nothing more, stores what it has decided, and sends its clients on."""
+        if self.leaving:
+            await self.gone.wait()
+            return
+        self.feed(inputs.HandingOver())
+        self.leaving = True
+        try:
+            with suppress(StaylineError, TimeoutError):
+                async with asyncio.timeout(_FLUSH_S):
+                    await self.stored()
+                    if before_leaving:
+                        await before_leaving()
+        finally:
+            self.abandon(_moved(), to_caller=to_caller)
+
+    def store_is_failing(self) -> None:
+        self.feed(inputs.StoreFailed())
+
+    def abandon(
+        self,
+        error: StaylineError,
+        closed: events.Closed | None = None,
+        *,
+        to_caller: str | None = None,
+    ) -> None:
+        """Lets the session go as it is. The journal has all that its next owner needs."""
+        if self._lost:
+            return
+        self._lost, self.leaving = error, True
+        self.journal.close()
+        for handle in (self._timer, self._opening):
+            if handle:
+                handle.cancel()
+        for _, done in self._waiters:
+            if not done.done():
+                done.set_exception(error)
+        self.audience.dismiss(closed or events.Closed(reason="moved"), to_caller=to_caller)
+        self.equipment.abandon()
+        self.workplace.let_go()
+        self.task_models.let_go()
+        self._on_release(self)
+        self.gone.set()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keeps the session loaded while a request works on it, even if it stops."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+            self.release_if_unused()
+
+    def release_if_unused(self) -> None:
+        def release() -> None:
+            settled = self.journal.stored_seq == self.state.seq
+            if settled and not (self.state.status in ACTIVE or self.audience or self._holds):
+                self.abandon(_moved())
+
+        if self.state.status not in ACTIVE:
+            self.journal.when_stored(release)
+
+    def _run(self, first: inputs.Input) -> None:
+        clock, self._inbox = self._clock, deque()
+        try:
+            self._carry_out(self._core.handle(first, clock.now_ms()))
+            while self._inbox and not self.leaving:
+                self._carry_out(self._core.handle(self._inbox.popleft(), clock.now_ms()))
+        except Exception as error:
+            if isinstance(error, StaylineError) and isinstance(first, inputs.Command):
+                raise
+            log.exception("A session broke, and will be recovered", session=self.state.id)
+            self.abandon(Unavailable("The session broke, and will be recovered. Try again."))
+        else:
+            self._set_timer()
+            self._wake()
+        finally:
+            self._inbox = None
+
+    def _carry_out(self, step: Step) -> None:
+        if step.records:
+            self._store(step)
+        for effect in step.effects:
+            match effect:
+                case effects.Emit():
+                    self.audience.publish(self.masker.event(effect.event))
+                case effects.RunTool():
+                    self.journal.when_stored(partial(self._dispatch, effect))
+                case effects.OpenResponder():
+                    self._opening = self.runtime.tasks.spawn(self._open())
+                case effects.CloseResponder():
+                    if self._opening:
+                        self._opening.cancel()
+                    self.runtime.tasks.spawn(self._close())
+                case effects.FreezeWorkspace() | effects.ReleaseWorkspace():
+                    self.workplace.perform(effect)
+                case effects.AskTaskModel() | effects.ReleaseTaskModel():
+                    self.task_models.perform(effect)
+                case _:
+                    self.pipeline.perform(effect)
+
+    def _store(self, step: Step) -> None:
+        rows, shown = rows_for(step, self.masker, self.vault)
+        change = Change(rows, self.vault.take_unsaved())
+        change.notes += self.runtime.webhooks.notes_for(self.claim, step.records, rows)
+        for record in shown:
+            if isinstance(record, records.StatusChanged | records.SessionUpdated):
+                change.summary = views.summary(self.state, self.claim.project)
+            if isinstance(record, records.SessionUpdated):  # It may make a variable a secret.
+                self.masker.catch_up(self.state)
+            elif isinstance(record, records.ProblemReported):
+                report = log.error if record.severity == "error" else log.warning
+                report(record.message, code=record.code, session=self.state.id)
+        self.state.forget_old()
+        if self.state.seq - self.state.snapshot_seq >= EVERY_ROWS:
+            self.state.snapshot_seq = self.state.seq
+            change.snapshot = self.runtime.reader.snapshots.of(self.state)
+        self.journal.append(change)
+        self.journal.when_stored(partial(self._publish, shown, rows[0].seq, step.now_ms))
+
+    def _publish(self, shown: list[records.Record], first_seq: int, at_ms: int) -> None:
+        for seq, record in enumerate(shown, first_seq):
+            self.audience.publish_record(record, seq, at_ms)
+            self.runtime.observer.stored(self.state, self.claim.project, record, at_ms)
+            if isinstance(record, records.ToolFinished):
+                self.runtime.running_tools.pop(record.call_id, None)
+            if isinstance(record, records.StatusChanged) and record.status not in ACTIVE:
+                self.audience.dismiss(events.Closed(reason="stopped"))
+                self.release_if_unused()
+
+    def _runner_for(self, tool: str, executor: Executor) -> str:
+        on_server = executor in ("worker", "workspace")
+        return self.runtime.peers.name if on_server else self.audience.runner_for(tool, executor)
+
+    def _dispatch(self, call: effects.RunTool) -> None:
+        if (asked := self.state.unsettled.get(call.call_id)) and asked.on_server:
+            left_ms = asked.deadline_ms - self.now_ms()
+            self.runtime.running_tools[call.call_id] = SteadyClock().now_ms() + left_ms
+        if call.executor == "workspace":
+            in_workspace = self.workplace.run_tool(call, asked.task_id if asked else "")
+            self.runtime.tasks.spawn(self._run_tool(call, in_workspace))
+        elif toolbox := self.equipment.toolbox_for(call):
+            running = toolbox.run(call.name, call.arguments, call.call_id)
+            self.runtime.tasks.spawn(self._run_tool(call, running))
+        else:
+            self.audience.run_tool(call)
+
+    async def _run_tool(self, call: effects.RunTool, running: Awaitable[Result]) -> None:
+        with self.held():  # A result that comes after the stop is still recorded.
+            result = inputs.ToolReturned(call.call_id, *await running)
+            try:
+                self.obey(result)
+                await self.stored()
+            except Unavailable:
+                await self.runtime.deliver(self.claim, result)
+
+    async def open_equipment(self, agent: AgentSpec) -> inputs.ResponderOpened:
+        return await self.equipment.open(self.state, agent, self.workplace.tool_specs())
+
+    async def _open(self) -> None:
+        async with self.equipment.changing:
+            try:
+                if self.state.lacks_values:
+                    raise another_secret()
+                if self.state.spec.workspace:
+                    await self.workplace.open()
+                opened = inputs.ResponderOpened([])
+                if self.state.spec.conversation:
+                    agent = self.vault.unseal(self.state.agent)
+                    if agent.app:
+                        await self.runtime.attend(agent.app, self.claim)
+                    opened = await self.open_equipment(agent)
+            except Exception as error:
+                if not isinstance(error, StaylineError):
+                    log.exception("A provider could not be made", session=self.state.id)
+                stage = error.stage if isinstance(error, ProviderError) else None
+                code = (self.workplace.failure or ProviderError).code
+                failure = inputs.Failure(str(error) or repr(error), stage, code)
+                self.feed(inputs.ResponderFailed(failure))
+            else:
+                self.feed(opened)
+                self.audience.run_media()
+
+    async def _close(self) -> None:
+        await self.equipment.close()
+        self.feed(inputs.ResponderClosed())
+
+    def _wake(self) -> None:
+        def finish(done: asyncio.Future[None]) -> None:
+            if not done.done():
+                done.set_result(None)
+
+        for until, done in self._waiters:
+            if until():
+                self.journal.when_stored(partial(finish, done))
+
+    def _set_clock(self) -> None:
+        """Takes up any step of the machine's clock, unless a call is under way."""
+        if self.state.status not in ("starting", "running") and not self.audience.caller:
+            self._clock.offset_s = self.runtime.clock.offset_s
+            if self._timer:
+                self._timer.cancel()
+            self._timer = None
+            self._set_timer()
+
+    def _set_timer(self) -> None:
+        """Deadlines mostly move later, so an early timer is left to fire and find nothing due."""
+        at_ms = self._core.deadline_ms
+        if self._lost or at_ms is None or (self._timer and self._timer_ms <= at_ms):
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._timer_ms = self._clock.call_at(at_ms, self._tick), at_ms
+
+    def _tick(self) -> None:
+        self._timer = None
+        self.feed(inputs.Tick())

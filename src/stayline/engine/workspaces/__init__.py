@@ -1,0 +1,1 @@
+"""Workspaces as sessions and clients use them: operations, leases, placement and tasks."""

@@ -1,0 +1,111 @@
+"""What a workspace's user has to do with its session: be let in, and count as activity.
+
+The work itself never passes through the session's owner, so it goes on if the session moves.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import astuple
+
+from stayline.core.inputs import FileKept
+from stayline.engine.base.peers import Json
+from stayline.engine.cluster.routing import Router
+from stayline.engine.runtime import Runtime
+from stayline.engine.session.runner import Session
+from stayline.engine.workspaces.placement.site import Address
+from stayline.engine.workspaces.placement.streams import beside
+from stayline.net.peer_channel import Line
+from stayline.protocol.errors import NotFound, StaylineError, Unavailable
+
+Moves = Callable[[], Awaitable[object]]
+"""Ends, one way or another, when the session leaves its owner."""
+_FOLLOW_S = 0.3  # Its caller is to have the first pick of a session that moves.
+_RETRY_PAUSES_S = (0.25, 1, 2)
+
+
+class Presence:
+    def __init__(self, runtime: Runtime, router: Router) -> None:
+        self._runtime, self._router = runtime, router
+        runtime.peers.handlers |= {"enter": self._on_enter, "announce": self._on_announce}
+
+    @asynccontextmanager
+    async def at(self, project: str, session_id: str) -> AsyncIterator[Address]:
+        """The running workspace. Until the block ends, its session is not idle."""
+
+        async def follow(moves: Moves) -> None:
+            with suppress(NotFound):
+                while True:
+                    with suppress(StaylineError):
+                        await moves()
+                    held.close()
+                    await asyncio.sleep(_FOLLOW_S)
+                    with suppress(Unavailable):
+                        _, moves = await self._enter(project, session_id, held, admitted=True)
+
+        with ExitStack() as held:
+            address, moves = await self._enter(project, session_id, held, admitted=False)
+            following = self._runtime.tasks.spawn(follow(moves))
+            try:
+                yield address
+            finally:
+                following.cancel()
+
+    async def announce(self, project: str, session_id: str, files: Sequence[FileKept]) -> None:
+        async def there(owner: str) -> None:
+            body = {"key": (project, session_id), "files": [astuple(file) for file in files]}
+            await self._runtime.peers.ask(owner, "announce", body)
+
+        async def tell() -> None:
+            await self._router.route(project, session_id, lambda s: _announce(s, files), there)
+
+        if not files:
+            return
+        for pause_s in _RETRY_PAUSES_S:
+            with suppress(Unavailable):
+                await tell()
+                return
+            await asyncio.sleep(pause_s)
+        await tell()
+
+    async def _enter(
+        self, project: str, session_id: str, held: ExitStack, *, admitted: bool
+    ) -> tuple[Address, Moves]:
+        async def here(session: Session) -> tuple[Address, Moves]:
+            with ExitStack() as ours:
+                address = session.workplace.address
+                ours.enter_context(session.workplace.occupied())
+                if not admitted:
+                    await session.workplace.admit()
+                held.push(ours.pop_all())
+                return address, session.gone.wait
+
+        async def there(owner: str) -> tuple[Address, Moves]:
+            body = {"key": (project, session_id), "admitted": admitted}
+            with ExitStack() as ours:
+                request = ours.enter_context(await self._runtime.peers.begin(owner, "enter", body))
+                answer = await request.receive()
+                assert isinstance(answer, dict)
+                held.push(ours.pop_all())
+                return Address.parse(answer["address"]), request.receive
+
+        return await self._router.route(project, session_id, here, there)
+
+    async def _on_enter(self, body: Json, line: Line) -> None:
+        session = await self._router.ours(*body["key"])
+        address = session.workplace.address
+        with session.workplace.occupied():
+            if not body["admitted"]:
+                await session.workplace.admit()
+            line.send({"address": address.as_json()})
+            await beside(session.gone.wait(), line.receive())
+
+    async def _on_announce(self, body: Json, line: Line) -> None:
+        with (session := await self._router.ours(*body["key"])).held():
+            await _announce(session, [FileKept(*file) for file in body["files"]])
+
+
+async def _announce(session: Session, files: Sequence[FileKept]) -> None:
+    for file in files:
+        session.obey(file)
+    await session.stored()

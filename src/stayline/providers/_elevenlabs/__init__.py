@@ -1,5 +1,0 @@
-"""ElevenLabs' text to speech."""
-
-from stayline.providers._elevenlabs.speak import ElevenLabsSpeak
-
-__all__ = ["ElevenLabsSpeak"]

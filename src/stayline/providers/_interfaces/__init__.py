@@ -1,0 +1,1 @@
+"""What a provider must do. These import no adapter."""

@@ -1,0 +1,5 @@
+"""Google's Gemini API."""
+
+from stayline.providers._vendors.gemini.think import GeminiThink
+
+__all__ = ["GeminiThink"]

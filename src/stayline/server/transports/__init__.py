@@ -1,0 +1,1 @@
+"""How a caller's audio and messages reach the server."""

@@ -1,0 +1,1 @@
+"""WebSockets, and the native protocol on them."""

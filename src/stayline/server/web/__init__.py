@@ -1,0 +1,1 @@
+"""The talk page, the console and the JavaScript client."""
