@@ -25,7 +25,7 @@ lint: .venv/for-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# A few hours on an idle machine. docs/performance.md says what each one measures.
+# A few hours on an idle machine. docs/reference/performance.md says what each one measures.
 bench: .venv/for-test
 	$(BIN)/python -m bench.density --plot .venv/density.svg
 	$(BIN)/python -m bench.history

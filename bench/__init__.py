@@ -1,1 +1,1 @@
-"""Benchmarks. docs/performance.md has their method and figures."""
+"""Benchmarks. docs/reference/performance.md has their method and figures."""

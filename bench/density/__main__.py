@@ -1,4 +1,4 @@
-"""Calls on one core: Stayline, its peers and a floor, side by side. See docs/performance.md."""
+"""Calls on one core: Stayline, its peers and a floor, side by side."""
 
 import argparse
 import os

@@ -218,7 +218,7 @@ async def test_an_agent_outlives_its_server(tmp_path):
 
 
 def test_the_example_in_the_manual(server):
-    page = (Path(__file__).parents[2] / "docs" / "agora.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/moving/agora.md").read_text()
     (code,) = re.findall(r"(?ms)^```python\n(.*?)^```", page)
     code = code.replace("http://127.0.0.1:8470", server.url)
     assert f'os.environ["AGORA_AGENTS_API_BASE_URL"] = "{server.url}"' in code

@@ -17,7 +17,7 @@ from tests.browser.conftest import FLAGS
 from tests.programs import need
 from tests.servers import KEY, Server
 
-PICTURE = Path(__file__).parents[2] / "docs/console.png"
+PICTURE = Path(__file__).parents[2] / "docs/operating/console.png"
 CONFIG = """
 [agents.default]
 greeting = "Hello, this is Northwind. How can I help?"

@@ -15,7 +15,7 @@ from tests.servers import KEY, SCRIPTED, Server
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "browser.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/guides/browser.md").read_text(encoding="utf-8")
 SHOP = """
 [agents.shop.think]
 provider = "stayline.testing:ScriptedThink"

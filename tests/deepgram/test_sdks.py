@@ -139,7 +139,7 @@ def test_dotnet_frames_with_a_bare_function_and_a_response_without_an_id(server)
 
 
 def test_the_manuals_example(server):
-    page = (Path(__file__).parents[2] / "docs" / "deepgram.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/moving/deepgram.md").read_text()
     (code,) = re.findall(r"(?ms)^```python\n(.*?)^```", page)
     assert "http://127.0.0.1:8470" in code
     done = subprocess.run(

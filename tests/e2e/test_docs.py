@@ -13,12 +13,12 @@ from tests.programs import need
 from tests.servers import KEY, SCRIPTED, Server
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(label):
     return [
-        pytest.param(code, id=f"{page.stem}-{number}")
+        pytest.param(code, id=f"{page.parent.name}-{page.stem}-{number}")
         for page in PAGES
         for number, code in enumerate(re.findall(rf"(?ms)^```{label}\n(.*?)^```", page.read_text()))
     ]
@@ -75,8 +75,8 @@ def test_the_first_hours_agent_answers_and_passes_its_own_test(run, tmp_path):
 
 def test_the_index_lists_every_page():
     index = ROOT / "docs/README.md"
-    listed = set(re.findall(r"\]\(([\w-]+\.md)", index.read_text()))
-    assert listed == {page.name for page in ROOT.glob("docs/*.md") if page != index}
+    listed = {index.parent / page for page in re.findall(r"\]\(([\w/-]+\.md)", index.read_text())}
+    assert listed == set(ROOT.glob("docs/**/*.md")) - {index}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-// Stayline's browser client. docs/browser.md describes what is public: what this file exports, and
+// Stayline's browser client. docs/guides/browser.md describes what is public: what this file exports, and
 // the call that it returns. To serve a copy, take the folder stayline/ along with it.
 
 import { Call } from "./stayline/call.js";
