@@ -8,7 +8,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from stayline.engine.pipeline.context_limits import Contexts
+from stayline.engine.pipeline.context_limits import ContextLimits
 from stayline.protocol.options import GroqThinkOptions
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, ContextTooLong, Prompt, ProviderError, ToolCall
@@ -46,7 +46,7 @@ async def test_text_arrives_intact_with_no_empty_piece(serve, connect):
 
 
 async def test_a_prompt_refused_as_too_long_is_halved_until_it_fits(serve, connect):
-    server, contexts = serve(replies="Fine."), Contexts()
+    server, contexts = serve(replies="Fine."), ContextLimits()
     server.context_tokens = 1_000
     think = connect("think", server)
     prompt = Prompt("Be brief.", (ASK, *round_of(CALL), SAID) * 100 + (ASK,))
@@ -55,7 +55,7 @@ async def test_a_prompt_refused_as_too_long_is_halved_until_it_fits(serve, conne
     assert "".join(await collect(contexts.think(think, prompt))) == "Fine."
     asked = len(server.requests)
     await collect(contexts.think(think, prompt))
-    await collect(Contexts().think(connect("think", server, context_tokens=1_000), prompt))
+    await collect(ContextLimits().think(connect("think", server, context_tokens=1_000), prompt))
     assert len(server.requests) == asked + 2
 
 

@@ -6,7 +6,7 @@ import json
 import pytest
 from websockets.sync.client import connect
 
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.embed import embedded_engine, load_config
 from stayline.protocol.principal import Principal
 from stayline.server.dialects.deepgram import agent_socket, settings
@@ -204,7 +204,7 @@ async def left_alone(folder, *frames):
     """What a client is sent that says no more. In process, so that the limits can be shortened."""
     (folder / "stayline.toml").write_text(SCRIPTED)
     engine = embedded_engine(load_config(folder / "stayline.toml"), folder / "data")
-    socket, tasks = RecordedSocket(), Tasks()
+    socket, tasks = RecordedSocket(), BackgroundTasks()
     handler = agent_socket.AgentSocket(engine, Principal("client"), socket, tasks)
     for frame in frames:
         handler.on_text(json.dumps(frame).encode())

@@ -12,7 +12,7 @@ from subprocess import PIPE, Popen
 import psutil
 import pytest
 
-from stayline.engine.pipeline.context_limits import Contexts
+from stayline.engine.pipeline.context_limits import ContextLimits
 from stayline.engine.pipeline.context_window import estimate
 from stayline.process import watchdog
 from stayline.protocol.errors import Unavailable
@@ -90,7 +90,7 @@ async def test_a_prompt_longer_than_the_context_is_cut_to_fit(small):
     long = replace(CAPITAL, messages=(*old, *CAPITAL.messages))
     with pytest.raises(ContextTooLong, match="raise `context_size`"):
         await answer(small, long)
-    assert await answer(small, Contexts().fit(small, long))
+    assert await answer(small, ContextLimits().fit(small, long))
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from stayline.core.journal import fold
 from stayline.core.tools import calls
 from stayline.engine.journal.snapshots import Snapshots
 from stayline.engine.journal.writer import Journal
-from stayline.engine.media.audio_input import Ear
+from stayline.engine.media.audio_input import AudioInput
 from stayline.engine.media.ticker import Ticker
-from stayline.engine.session.commands import Desk
+from stayline.engine.session.commands import CommandHandler
 from stayline.engine.session.connection import Connection
 from stayline.protocol import commands
 from stayline.sdk import _resuming
@@ -50,15 +50,15 @@ def before_the_commit(name):
     return bug
 
 
-async def acknowledged_at_once(execute, desk, principal, command, *rest):
+async def acknowledged_at_once(execute, handler, principal, command, *rest):
     if isinstance(command, commands.Say | commands.Think):
-        desk._session.obey(command)
+        handler._session.obey(command)
     else:
-        await execute(desk, principal, command, *rest)
+        await execute(handler, principal, command, *rest)
 
 
-def nothing_skipped(init, ear, hello, heard_ms, *rest):
-    init(ear, hello, 0, *rest)
+def nothing_skipped(init, audio_input, hello, heard_ms, *rest):
+    init(audio_input, hello, 0, *rest)
 
 
 def nothing_held(greeting, link):
@@ -90,7 +90,7 @@ BUGS = {
         "before its start|not approved",
     ),
     "early event": (Journal, "when_stored", before_the_commit("_publish"), "event was sent before"),
-    "early ack": (Desk, "_execute", acknowledged_at_once, "acknowledged before"),
+    "early ack": (CommandHandler, "_execute", acknowledged_at_once, "acknowledged before"),
     "commands repeat": (
         fold,
         "_REMEMBERED_COMMANDS",
@@ -98,7 +98,7 @@ BUGS = {
         "applied twice|history twice|gained words",
     ),
     "tool calls repeat": (_resuming, "_REMEMBERED_CALLS", 0, "ran twice"),
-    "audio repeats": (Ear, "__init__", nothing_skipped, "answered twice"),
+    "audio repeats": (AudioInput, "__init__", nothing_skipped, "answered twice"),
     "audio is lost": (_resuming.ResumingLink, "_greeting", nothing_held, "the caller said"),
     "reply skipped": (
         _resuming.ResumingLink,

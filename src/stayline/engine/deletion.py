@@ -5,7 +5,7 @@ from stayline.engine.cluster.routing import Router
 from stayline.engine.runtime import Runtime
 from stayline.engine.session.runner import Session
 from stayline.engine.workspaces.api import Workspaces
-from stayline.net.peer_channel import Line
+from stayline.net.peer_channel import Channel
 from stayline.protocol import events
 from stayline.protocol.errors import NotFound, Unreadable
 from stayline.protocol.views import ACTIVE
@@ -54,6 +54,6 @@ class Deletion:
             await recordings.erase(session_id)
         return {}
 
-    async def _on_delete(self, body: Json, line: Line) -> Json:
+    async def _on_delete(self, body: Json, channel: Channel) -> Json:
         with (session := await self._router.ours(*body["key"])).held():
             return await self._delete(session, body["sync"], body.get("before_ms"))

@@ -15,7 +15,7 @@ from stayline.engine.admission import admitted, for_guest, warnings_about
 from stayline.engine.app import App, with_app
 from stayline.engine.archive import Archive
 from stayline.engine.auth.api_keys import KeyRing, Revocations
-from stayline.engine.auth.authenticator import Door
+from stayline.engine.auth.authenticator import Authenticator
 from stayline.engine.base.capacity import Capacity
 from stayline.engine.base.clock import Clock, SteadyClock
 from stayline.engine.base.peers import Peers
@@ -33,12 +33,12 @@ from stayline.engine.ops.recordings import Recordings
 from stayline.engine.ops.webhooks import Webhooks
 from stayline.engine.runtime import Runtime
 from stayline.engine.sealing import seal_old_sessions
-from stayline.engine.session.commands import Desk
+from stayline.engine.session.commands import CommandHandler
 from stayline.engine.session.connection import Attached
 from stayline.engine.session.runner import Session
+from stayline.engine.workspaces.activity import WorkspaceActivity
 from stayline.engine.workspaces.api import Workspaces
-from stayline.engine.workspaces.leases import Presence
-from stayline.engine.workspaces.task_api import TaskDesk
+from stayline.engine.workspaces.task_api import TaskApi
 from stayline.net.outbound import Outbound
 from stayline.net.peer_channel import Network
 from stayline.net.urls import url_at
@@ -98,7 +98,7 @@ class Engine:
             self.catalog,
             self._attend,
             lambda claim, result: self._router.deliver(claim, result),
-            lambda *shown: self._presence.announce(*shown),
+            lambda *shown: self._activity.announce(*shown),
             fetches_models,
             peers,
             reader,
@@ -123,15 +123,15 @@ class Engine:
                 address,
                 private,
             )
-        self.door = Door(self._runtime, credentials)
+        self.door = Authenticator(self._runtime, credentials)
         self._id_key = derive(master_secret, "session ids")
         self._owned = Ownership(self._runtime)
         self._router = Router(self._runtime, self._owned)
         own_url = config.public_url or url_at(*address) if address else None
-        self._presence = Presence(self._runtime, self._router)
-        self._tasks: TaskDesk = TaskDesk(self._runtime, self._router)
+        self._activity = WorkspaceActivity(self._runtime, self._router)
+        self._tasks: TaskApi = TaskApi(self._runtime, self._router)
         self.workspaces: Workspaces = Workspaces(
-            self._runtime, self._presence, self._tasks, own_url
+            self._runtime, self._activity, self._tasks, own_url
         )
         self._deletion = Deletion(self._runtime, self._router, self.workspaces)
         self.archive = Archive(self._runtime, self._deletion, self.workspaces.info)
@@ -156,7 +156,7 @@ class Engine:
     async def drain(self, timeout: float) -> None:
         """Hands over each call that can move. Then waits for those that cannot, and for tools."""
         self._owned.closing, runtime = True, self._runtime
-        runtime.sites.retire()
+        runtime.placement.retire()
         for relay in list(self._router.relays):
             relay.disconnect(dropped=True)
         with suppress(TimeoutError):
@@ -166,7 +166,7 @@ class Engine:
                     now_ms = SteadyClock().now_ms()
                     if not (
                         list(self._owned)
-                        or runtime.sites.busy
+                        or runtime.placement.busy
                         or any(now_ms < at for at in runtime.running_tools.values())
                     ):
                         return
@@ -175,7 +175,7 @@ class Engine:
     async def let_go(self, *, stop_sessions: bool) -> None:
         """Takes no more sessions. One that is not stopped goes on in the next engine to open it."""
         self._owned.closing = True
-        self._runtime.sites.let_go()
+        self._runtime.placement.let_go()
         for chore in self._keeping:
             chore.cancel()
         await asyncio.gather(*(self._let_go(session, stop_sessions) for session in self._owned))
@@ -357,7 +357,7 @@ class Engine:
         with suppress(StaylineError, TimeoutError):
             async with asyncio.timeout(5):
                 if stop and session.state.status != "paused":
-                    await Desk(session).execute(Principal("operator"), commands.Stop())
+                    await CommandHandler(session).execute(Principal("operator"), commands.Stop())
         await self._owned.hand_over(session)
 
 

@@ -58,10 +58,10 @@ async def check(catalog: Catalog) -> None:
 
 
 def local_adapters(catalog: Catalog, agent: AgentSpec) -> list[Adapter[Any]]:
-    choices = [choice for stage in catalog.choose(agent).values() for choice in stage]
+    entries = [entry for stage in catalog.choose(agent).values() for entry in stage]
     return [
         c.provider
-        for c in choices
+        for c in entries
         if isinstance(c.provider, Adapter) and c.info.provider == "local"
     ]
 

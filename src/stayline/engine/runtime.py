@@ -14,7 +14,7 @@ from stayline.engine.auth.quotas import Quotas
 from stayline.engine.base.capacity import Capacity
 from stayline.engine.base.clock import Clock
 from stayline.engine.base.peers import Peers
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal.reader import Reader
 from stayline.engine.media.ticker import Ticker
 from stayline.engine.ops.metrics import Metrics
@@ -22,7 +22,7 @@ from stayline.engine.ops.observer import Observer
 from stayline.engine.ops.recordings import Recordings
 from stayline.engine.ops.shared_blobs import check_shared
 from stayline.engine.ops.webhooks import Webhooks
-from stayline.engine.workspaces.placement import Sites
+from stayline.engine.workspaces.placement import Placement
 from stayline.net.outbound import Outbound
 from stayline.protocol.base import dotted
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError, Unsupported
@@ -61,14 +61,14 @@ class Runtime:
     keys: KeyRing
     running_tools: dict[str, int] = field(default_factory=dict)
     """The calls that this worker is running, and until when, by a steady clock, each is awaited."""
-    tasks: Tasks = field(default_factory=Tasks)
+    tasks: BackgroundTasks = field(default_factory=BackgroundTasks)
     around: Surroundings | None = None
-    sites: Sites = field(init=False)
+    placement: Placement = field(init=False)
     quotas: Quotas = field(init=False)
     _keeper: Keeper | None = None
 
     def __post_init__(self) -> None:
-        self.sites = Sites(self)
+        self.placement = Placement(self)
         self.quotas = Quotas(
             self.config.limits, self.store, self.clock, self.metrics, self.keys.first_id
         )

@@ -25,7 +25,7 @@ class Gone(Exception):
     """The other worker has ended, or has closed the line."""
 
 
-class Line(Protocol):
+class Channel(Protocol):
     def send(self, message: Message) -> None:
         """Neither waits nor raises. A line that falls far behind is closed."""
 
@@ -40,10 +40,10 @@ class Line(Protocol):
 class Network(Protocol):
     """A worker's name says where it listens. One with no address cannot be reached."""
 
-    async def listen(self, answer: Callable[[Line], Awaitable[None]]) -> str:
+    async def listen(self, answer: Callable[[Channel], Awaitable[None]]) -> str:
         """Returns this worker's name."""
 
-    async def dial(self, worker: str) -> Line:
+    async def dial(self, worker: str) -> Channel:
         """Returns once the worker itself has answered, which a frozen one never does."""
 
     def close(self) -> None: ...
@@ -64,7 +64,7 @@ class TcpNetwork:
         self._host, self._key = host, key
         self._server: asyncio.Server | None = None
 
-    async def listen(self, answer: Callable[[Line], Awaitable[None]]) -> str:
+    async def listen(self, answer: Callable[[Channel], Awaitable[None]]) -> str:
         name = ""
 
         async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -89,7 +89,7 @@ class TcpNetwork:
         name = f"{new_name()}@{host}:{port}"
         return name
 
-    async def dial(self, worker: str) -> Line:
+    async def dial(self, worker: str) -> Channel:
         if not reachable(worker):
             raise Gone
         host, _, port = worker.partition("@")[2].rpartition(":")
@@ -161,3 +161,6 @@ class _TcpLine:
             return await self._reader.readexactly(size)
         except (asyncio.IncompleteReadError, OSError):
             raise Gone from None
+
+
+Line = Channel

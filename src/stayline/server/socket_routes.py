@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from websockets.http11 import Request
 
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.engine import Engine
 from stayline.protocol.errors import NotFound
 from stayline.protocol.principal import Principal
@@ -26,7 +26,7 @@ class _Upgrade:
     request: Request
     named: dict[str, str]
     socket: Socket
-    tasks: Tasks
+    tasks: BackgroundTasks
 
     def authenticate(self) -> Principal:
         self.socket.principal = who = self.engine.door.authenticate(credential(self.request))
@@ -60,7 +60,7 @@ SOCKETS: dict[re.Pattern[str], Callable[[_Upgrade], Handler]] = {
 }
 
 
-def socket_router(engine: Engine, tasks: Tasks) -> Router:
+def socket_router(engine: Engine, tasks: BackgroundTasks) -> Router:
     guard = Guard(engine.config)
 
     def route(request: Request, socket: Socket) -> Handler:

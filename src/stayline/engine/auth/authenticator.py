@@ -14,7 +14,7 @@ MAX_TOKEN_TTL_S = 30 * 86_400
 RENEWED_TOKEN_TTL_S = 600
 
 
-class Door:
+class Authenticator:
     def __init__(self, runtime: Runtime, credentials: Credentials) -> None:
         self.keys, self.quotas = runtime.keys, runtime.quotas
         self.key_id = credentials.key_id

@@ -6,12 +6,12 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from stayline.config.log import log
-from stayline.net.peer_channel import Gone, Line, Message, Network, new_name
+from stayline.net.peer_channel import Channel, Gone, Message, Network, new_name
 from stayline.protocol.errors import StaylineError, Unavailable, error_from
 from stayline.store.sessions import Moved
 
 Json = dict[str, Any]
-Handler = Callable[[Json, Line], Awaitable[Json | None]]
+Handler = Callable[[Json, Channel], Awaitable[Json | None]]
 ANSWER_S = 1.0
 _PULSE_S, _SILENCE_S = 0.4, 2.0
 _PULSE: Json = {"pulse": True}
@@ -26,21 +26,21 @@ class NoAnswer(Moved):
 class Request:
     """Until its result, either end may send other messages on `line`."""
 
-    def __init__(self, line: Line) -> None:
-        self.line, self.silence_s = line, _SILENCE_S
+    def __init__(self, channel: Channel) -> None:
+        self.channel, self.silence_s = channel, _SILENCE_S
 
     def __enter__(self) -> "Request":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.line.close()
+        self.channel.close()
 
     async def receive(self) -> Message:
         """The next message that is no pulse. Raises the handler's error, or `NoAnswer`."""
         while True:
             with _as_no_answer():
                 async with asyncio.timeout(self.silence_s):
-                    message = await self.line.receive()
+                    message = await self.channel.receive()
             if isinstance(message, dict) and (error := message.get("error")):
                 raise Moved(error[1]) if error[0] == "moved" else error_from(*error)
             if message != _PULSE:
@@ -71,9 +71,9 @@ class Peers:
             if not self._network:
                 raise Gone
             async with asyncio.timeout(within):
-                line = await self._network.dial(worker)
-        line.send({"kind": kind, "body": body})
-        return Request(line)
+                channel = await self._network.dial(worker)
+        channel.send({"kind": kind, "body": body})
+        return Request(channel)
 
     async def ask(self, worker: str, kind: str, body: Json, within: float = ANSWER_S) -> Json:
         with await self.begin(worker, kind, body, within) as request:
@@ -94,29 +94,29 @@ class Peers:
             task.cancel()
         await asyncio.gather(*self._answering, return_exceptions=True)
 
-    async def _answer(self, line: Line) -> None:
-        self._answering.add(task := asyncio.create_task(self._handle(line)))
+    async def _answer(self, channel: Channel) -> None:
+        self._answering.add(task := asyncio.create_task(self._handle(channel)))
         try:
             while not (await asyncio.wait([task], timeout=_PULSE_S))[0]:
-                line.send(_PULSE)
+                channel.send(_PULSE)
         finally:
             self._answering.discard(task)
 
-    async def _handle(self, line: Line) -> None:
+    async def _handle(self, channel: Channel) -> None:
         with suppress(Gone):
-            request = await line.receive()
+            request = await channel.receive()
             assert isinstance(request, dict)
             try:
                 if not (handler := self.handlers.get(request["kind"])):
                     raise Unavailable("The workers run different releases. Try again shortly.")
-                line.send({"result": await handler(request["body"], line) or {}})
+                channel.send({"result": await handler(request["body"], channel) or {}})
             except StaylineError as error:
-                line.send(refusal(error))
+                channel.send(refusal(error))
             except Gone:
                 raise
             except Exception:
                 log.exception("Another worker's request failed")
-                line.send({"error": ["internal", "A worker failed. Its log says why.", None]})
+                channel.send({"error": ["internal", "A worker failed. Its log says why.", None]})
 
 
 def refusal(error: StaylineError) -> Json:
@@ -125,7 +125,7 @@ def refusal(error: StaylineError) -> Json:
     return {"error": [code, str(error), error.request_id]}
 
 
-async def _alive(body: Json, line: Line) -> None:
+async def _alive(body: Json, channel: Channel) -> None:
     return None
 
 

@@ -9,7 +9,7 @@ from stayline.config.log import log
 T = TypeVar("T")
 
 
-class Tasks:
+class BackgroundTasks:
     """Unlike a TaskGroup, it outlives any one coroutine, and one failure ends no other task."""
 
     def __init__(self) -> None:
@@ -37,3 +37,6 @@ class Tasks:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("A background task failed", exc_info=error)
+
+
+Tasks = BackgroundTasks

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from stayline.engine.base.peers import Json
 from stayline.engine.runtime import Runtime
-from stayline.net.peer_channel import Line
+from stayline.net.peer_channel import Channel
 from stayline.protocol.errors import Overloaded, Unavailable
 
 
@@ -24,8 +24,8 @@ class Overflow:
         return False
 
     def accept(self, kind: str, take: Callable[[Json], Awaitable[Json]]) -> None:
-        async def handle(body: Json, line: Line) -> Json:
-            if self.full or self._runtime.sites.retired:
+        async def handle(body: Json, channel: Channel) -> Json:
+            if self.full or self._runtime.placement.retired:
                 raise Overloaded("That worker is full too, or is shutting down.")
             return await take(body)
 

@@ -22,7 +22,7 @@ from stayline.engine.journal.transcript import Transcript
 from stayline.engine.journal.writer import rows_for
 from stayline.engine.runtime import Runtime
 from stayline.engine.session.runner import Session
-from stayline.net.peer_channel import Line, reachable
+from stayline.net.peer_channel import Channel, reachable
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable, Unreadable
 from stayline.protocol.specs import SessionSpec
 from stayline.protocol.views import SessionInfo
@@ -158,7 +158,7 @@ class Ownership:
         If nobody takes the first calls, the rest go at once: the next server may wait for our port.
         """
         loop, runtime = asyncio.get_running_loop(), self._runtime
-        calls = sum(bool(session.audience.caller) for session in self)
+        calls = sum(bool(session.connections.caller) for session in self)
         ends = loop.time() + calls * _GAP_S + _TO_FINISH_SPEAKING_S
         sent: list[Claim] = []
         paced = True
@@ -168,7 +168,7 @@ class Ownership:
             if not session:
                 await asyncio.sleep(_GAP_S)
                 continue
-            spaced = paced and session.audience.caller
+            spaced = paced and session.connections.caller
             runtime.tasks.spawn(self.hand_over(session))
             await asyncio.sleep(_GAP_S if spaced else 0)
             if spaced:
@@ -268,7 +268,7 @@ class Ownership:
                 return
             await asyncio.sleep(_WATCH_S)
 
-    async def _on_release(self, body: Json, line: Line) -> None:
+    async def _on_release(self, body: Json, channel: Channel) -> None:
         if session := await self.loaded(tuple(body["key"])):
             await session.hand_over(to_caller=body["caller"])
 
@@ -278,5 +278,5 @@ class Ownership:
 
 def _pinned(session: Session) -> bool:
     """Its caller cannot come back, so to move the call would end it."""
-    caller = session.audience.caller
+    caller = session.connections.caller
     return bool(caller and not caller.hello.instance and session.state.spec.stop_on_hang_up)

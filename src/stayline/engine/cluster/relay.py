@@ -8,9 +8,9 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 
 from stayline.engine.base.peers import Request
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.session.connection import Attached, Incoming
-from stayline.net.peer_channel import Gone, Line
+from stayline.net.peer_channel import Channel, Gone
 from stayline.protocol import events
 from stayline.protocol.base import as_sent
 from stayline.protocol.errors import InvalidRequest, StaylineError
@@ -34,20 +34,20 @@ class Relay:
 
     @classmethod
     async def open(
-        cls, request: Request, sink: events.Sink, tasks: Tasks, relays: set["Relay"]
+        cls, request: Request, sink: events.Sink, tasks: BackgroundTasks, relays: set["Relay"]
     ) -> "Relay":
         relay = cls(request, sink, relays)
         try:
             await relay._pass_on()  # `ready`, or else the refusal is raised.
         except BaseException:
-            request.line.close()
+            request.channel.close()
             raise
         relays.add(relay)
         tasks.spawn(relay._run())
         return relay
 
     def receive(self, message: Incoming) -> None:
-        self._request.line.send(as_sent(message))
+        self._request.channel.send(as_sent(message))
 
     def receive_audio(self, data: bytes) -> None:
         raise InvalidRequest("Only a caller sends audio.")
@@ -60,8 +60,8 @@ class Relay:
 
     def disconnect(self, *, dropped: bool = False) -> None:
         if not dropped:
-            self._request.line.send({"type": "leave"})
-        self._request.line.close()
+            self._request.channel.send({"type": "leave"})
+        self._request.channel.close()
 
     async def _run(self) -> None:
         with self._request:
@@ -81,30 +81,30 @@ class Relay:
         return isinstance(message, bytes)
 
 
-class _LineSink:
-    def __init__(self, line: Line) -> None:
-        self._line = line
+class _ChannelSink:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
 
     def send_event(self, event: events.Event) -> None:
-        self._line.send(event.__pydantic_serializer__.to_json(event))
+        self._channel.send(event.__pydantic_serializer__.to_json(event))
 
     def send_audio(self, chunk: events.AudioChunk) -> None:
         raise AssertionError("only a caller gets audio")
 
     async def drain(self) -> None:
         with suppress(Gone):
-            await self._line.drain()
+            await self._channel.drain()
 
     def close(self) -> None:
-        self._line.send({"result": {}})
-        self._line.close()
+        self._channel.send({"result": {}})
+        self._channel.close()
 
 
-async def serve_relay(line: Line, connect: Callable[[events.Sink], Attached]) -> None:
+async def serve_relay(channel: Channel, connect: Callable[[events.Sink], Attached]) -> None:
     """The owner's side."""
-    connection, dropped = connect(_LineSink(line)), True
+    connection, dropped = connect(_ChannelSink(channel)), True
     try:
-        while (message := await line.receive()) != {"type": "leave"}:
+        while (message := await channel.receive()) != {"type": "leave"}:
             try:
                 connection.receive(_messages().validate_python(message))
             except StaylineError as error:

@@ -15,10 +15,10 @@ from stayline.engine.base.peers import Json
 from stayline.engine.cluster.ownership import Closing, Elsewhere, Ownership
 from stayline.engine.cluster.relay import Relay, serve_relay
 from stayline.engine.runtime import Runtime
-from stayline.engine.session.commands import Desk, as_fact
+from stayline.engine.session.commands import CommandHandler, as_fact
 from stayline.engine.session.connection import Attached
 from stayline.engine.session.runner import Session
-from stayline.net.peer_channel import Line
+from stayline.net.peer_channel import Channel
 from stayline.protocol import commands, events
 from stayline.protocol.base import as_sent
 from stayline.protocol.errors import StaylineError, Unavailable
@@ -87,7 +87,7 @@ class Router:
             await self.route(
                 who.project,
                 session_id,
-                lambda s: Desk(s).carry_out(who, command),
+                lambda s: CommandHandler(s).carry_out(who, command),
                 there,
                 to_stop=to_stop,
             )
@@ -126,10 +126,10 @@ class Router:
         if hello.role == "caller":
             newcomer = None if hello.resuming else hello.instance or ""
             async with self._owned.take(who.project, session_id, newcomer) as session:
-                return Desk(session).connect(who, hello, sink)
+                return CommandHandler(session).connect(who, hello, sink)
 
         async def here(session: Session) -> Attached:
-            return Desk(session).connect(who, hello, sink)
+            return CommandHandler(session).connect(who, hello, sink)
 
         async def there(owner: str) -> Attached:
             body = {"who": astuple(who), "session": session_id, "hello": as_sent(hello)}
@@ -138,11 +138,11 @@ class Router:
 
         return await self.route(who.project, session_id, here, there)
 
-    async def _on_execute(self, body: Json, line: Line) -> None:
+    async def _on_execute(self, body: Json, channel: Channel) -> None:
         who, command = Principal(*body["who"]), _commands().validate_python(body["command"])
-        await Desk(await self.ours(who.project, body["session"])).carry_out(who, command)
+        await CommandHandler(await self.ours(who.project, body["session"])).carry_out(who, command)
 
-    async def _on_connect(self, body: Json, line: Line) -> None:
+    async def _on_connect(self, body: Json, channel: Channel) -> None:
         who, hello = Principal(*body["who"]), commands.Hello.model_validate(body["hello"])
-        desk = Desk(await self.ours(who.project, body["session"]))
-        await serve_relay(line, lambda sink: desk.connect(who, hello, sink))
+        handler = CommandHandler(await self.ours(who.project, body["session"]))
+        await serve_relay(channel, lambda sink: handler.connect(who, hello, sink))

@@ -22,7 +22,7 @@ _PATIENCE_MS = 500  # A microphone that sends nothing for this long in mid-turn 
 _LEAD_IN_MS = 600
 
 
-class Ear:
+class AudioInput:
     def __init__(
         self,
         hello: Hello,

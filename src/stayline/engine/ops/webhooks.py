@@ -20,7 +20,7 @@ from stayline.config.log import log
 from stayline.config.settings import WebhookEvent, WebhookSettings
 from stayline.core.journal import records
 from stayline.engine.base.clock import Clock
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal import views
 from stayline.engine.journal.reader import Reader
 from stayline.engine.journal.transcript import Transcript
@@ -70,7 +70,7 @@ class Webhooks:
             hashlib.sha256(f"{s.project} {s.url}".encode()).hexdigest()[:12]: s for s in settings
         }
         self._store, self._outbound, self._clock, self._metrics = store, outbound, clock, metrics
-        self._reader, self._sending = reader, Tasks()
+        self._reader, self._sending = reader, BackgroundTasks()
         self._hanging: dict[str, asyncio.Lock] = {}  # The targets whose last try timed out.
 
     def notes_for(

@@ -12,7 +12,7 @@ from stayline.providers._interfaces.stages import Think
 from stayline.providers._shared import usage
 
 
-class Contexts:
+class ContextLimits:
     def __init__(self, feed: Callable[[inputs.Used], None] = lambda _: None) -> None:
         self._feed = feed
         self._learnt: dict[int, int] = {}

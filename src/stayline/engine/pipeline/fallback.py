@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 from stayline.audio.pcm import Audio
 from stayline.config.log import log
 from stayline.core import inputs
-from stayline.engine.base.task_group import Tasks
-from stayline.engine.pipeline.context_limits import Contexts
+from stayline.engine.base.task_group import BackgroundTasks
+from stayline.engine.pipeline.context_limits import ContextLimits
 from stayline.protocol.errors import ProviderError, StaylineError
 from stayline.protocol.prompt import ChatMessage, Prompt
 from stayline.protocol.specs import Role
 from stayline.providers._interfaces.failures import KeyRejected, Outage, Slip
 from stayline.providers._interfaces.stages import Listen, Speak, Think
-from stayline.providers._registry.catalog import Choice
+from stayline.providers._registry.catalog import ProviderEntry
 from stayline.providers._shared.adapter import Adapter
 
 T = TypeVar("T")
@@ -38,15 +38,15 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def blame(choice: Choice, error: Exception) -> str:
+def blame(entry: ProviderEntry, error: Exception) -> str:
     if isinstance(error, TimeoutError):
-        cause = f"nothing came for {choice.timeout:g} s"
+        cause = f"nothing came for {entry.timeout:g} s"
     elif isinstance(error, StaylineError):
         cause = str(error)
     else:
-        log.warning("A provider raised", provider=choice.info.provider, exc_info=error)
+        log.warning("A provider raised", provider=entry.info.provider, exc_info=error)
         cause = f"it raised {type(error).__name__}. The log has the details."  # It may be secret.
-    return well_formed(f"The {choice.info.role} provider {choice.info.provider} failed: {cause}")
+    return well_formed(f"The {entry.info.role} provider {entry.info.provider} failed: {cause}")
 
 
 _PASSING = (Outage, TimeoutError, StageFailed)
@@ -62,59 +62,62 @@ def _now() -> float:
     return asyncio.get_running_loop().time()
 
 
-class Stage:
+class FallbackChain:
     def __init__(
-        self, choices: list[Choice], feed: Callable[[inputs.Input], None], tasks: Tasks
+        self,
+        entries: list[ProviderEntry],
+        feed: Callable[[inputs.Input], None],
+        tasks: BackgroundTasks,
     ) -> None:
-        self.choices = list(choices)
-        self.contexts = Contexts(feed)
-        self._all, self._role = choices, choices[0].info.role
+        self.entries = list(entries)
+        self.contexts = ContextLimits(feed)
+        self._all, self._role = entries, entries[0].info.role
         self._feed, self._tasks = feed, tasks
         self._opened: set[int] = set()
-        _users.update(id(choice.provider) for choice in choices)
+        _users.update(id(entry.provider) for entry in entries)
 
     @property
-    def preferred(self) -> Choice:
+    def preferred(self) -> ProviderEntry:
         return self._in_order()[0]
 
     async def open(self, prompt: Prompt) -> None:
         """Opens all at once. One that is down is opened when it is next needed."""
         self._prompt = prompt
         if vendor := next(
-            (c.info.stands_in_for for c in self.choices if c.info.stands_in_for), None
+            (c.info.stands_in_for for c in self.entries if c.info.stands_in_for), None
         ):
             message = f"There is no key for {vendor}: the local {self._role} model stands in."
             self._feed(inputs.Warned("stand_in", message, self._role))
-        wanted = [c for c in self.choices if not c.health.down] or self.choices
+        wanted = [c for c in self.entries if not c.health.down] or self.entries
         results = await asyncio.gather(*map(self._open, wanted), return_exceptions=True)
         problems, again = [], None
-        for choice, error in zip(wanted, results, strict=True):
+        for entry, error in zip(wanted, results, strict=True):
             if isinstance(error, Exception):
-                problems.append(self._failed(choice, error))
-                again = again or (choice if _is_brief(error) else None)
+                problems.append(self._failed(entry, error))
+                again = again or (entry if _is_brief(error) else None)
                 if isinstance(error, KeyRejected) or not isinstance(error, _PASSING):
-                    self.choices = [other for other in self.choices if other is not choice]
+                    self.entries = [other for other in self.entries if other is not entry]
         if again and not self._opened:
             try:
                 await self._open(again)
             except Exception as error:
                 self._failed(again, error)
-        if (not self._opened and len(wanted) == len(self._all)) or not self.choices:
+        if (not self._opened and len(wanted) == len(self._all)) or not self.entries:
             raise StageFailed(" ".join(problems), self._role)
         for problem in problems:
             self._feed(inputs.Warned("provider_failed", problem, self._role))
 
     async def close(self) -> None:
-        for choice in self._all:
-            key = id(choice.provider)
+        for entry in self._all:
+            key = id(entry.provider)
             _users[key] -= 1
             if not _users[key]:
                 del _users[key]
                 try:
                     async with asyncio.timeout(2):
-                        await choice.provider.close()
+                        await entry.provider.close()
                 except Exception as error:
-                    log.warning(blame(choice, error))
+                    log.warning(blame(entry, error))
 
     async def stream(self, ask: Ask[T], *, owed: bool = False) -> AsyncGenerator[T, None]:
         """`ask` is called anew for each provider, and takes up where the last broke off.
@@ -123,19 +126,19 @@ class Stage:
         """
         queue, again, retried = self._in_order(), None, False
         self._probe(queue[1:])
-        queue = [choice for choice in queue if choice.health.worth_trying(_now())] or queue[:1]
+        queue = [entry for entry in queue if entry.health.worth_trying(_now())] or queue[:1]
         while True:
-            choice, answered = queue.pop(0), False
+            entry, answered = queue.pop(0), False
             try:
-                async with aclosing(self._attempt(choice, ask)) as items:
+                async with aclosing(self._attempt(entry, ask)) as items:
                     async for item in items:
                         answered = answered or not (isinstance(item, str) and item.isspace())
                         yield item
                 if owed and queue and not answered:
                     raise ProviderError("its reply had no words")
             except Exception as error:
-                problem = self._failed(choice, error)
-                again = choice if _is_brief(error) else again
+                problem = self._failed(entry, error)
+                again = entry if _is_brief(error) else again
                 if not queue and again and not retried:
                     queue, retried = [again], True
                 if not queue:
@@ -144,39 +147,39 @@ class Stage:
             else:
                 return
 
-    def _in_order(self) -> list[Choice]:
+    def _in_order(self) -> list[ProviderEntry]:
         """Those that are down come last, so no caller waits for them while another works."""
-        return sorted(self.choices, key=lambda choice: choice.health.down)
+        return sorted(self.entries, key=lambda entry: entry.health.down)
 
-    def _failed(self, choice: Choice, error: Exception) -> str:
+    def _failed(self, entry: ProviderEntry, error: Exception) -> str:
         if isinstance(error, StageFailed):
             return str(error)
-        choice.health.failed(error, problem := blame(choice, error), _now())
+        entry.health.failed(error, problem := blame(entry, error), _now())
         return problem
 
-    async def _open(self, choice: Choice) -> None:
-        if (wait_s := choice.health.quiet_until - _now()) > _PATIENCE_S:
+    async def _open(self, entry: ProviderEntry) -> None:
+        if (wait_s := entry.health.quiet_until - _now()) > _PATIENCE_S:
             raise StageFailed(
-                f"{choice.health.cause} It asked us to wait {wait_s:.0f} s.", self._role
+                f"{entry.health.cause} It asked us to wait {wait_s:.0f} s.", self._role
             )
         if wait_s > 0:
             await asyncio.sleep(wait_s)
-        if id(choice) not in self._opened:
-            provider, prompt = choice.provider, self._prompt
+        if id(entry) not in self._opened:
+            provider, prompt = entry.provider, self._prompt
             if isinstance(provider, Think):  # It may read the prompt ahead of the first reply.
                 prompt = self.contexts.fit(provider, prompt)
             # Loading a model takes as long as it takes. The session's start has its own deadline.
-            async with asyncio.timeout(choice.timeout if choice.hosted else None):
+            async with asyncio.timeout(entry.timeout if entry.hosted else None):
                 await provider.open(prompt)
-            self._opened.add(id(choice))
+            self._opened.add(id(entry))
             for warning in provider.warnings if isinstance(provider, Adapter) else ():
                 self._feed(inputs.Warned("setting_ignored", warning, self._role))
 
-    async def _attempt(self, choice: Choice, ask: Ask[T]) -> AsyncGenerator[T, None]:
-        await self._open(choice)
-        async with aclosing(ask(choice.provider)) as items:
+    async def _attempt(self, entry: ProviderEntry, ask: Ask[T]) -> AsyncGenerator[T, None]:
+        await self._open(entry)
+        async with aclosing(ask(entry.provider)) as items:
             while True:
-                async with asyncio.timeout(choice.timeout):
+                async with asyncio.timeout(entry.timeout):
                     item = await anext(items, None)
                     while item == "":  # Not content, so the deadline stands.
                         await asyncio.sleep(0)
@@ -184,21 +187,21 @@ class Stage:
                 if item is None:
                     break
                 yield item
-        choice.health.worked()
+        entry.health.worked()
 
-    def _probe(self, skipped: list[Choice]) -> None:
-        for choice in skipped:
-            if choice.health.claim_probe(_now()):
-                self._tasks.spawn(self._try(choice))
+    def _probe(self, skipped: list[ProviderEntry]) -> None:
+        for entry in skipped:
+            if entry.health.claim_probe(_now()):
+                self._tasks.spawn(self._try(entry))
 
-    async def _try(self, choice: Choice) -> None:
+    async def _try(self, entry: ProviderEntry) -> None:
         """A tiny request that no caller waits for."""
         try:
-            async with aclosing(self._attempt(choice, self._smallest_request)) as items:
+            async with aclosing(self._attempt(entry, self._smallest_request)) as items:
                 await anext(items, None)
-            choice.health.worked()
+            entry.health.worked()
         except Exception as error:
-            self._failed(choice, error)
+            self._failed(entry, error)
 
     async def _smallest_request(self, provider: object) -> AsyncGenerator[object, None]:
         language = self._prompt.language

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 
 from stayline.config.log import log
-from stayline.engine.pipeline.fallback import Stage
+from stayline.engine.pipeline.fallback import FallbackChain
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._interfaces.stages import Think
@@ -18,16 +18,16 @@ MAX_WRITTEN_CHARS = 400_000  # Stops a model that never stops reasoning.
 _MOST_WRITTEN_CALLS = 64
 
 
-class Filtering:
-    def __init__(self, stage: Stage) -> None:
-        self.stage, self._choices = stage, list(stage.choices)
+class FilteredLlm:
+    def __init__(self, stage: FallbackChain) -> None:
+        self.stage, self._entries = stage, list(stage.entries)
         self._seen_inside: set[int] = set()  # Whose last reply was held, and rightly.
 
     async def think(
         self, provider: Think, prompt: Prompt, *, voiced: bool
     ) -> AsyncGenerator[str | ToolCall, None]:
         """Yields "" for text that is hidden or held, so the deadline for content stands."""
-        learnt = next(c.health.learnt for c in self._choices if c.provider is provider)
+        learnt = next(c.health.learnt for c in self._entries if c.provider is provider)
         output, start, size, called = None, Start.OUTSIDE, 0, set()
         async with aclosing(self.stage.contexts.think(provider, prompt)) as parts:
             async for part in parts:

@@ -7,13 +7,13 @@ from typing import ClassVar
 
 from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.media.playout import Playout
-from stayline.engine.pipeline.fallback import Stage
+from stayline.engine.pipeline.fallback import FallbackChain
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import Role
-from stayline.providers._registry.catalog import Choice
+from stayline.providers._registry.catalog import ProviderEntry
 
 
 class Responder(ABC):
@@ -23,13 +23,15 @@ class Responder(ABC):
 
     def __init__(
         self,
-        choices: dict[Role, list[Choice]],
+        entries: dict[Role, list[ProviderEntry]],
         playout: Playout,
         feed: Callable[[inputs.Input], None],
     ) -> None:
         self._playout, self._feed = playout, feed
-        self._tasks = Tasks()
-        self.stages = {role: Stage(found, feed, self._tasks) for role, found in choices.items()}
+        self._tasks = BackgroundTasks()
+        self.stages = {
+            role: FallbackChain(found, feed, self._tasks) for role, found in entries.items()
+        }
         self._language, self.retired = "", False
 
     async def open(self, prompt: Prompt) -> inputs.ResponderOpened:
@@ -38,7 +40,7 @@ class Responder(ABC):
         for error in await asyncio.gather(*opening, return_exceptions=True):
             if error:
                 raise error
-        serving = [c.info.model_dump() for stage in self.stages.values() for c in stage.choices]
+        serving = [c.info.model_dump() for stage in self.stages.values() for c in stage.entries]
         return inputs.ResponderOpened(serving, self.self_starting)
 
     async def close(self) -> None:

@@ -8,14 +8,14 @@ from stayline.audio import silero
 from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs
 from stayline.engine.base.clock import SteadyClock
-from stayline.engine.base.task_group import Tasks
-from stayline.engine.media.audio_input import Ear
+from stayline.engine.base.task_group import BackgroundTasks
+from stayline.engine.media.audio_input import AudioInput
 from stayline.engine.media.playout import Playout
 from stayline.engine.ops.recorder import Recorder
 from stayline.engine.pipeline.cascade.responder import Cascade
 from stayline.engine.pipeline.cascade.transcriber import Transcriber
 from stayline.engine.pipeline.fallback import StageFailed
-from stayline.engine.pipeline.realtime.responder import SpeechToSpeech, Surroundings
+from stayline.engine.pipeline.realtime.responder import SessionView, SpeechToSpeech
 from stayline.engine.pipeline.responder import Responder
 from stayline.engine.runtime import Runtime
 from stayline.engine.session.connection import Connection
@@ -33,15 +33,15 @@ class Pipeline:
         claim: Claim,
         clock: SteadyClock,
         feed: Callable[[inputs.Input], None],
-        around: Surroundings,
+        session: SessionView,
     ) -> None:
-        self._around, self._clock = around, clock
+        self._session, self._clock = session, clock
         self.playout = Playout(claim.epoch, feed)
         self._session_id = claim.session_id
         self._caller: Connection | None = None
-        self.ear: Ear | None = None
+        self.audio_input: AudioInput | None = None
         self._runtime, self._feed = runtime, feed
-        self._tasks = Tasks()
+        self._tasks = BackgroundTasks()
         self._transcriber = Transcriber(self._tasks, feed)
         self._responder: Responder | None = None
         self._retired: list[Responder] = []  # Replaced, but still finishing a reply.
@@ -50,10 +50,10 @@ class Pipeline:
         self, agent: AgentSpec, prompt: Prompt, catalog: Catalog
     ) -> inputs.ResponderOpened:
         """Opens the agent's providers. Only once that has worked do they replace the old ones."""
-        choices = catalog.choose(agent)
+        entries = catalog.choose(agent)
         if not agent.text_only and not silero.load.cache_info().currsize:
             await asyncio.to_thread(silero.load)
-        models, stages = choices.pop("model", None), choices
+        models, stages = entries.pop("model", None), entries
         if len(models or ()) < len(agent.stages().get("model", ())):
             message = "A speech-to-speech model has no key, so what follows it serves the call."
             self._feed(inputs.Warned("stand_in", message, "model"))
@@ -75,7 +75,7 @@ class Pipeline:
                     self._feed(inputs.SpeechEnded())
 
         if models:
-            speaker = SpeechToSpeech(models, self.playout, self._feed, self._around, fall_back)
+            speaker = SpeechToSpeech(models, self.playout, self._feed, self._session, fall_back)
             try:
                 return await self._use(speaker, agent, prompt)
             except StageFailed as error:
@@ -104,8 +104,8 @@ class Pipeline:
         self._transcriber.stage = responder.stages.get("listen")
         self._transcriber.language, self._transcriber.keyterms = agent.language, agent.keyterms
         self._close_retired()
-        if self.ear:
-            self.ear.endpointer.configure(agent.turn)
+        if self.audio_input:
+            self.audio_input.endpointer.configure(agent.turn)
         self._tap()
         self._record(agent.record)
         return opened
@@ -117,8 +117,8 @@ class Pipeline:
         self._tap()
         self._runtime.ticker.remove(self.playout)
         self._transcriber.forget()
-        if self.ear:
-            self.ear.forget()
+        if self.audio_input:
+            self.audio_input.forget()
         await self._tasks.close()
         for responder in filter(None, responders):
             await responder.close()
@@ -128,8 +128,10 @@ class Pipeline:
         self._caller = caller
         self._record(agent.record)
         if caller.hello.audio_in:
-            self.ear = Ear(caller.hello, heard_ms, agent.turn, self._feed, self._transcriber.add)
-            self.playout.on_sent = self.ear.echo.sent
+            self.audio_input = AudioInput(
+                caller.hello, heard_ms, agent.turn, self._feed, self._transcriber.add
+            )
+            self.playout.on_sent = self.audio_input.echo.sent
             self._tap()
 
     def detach(self, *, dropped: bool) -> None:
@@ -137,15 +139,15 @@ class Pipeline:
         self.playout.attach(None)
         self._caller = None
         self._record(False)
-        if self.ear:
-            self.ear.close(keep_speech=not dropped)
-            self.ear = None
+        if self.audio_input:
+            self.audio_input.close(keep_speech=not dropped)
+            self.audio_input = None
 
     def hear(self, data: bytes, *, paused: bool) -> None:
-        if self.ear and paused:
-            self.ear.pass_over(data)
-        elif self.ear:
-            self.ear.hear(data)
+        if self.audio_input and paused:
+            self.audio_input.pass_over(data)
+        elif self.audio_input:
+            self.audio_input.hear(data)
             if recorder := self.playout.recorder:
                 recorder.heard(data)
 
@@ -163,7 +165,7 @@ class Pipeline:
     def run_media(self, caller: Connection) -> None:
         """Until now the caller's audio only gathered, so what was said early is still answered."""
         if caller.hello.audio_in or caller.hello.audio_out:
-            self._runtime.ticker.add(self.playout, self.ear)
+            self._runtime.ticker.add(self.playout, self.audio_input)
 
     def perform(self, effect: effects.PipelineEffect) -> None:
         responder = self._responder
@@ -188,8 +190,8 @@ class Pipeline:
             case effects.Transcribe():
                 self._transcriber.transcribe(effect.attempt)
             case effects.AwaitSilence():
-                if self.ear:
-                    self.ear.await_silence(effect.silence_ms)
+                if self.audio_input:
+                    self.audio_input.await_silence(effect.silence_ms)
             case effects.CancelTranscription():
                 self._transcriber.cancel()
             case effects.ForgetSpeech():
@@ -199,9 +201,9 @@ class Pipeline:
                 assert_never(effect)
 
     def _tap(self) -> None:
-        if self.ear:
+        if self.audio_input:
             responder = self._responder
-            self.ear.tap = responder.hear if responder and responder.self_starting else None
+            self.audio_input.tap = responder.hear if responder and responder.self_starting else None
 
     def _close_retired(self) -> None:
         if self._transcriber.busy:

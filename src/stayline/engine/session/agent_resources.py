@@ -14,7 +14,7 @@ from stayline.protocol.specs import AgentSpec, ToolSpec
 from stayline.tools.toolbox import Toolbox
 
 
-class Equipment:
+class AgentResources:
     def __init__(
         self,
         runtime: Runtime,

@@ -20,7 +20,7 @@ MAX_CONNECTIONS = 64
 _REPLAY_PAGE = 200
 
 
-class Desk:
+class CommandHandler:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._for_caller = False
@@ -69,8 +69,8 @@ class Desk:
                     raise InvalidRequest("image must be standard base64.") from None
                 session.pipeline.see(image, command.media_type)
             case commands.EndTurn():
-                if ear := session.pipeline.ear:
-                    await ear.end_turn(audio_ms)
+                if audio_input := session.pipeline.audio_input:
+                    await audio_input.end_turn(audio_ms)
             case commands.Approve():  # Its tool cannot run until the session is open.
                 await session.stored(lambda: state.status != "starting")
                 session.obey(command)
@@ -87,18 +87,18 @@ class Desk:
                     )
                 await session.stored(lambda: state.status != "starting")
                 if state.status == "error":
-                    await session.workplace.settled()
-                    raise session.workplace.failure or ProviderError(
+                    await session.workspace.settled()
+                    raise session.workspace.failure or ProviderError(
                         state.reason or "The session could not start.", state.failed_stage
                     )
             case commands.Stop() | commands.Pause():
                 if state.status == "starting" and isinstance(command, commands.Pause):
                     await session.stored(lambda: state.status != "starting")
-                earlier = session.workplace.failure
+                earlier = session.workspace.failure
                 session.obey(command)
                 await session.stored(lambda: state.status != "stopping")
-                await session.workplace.settled()
-                if (failure := session.workplace.failure) and failure is not earlier:
+                await session.workspace.settled()
+                if (failure := session.workspace.failure) and failure is not earlier:
                     await session.stored()
                     raise failure
             case _:
@@ -112,7 +112,7 @@ class Desk:
         if hello.role != "caller":
             if hello.audio_in or hello.audio_out:
                 raise InvalidRequest("Only a caller has audio. Leave out audio_in and audio_out.")
-            if len(session.audience) >= MAX_CONNECTIONS:
+            if len(session.connections) >= MAX_CONNECTIONS:
                 raise InvalidRequest(f"This session has {MAX_CONNECTIONS} connections. Close one.")
         elif hello.resuming and (reason := _missed_ending(state, hello)):
             return self._see_off(principal, hello, sink, reason)
@@ -130,9 +130,9 @@ class Desk:
 
         self._for_caller = hello.role == "caller"
         connection = self._greet(principal, hello, sink, replay_upto=session.journal.stored_seq)
-        session.audience.add(connection)
+        session.connections.add(connection)
         if state.status == "running":
-            session.audience.run_media()
+            session.connections.run_media()
         return connection
 
     def _see_off(
@@ -166,7 +166,9 @@ class Desk:
         self._session.pipeline.hear(data, paused=self._session.state.status == "paused")
 
     def received_ms(self) -> int | None:
-        return ear.received_ms if (ear := self._session.pipeline.ear) else None
+        return (
+            audio_input.received_ms if (audio_input := self._session.pipeline.audio_input) else None
+        )
 
     def played(self, reply: int, played_ms: int) -> None:
         self._session.pipeline.playout.reported(reply, played_ms)
@@ -175,10 +177,10 @@ class Desk:
         return self._session.heard_ms()
 
     def offered(self, connection: Connection) -> None:
-        self._session.audience.offered()
+        self._session.connections.offered()
 
     def detach(self, connection: Connection, *, dropped: bool) -> None:
-        self._session.audience.remove(connection, dropped=dropped)
+        self._session.connections.remove(connection, dropped=dropped)
         self._session.release_if_unused()
 
     def _counts(self, command: commands.Command) -> bool:

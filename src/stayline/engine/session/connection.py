@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, Protocol
 
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal import views
 from stayline.protocol import commands, events
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
@@ -43,7 +43,12 @@ class Host(Protocol):
 
 class Connection:
     def __init__(
-        self, host: Host, principal: Principal, hello: commands.Hello, sink: Sink, tasks: Tasks
+        self,
+        host: Host,
+        principal: Principal,
+        hello: commands.Hello,
+        sink: Sink,
+        tasks: BackgroundTasks,
     ) -> None:
         self.principal, self.hello = principal, hello
         self._host, self._sink, self._tasks = host, sink, tasks

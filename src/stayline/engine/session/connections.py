@@ -19,7 +19,7 @@ _RETURN_S = 8  # How long a tool call waits for a client that was cut off.
 _TIMER_SLACK_S = 0.002
 
 
-class Audience:
+class Connections:
     def __init__(
         self, state: State, pipeline: Pipeline, feed: Callable[[inputs.Input], None]
     ) -> None:

@@ -19,10 +19,10 @@ from stayline.engine.journal.vault import another_secret
 from stayline.engine.journal.writer import Journal, rows_for
 from stayline.engine.pipeline.runner import Pipeline
 from stayline.engine.runtime import Runtime
-from stayline.engine.session.agent_resources import Equipment
-from stayline.engine.session.connections import Audience
+from stayline.engine.session.agent_resources import AgentResources
+from stayline.engine.session.connections import Connections
 from stayline.engine.session.task_models import TaskModels
-from stayline.engine.workspaces.session_workspace import Workplace
+from stayline.engine.workspaces.session_workspace import SessionWorkspace
 from stayline.protocol import commands, events
 from stayline.protocol.errors import ProviderError, StaylineError, Unavailable
 from stayline.protocol.specs import AgentSpec, Executor
@@ -50,9 +50,9 @@ class Session:
         self.journal = Journal(runtime.store, claim, state.seq, self)
         self._clock = SteadyClock(runtime.clock.offset_s)  # No deadline of a call ever jumps.
         self.pipeline = Pipeline(runtime, claim, self._clock, self.feed, self)
-        self.audience = Audience(state, self.pipeline, self.feed)
-        self.equipment = Equipment(runtime, self.pipeline, self.feed, self.masker)
-        self.workplace = Workplace(self)
+        self.connections = Connections(state, self.pipeline, self.feed)
+        self.resources = AgentResources(runtime, self.pipeline, self.feed, self.masker)
+        self.workspace = SessionWorkspace(self)
         self.task_models = TaskModels(runtime, state, vault, self.feed)
         self._holds = 0
         self.leaving, self.gone = False, asyncio.Event()
@@ -72,7 +72,7 @@ class Session:
     @property
     def is_listening(self) -> bool:
         """To speech that is not yet in the journal as words."""
-        return bool(self.pipeline.ear) and self._core.needs_audio
+        return bool(self.pipeline.audio_input) and self._core.needs_audio
 
     def now_ms(self) -> int:
         return self._clock.now_ms()
@@ -106,10 +106,10 @@ class Session:
 
     def heard_ms(self) -> int | None:
         """The caller's audio before this is in the journal as words, or was not speech."""
-        ear, settled = self.pipeline.ear, self.journal.stored_seq == self.state.seq
-        if not (ear and settled):
+        audio_input, settled = self.pipeline.audio_input, self.journal.stored_seq == self.state.seq
+        if not (audio_input and settled):
             return None
-        quiet_ms = None if self._core.needs_audio else ear.quiet_until_ms
+        quiet_ms = None if self._core.needs_audio else audio_input.quiet_until_ms
         return max(self.state.caller_heard_ms, quiet_ms or 0)
 
     async def hand_over(
@@ -154,9 +154,9 @@ class Session:
         for _, done in self._waiters:
             if not done.done():
                 done.set_exception(error)
-        self.audience.dismiss(closed or events.Closed(reason="moved"), to_caller=to_caller)
-        self.equipment.abandon()
-        self.workplace.let_go()
+        self.connections.dismiss(closed or events.Closed(reason="moved"), to_caller=to_caller)
+        self.resources.abandon()
+        self.workspace.let_go()
         self.task_models.let_go()
         self._on_release(self)
         self.gone.set()
@@ -174,7 +174,7 @@ class Session:
     def release_if_unused(self) -> None:
         def release() -> None:
             settled = self.journal.stored_seq == self.state.seq
-            if settled and not (self.state.status in ACTIVE or self.audience or self._holds):
+            if settled and not (self.state.status in ACTIVE or self.connections or self._holds):
                 self.abandon(_moved())
 
         if self.state.status not in ACTIVE:
@@ -203,7 +203,7 @@ class Session:
         for effect in step.effects:
             match effect:
                 case effects.Emit():
-                    self.audience.publish(self.masker.event(effect.event))
+                    self.connections.publish(self.masker.event(effect.event))
                 case effects.RunTool():
                     self.journal.when_stored(partial(self._dispatch, effect))
                 case effects.OpenResponder():
@@ -213,7 +213,7 @@ class Session:
                         self._opening.cancel()
                     self.runtime.tasks.spawn(self._close())
                 case effects.FreezeWorkspace() | effects.ReleaseWorkspace():
-                    self.workplace.perform(effect)
+                    self.workspace.perform(effect)
                 case effects.AskTaskModel() | effects.ReleaseTaskModel():
                     self.task_models.perform(effect)
                 case _:
@@ -240,30 +240,30 @@ class Session:
 
     def _publish(self, shown: list[records.Record], first_seq: int, at_ms: int) -> None:
         for seq, record in enumerate(shown, first_seq):
-            self.audience.publish_record(record, seq, at_ms)
+            self.connections.publish_record(record, seq, at_ms)
             self.runtime.observer.stored(self.state, self.claim.project, record, at_ms)
             if isinstance(record, records.ToolFinished):
                 self.runtime.running_tools.pop(record.call_id, None)
             if isinstance(record, records.StatusChanged) and record.status not in ACTIVE:
-                self.audience.dismiss(events.Closed(reason="stopped"))
+                self.connections.dismiss(events.Closed(reason="stopped"))
                 self.release_if_unused()
 
     def _runner_for(self, tool: str, executor: Executor) -> str:
         on_server = executor in ("worker", "workspace")
-        return self.runtime.peers.name if on_server else self.audience.runner_for(tool, executor)
+        return self.runtime.peers.name if on_server else self.connections.runner_for(tool, executor)
 
     def _dispatch(self, call: effects.RunTool) -> None:
         if (asked := self.state.unsettled.get(call.call_id)) and asked.on_server:
             left_ms = asked.deadline_ms - self.now_ms()
             self.runtime.running_tools[call.call_id] = SteadyClock().now_ms() + left_ms
         if call.executor == "workspace":
-            in_workspace = self.workplace.run_tool(call, asked.task_id if asked else "")
+            in_workspace = self.workspace.run_tool(call, asked.task_id if asked else "")
             self.runtime.tasks.spawn(self._run_tool(call, in_workspace))
-        elif toolbox := self.equipment.toolbox_for(call):
+        elif toolbox := self.resources.toolbox_for(call):
             running = toolbox.run(call.name, call.arguments, call.call_id)
             self.runtime.tasks.spawn(self._run_tool(call, running))
         else:
-            self.audience.run_tool(call)
+            self.connections.run_tool(call)
 
     async def _run_tool(self, call: effects.RunTool, running: Awaitable[Result]) -> None:
         with self.held():  # A result that comes after the stop is still recorded.
@@ -274,35 +274,35 @@ class Session:
             except Unavailable:
                 await self.runtime.deliver(self.claim, result)
 
-    async def open_equipment(self, agent: AgentSpec) -> inputs.ResponderOpened:
-        return await self.equipment.open(self.state, agent, self.workplace.tool_specs())
+    async def open_resources(self, agent: AgentSpec) -> inputs.ResponderOpened:
+        return await self.resources.open(self.state, agent, self.workspace.tool_specs())
 
     async def _open(self) -> None:
-        async with self.equipment.changing:
+        async with self.resources.changing:
             try:
                 if self.state.lacks_values:
                     raise another_secret()
                 if self.state.spec.workspace:
-                    await self.workplace.open()
+                    await self.workspace.open()
                 opened = inputs.ResponderOpened([])
                 if self.state.spec.conversation:
                     agent = self.vault.unseal(self.state.agent)
                     if agent.app:
                         await self.runtime.attend(agent.app, self.claim)
-                    opened = await self.open_equipment(agent)
+                    opened = await self.open_resources(agent)
             except Exception as error:
                 if not isinstance(error, StaylineError):
                     log.exception("A provider could not be made", session=self.state.id)
                 stage = error.stage if isinstance(error, ProviderError) else None
-                code = (self.workplace.failure or ProviderError).code
+                code = (self.workspace.failure or ProviderError).code
                 failure = inputs.Failure(str(error) or repr(error), stage, code)
                 self.feed(inputs.ResponderFailed(failure))
             else:
                 self.feed(opened)
-                self.audience.run_media()
+                self.connections.run_media()
 
     async def _close(self) -> None:
-        await self.equipment.close()
+        await self.resources.close()
         self.feed(inputs.ResponderClosed())
 
     def _wake(self) -> None:
@@ -316,7 +316,7 @@ class Session:
 
     def _set_clock(self) -> None:
         """Takes up any step of the machine's clock, unless a call is under way."""
-        if self.state.status not in ("starting", "running") and not self.audience.caller:
+        if self.state.status not in ("starting", "running") and not self.connections.caller:
             self._clock.offset_s = self.runtime.clock.offset_s
             if self._timer:
                 self._timer.cancel()

@@ -14,8 +14,8 @@ from stayline.core import effects, inputs
 from stayline.core.journal import records
 from stayline.core.journal.state import State
 from stayline.engine.journal.vault import Vault
-from stayline.engine.pipeline.fallback import Stage, well_formed
-from stayline.engine.pipeline.output_filter import Filtering
+from stayline.engine.pipeline.fallback import FallbackChain, well_formed
+from stayline.engine.pipeline.output_filter import FilteredLlm
 from stayline.engine.runtime import Runtime
 from stayline.protocol.errors import InvalidRequest, ProviderError, StaylineError
 from stayline.protocol.prompt import Image, Prompt, ToolCall
@@ -29,7 +29,7 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 @dataclass(slots=True)
 class _Model:
-    stage: Stage | None = None
+    stage: FallbackChain | None = None
     asking: asyncio.Task[None] | None = None
     images: list[Image] = field(default_factory=list)  # Of the latest call that gave any.
 
@@ -54,7 +54,7 @@ class TaskModels:
         task, runtime = self._state.tasks.get(task_id), self._runtime
         for call_id, call in self._state.unsettled.items() if not task or task.end else ():
             if call.task_id == task_id and call.status in ("running", "unknown"):
-                runtime.tasks.spawn(runtime.sites.call_off(call_id, call.runner))
+                runtime.tasks.spawn(runtime.placement.call_off(call_id, call.runner))
 
     def saw(self, task_id: str, images: list[Image]) -> None:
         """They are for the next step alone, and are not stored."""
@@ -81,8 +81,8 @@ class TaskModels:
         try:
             if not model.stage:
                 agent = self._vault.unseal(AgentSpec(text_only=True, think=start.think))
-                choices = self._runtime.catalog_for(self._state.spec).choose(agent)["think"]
-                model.stage = Stage(choices, self._feed, self._runtime.tasks)
+                entries = self._runtime.catalog_for(self._state.spec).choose(agent)["think"]
+                model.stage = FallbackChain(entries, self._feed, self._runtime.tasks)
                 await model.stage.open(prompt)
             text, calls = await _whole_reply(model.stage, prompt)
             answer = inputs.TaskAnswered(start.task_id, text, calls)
@@ -124,12 +124,12 @@ def validator_for(schema: dict[str, Any]) -> Any:
         ) from None
 
 
-async def _whole_reply(stage: Stage, prompt: Prompt) -> tuple[str, tuple[ToolCall, ...]]:
+async def _whole_reply(stage: FallbackChain, prompt: Prompt) -> tuple[str, tuple[ToolCall, ...]]:
     parts: list[str | ToolCall] = []
 
     def ask(provider: Think) -> AsyncGenerator[str | ToolCall, None]:
         parts.clear()  # Nobody has heard what an earlier provider began.
-        return Filtering(stage).think(provider, prompt, voiced=False)
+        return FilteredLlm(stage).think(provider, prompt, voiced=False)
 
     size = 0
     async with aclosing(stage.stream(ask)) as stream:

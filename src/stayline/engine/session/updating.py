@@ -18,7 +18,7 @@ from stayline.protocol.views import ACTIVE
 
 async def update(session: Session, principal: Principal, command: commands.Update) -> None:
     state = session.state
-    async with session.equipment.changing:
+    async with session.resources.changing:
         if command.id in state.commands:
             return
         agent, opened = None, None
@@ -31,7 +31,7 @@ async def update(session: Session, principal: Principal, command: commands.Updat
             if state.status in ("starting", "running"):
                 try:
                     async with asyncio.timeout(LIMITS_MS["starting"] / 1000):
-                        opened = await session.open_equipment(session.vault.unseal(agent))
+                        opened = await session.open_resources(session.vault.unseal(agent))
                 except TimeoutError:
                     raise ProviderError("The new providers did not open in time.") from None
         stored = agent.model_dump(mode="json", context="reveal") if agent else None

@@ -12,11 +12,11 @@ from stayline.config.log import log
 from stayline.core.journal.state import State
 from stayline.engine.runtime import Runtime
 from stayline.engine.session.runner import Session
-from stayline.engine.workspaces.leases import Presence
+from stayline.engine.workspaces.activity import WorkspaceActivity
 from stayline.engine.workspaces.page_tasks import as_task
 from stayline.engine.workspaces.placement import erasures
-from stayline.engine.workspaces.placement.site import Address, Launched, NodeLost, Site
-from stayline.engine.workspaces.task_api import TaskDesk
+from stayline.engine.workspaces.placement.ref import Address, Launched, NodeLost, WorkspaceRef
+from stayline.engine.workspaces.task_api import TaskApi
 from stayline.net.peer_channel import reachable
 from stayline.protocol.errors import (
     InvalidRequest,
@@ -57,10 +57,10 @@ _LOOK_EVERY_S = 1
 
 class Workspaces:
     def __init__(
-        self, runtime: Runtime, presence: Presence, tasks: TaskDesk, own_url: str | None
+        self, runtime: Runtime, activity: WorkspaceActivity, tasks: TaskApi, own_url: str | None
     ) -> None:
         self._tasks = tasks
-        self._runtime, self._presence, self._own_url = runtime, presence, own_url
+        self._runtime, self._activity, self._own_url = runtime, activity, own_url
 
     async def call(
         self, principal: Principal, session_id: str | None, operation: Operation[R]
@@ -79,9 +79,9 @@ class Workspaces:
                 page = await self.call(principal, session_id, Snapshot(tab=operation.tab))
                 started = await self._tasks.call(principal, session_id, *as_task(operation, page))
                 return cast(R, started.model_copy(update=stamp))
-            async with self._entered(principal.project, session_id, principal.key_id) as site:
-                result, kept = await site.call(operation, show=isinstance(operation, fs.Show))
-                await self._presence.announce(principal.project, session_id, kept)
+            async with self._entered(principal.project, session_id, principal.key_id) as ref:
+                result, kept = await ref.call(operation, show=isinstance(operation, fs.Show))
+                await self._activity.announce(principal.project, session_id, kept)
                 return result.model_copy(update=stamp)
 
     async def upload(self, principal: Principal, to: Destination, chunks: Chunks) -> fs.FileInfo:
@@ -92,8 +92,8 @@ class Workspaces:
                 info = await self._runtime.keeper().contexts.upload(principal.project, to, chunks)
             else:
                 _check(to)
-                async with self._entered(principal.project, to.session_id) as site:
-                    info = await site.upload(to, chunks)
+                async with self._entered(principal.project, to.session_id) as ref:
+                    info = await ref.upload(to, chunks)
             return info.model_copy(update=stamp)
 
     @asynccontextmanager
@@ -107,13 +107,13 @@ class Workspaces:
                 match source:
                     case WorkspaceFile():
                         _check(source)
-                        site = await hold(self._entered(project, source.session_id))
-                        found = await hold(site.download(source))
+                        ref = await hold(self._entered(project, source.session_id))
+                        found = await hold(ref.download(source))
                     case ContextFile():
                         found = await self._runtime.keeper().contexts.download(project, source)
                     case ShownFile() | Replay():
-                        site = await self._site_of(project, source.session_id)
-                        found = await hold(site.download(source))
+                        ref = await self._ref_to(project, source.session_id)
+                        found = await hold(ref.download(source))
                     case _:
                         assert_never(source)
                 async with aclosing(found.chunks):
@@ -128,15 +128,15 @@ class Workspaces:
                 if not (project := await self._runtime.store.project(session_id)):
                     raise over
                 # Before entering, or a dead link would keep a later run from going idle.
-                launched = await (await self._site_of(project, session_id)).launched()
+                launched = await (await self._ref_to(project, session_id)).launched()
                 key_ids = self._runtime.keys.standing_in(project)
                 runs = {run_of(launched[0], each): each for each in key_ids} if launched else {}
                 if not (launched and grant.run in runs):
                     raise over
-                site = await held.enter_async_context(self._entered(project, session_id))
+                ref = await held.enter_async_context(self._entered(project, session_id))
             except NotFound:
                 raise over from None
-            streams = await held.enter_async_context(site.connect(grant.port, launched[0]))
+            streams = await held.enter_async_context(ref.connect(grant.port, launched[0]))
             with self._runtime.keys.watching(runs[grant.run], streams[1].transport.abort):
                 yield streams
 
@@ -147,7 +147,7 @@ class Workspaces:
         launched: Launched | None = None
         shown: Literal["running", "paused", "stopped", "unreachable"] = "unreachable"
         with suppress(NodeLost):
-            launched = await self._runtime.sites.at(
+            launched = await self._runtime.placement.at(
                 Address(project, state.id, state.node)
             ).launched()
             shown = (
@@ -178,20 +178,20 @@ class Workspaces:
         if not state.spec.workspace:
             yield
             return
-        site = runtime.sites.at(Address(session.claim.project, state.id, state.node))
-        with session.workplace.closed_to_calls(), _request("delete", state.id):
-            if sync_context is not False and session.workplace.may_hold_changes:
-                await session.workplace.settled()
+        ref = runtime.placement.at(Address(session.claim.project, state.id, state.node))
+        with session.workspace.closed_to_calls(), _request("delete", state.id):
+            if sync_context is not False and session.workspace.may_hold_changes:
+                await session.workspace.settled()
                 try:
-                    await session.workplace.take("sync")
+                    await session.workspace.take("sync")
                 except NodeLost as error:
                     if state.status != "idle":
                         raise sync_failed(error) from None
                 with suppress(Unavailable):  # So that the sync's warnings reach its clients.
                     await session.stored()
-            await self._intend_to_erase(site, state.node, state.id)
+            await self._intend_to_erase(ref, state.node, state.id)
             yield
-        await asyncio.shield(runtime.tasks.spawn(_erase(site)))
+        await asyncio.shield(runtime.tasks.spawn(_erase(ref)))
 
     @asynccontextmanager
     async def deleting_unreadable(self, project: str, session_id: str) -> AsyncIterator[None]:
@@ -204,14 +204,14 @@ class Workspaces:
         if not node:
             yield
             return
-        site = runtime.sites.at(Address(project, session_id, node))
-        await self._intend_to_erase(site, node, session_id)
+        ref = runtime.placement.at(Address(project, session_id, node))
+        await self._intend_to_erase(ref, node, session_id)
         yield
-        await asyncio.shield(runtime.tasks.spawn(_erase(site)))
+        await asyncio.shield(runtime.tasks.spawn(_erase(ref)))
 
-    async def _intend_to_erase(self, site: Site, node: str, session_id: str) -> None:
+    async def _intend_to_erase(self, ref: WorkspaceRef, node: str, session_id: str) -> None:
         try:
-            await site.erase(now=False)
+            await ref.erase(now=False)
         except NodeLost:
             await erasures.note(self._runtime.store, node, session_id, self._runtime.clock.now_ms())
 
@@ -253,21 +253,21 @@ class Workspaces:
     @asynccontextmanager
     async def _entered(
         self, project: str, session_id: str, key_id: str = ""
-    ) -> AsyncIterator[Site]:
-        async with self._presence.at(project, session_id) as address:
-            yield self._runtime.sites.at(replace(address, key_id=key_id))
+    ) -> AsyncIterator[WorkspaceRef]:
+        async with self._activity.at(project, session_id) as address:
+            yield self._runtime.placement.at(replace(address, key_id=key_id))
 
-    async def _site_of(self, project: str, session_id: str) -> Site:
+    async def _ref_to(self, project: str, session_id: str) -> WorkspaceRef:
         """In any state, and without a word to the session's owner."""
         if not re.fullmatch(r"ses_\w+", session_id):
             raise no_such(session_id)
         node = await self._runtime.reader.node(project, session_id)
-        return self._runtime.sites.at(Address(project, session_id, node))
+        return self._runtime.placement.at(Address(project, session_id, node))
 
 
-async def _erase(site: Site) -> None:
+async def _erase(ref: WorkspaceRef) -> None:
     with suppress(NodeLost):  # The node has been told, and does it when it is back.
-        await site.erase(now=True)
+        await ref.erase(now=True)
 
 
 def _check(place: WorkspaceFile) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from stayline.config.log import log
 from stayline.core import effects, inputs
 from stayline.engine.session.task_models import spec_of
-from stayline.engine.workspaces.placement.site import Address, NodeLost, Site, Step
+from stayline.engine.workspaces.placement.ref import Address, NodeLost, Step, WorkspaceRef
 from stayline.protocol.errors import InvalidRequest, StaylineError, WrongState
 from stayline.protocol.operations.system import CallTool
 from stayline.protocol.prompt import Image
@@ -27,11 +27,11 @@ _TASK_RESULT_CHARS = 16_000
 _RETRY_S, _RETRY_FAILED_S = 1, 15
 
 
-class Workplace:
+class SessionWorkspace:
     def __init__(self, session: "Session") -> None:
         self.failure: StaylineError | None = None  # Of the latest start, pause or stop.
         self._session = session
-        self._site: Site | None = None
+        self._ref: WorkspaceRef | None = None
         self._change: asyncio.Task[None] | None = None
         self._watch: asyncio.Task[None] | None = None
         self._changing = asyncio.Lock()
@@ -47,9 +47,9 @@ class Workplace:
         return Address(claim.project, claim.session_id, node, session.vault.unseal(spec))
 
     @property
-    def site(self) -> Site:
-        self._site = self._site or self._session.runtime.sites.at(self.address)
-        return self._site
+    def ref(self) -> WorkspaceRef:
+        self._ref = self._ref or self._session.runtime.placement.at(self.address)
+        return self._ref
 
     @property
     def may_hold_changes(self) -> bool:
@@ -124,7 +124,10 @@ class Workplace:
         """It runs to its end here, even if the session moves, unless its task ends first."""
         if not task_id:
             return await self._run_tool(call, task_id)
-        task, calls = self._session.state.tasks.get(task_id), self._session.runtime.sites.task_calls
+        task, calls = (
+            self._session.state.tasks.get(task_id),
+            self._session.runtime.placement.task_calls,
+        )
         if not task or task.end:
             return not_run("its task had ended")
         running = asyncio.create_task(self._run_tool(call, task_id))
@@ -146,11 +149,11 @@ class Workplace:
         began, show = False, not task_id or call.name == "show_file"
         try:
             with self.occupied():
-                site = self.site
+                ref = self.ref
                 with suppress(Moved):
                     await self.admit()
                 began = True
-                result, kept = await site.call(operation, show=show)
+                result, kept = await ref.call(operation, show=show)
         except StaylineError as error:
             ran = began and not isinstance(error, NodeLost)
             return unknown(str(error).rstrip(".")) if ran else not_run(str(error))
@@ -175,7 +178,7 @@ class Workplace:
         if session.leaving:
             raise Fenced
         try:
-            warnings = await self.site.change(step, session.claim.owner)
+            warnings = await self.ref.change(step, session.claim.owner)
         except Moved:
             if not session.leaving:
                 session.abandon(Fenced())
@@ -192,7 +195,7 @@ class Workplace:
     def _keep_attended(self) -> None:
         async def watch() -> None:
             while True:
-                await self.site.unattended.wait()
+                await self.ref.unattended.wait()
                 try:
                     async with self._changing:
                         await self._take("pause" if state.status == "paused" else "run")
@@ -210,9 +213,9 @@ class Workplace:
     def _leave(self) -> None:
         if self._watch:
             self._watch.cancel()
-        if self._site:
-            self._site.let_go()
-        self._watch = self._site = None
+        if self._ref:
+            self._ref.let_go()
+        self._watch = self._ref = None
 
     async def _perform(self, effect: object, earlier: asyncio.Task[None] | None) -> None:
         session, stopping = self._session, isinstance(effect, effects.ReleaseWorkspace)

@@ -21,7 +21,7 @@ from stayline.engine.journal.masking import Masker
 from stayline.engine.runtime import Runtime
 from stayline.engine.session.runner import Session
 from stayline.engine.session.task_models import validator_for
-from stayline.net.peer_channel import Line
+from stayline.net.peer_channel import Channel
 from stayline.protocol.errors import InvalidRequest, NotFound, Unsupported
 from stayline.protocol.operations import operations
 from stayline.protocol.operations import tasks as ops
@@ -32,7 +32,7 @@ from stayline.providers._interfaces.stages import Think
 from stayline.workspace.services import tools
 
 
-class TaskDesk:
+class TaskApi:
     def __init__(self, runtime: Runtime, router: Router) -> None:
         self._runtime, self._router = runtime, router
         runtime.peers.handlers["task"] = self._on_task
@@ -56,7 +56,7 @@ class TaskDesk:
 
         return await self._router.route(who.project, session_id, here, there)
 
-    async def _on_task(self, body: Json, line: Line) -> Json:
+    async def _on_task(self, body: Json, channel: Channel) -> Json:
         who = Principal(*body["who"])
         operation = operations()[body["op"]].model_validate_json(body["sent"])
         with (session := await self._router.ours(who.project, body["session"])).held():
@@ -111,9 +111,9 @@ class TaskDesk:
         # A named agent's rules hold beside the session's own.
         rules = named if settings.agent or not state.spec.conversation else AgentSpec()
         agent = AgentSpec(text_only=True, think=think)
-        for choice in runtime.catalog_for(state.spec).choose(agent)["think"]:
-            if settings.vision and not cast(Think, choice.provider).sees:
-                name = choice.info.provider
+        for entry in runtime.catalog_for(state.spec).choose(agent)["think"]:
+            if settings.vision and not cast(Think, entry.provider).sees:
+                name = entry.info.provider
                 raise Unsupported(f"vision: the {name} provider takes no images. Leave it out.")
         if not state.caller_connected:  # Nothing is downloaded in mid-call.
             await runtime.prepare(agent)

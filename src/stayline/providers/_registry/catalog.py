@@ -32,7 +32,7 @@ class _Outdated(ProviderError):
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class ProviderEntry:
     provider: Provider
     info: StageInfo
     timeout: float
@@ -69,7 +69,7 @@ class Catalog:
         for path, message in mistakes(agent):
             raise InvalidRequest(f"{dotted(path)}: {message}")
 
-    def choose(self, agent: AgentSpec) -> dict[Role, list[Choice]]:
+    def choose(self, agent: AgentSpec) -> dict[Role, list[ProviderEntry]]:
         """A new provider for each entry of each stage. None is open yet. Stand-ins come last."""
         stages = agent.stages()
         keyless = [spec for spec in stages.get("model", ()) if self._lacks_key(spec)]
@@ -144,7 +144,9 @@ class Catalog:
         names_a_version = home == own and re.search(r"/v\d\w*/*$", url)
         return home if is_under(url, own) and not names_a_version else url
 
-    def _choose_each(self, role: Role, specs: list[ProviderSpec], language: str) -> list[Choice]:
+    def _choose_each(
+        self, role: Role, specs: list[ProviderSpec], language: str
+    ) -> list[ProviderEntry]:
         """One that its vendor would refuse is left out, if there is another to fall back on."""
         choices = []
         for spec in specs:
@@ -155,7 +157,7 @@ class Catalog:
                     raise
         return choices
 
-    def _choose(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
+    def _choose(self, role: Role, spec: ProviderSpec, language: str) -> ProviderEntry:
         if ":" in spec.provider:
             return self._choice(role, spec, make_custom(role, spec))
         if self._lacks_key(spec) and (self._local_stands_in or _adapter(role, spec.provider)):
@@ -180,7 +182,7 @@ class Catalog:
         choice.health.learnt = learnt  # The engine reads what the adapter learns, and adds to it.
         return choice
 
-    def _stand_in(self, role: Role, spec: ProviderSpec, language: str) -> Choice:
+    def _stand_in(self, role: Role, spec: ProviderSpec, language: str) -> ProviderEntry:
         if not self._local_stands_in:
             raise ProviderError(
                 f"{role}: there is no key for {spec.provider}. Give the provider an api_key, or "
@@ -192,13 +194,13 @@ class Catalog:
         info = local.info.model_copy(update={"stands_in_for": spec.provider})
         return replace(local, info=info)
 
-    def _choice(self, role: Role, spec: ProviderSpec, provider: Provider) -> Choice:
+    def _choice(self, role: Role, spec: ProviderSpec, provider: Provider) -> ProviderEntry:
         custom = ":" in spec.provider
         name = type(provider).__name__ if custom else spec.provider
         info = StageInfo(role=role, provider=name, model=provider.model)
         hosted = not custom and bool(VENDORS[spec.provider].base_url)
         health = self._health.of(_identity(role, spec))
-        return Choice(provider, info, spec.timeout or provider.timeout, health, hosted)
+        return ProviderEntry(provider, info, spec.timeout or provider.timeout, health, hosted)
 
 
 def _identity(role: Role, spec: ProviderSpec, *more: str | None) -> bytes:

@@ -20,7 +20,7 @@ from stayline.engine import model_downloads
 from stayline.engine.app import App
 from stayline.engine.auth.api_keys import REFRESH_S
 from stayline.engine.base.secrets import derive
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.engine import Engine
 from stayline.engine.ops.shared_blobs import check_shared
 from stayline.net.addresses import is_loopback
@@ -72,7 +72,7 @@ class Server(uvicorn.Server):
         host, port = listener.getsockname()[:2]
         self.on_ready: Callable[[], None] = lambda: None
         self.supervised = False  # Then a SIGTERM may come twice: to its group, and passed on.
-        self._listener, self._tasks = listener, Tasks()
+        self._listener, self._tasks = listener, BackgroundTasks()
         self._store, self._node = store, folder.node()
         self._url, self._hurried = url_of(listener), False
         secret = folder.master_secret()

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from stayline.config.log import log
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.ops.metrics import NUMBER_VARIABLE
 from stayline.process import lifeline, watchdog
 from stayline.protocol.errors import Unavailable
@@ -67,7 +67,7 @@ class Supervisor:
         self._places: list[_Worker] = []
         self._alive: set[_Worker] = set()
         self._numbers: set[int] = set()
-        self._tasks, self._keeping = Tasks(), Tasks()
+        self._tasks, self._keeping = BackgroundTasks(), BackgroundTasks()
         self._stopping, self._replacing = asyncio.Event(), asyncio.Lock()
 
     async def run(self, count: int, on_ready: Callable[[str], None]) -> None:

@@ -11,7 +11,7 @@ from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.protocol.specs import CASCADE, AgentSpec, Role
 from stayline.providers._interfaces.stages import Think
-from stayline.providers._registry.catalog import Catalog, Choice
+from stayline.providers._registry.catalog import Catalog, ProviderEntry
 from stayline.providers._shared.adapter import Adapter, Download
 from stayline.sdk._stages import stage_specs
 from stayline.testing._rehearsal.clock import VirtualLoop
@@ -33,7 +33,7 @@ class Understudies(Catalog):
         self.babbler, self._voice, self._loop = Babbler(), ScriptedSpeak(WORD_MS), loop
         self._own_lines: dict[ScriptedRealtime, list[str]] = {}
 
-    def choose(self, agent: AgentSpec) -> dict[Role, list[Choice]]:
+    def choose(self, agent: AgentSpec) -> dict[Role, list[ProviderEntry]]:
         if any(":" not in spec.provider and spec.provider != CASCADE for spec in agent.model):
             raise ProviderError(_NEEDS_SPEECH, "model")
         ears, voice = stage_specs("stt", self.babbler), stage_specs("tts", self._voice)

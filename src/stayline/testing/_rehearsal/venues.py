@@ -86,8 +86,8 @@ async def virtual(agent: Agent, spec: SessionSpec) -> AsyncIterator[Venue]:
 
     def freshen_ears() -> None:
         for running in engine._owned:
-            if ear := running.pipeline.ear:
-                ear.stream.forget()
+            if audio_input := running.pipeline.audio_input:
+                audio_input.stream.forget()
 
     try:
         session = _WatchedSession(SameLoop(EmbeddedChannel(engine)), agent, spec, loop)

@@ -9,7 +9,7 @@ from functools import partial
 from stayline.core import effects, inputs
 from stayline.core.prompting import GO_ON
 from stayline.engine.pipeline.fallback import StageFailed, well_formed
-from stayline.engine.pipeline.output_filter import Filtering
+from stayline.engine.pipeline.output_filter import FilteredLlm
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.providers._interfaces.stages import Think
@@ -19,7 +19,7 @@ MAX_REPLY_CHARS = 20_000  # Stops a model that never does, and so bounds the que
 _SLICE_CHARS = 200
 
 
-class Drafting:
+class LlmStream:
     def __init__(self, reply: int, language: str, feed: Callable[[inputs.Input], None]) -> None:
         self.clauses: asyncio.Queue[str | None] = asyncio.Queue()
         self.calls: list[ToolCall] = []
@@ -29,7 +29,7 @@ class Drafting:
         self._splitter = ClauseSplitter(language)
         self._written, self._unbroken = "", 0
 
-    async def write(self, start: effects.StartReply, think: Filtering) -> None:
+    async def write(self, start: effects.StartReply, think: FilteredLlm) -> None:
         source = start.source
         try:
             if isinstance(source, str):
@@ -68,7 +68,7 @@ class Drafting:
             self._unbroken += len(piece)
 
     async def _ask(
-        self, provider: Think, prompt: Prompt, think: Filtering, voiced: bool
+        self, provider: Think, prompt: Prompt, think: FilteredLlm, voiced: bool
     ) -> AsyncGenerator[str | ToolCall, None]:
         """If an earlier provider broke off, this one goes on from its last whole clause."""
         self._splitter, self.calls = ClauseSplitter(self._language), []

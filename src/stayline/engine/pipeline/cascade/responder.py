@@ -8,14 +8,14 @@ from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs
 from stayline.core.turns.reply import SLOW_MS_PER_CHARACTER
 from stayline.engine.media.playout import Playout
-from stayline.engine.pipeline.cascade.llm_stream import Drafting
+from stayline.engine.pipeline.cascade.llm_stream import LlmStream
 from stayline.engine.pipeline.fallback import StageFailed
-from stayline.engine.pipeline.output_filter import Filtering
+from stayline.engine.pipeline.output_filter import FilteredLlm
 from stayline.engine.pipeline.responder import Responder
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.specs import Role
 from stayline.providers._interfaces.stages import Speak, WordEnd
-from stayline.providers._registry.catalog import Choice
+from stayline.providers._registry.catalog import ProviderEntry
 from stayline.text.speakable import Narrator
 from stayline.text.spoken import Spoken
 
@@ -25,13 +25,13 @@ _LONGEST_CLAUSE_MS = 120_000
 class Cascade(Responder):
     def __init__(
         self,
-        choices: dict[Role, list[Choice]],
+        entries: dict[Role, list[ProviderEntry]],
         playout: Playout,
         feed: Callable[[inputs.Input], None],
     ) -> None:
-        super().__init__(choices, playout, feed)
+        super().__init__(entries, playout, feed)
         self._replies: dict[int, asyncio.Task[None]] = {}
-        self._think = Filtering(self.stages["think"])
+        self._think = FilteredLlm(self.stages["think"])
 
     @property
     def busy(self) -> bool:
@@ -46,7 +46,7 @@ class Cascade(Responder):
 
     async def _generate(self, effect: effects.StartReply) -> None:
         reply, playout = effect.reply, self._playout
-        draft = Drafting(reply, self._language, self._feed)
+        draft = LlmStream(reply, self._language, self._feed)
         writer = self._tasks.spawn(draft.write(effect, self._think))
         narrator, written = Narrator(self._language), 0
         try:

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from stayline.audio.pcm import Audio
 from stayline.core import inputs
-from stayline.engine.base.task_group import Tasks
-from stayline.engine.pipeline.fallback import Stage, StageFailed, well_formed
+from stayline.engine.base.task_group import BackgroundTasks
+from stayline.engine.pipeline.fallback import FallbackChain, StageFailed, well_formed
 from stayline.protocol.errors import ProviderError
 from stayline.providers._interfaces.stages import Listen, StreamingListen
 from stayline.text.echo import recites
@@ -22,8 +22,8 @@ _STREAM_PAUSE_S = 0.12
 class Transcriber:
     """It keeps the audio until it has words for it, so a failed stream loses none."""
 
-    def __init__(self, tasks: Tasks, feed: Callable[[inputs.Input], None]) -> None:
-        self.stage: Stage | None = None
+    def __init__(self, tasks: BackgroundTasks, feed: Callable[[inputs.Input], None]) -> None:
+        self.stage: FallbackChain | None = None
         self.language = ""
         self.keyterms: Sequence[str] = ()
         self._tasks, self._feed = tasks, feed

@@ -11,7 +11,7 @@ _REAL_SPEECH_MS = 1_200  # With the silence that ends it. A model may rightly ig
 _FORGET_MS = 15_000
 
 
-class Unanswered:
+class AudioBacklog:
     def __init__(self) -> None:
         self.speaking = False
         self.ignored_since: float | None = None  # Real speech ended then, and drew nothing at all.

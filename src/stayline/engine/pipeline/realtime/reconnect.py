@@ -12,7 +12,7 @@ from stayline.protocol.prompt import Prompt
 from stayline.protocol.views import RestartReason, RestartRoute
 from stayline.providers._interfaces import realtime as model
 from stayline.providers._interfaces.failures import KeyRejected, Outage
-from stayline.providers._registry.catalog import Choice
+from stayline.providers._registry.catalog import ProviderEntry
 
 _PAUSES_S = (0, 0, 0.25, 1, 2)  # Before each try of one model. Then comes the next model.
 _HEALTHY_S = 30  # A connection that lasts this long, or finishes a response, clears the count.
@@ -20,7 +20,7 @@ _BIRTH_S = 0.5
 _LOOK_S = 0.05
 
 
-class User(Protocol):
+class ConnectionHandler(Protocol):
     """The responder, as its link sees it."""
 
     @property
@@ -29,7 +29,7 @@ class User(Protocol):
     def waiting_since(self) -> float | None:
         """When the model last did anything, if it owes us something now."""
 
-    def context(self, choice: Choice) -> tuple[Prompt, str | None]:
+    def context(self, entry: ProviderEntry) -> tuple[Prompt, str | None]:
         """What to connect with: the prompt, and a handle if there is one to trust."""
 
     def connected(self, connection: model.RealtimeConnection, route: RestartRoute) -> None: ...
@@ -47,11 +47,11 @@ def _now() -> float:
     return asyncio.get_running_loop().time()
 
 
-class ModelLink:
-    def __init__(self, choices: list[Choice], user: User) -> None:
-        self.choices = sorted(choices, key=lambda choice: choice.health.down)
+class Reconnector:
+    def __init__(self, entries: list[ProviderEntry], handler: ConnectionHandler) -> None:
+        self.entries = sorted(entries, key=lambda entry: entry.health.down)
         self.problem: str | None = None  # Why the latest try did not connect.
-        self._user = user
+        self._handler = handler
         self._connection: model.RealtimeConnection | None = None
         self._tries, self._was_warned = 0, False
         self._swap_from: float | None = None
@@ -60,7 +60,7 @@ class ModelLink:
 
     @property
     def profile(self) -> model.Profile:
-        return cast(model.Realtime, self.choices[0].provider).profile
+        return cast(model.Realtime, self.entries[0].provider).profile
 
     def stir(self) -> None:
         """Something that the watch depends on has changed."""
@@ -68,38 +68,38 @@ class ModelLink:
 
     def worked(self) -> None:
         self._tries = 0
-        self.choices[0].health.worked()
+        self.entries[0].health.worked()
 
     async def connect(self) -> RestartRoute:
         """Raises `StageFailed` when no model is left."""
         self.problem = None
-        while self.choices:
-            choice = self.choices[0]
+        while self.entries:
+            entry = self.entries[0]
             pause_s = max(
-                _PAUSES_S[min(self._tries, len(_PAUSES_S) - 1)], choice.health.quiet_until - _now()
+                _PAUSES_S[min(self._tries, len(_PAUSES_S) - 1)], entry.health.quiet_until - _now()
             )
             if self._tries < len(_PAUSES_S) and pause_s <= _PAUSES_S[-1]:
                 self._tries += 1
                 if pause_s:
                     await asyncio.sleep(pause_s)
                 try:
-                    return await self._connect_to(choice)
+                    return await self._connect_to(entry)
                 except Exception as error:
-                    self.problem = blame(choice, error)
-                    choice.health.failed(error, self.problem, _now())
+                    self.problem = blame(entry, error)
+                    entry.health.failed(error, self.problem, _now())
                     if isinstance(error, Outage) and not isinstance(error, KeyRejected):
                         continue
-            self.problem = self.problem or choice.health.cause
-            self.choices, self._tries = self.choices[1:], 0
+            self.problem = self.problem or entry.health.cause
+            self.entries, self._tries = self.entries[1:], 0
         raise StageFailed(self.problem or "The model's connection kept failing.", "model")
 
     async def serve(self) -> None:
         """Runs the connection until it has to be replaced, and closes it."""
-        choice, self._opened_at = self.choices[0], _now()
+        entry, self._opened_at = self.entries[0], _now()
         self._swap_from = self._swap_by = None
         if limit_s := self.profile.connection_s:
             self._expect_end(limit_s, "time_limit", notice_s=min(60, limit_s / 5))
-        tasks = [asyncio.create_task(self._read()), asyncio.create_task(self._watch(choice))]
+        tasks = [asyncio.create_task(self._read()), asyncio.create_task(self._watch(entry))]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -107,12 +107,12 @@ class ModelLink:
                 task.cancel()
         restart = done.pop().result()
         self._was_warned = restart.reason == "vendor_warning"
-        error = blame(choice, restart.error) if restart.error else None
+        error = blame(entry, restart.error) if restart.error else None
         if error:
-            choice.health.cause = error
+            entry.health.cause = error
         if _now() - self._opened_at > (_HEALTHY_S if error else _BIRTH_S):
             self._tries = 0
-        self._user.disconnected(inputs.LinkDown(choice.info.provider, restart.reason, error))
+        self._handler.disconnected(inputs.LinkDown(entry.info.provider, restart.reason, error))
         await asyncio.wait(tasks)
         await self.close()  # First, since a vendor may refuse to resume what is still open.
 
@@ -123,20 +123,20 @@ class ModelLink:
                 async with asyncio.timeout(1):
                     await connection.close()
 
-    async def _connect_to(self, choice: Choice) -> RestartRoute:
-        provider = cast(model.Realtime, choice.provider)
-        prompt, handle = self._user.context(choice)
+    async def _connect_to(self, entry: ProviderEntry) -> RestartRoute:
+        provider = cast(model.Realtime, entry.provider)
+        prompt, handle = self._handler.context(entry)
         route: RestartRoute = "history"
-        async with asyncio.timeout(choice.timeout):
+        async with asyncio.timeout(entry.timeout):
             if handle:
                 try:
                     self._connection = await provider.connect(replace(prompt, messages=()), handle)
                     route = "handle"
                 except model.HandleRefused as error:
-                    self.problem = blame(choice, error)
+                    self.problem = blame(entry, error)
             if not self._connection:
                 self._connection = await provider.connect(_fitted(prompt, provider.profile), None)
-        self._user.connected(self._connection, route)
+        self._handler.connected(self._connection, route)
         return route
 
     def _expect_end(self, in_s: float, reason: RestartReason, notice_s: float) -> None:
@@ -153,7 +153,7 @@ class ModelLink:
             async with aclosing(self._connection.events()) as events:
                 async for event in events:
                     if not isinstance(event, model.ExpiryAnnounced):
-                        self._user.receive(event)
+                        self._handler.receive(event)
                     else:
                         # If each is warned as it opens, use it a while, or we would loop.
                         at_birth = self._was_warned and _now() - self._opened_at < _BIRTH_S
@@ -165,14 +165,14 @@ class ModelLink:
             return Restart("closed", error)
         return Restart("closed", ProviderError("it closed the connection"))
 
-    async def _watch(self, choice: Choice) -> Restart:
+    async def _watch(self, entry: ProviderEntry) -> Restart:
         while True:
-            now, since = _now(), self._user.waiting_since
-            wake_at = [] if since is None else [since + choice.timeout]
+            now, since = _now(), self._handler.waiting_since
+            wake_at = [] if since is None else [since + entry.timeout]
             if wake_at and now >= wake_at[0]:
                 return Restart("stalled", TimeoutError())
             if self._swap_from is not None and self._swap_by is not None:
-                if now >= self._swap_by or (now >= self._swap_from and self._user.at_rest):
+                if now >= self._swap_by or (now >= self._swap_from and self._handler.at_rest):
                     return Restart(self._planned)
                 wake_at.append(max(self._swap_from, now + _LOOK_S))
             self._stirred.clear()

@@ -12,16 +12,16 @@ from stayline.core.session import model_connection
 from stayline.core.tools import calls
 from stayline.engine.media.playout import Playout
 from stayline.engine.pipeline.fallback import StageFailed, well_formed
-from stayline.engine.pipeline.realtime.audio_backlog import Unanswered
-from stayline.engine.pipeline.realtime.late_words import LateWords
-from stayline.engine.pipeline.realtime.reconnect import ModelLink, Restart
-from stayline.engine.pipeline.realtime.tool_calls import ModelCalls
+from stayline.engine.pipeline.realtime.audio_backlog import AudioBacklog
+from stayline.engine.pipeline.realtime.late_transcript import LateTranscript
+from stayline.engine.pipeline.realtime.reconnect import Reconnector, Restart
+from stayline.engine.pipeline.realtime.tool_calls import ModelToolCalls
 from stayline.engine.pipeline.responder import Responder
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.protocol.views import RestartRoute
 from stayline.providers._interfaces import realtime as model
-from stayline.providers._registry.catalog import Choice
+from stayline.providers._registry.catalog import ProviderEntry
 from stayline.text.cards import may_go_on
 from stayline.text.output.filter import OutputFilter
 
@@ -30,7 +30,7 @@ _FAILURES_IN_A_ROW = 2
 _UNHEARD = ChatMessage("user", "[The user heard none of your last reply. Say it aloud.]")
 
 
-class Surroundings(Protocol):
+class SessionView(Protocol):
     """What a new connection needs to know of the session."""
 
     @property
@@ -59,40 +59,40 @@ class SpeechToSpeech(Responder):
 
     def __init__(
         self,
-        choices: list[Choice],
+        entries: list[ProviderEntry],
         playout: Playout,
         feed: Callable[[inputs.Input], None],
-        around: Surroundings,
+        session: SessionView,
         fall_back: Callable[[StageFailed, list[Audio]], Awaitable[None]],
     ) -> None:
-        super().__init__({"model": choices}, playout, feed)
-        self._around, self._fall_back = around, fall_back
-        self._link = ModelLink(choices, self)
+        super().__init__({"model": entries}, playout, feed)
+        self._session, self._fall_back = session, fall_back
+        self._reconnector = Reconnector(entries, self)
         self._connection: model.RealtimeConnection | None = None
         self._responses: dict[str, _Response] = {}
         self._queued: list[effects.StartReply] = []  # Asked for while there was no connection.
         self._untold: dict[int, Sequence[ChatMessage]] = {}  # News of replies that ended meanwhile.
         self._orphans: set[int] = set()  # Still playing, though their connection has gone.
-        self._unanswered, self._calls = Unanswered(), ModelCalls()
-        self._late_words = LateWords(feed)
+        self._backlog, self._calls = AudioBacklog(), ModelToolCalls()
+        self._late_transcript = LateTranscript(feed)
         self._image: tuple[bytes, str] | None = None
         self._offered, self._failures, self._heard_from_at = "", 0, 0.0
-        self._handle: tuple[Choice, str | None] | None = None
+        self._handle: tuple[ProviderEntry, str | None] | None = None
 
     async def open(self, prompt: Prompt) -> inputs.ResponderOpened:
         self._setup = prompt
-        if self._around.state.status == "starting":  # On an update it would bring the old back.
+        if self._session.state.status == "starting":  # On an update it would bring the old back.
             self._keep_handle()
-        await self._link.connect()
-        if self._link.problem:
-            self._feed(inputs.Warned("provider_failed", self._link.problem, "model"))
-        self._keeper = self._tasks.spawn(self._keep_connected())
+        await self._reconnector.connect()
+        if self._reconnector.problem:
+            self._feed(inputs.Warned("provider_failed", self._reconnector.problem, "model"))
+        self._reconnecting = self._tasks.spawn(self._keep_connected())
         return self._opened()
 
     async def close(self) -> None:
-        self._late_words.flush()
+        self._late_transcript.flush()
         await super().close()
-        await self._link.close()
+        await self._reconnector.close()
 
     # What the pipeline asks
 
@@ -102,15 +102,15 @@ class SpeechToSpeech(Responder):
 
     def retire(self) -> None:
         super().retire()
-        if not self._connection and asyncio.current_task() is not self._keeper:
-            self._keeper.cancel()
+        if not self._connection and asyncio.current_task() is not self._reconnecting:
+            self._reconnecting.cancel()
             self._hand_back()
 
     def hear(self, audio: Audio, speaking: bool) -> None:
-        before = self._unanswered.ignored_since
-        self._unanswered.add(audio, speaking, _now(), connected=bool(self._connection))
-        if self._unanswered.ignored_since != before:
-            self._link.stir()
+        before = self._backlog.ignored_since
+        self._backlog.add(audio, speaking, _now(), connected=bool(self._connection))
+        if self._backlog.ignored_since != before:
+            self._reconnector.stir()
         if self._connection:
             self._connection.hear(audio)
 
@@ -127,13 +127,13 @@ class SpeechToSpeech(Responder):
         self._responses[name] = self._response_to(effect)
         self._connection.tell(self._calls.addressed(effect.news))
         self._connection.respond(name, effect.source if isinstance(effect.source, str) else None)
-        self._link.stir()
+        self._reconnector.stir()
 
     def adopt_reply(self, effect: effects.AdoptReply) -> None:
         assert self._connection
         self._responses[self._offered] = self._response_to(effect)
         self._connection.tell(self._calls.addressed(effect.news))
-        self._link.stir()
+        self._reconnector.stir()
 
     def end_reply(self, effect: effects.EndReply) -> None:
         for dropped in [queued for queued in self._queued if queued.reply == effect.reply]:
@@ -148,16 +148,18 @@ class SpeechToSpeech(Responder):
             return
         response = self._responses.pop(name)
         if not self._responses:
-            self._unanswered.transcribed(answered=True)  # Answering it again would now be worse.
+            self._backlog.transcribed(answered=True)  # Answering it again would now be worse.
         if effect.heard_text and not effect.cut and not response.calls:
             self._calls.spoken()
-        state = self._around.state
+        state = self._session.state
         taken = {calls.signature(call.request) for call in calls.running_for_turns(state)}
         taken |= {calls.signature(m.answers) for m in state.unreported if m.answers}
         notes = self._calls.not_run(c for c in response.calls if calls.signature(c) not in taken)
         if effect.cut:
             self._connection.cut(name, effect.heard_ms)
-            if not self._link.profile.trims_context and (response.audio_ms or response.placed_ms):
+            if not self._reconnector.profile.trims_context and (
+                response.audio_ms or response.placed_ms
+            ):
                 note = f'[The user heard only this much of your reply: "{effect.heard_text}"]'
                 notes.append(ChatMessage("user", note))
         if notes:
@@ -167,16 +169,16 @@ class SpeechToSpeech(Responder):
 
     @property
     def at_rest(self) -> bool:
-        return self._around.at_rest and not (self._responses or self._unanswered.speaking)
+        return self._session.at_rest and not (self._responses or self._backlog.speaking)
 
     @property
     def waiting_since(self) -> float | None:
         if any(not response.ended for response in self._responses.values()):
             return self._heard_from_at
-        return self._unanswered.ignored_since
+        return self._backlog.ignored_since
 
-    def context(self, choice: Choice) -> tuple[Prompt, str | None]:
-        state = self._around.state
+    def context(self, entry: ProviderEntry) -> tuple[Prompt, str | None]:
+        state = self._session.state
         # What is queued now is in this history. What is queued later is news.
         self._seeded = {*self._untold, *(effect.reply for effect in self._queued)}
         nudge = (
@@ -186,20 +188,20 @@ class SpeechToSpeech(Responder):
         )
         prompt = replace(self._setup, messages=prompting.prompt(state, nudge).messages)
         kept, self._handle = self._handle, None  # A handle gets one try.
-        return prompt, kept[1] if kept and kept[0] is choice else None
+        return prompt, kept[1] if kept and kept[0] is entry else None
 
     def connected(self, connection: model.RealtimeConnection, route: RestartRoute) -> None:
         self._connection, self._failures = connection, 0
-        self._calls.reconnected(model_connection.spanning_calls(self._around.state))
+        self._calls.reconnected(model_connection.spanning_calls(self._session.state))
         if self._image and route == "history":
             connection.see(*self._image)
         seeded = self._seeded if route == "history" else set()
         untold, self._untold = self._untold, {}
         for reply in sorted(untold.keys() - seeded):
             self._tell(reply, untold[reply])
-        for audio in self._unanswered:
+        for audio in self._backlog:
             connection.hear(audio)
-        self._unanswered.noticed()
+        self._backlog.noticed()
         queued, self._queued = self._queued, []
         for effect in queued:
             self.start_reply(replace(effect, news=()) if effect.reply in seeded else effect)
@@ -210,7 +212,7 @@ class SpeechToSpeech(Responder):
             self._keep_handle()
         if not self.retired:
             self._feed(down)
-        heard_again = not self.retired and self._unanswered.take_back()
+        heard_again = not self.retired and self._backlog.take_back()
         self._handle = None if heard_again else self._handle
         self._orphans |= {response.reply for response in responses.values() if response.audio_ms}
         for response in responses.values():
@@ -230,21 +232,23 @@ class SpeechToSpeech(Responder):
         ):
             return
         if isinstance(event, model.HandleIssued):
-            self._feed(inputs.HandleIssued(self._link.choices[0].info.provider, event.handle))
+            self._feed(
+                inputs.HandleIssued(self._reconnector.entries[0].info.provider, event.handle)
+            )
             return
         self._heard_from_at = _now()
-        self._unanswered.noticed()
+        self._backlog.noticed()
         if isinstance(event, model.UserWords):
-            self._unanswered.transcribed(answered=event.answered)
+            self._backlog.transcribed(answered=event.answered)
             if event.answered and event.text:
-                self._late_words.add(well_formed(event.text))
+                self._late_transcript.add(well_formed(event.text))
             else:
-                self._late_words.flush()
+                self._late_transcript.flush()
                 self._feed(inputs.Overheard(well_formed(event.text), event.answered))
         elif isinstance(event, model.ResponseBegan):
-            self._late_words.flush()
+            self._late_transcript.flush()
             self._offered = event.response
-            self._unanswered.answered()
+            self._backlog.answered()
             self._feed(inputs.ReplyOffered())
         elif isinstance(event, model.ExpiryAnnounced):
             pass
@@ -265,20 +269,22 @@ class SpeechToSpeech(Responder):
             self._finish(response, unfinished=True)
         else:
             self._failures = 0
-            self._link.worked()
+            self._reconnector.worked()
             self._finish(response, unfinished=response.repeated_a_call and not response.calls)
 
     async def _keep_connected(self) -> None:
         try:
             while True:
-                await self._link.serve()
+                await self._reconnector.serve()
                 if self.retired:
                     break
-                route = await self._link.connect()
-                provider = self._link.choices[0].info.provider
-                self._feed(inputs.LinkUp(provider, route, self._opened(), self._link.problem))
+                route = await self._reconnector.connect()
+                provider = self._reconnector.entries[0].info.provider
+                self._feed(
+                    inputs.LinkUp(provider, route, self._opened(), self._reconnector.problem)
+                )
         except StageFailed as error:
-            await self._fall_back(error, self._unanswered.finished_speech)
+            await self._fall_back(error, self._backlog.finished_speech)
         self._hand_back()
 
     def _tell(self, reply: int, news: Sequence[ChatMessage]) -> None:
@@ -295,15 +301,17 @@ class SpeechToSpeech(Responder):
 
     def _keep_handle(self) -> None:
         """Judged now: what is asked during the gap is news to the model, and spoils no handle."""
-        around, choice = self._around, self._link.choices[0]
-        lifetime_s, provider = self._link.profile.handle_s, choice.info.provider
+        session, entry = self._session, self._reconnector.entries[0]
+        lifetime_s, provider = self._reconnector.profile.handle_s, entry.info.provider
         self._handle = (
-            choice,
-            model_connection.usable_handle(around.state, provider, lifetime_s, around.now_ms()),
+            entry,
+            model_connection.usable_handle(session.state, provider, lifetime_s, session.now_ms()),
         )
 
     def _opened(self) -> inputs.ResponderOpened:
-        return inputs.ResponderOpened([c.info.model_dump() for c in self._link.choices], True)
+        return inputs.ResponderOpened(
+            [c.info.model_dump() for c in self._reconnector.entries], True
+        )
 
     def _response_to(self, effect: effects.StartReply | effects.AdoptReply) -> _Response:
         """A call that it has said aloud was heard, so only one in a text is held back."""

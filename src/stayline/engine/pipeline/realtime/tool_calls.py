@@ -9,7 +9,7 @@ from stayline.core.tools.calls import signature
 from stayline.protocol.prompt import ChatMessage, ToolCall
 
 
-class ModelCalls:
+class ModelToolCalls:
     def __init__(self) -> None:
         self._open: dict[str, list[ToolCall]] = defaultdict(list)  # Made on this connection.
         self._spanning: dict[str, Call] = {}

@@ -8,11 +8,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from stayline.engine.base.peers import Json
-from stayline.engine.workspaces.placement.local import LocalSite
-from stayline.engine.workspaces.placement.remote import RemoteSite
+from stayline.engine.workspaces.placement.local import LocalWorkspace
+from stayline.engine.workspaces.placement.ref import Address, WorkspaceRef
+from stayline.engine.workspaces.placement.remote import RemoteWorkspace
 from stayline.engine.workspaces.placement.serving import serve
-from stayline.engine.workspaces.placement.site import Address, Site
-from stayline.net.peer_channel import Line, reachable
+from stayline.net.peer_channel import Channel, reachable
 from stayline.protocol.errors import Unavailable
 from stayline.workspace.box import Box
 from stayline.workspace.lifecycle import Lifecycle
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from stayline.engine.runtime import Runtime
 
 
-class Sites:
+class Placement:
     def __init__(self, runtime: "Runtime") -> None:
         self.runtime, self.retired, self.leaving = runtime, False, False
         self.busy = 0
@@ -34,10 +34,10 @@ class Sites:
         runtime.peers.handlers["site"] = partial(serve, self)
         runtime.peers.handlers["call_off"] = self._on_call_off
 
-    def at(self, address: Address) -> Site:
+    def at(self, address: Address) -> WorkspaceRef:
         """A worker with no peers has all the workspaces that it can ever reach."""
         here = address.node in ("", self.runtime.node) or not reachable(self.runtime.peers.name)
-        return LocalSite(self, address) if here else RemoteSite(self, address)
+        return LocalWorkspace(self, address) if here else RemoteWorkspace(self, address)
 
     def retire(self) -> None:
         """Leaves other nodes' work, and visitors to links, to the other workers."""
@@ -60,7 +60,7 @@ class Sites:
             with suppress(Unavailable):
                 await self.runtime.peers.ask(runner, "call_off", {"call": call_id})
 
-    async def _on_call_off(self, body: Json, line: Line) -> None:
+    async def _on_call_off(self, body: Json, channel: Channel) -> None:
         await self.call_off(body["call"], self.runtime.peers.name)
 
     async def workers_of(self, node: str) -> list[str]:

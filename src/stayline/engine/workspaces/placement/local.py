@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, assert_never, cast
 from stayline.config.log import log
 from stayline.core.inputs import FileKept
 from stayline.engine.workspaces.placement import shown
-from stayline.engine.workspaces.placement.site import ATTENDED, Address, Launched, Step, Warnings
+from stayline.engine.workspaces.placement.ref import ATTENDED, Address, Launched, Step, Warnings
 from stayline.protocol.errors import StaylineError, Unavailable, WorkspaceError, WrongState
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo
@@ -21,26 +21,26 @@ from stayline.workspace.links.tokens import asking_key, way_in
 from stayline.workspace.links.visits import Streams
 
 if TYPE_CHECKING:
-    from stayline.engine.workspaces.placement import Sites
+    from stayline.engine.workspaces.placement import Placement
 
 _CONNECT_S = 15
 
 
-class LocalSite:
-    def __init__(self, sites: "Sites", address: Address) -> None:
-        self._sites, self._address, self._runtime = sites, address, sites.runtime
+class LocalWorkspace:
+    def __init__(self, placement: "Placement", address: Address) -> None:
+        self._placement, self._address, self._runtime = placement, address, placement.runtime
         self._attending: ExitStack | None = ExitStack()  # Until `let_go`.
         self.unattended = asyncio.Event()
         self.unattended.set()
 
     async def change(self, step: Step, owner: str) -> Warnings:
-        with self._sites.using(self._address) as lifecycle, self._working(), _explained():
+        with self._placement.using(self._address) as lifecycle, self._working(), _explained():
             if not (step == "run" and lifecycle.running):
                 async with self._runtime.keeper().turn(self._address.session_id):
                     await self._check_owner(owner)
                     await _take(step, lifecycle)
             if step in ATTENDED and self._attending and self.unattended.is_set():
-                self._attending.enter_context(self._sites.using(self._address))
+                self._attending.enter_context(self._placement.using(self._address))
                 self.unattended.clear()
             warnings, lifecycle.box.warnings = lifecycle.box.warnings, []
             return warnings
@@ -106,18 +106,18 @@ class LocalSite:
 
     @contextmanager
     def _box(self) -> Iterator[Box]:
-        with self._sites.using(self._address) as lifecycle:
+        with self._placement.using(self._address) as lifecycle:
             if not lifecycle.attended:
                 lifecycle.box.find()
             yield lifecycle.box
 
     @contextmanager
     def _working(self, matters: bool = True) -> Iterator[None]:
-        self._sites.busy += matters
+        self._placement.busy += matters
         try:
             yield
         finally:
-            self._sites.busy -= matters
+            self._placement.busy -= matters
 
     async def _check_owner(self, owner: str) -> None:
         """Or a worker that wakes from a freeze could undo what the next owner has done."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from stayline.core.inputs import FileKept
 from stayline.engine.base.peers import NoAnswer, Request
 from stayline.engine.workspaces.placement import streams
-from stayline.engine.workspaces.placement.site import (
+from stayline.engine.workspaces.placement.ref import (
     ATTENDED,
     CALL_OFF,
     Address,
@@ -29,7 +29,7 @@ from stayline.store.sessions import Moved
 from stayline.workspace.links.visits import Streams
 
 if TYPE_CHECKING:
-    from stayline.engine.workspaces.placement import Sites
+    from stayline.engine.workspaces.placement import Placement
 
 _SILENCE_S = 10  # Work that has begun cannot go to another worker, so a stall is waited out.
 _ATTEMPTS = 3
@@ -44,13 +44,13 @@ class Cut(Unavailable):
 
 class _Job:
     def __init__(self, request: Request, worker: str) -> None:
-        self.request, self.line, self.worker = request, request.line, worker
+        self.request, self.channel, self.worker = request, request.channel, worker
 
     def __enter__(self) -> "_Job":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.line.close()
+        self.channel.close()
 
     async def receive(self) -> Message:
         try:
@@ -64,9 +64,9 @@ class _Job:
         return message["answer"]
 
 
-class RemoteSite:
-    def __init__(self, sites: "Sites", address: Address) -> None:
-        self._sites, self._address, self._runtime = sites, address, sites.runtime
+class RemoteWorkspace:
+    def __init__(self, placement: "Placement", address: Address) -> None:
+        self._placement, self._address, self._runtime = placement, address, placement.runtime
         self._attendant: str | None = None
         self._attending: asyncio.Task[None] | None = None
         self._gone = False
@@ -104,14 +104,14 @@ class RemoteSite:
             try:
                 result, kept = await job.answer()
             except asyncio.CancelledError:
-                if not self._sites.leaving:
-                    job.line.send(CALL_OFF)
+                if not self._placement.leaving:
+                    job.channel.send(CALL_OFF)
                 raise
         return cast(R, operation.returns.model_validate_json(result)), [FileKept(*k) for k in kept]
 
     async def upload(self, to: WorkspaceFile, chunks: Chunks) -> FileInfo:
         with await self._begin("upload", *astuple(to)) as job:
-            answer = await streams.beside(job.answer(), streams.send(job.line, chunks))
+            answer = await streams.beside(job.answer(), streams.send(job.channel, chunks))
         return FileInfo.model_validate_json(answer)
 
     @asynccontextmanager
@@ -130,7 +130,7 @@ class RemoteSite:
         async def carry() -> None:
             try:
                 with suppress(StaylineError):
-                    await streams.bridge(far, job.line, job.receive)
+                    await streams.bridge(far, job.channel, job.receive)
             finally:
                 far[1].close()
 
@@ -156,7 +156,7 @@ class RemoteSite:
                 with suppress(Moved), ExitStack() as held:
                     request = await self._runtime.peers.begin(worker, "site", body)
                     await held.enter_context(request).receive()
-                    request.line.send({"go": True})
+                    request.channel.send({"go": True})
                     request.silence_s = _SILENCE_S
                     held.pop_all()
                     return _Job(request, worker)
@@ -166,7 +166,7 @@ class RemoteSite:
         """The one that attends it comes first, since a change would cut the proxy's connections."""
         if first := self._attendant:
             yield first
-        for worker in await self._sites.workers_of(self._address.node):
+        for worker in await self._placement.workers_of(self._address.node):
             if worker != first:
                 yield worker
 
@@ -182,5 +182,5 @@ class RemoteSite:
         if self._attending:
             self._attending.cancel()
         self._attendant, self._attending = job.worker, self._runtime.tasks.spawn(watch())
-        self._attending.add_done_callback(lambda _: job.line.close())
+        self._attending.add_done_callback(lambda _: job.channel.close())
         self.unattended.clear()

@@ -7,31 +7,31 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from stayline.engine.base.peers import Json, refusal
 from stayline.engine.workspaces.placement import streams
-from stayline.engine.workspaces.placement.local import LocalSite
-from stayline.engine.workspaces.placement.site import CALL_OFF, Address, Step
-from stayline.net.peer_channel import Gone, Line, Message
+from stayline.engine.workspaces.placement.local import LocalWorkspace
+from stayline.engine.workspaces.placement.ref import CALL_OFF, Address, Step
+from stayline.net.peer_channel import Channel, Gone, Message
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.operations import operations
 from stayline.protocol.places import OnNode, Replay, ShownFile, WorkspaceFile
 from stayline.store.sessions import Moved
 
 if TYPE_CHECKING:
-    from stayline.engine.workspaces.placement import Sites
+    from stayline.engine.workspaces.placement import Placement
 
 T = TypeVar("T")
 
 
-async def serve(sites: "Sites", body: Json, line: Line) -> None:
-    if sites.retired:
+async def serve(placement: "Placement", body: Json, channel: Channel) -> None:
+    if placement.retired:
         raise Moved("This worker is shutting down.")
-    line.send({"ready": True})
-    await line.receive()
-    site = LocalSite(sites, Address.parse(body["address"]))
-    job = _Job(site, line)
+    channel.send({"ready": True})
+    await channel.receive()
+    ref = LocalWorkspace(placement, Address.parse(body["address"]))
+    job = _Job(ref, channel)
     try:
         await streams.beside(job.do(body["job"], body["arguments"]), job.listen())
     finally:
-        site.let_go()
+        ref.let_go()
 
 
 class _Job:
@@ -40,14 +40,14 @@ class _Job:
     Only a call must be called off in so many words, since it goes on if its asker dies.
     """
 
-    def __init__(self, site: LocalSite, line: Line) -> None:
-        self._site, self._line = site, line
+    def __init__(self, ref: LocalWorkspace, channel: Channel) -> None:
+        self._ref, self._channel = ref, channel
         self._inbox: asyncio.Queue[Message] = asyncio.Queue(1)
         self._calling = asyncio.Lock()
 
     async def listen(self) -> None:
         try:
-            while (message := await self._line.receive()) != CALL_OFF:
+            while (message := await self._channel.receive()) != CALL_OFF:
                 await self._inbox.put(message)
         except Gone:
             await self._calling.acquire()
@@ -67,29 +67,29 @@ class _Job:
         try:
             await _known(jobs, name)(*arguments)
         except StaylineError as error:
-            self._line.send(refusal(error))
+            self._channel.send(refusal(error))
         while True:  # To close the line on bytes that are still coming could lose our answer.
             await self._inbox.get()
 
     async def _change(self, step: Step, owner: str) -> None:
-        self._answer(await self._site.change(step, owner))
+        self._answer(await self._ref.change(step, owner))
 
     async def _erase(self, now: bool) -> None:
-        await self._site.erase(now=now)
+        await self._ref.erase(now=now)
         self._answer(None)
 
     async def _launched(self) -> None:
-        found = await self._site.launched()
+        found = await self._ref.launched()
         self._answer(found and (found[0], found[1].model_dump(mode="json")))
 
     async def _call(self, op: str, sent: str, show: bool) -> None:
         operation = _known(operations(), op).model_validate_json(sent)
         async with self._calling:
-            result, kept = await self._site.call(operation, show=show)
+            result, kept = await self._ref.call(operation, show=show)
         self._answer((result.model_dump_json(), [astuple(file) for file in kept]))
 
     async def _upload(self, *place: Any) -> None:
-        info = await self._site.upload(WorkspaceFile(*place), streams.received(self._inbox.get))
+        info = await self._ref.upload(WorkspaceFile(*place), streams.received(self._inbox.get))
         self._answer(info.model_dump_json())
 
     async def _download(self, shown: bool, *place: Any) -> None:
@@ -99,17 +99,17 @@ class _Job:
         await self._send(Replay(*place))
 
     async def _send(self, source: OnNode) -> None:
-        async with self._site.download(source) as download:
+        async with self._ref.download(source) as download:
             self._answer(download.size)
-            await streams.send(self._line, download.chunks)
+            await streams.send(self._channel, download.chunks)
 
     async def _connect(self, port: int, instance_id: str) -> None:
-        async with self._site.connect(port, instance_id) as inside:
+        async with self._ref.connect(port, instance_id) as inside:
             self._answer(None)
-            await streams.bridge(inside, self._line, self._inbox.get)
+            await streams.bridge(inside, self._channel, self._inbox.get)
 
     def _answer(self, answer: object) -> None:
-        self._line.send({"answer": answer})
+        self._channel.send({"answer": answer})
 
 
 def _known(table: dict[str, T], name: str) -> T:

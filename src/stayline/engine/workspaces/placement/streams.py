@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from stayline.net.peer_channel import Gone, Line, Message
+from stayline.net.peer_channel import Channel, Gone, Message
 from stayline.protocol.places import CHUNK_BYTES, Chunks
 from stayline.workspace.links.visits import Streams
 
@@ -13,14 +13,14 @@ T = TypeVar("T")
 Receive = Callable[[], Awaitable[Message]]
 
 
-async def send(line: Line, chunks: Chunks) -> None:
+async def send(channel: Channel, chunks: Chunks) -> None:
     """If the line breaks, this just ends. Whoever reads the line finds that out."""
     with suppress(Gone):
         async for chunk in chunks:
             for at in range(0, len(chunk), CHUNK_BYTES):
-                line.send(bytes(chunk[at : at + CHUNK_BYTES]))
-                await line.drain()
-        line.send(b"")
+                channel.send(bytes(chunk[at : at + CHUNK_BYTES]))
+                await channel.drain()
+        channel.send(b"")
 
 
 async def received(receive: Receive) -> AsyncGenerator[bytes, None]:
@@ -29,7 +29,7 @@ async def received(receive: Receive) -> AsyncGenerator[bytes, None]:
         yield chunk
 
 
-async def bridge(streams: Streams, line: Line, receive: Receive) -> None:
+async def bridge(streams: Streams, channel: Channel, receive: Receive) -> None:
     """Both ways, until both have ended."""
     reader, writer = streams
 
@@ -48,7 +48,7 @@ async def bridge(streams: Streams, line: Line, receive: Receive) -> None:
             writer.write_eof()
         await sending
 
-    sending = asyncio.ensure_future(send(line, read()))
+    sending = asyncio.ensure_future(send(channel, read()))
     await beside(write(), sending)
 
 

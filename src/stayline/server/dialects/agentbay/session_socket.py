@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from websockets.frames import CloseCode
 from websockets.http11 import Request
 
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.engine import Engine
 from stayline.protocol.errors import InvalidRequest, StaylineError, WrongState
 from stayline.protocol.operations import pty
@@ -50,7 +50,12 @@ class _Frame(BaseModel):
 
 class SessionSocket:
     def __init__(
-        self, engine: Engine, request: Request, session_id: str, socket: Socket, owner: Tasks
+        self,
+        engine: Engine,
+        request: Request,
+        session_id: str,
+        socket: Socket,
+        owner: BackgroundTasks,
     ) -> None:
         token = ",".join(request.headers.get_all("X-Access-Token"))
         socket.principal = who = engine.door.authenticate(token, session_scope(session_id))

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from pydantic import ValidationError
 
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.engine import Engine
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.principal import Principal
@@ -23,7 +23,9 @@ _GOODBYE = b"\0"  # From the .NET SDK, as is the message `Close`.
 
 
 class AgentSocket:
-    def __init__(self, engine: Engine, principal: Principal, socket: Socket, tasks: Tasks) -> None:
+    def __init__(
+        self, engine: Engine, principal: Principal, socket: Socket, tasks: BackgroundTasks
+    ) -> None:
         self._engine, self._principal, self._tasks = engine, principal, tasks
         self._wire, self._request_id = Wire(socket), str(uuid4())
         self._call: Call | None = None

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from stayline.config.log import log
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.engine import Engine
 from stayline.engine.session.connection import Attached
 from stayline.protocol import commands, events
@@ -30,7 +30,7 @@ _POLICY_VIOLATION = 1008
 class Stream:
     """When it closes, Twilio asks the switchboard what is next: again, a transfer or the end."""
 
-    def __init__(self, engine: Engine, socket: Socket, tasks: Tasks) -> None:
+    def __init__(self, engine: Engine, socket: Socket, tasks: BackgroundTasks) -> None:
         self._engine, self._socket, self._tasks = engine, socket, tasks
         self._sid: str | None = None
         self._connection: Attached | None = None

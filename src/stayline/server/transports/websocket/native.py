@@ -7,7 +7,7 @@ from functools import cache
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.engine import Engine
 from stayline.engine.session.connection import Attached
 from stayline.protocol import commands
@@ -35,7 +35,12 @@ class NativeSocket:
     """Both the socket's handler, and the sink of the connection that it carries."""
 
     def __init__(
-        self, engine: Engine, principal: Principal, session_id: str, socket: Socket, tasks: Tasks
+        self,
+        engine: Engine,
+        principal: Principal,
+        session_id: str,
+        socket: Socket,
+        tasks: BackgroundTasks,
     ) -> None:
         self._engine, self._principal, self._session_id = engine, principal, session_id
         self._socket, self._tasks = socket, tasks

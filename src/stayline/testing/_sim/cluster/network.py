@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from stayline.net.peer_channel import Gone, Line, Message
+from stayline.net.peer_channel import Channel, Gone, Message
 from stayline.testing._sim.cluster.loop import PROCESS, Process
 
 
@@ -63,7 +63,7 @@ class Wires:
     """Every connection that has been made, and who listens for other workers."""
 
     def __init__(self, random: Random) -> None:
-        self.listeners: dict[str, tuple[Process, Callable[[Line], Awaitable[None]]]] = {}
+        self.listeners: dict[str, tuple[Process, Callable[[Channel], Awaitable[None]]]] = {}
         self._random = random
         self._ends: list[End] = []
 
@@ -114,11 +114,11 @@ class MemoryNetwork:
     def __init__(self, wires: Wires, process: Process) -> None:
         self._wires, self._process = wires, process
 
-    async def listen(self, answer: Callable[[Line], Awaitable[None]]) -> str:
+    async def listen(self, answer: Callable[[Channel], Awaitable[None]]) -> str:
         self._wires.listeners[self._process.name] = self._process, answer
         return self._process.name
 
-    async def dial(self, worker: str) -> Line:
+    async def dial(self, worker: str) -> Channel:
         if worker not in self._wires.listeners:
             raise Gone
         process, answer = self._wires.listeners[worker]

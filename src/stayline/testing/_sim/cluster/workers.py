@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from stayline.config.settings import Config
-from stayline.engine.base.task_group import Tasks
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.engine import Engine
 from stayline.protocol import commands, events
 from stayline.protocol.base import as_sent
@@ -94,7 +94,7 @@ class Worker(Process):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.accepting = False
-        self.tasks = Tasks()
+        self.tasks = BackgroundTasks()
 
     async def accept(self, end: End, who: Principal, session_id: str) -> None:
         if self.accepting and not end.closed:

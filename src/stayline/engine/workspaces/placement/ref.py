@@ -53,7 +53,7 @@ class Address:
         return cls(project, session_id, node, spec and Workspace.model_validate(spec), key_id)
 
 
-class Site(Protocol):
+class WorkspaceRef(Protocol):
     """Any method may raise `NodeLost`. Only `change` is ever repeated."""
 
     unattended: asyncio.Event

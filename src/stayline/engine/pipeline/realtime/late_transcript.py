@@ -10,7 +10,7 @@ _WAIT_S = 0.5
 _CONTEXT_CHARS = 250
 
 
-class LateWords:
+class LateTranscript:
     """Each is stored as it comes, so those of a card's number wait for the rest, to be masked."""
 
     def __init__(self, feed: Callable[[inputs.Input], None]) -> None:

@@ -13,9 +13,9 @@ from stayline.engine.base.peers import Json
 from stayline.engine.cluster.routing import Router
 from stayline.engine.runtime import Runtime
 from stayline.engine.session.runner import Session
-from stayline.engine.workspaces.placement.site import Address
+from stayline.engine.workspaces.placement.ref import Address
 from stayline.engine.workspaces.placement.streams import beside
-from stayline.net.peer_channel import Line
+from stayline.net.peer_channel import Channel
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable
 
 Moves = Callable[[], Awaitable[object]]
@@ -24,7 +24,7 @@ _FOLLOW_S = 0.3  # Its caller is to have the first pick of a session that moves.
 _RETRY_PAUSES_S = (0.25, 1, 2)
 
 
-class Presence:
+class WorkspaceActivity:
     def __init__(self, runtime: Runtime, router: Router) -> None:
         self._runtime, self._router = runtime, router
         runtime.peers.handlers |= {"enter": self._on_enter, "announce": self._on_announce}
@@ -73,10 +73,10 @@ class Presence:
     ) -> tuple[Address, Moves]:
         async def here(session: Session) -> tuple[Address, Moves]:
             with ExitStack() as ours:
-                address = session.workplace.address
-                ours.enter_context(session.workplace.occupied())
+                address = session.workspace.address
+                ours.enter_context(session.workspace.occupied())
                 if not admitted:
-                    await session.workplace.admit()
+                    await session.workspace.admit()
                 held.push(ours.pop_all())
                 return address, session.gone.wait
 
@@ -91,16 +91,16 @@ class Presence:
 
         return await self._router.route(project, session_id, here, there)
 
-    async def _on_enter(self, body: Json, line: Line) -> None:
+    async def _on_enter(self, body: Json, channel: Channel) -> None:
         session = await self._router.ours(*body["key"])
-        address = session.workplace.address
-        with session.workplace.occupied():
+        address = session.workspace.address
+        with session.workspace.occupied():
             if not body["admitted"]:
-                await session.workplace.admit()
-            line.send({"address": address.as_json()})
-            await beside(session.gone.wait(), line.receive())
+                await session.workspace.admit()
+            channel.send({"address": address.as_json()})
+            await beside(session.gone.wait(), channel.receive())
 
-    async def _on_announce(self, body: Json, line: Line) -> None:
+    async def _on_announce(self, body: Json, channel: Channel) -> None:
         with (session := await self._router.ours(*body["key"])).held():
             await _announce(session, [FileKept(*file) for file in body["files"]])
 
