@@ -62,6 +62,20 @@ def pink_noise(length: int, random: np.random.Generator) -> Samples:
     return _filtered(random.standard_normal(length), lambda hz: np.maximum(hz, 100) ** -0.5)
 
 
+def room_noise(recording: Samples, length: int, random: np.random.Generator) -> Samples:
+    """With the spectrum and the level of the recording's quietest moments."""
+    size = RATE // 32
+    frames = np.lib.stride_tricks.sliding_window_view(recording, size)[:: size // 2]
+    quietest = frames[np.argsort(frames.var(axis=1))[:10]]
+    offset = quietest.mean(axis=1, keepdims=True)
+    power = np.square(np.abs(np.fft.rfft((quietest - offset) * np.hanning(size)))).mean(axis=0)
+    hertz = np.fft.rfftfreq(size, 1 / RATE)
+    noise = _filtered(random.standard_normal(length), lambda hz: np.interp(hz, hertz, power) ** 0.5)
+    return (noise * ((quietest - offset).std() / (noise.std() or 1)) + offset.mean()).astype(
+        np.float32
+    )
+
+
 def cough(random: np.random.Generator) -> Samples:
     """One to three bursts of air through a throat, each closing on a falling voiced sound."""
     pitch, formants = random.uniform(110, 280), random.uniform([400, 1100, 2300], [750, 1700, 3000])
