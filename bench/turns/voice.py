@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 from bench.turns.sounds import RATE, Samples, faded, lips_closed, trimmed
-from stayline.audio.silero import import_onnxruntime
+from stayline.audio.onnx_models import import_onnxruntime
 from stayline.providers._vendors.local.checkpoint import read_json
 from stayline.providers._vendors.local.piper_voice import PiperFormat, hub_name
 from stayline.providers._vendors.local.store import ModelFiles, cache_folder

@@ -30,8 +30,8 @@ def run(*command, cwd):
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
     uv, folder = need(Path(sys.executable).with_name("uv"), "uv"), tmp_path_factory.mktemp("wheel")
-    # A build writes the voice detector into its source, which other tests are reading.
-    built = shutil.ignore_patterns("silero_vad.*", "__pycache__")
+    # A build writes the models into its source, which other tests are reading.
+    built = shutil.ignore_patterns("*.onnx", "*.LICENSE", "__pycache__")
     shutil.copytree(ROOT / "src", folder / "clone/src", ignore=built)
     for name in ".gitignore", "LICENSE", "README.md", "hatch_build.py", "pyproject.toml":
         shutil.copy(ROOT / name, folder / "clone")
@@ -62,6 +62,13 @@ def test_it_hears_answers_and_serves_its_pages(python, tmp_path):
                 assert "<script" in browser.get(page, follow_redirects=True).text
             for url, path in SCRIPTS.items():
                 assert browser.get(url).content == (PACKAGE / "server/web" / path).read_bytes()
+
+
+def test_it_has_smart_turn_and_the_licences_of_its_models(python, tmp_path):
+    code = "from stayline.audio.smart_turn import SmartTurn; print(SmartTurn().score(bytes(3200)))"
+    assert 0 < float(run(python, "-c", code, cwd=tmp_path).stdout) < 1
+    licences = python.parents[1].glob("lib/*/site-packages/stayline/audio/*.LICENSE")
+    assert {path.stem for path in licences} == {"silero_vad", "smart_turn"}
 
 
 def test_it_has_every_file_of_the_package(python):

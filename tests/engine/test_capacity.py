@@ -61,3 +61,12 @@ def test_a_rush_on_a_quiet_worker_is_not_priced_as_its_one_call(worker):
 def test_a_late_tick_refuses_calls_unless_there_are_few(worker):
     worker.run(calls=20, busy=0.2, ticks=50, late_ms=100)
     assert worker.admits_beside(9) and not worker.admits_beside(20)
+
+
+def test_a_worker_is_busy_well_before_it_is_full(worker):
+    worker.run(calls=50, busy=0.3)
+    assert not worker.capacity.busy
+    worker.run(calls=80, busy=0.5)
+    assert worker.capacity.busy and worker.admits_beside(80)
+    worker.run(calls=2, busy=0.9, late_ms=60)
+    assert not worker.capacity.busy

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from stayline.audio import g711, silero
+from stayline.audio.onnx_models import import_onnxruntime
 from stayline.audio.pauses import as_one_turn
 from stayline.audio.pcm import Audio
 from stayline.providers._vendors.local.tones import is_only_tone
@@ -45,7 +46,7 @@ def test_a_batch_scores_each_stream_as_it_would_alone():
 @pytest.mark.parametrize("rate", [8_000, 16_000])
 def test_the_batched_model_scores_as_the_makers_own_does(rate):
     makers = Path(silero.__file__).with_name("silero_vad.onnx")
-    original, sound = silero.import_onnxruntime().InferenceSession(makers), babble(1_080, rate)
+    original, sound = import_onnxruntime().InferenceSession(makers), babble(1_080, rate)
     windows = sound.floats().reshape(30, -1)
     state = np.random.default_rng(1).normal(0, 0.5, (2, 30, 128)).astype(np.float32)
     chances, states = original.run(None, {"input": windows, "state": state, "sr": np.array(rate)})

@@ -17,6 +17,7 @@ from websockets.asyncio.server import ServerConnection, broadcast, serve
 
 from bench.density.rivals import script
 from stayline.audio import silero
+from stayline.audio.onnx_models import import_onnxruntime
 
 TICK_S = 0.02
 TUNED = "--tuned" in sys.argv
@@ -49,7 +50,7 @@ class Call(silero.VoiceStream):
 
 @cache
 def makers_model() -> Any:
-    runtime = silero.import_onnxruntime()
+    runtime = import_onnxruntime()
     options = runtime.SessionOptions()
     options.inter_op_num_threads = options.intra_op_num_threads = 1
     return runtime.InferenceSession(script.SILERO, options)

@@ -1,14 +1,12 @@
 """Silero's voice detector, run over many streams in one batch."""
 
-import os
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stayline.protocol.errors import Unavailable
+from stayline.audio.onnx_models import packaged_model
 
 WINDOW_MS = 32
 RATES = (8_000, 16_000)
@@ -56,23 +54,4 @@ def score(streams: Sequence[VoiceStream]) -> list[float]:
 @cache
 def load() -> dict[int, Any]:
     """The model for each sample rate."""
-    onnxruntime, models = import_onnxruntime(), {}
-    options = onnxruntime.SessionOptions()
-    options.inter_op_num_threads = options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False  # It would keep a plan for each size of batch.
-    for rate in RATES:
-        if not (path := Path(__file__).with_name(f"silero_vad.{rate}.onnx")).exists():
-            raise Unavailable(
-                f"{path} is missing. It is added at build time: install Stayline again."
-            )
-        models[rate] = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-    return models
-
-
-def import_onnxruntime() -> Any:
-    """Imports ONNX Runtime with its telemetry, which is on by default, turned off."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    return onnxruntime
+    return {rate: packaged_model(f"silero_vad.{rate}.onnx") for rate in RATES}

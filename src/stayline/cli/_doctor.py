@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from stayline.audio import silero
+from stayline.audio.smart_turn import SmartTurn
 from stayline.cli._common import (
     AppOption,
     ConfigOption,
@@ -185,7 +186,8 @@ def _live(config: Config) -> bool:
 
 def _voice_detection() -> str:
     silero.load()
-    return "Silero loads"
+    SmartTurn().load()
+    return "Silero and Smart Turn load"
 
 
 def _agent(catalog: Catalog, agent: AgentSpec) -> str:

@@ -8,6 +8,7 @@ from stayline.protocol.errors import Overloaded
 
 _SAMPLE_S = 0.5
 _MOST_LATENESS_MS = 40
+_BUSY_LOAD = 0.4
 _FEW_CALLS = 10  # With fewer, whatever keeps the worker busy is not its calls.
 _OVERHEAD_CALLS = 10  # The tick costs about as much as this many, however few there are.
 
@@ -33,12 +34,21 @@ class Capacity:
             # Calls share wake-ups and batches, so each costs less as more come: believe a fall.
             self._cost = min(cost, self._cost + (cost - self._cost) / 3)
 
+    @property
+    def busy(self) -> bool:
+        """Its calls take enough of the core that work which they can do without should give way."""
+        strained = self._load > _BUSY_LOAD or self.lateness_ms > _MOST_LATENESS_MS / 2
+        return self.calls >= _FEW_CALLS and strained
+
+    @property
+    def _load(self) -> float:
+        """By each call's cost, so that a burst is refused before its load shows."""
+        return self._cost * (self.calls + _OVERHEAD_CALLS)
+
     def check(self) -> None:
         if not (settings := self._settings):
             return
-        # By each call's cost, so that a burst is refused before its load shows.
-        load = self._cost * (self.calls + _OVERHEAD_CALLS)
-        strained = load > settings.max_load or self.lateness_ms > _MOST_LATENESS_MS
+        strained = self._load > settings.max_load or self.lateness_ms > _MOST_LATENESS_MS
         measured = settings.max_load < 1 and self.calls >= _FEW_CALLS and strained
         if measured or self.calls >= (settings.max_calls or float("inf")):
             raise Overloaded(

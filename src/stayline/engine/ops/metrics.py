@@ -34,6 +34,7 @@ class Metrics:
         tasks.set_function(lambda: len(asyncio.all_tasks()))
         self._refused = Counter("refusals", "Requests past a limit.", ["code"], **ours)
         self.webhooks = Counter("webhooks", "Tries at sending one.", ["outcome"], **ours)
+        self.turn_scores = Counter("turn_scores", "Requests to Smart Turn.", ["outcome"], **ours)
         self._started = Counter("sessions_started", "Sessions started.", **ours)
         self._ended = Counter("sessions_ended", "Sessions ended.", ["reason"], **ours)
         self._taken = Counter("takeovers", "Active sessions taken from another worker.", **ours)

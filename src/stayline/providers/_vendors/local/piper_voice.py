@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stayline.audio.onnx_models import import_onnxruntime
 from stayline.audio.pcm import Audio
-from stayline.audio.silero import import_onnxruntime
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.fields import base_language
 from stayline.providers._vendors.local.checkpoint import read_json

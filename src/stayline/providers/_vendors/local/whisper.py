@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stayline.audio.mel import HOP, SAMPLE_RATE, log_mel
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.fields import base_language
-from stayline.providers._vendors.local.mel import HOP, SAMPLE_RATE, log_mel
 from stayline.providers._vendors.local.runtimes import import_runtime
 from stayline.providers._vendors.local.tones import is_only_tone
 from stayline.providers._vendors.local.worker import Job

@@ -1,4 +1,4 @@
-"""The log-mel spectrogram that Whisper reads."""
+"""The log-mel spectrogram that Whisper and Smart Turn read."""
 
 from functools import cache
 
