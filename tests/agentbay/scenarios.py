@@ -56,20 +56,24 @@ def lifecycle(bay):
     ok(session.set_labels({"team": "a"}))
     assert session.get_labels().data == {"team": "a"}
     ok(session.keep_alive())
-    assert session.info().data.session_id == session.session_id
+    info = session.info().data
+    assert info.session_id == info.resource_id == session.session_id
     ok(session.beta_pause())
     assert session.get_status().status == "PAUSED"
+    refused(session.beta_pause(), "already paused")
     ok(session.beta_resume())
     assert sh(ok(bay.get(session.session_id)).session, "echo again") == "again\n"
     ok(session.delete())
     refused(bay.get(session.session_id), "not found")
+    assert session.get_status().status == "FINISH"
 
 
 def shell(bay):
     session = shared(bay)
     done = session.command.execute_command("echo $A; pwd >&2; exit 3", cwd="/tmp", envs={"A": "é"})
     assert (done.success, done.exit_code, done.stdout, done.stderr) == (False, 3, "é\n", "/tmp\n")
-    assert "timed out" in session.command.execute_command("sleep 9", timeout_ms=100).stderr
+    assert done.error_message == "/tmp\n"
+    refused(session.command.execute_command("sleep 9", timeout_ms=100), "timed out")
     ok(session.env.set({"COLOUR": "red"}))
     assert session.env.get(["COLOUR"]).envs == {"COLOUR": "red"}
     assert ok(session.get_metrics()).metrics.mem_used > 0
@@ -78,6 +82,7 @@ def shell(bay):
     by_action = ok(bay.get(session.session_id)).session
     by_action.link_url = ""
     assert sh(by_action, "echo $COLOUR") == "red\n"
+    assert by_action.command.execute_command("exit 5").exit_code == 5
     ok(by_action.fs.write_file("long", "0123456789" * 6_000))
     assert by_action.fs.read_file("long").content == "0123456789" * 6_000
 
@@ -119,7 +124,10 @@ def code(bay):
     run, printed = shared(bay).code.run_code, []
     assert ok(run("x = 6; print('set')", "python")).logs.stdout == ["set\n"]
     assert ok(run("x * 7", "python")).results[0].text == "42"
-    assert run("1 / 0", "python").error.name == "ZeroDivisionError"
+    refused(run("1 / 0", "python"), "ZeroDivisionError: division by zero")
+    chart = "display({'application/vnd.vegalite.v4+json': {'mark': 'bar'}}, raw=True)"
+    for streamed in (False, True):
+        assert ok(run(chart, "python", stream_beta=streamed)).results[0].chart == {"mark": "bar"}
     done = ok(run("print(x); x + 1", "python", stream_beta=True, on_stdout=printed.append))
     assert ("".join(printed), done.results[0].text) == ("6\n", "7")
     refused(run("1 / 0", "python", stream_beta=True), "ZeroDivisionError")
@@ -164,6 +172,12 @@ def links(bay):
     sh(session, "echo hi > page; nohup python3 -m http.server 30100 >/dev/null 2>&1 &")
     url = session.get_link("https", 30100).data
     assert until(lambda: "page" in httpx.get(url, follow_redirects=True).text)
+    sh(session, "head -c 1000000 /dev/zero > page")
+    ok(session.get_metrics())
+    httpx.get(f"{url}page", follow_redirects=True)
+    metrics = ok(session.get_metrics()).metrics
+    assert metrics.tx_used_kbyte > 976 and metrics.tx_rate_kbyte_per_s > 0
+    assert metrics.tx_rate_kbyte_per_s > metrics.rx_rate_kbyte_per_s
 
 
 def contexts(bay):
@@ -239,6 +253,7 @@ def desktop(bay):
 
 def phone(bay):
     session = create(bay, image_id="mobile_latest")
+    refused(bay.create(ab.CreateSessionParams(image_id="mobile_latest")), "lent to another")
     mobile = session.mobile
     (button,) = ok(mobile.get_clickable_ui_elements()).elements
     assert (button["text"], button["bounds_rect"]["left"]) == ("Sign in", 20)
@@ -284,6 +299,16 @@ def operator(bay):
     assert operator.observe(ab.ObserveOptions(instruction="the button"))[1][0].description == "Buy"
     wanted = ab.ExtractOptions(instruction="the heading", schema=Heading)
     assert operator.extract(wanted)[1].result == "Orders"
+
+    def at_once(name, **arguments):
+        """As the TypeScript and Java clients ask."""
+        return json.loads(ok(shared(bay).call_mcp_tool(name, arguments)).data)
+
+    assert at_once("page_use_act", action="say hello")["steps"] == "Hello."
+    assert at_once("page_use_observe", instruction="the button")[0]["description"] == "Buy"
+    schema = f"schema: {json.dumps(Heading.model_json_schema())}"
+    read = at_once("page_use_extract", instruction="the heading", field_schema=schema)
+    assert read == {"result": "Orders"}
     browser.destroy()
 
 

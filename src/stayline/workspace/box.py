@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from stayline.protocol.errors import LimitReached, TimedOut
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo
+from stayline.protocol.operations.system import Metrics
 from stayline.protocol.places import Chunks, Download
 from stayline.protocol.workspace import Workspace
 from stayline.store.disk import NO_ROOM, spare_bytes
@@ -29,8 +30,8 @@ class Box:
         self.keeper, self.project, self.session_id, self.spec = keeper, project, session_id, spec
         self.folder = keeper.folder_of(session_id)
         self.instance: Instance | None = None
-        self.last_cpu: tuple[float, float] | None = None
-        """When the metrics were last read, and the CPU seconds until then."""
+        self.last_metrics: tuple[float, Metrics] | None = None
+        """When the metrics were last read, and what they were."""
         self.pauses = Pauses(self.folder)
         self.warnings: list[tuple[str, str]] = []
         """The codes and messages that its session has yet to be told."""

@@ -202,7 +202,7 @@ class Lifecycle:
 
     async def _destroy(self) -> None:
         self._leave()
-        self.box.instance = self.box.last_cpu = None
+        self.box.instance = self.box.last_metrics = None
         await self._keeper.destroy(self.box.session_id)
 
     async def _sync(self, *, inward: bool) -> None:

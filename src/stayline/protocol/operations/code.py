@@ -45,6 +45,7 @@ class RichResult(Output):
     markdown: str | None = None
     latex: str | None = None
     json_value: JsonValue = Field(default=None, alias="json")
+    chart: JsonValue = Field(default=None, description="A Vega-Lite specification.")
     png: bytes | None = Field(default=None, repr=False)
     jpeg: bytes | None = Field(default=None, repr=False)
     svg: str | None = Field(default=None, repr=False)

@@ -26,6 +26,8 @@ class Metrics(Result):
     disk_limit_bytes: int | None
     received_bytes: int = Field(description="Through links and the proxy.")
     sent_bytes: int
+    received_bytes_per_s: float = Field(default=0, description="Since this was last asked.")
+    sent_bytes_per_s: float = 0
 
 
 class Link(Result):

@@ -29,6 +29,8 @@ _FORMS = {  # The first have first claim on the room.
     "image/jpeg": "jpeg",
     "image/svg+xml": "svg",
     "application/json": "json",
+    **{f"application/vnd.vegalite.v{version}+json": "chart" for version in (4, 5, 6)},
+    "application/vnd.vegalite.v6.json": "chart",
     "text/markdown": "markdown",
     "text/latex": "latex",
     "text/html": "html",
@@ -155,7 +157,7 @@ def _content(form: str, value: Any) -> Any:
     if form in ("png", "jpeg"):
         raw = value if isinstance(value, bytes) else base64.b64decode(value)
         return base64.b64encode(raw).decode()
-    return value if form == "json" or isinstance(value, str) else str(value, "utf-8")
+    return value if form in ("json", "chart") or isinstance(value, str) else str(value, "utf-8")
 
 
 def _shortened(text: str) -> str:

@@ -12,7 +12,7 @@ _FIRST_SAMPLE_S = 0.1
 
 @serves(GetMetrics)
 async def get_metrics(box: Box, _: GetMetrics) -> Metrics:
-    if not box.last_cpu:
+    if not box.last_metrics:
         await _measure(box)
         await asyncio.sleep(_FIRST_SAMPLE_S)
     return await _measure(box)
@@ -37,7 +37,16 @@ async def _measure(box: Box) -> Metrics:
             "disk_limit_bytes": limits.disk_mb and limits.disk_mb << 20,
         },
     )
-    then, before = box.last_cpu or (now, metrics.cpu_seconds)
-    box.last_cpu = now, metrics.cpu_seconds
-    percent = 100 * max(metrics.cpu_seconds - before, 0) / max(now - then, 1e-3)
-    return metrics.model_copy(update={"cpu_percent": round(percent, 1)})
+    then, before = box.last_metrics or (now, metrics)
+    box.last_metrics = now, metrics
+
+    def per_s(counter: str) -> float:
+        growth: float = getattr(metrics, counter) - getattr(before, counter)
+        return max(growth, 0) / max(now - then, 1e-3)
+
+    rates = {
+        "cpu_percent": 100 * per_s("cpu_seconds"),
+        "received_bytes_per_s": per_s("received_bytes"),
+        "sent_bytes_per_s": per_s("sent_bytes"),
+    }
+    return metrics.model_copy(update={name: round(rate, 1) for name, rate in rates.items()})

@@ -18,7 +18,7 @@ from stayline.server.http.message_limits import check_values
 
 Json = dict[str, Any]
 OBJECT = TypeAdapter(Json)
-MOBILE_IMAGE = "mobile_latest"
+_MOBILE_IMAGES = ("mobile_latest", "mobile-use-")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,7 @@ class Call:
     engine: Engine
     who: Principal
     session_id: str
+    base_url: str = field(default="", kw_only=True)
 
     async def do(self, operation: Operation[R]) -> R:
         return await self.engine.workspaces.call(self.who, self.session_id, operation)
@@ -35,13 +36,12 @@ class Call:
 
     async def is_mobile(self) -> bool:
         """The desktop and the phone share some tools' names, so the image decides."""
-        return image_of(await self.info()) == MOBILE_IMAGE
+        return is_mobile(image_of(await self.info()))
 
 
 @dataclass(frozen=True, slots=True)
 class Action(Call):
     fields: dict[str, str] = field(repr=False)
-    base_url: str
 
     def text(self, name: str) -> str:
         if not (value := self.fields.get(name)):
@@ -112,6 +112,10 @@ def session_scope(session_id: str) -> str:
 
 def image_of(info: SessionInfo) -> str:
     return str(info.metadata.get("image_id", ""))
+
+
+def is_mobile(image: str) -> bool:
+    return image.startswith(_MOBILE_IMAGES)
 
 
 def timestamp(at_ms: int) -> str:

@@ -9,9 +9,9 @@ from fastapi.responses import JSONResponse
 from stayline.config.log import log
 from stayline.net.urls import url_at
 from stayline.protocol.base import did_you_mean
-from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
+from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.operations.base import new_request_id
-from stayline.server.dialects.agentbay import contexts, sessions, tools
+from stayline.server.dialects.agentbay import contexts, links, sessions, tools
 from stayline.server.dialects.agentbay.calls import (
     ACTIONS,
     OBJECT,
@@ -28,6 +28,10 @@ from stayline.server.http.requests import TheEngine, parse_json, while_connected
 from stayline.server.transports.websocket.sockets import credential_in
 
 router = APIRouter(include_in_schema=False)
+_CODES: dict[type[StaylineError], str] = {
+    sessions.Released: "InvalidMcpSession.NotFound",
+    links.BadPort: "InvalidPort",
+}
 
 
 @router.post("/")
@@ -40,25 +44,28 @@ async def control(engine: TheEngine, request: Request) -> Response:
         who.require_control()
         if name not in ACTIONS:
             raise InvalidRequest(f"There is no such Action. {did_you_mean(name, ACTIONS)}")
-        base_url = (engine.config.public_url or url_at(*request.scope["server"])).rstrip("/")
-        asked = Action(engine, who, fields.get("SessionId", ""), fields, base_url)
-        with validating():
-            work = ACTIONS[name](asked)
-            is_tool = ACTIONS[name] is tools.call_tool
-            data = await (while_connected(request.receive, work) if is_tool else work)
+        session_id = fields.get("SessionId", "")
+        asked = Action(engine, who, session_id, fields, base_url=_base_url(engine, request))
+        async with sessions.noticing_release(asked):
+            with validating():
+                work = ACTIONS[name](asked)
+                is_tool = ACTIONS[name] is tools.call_tool
+                data = await (while_connected(request.receive, work) if is_tool else work)
     except StaylineError as error:
         return _refusal(name, error)
     head = {"Success": True, "Code": "ok", "HttpStatusCode": 200, "RequestId": new_request_id()}
     return JSONResponse(head | (data if isinstance(data, Page) else {"Data": data}))
 
 
+def _base_url(engine: TheEngine, request: Request) -> str:
+    return (engine.config.public_url or url_at(*request.scope["server"])).rstrip("/")
+
+
 def _refusal(name: str, error: StaylineError) -> Response:
     """With an error status, because some of the client's methods never look at `Success`."""
     code, status, request_id = error.code, error.status, error.request_id or new_request_id()
-    if isinstance(error, sessions.Released) or (
-        isinstance(error, NotFound) and name in ("GetSession", "GetSessionDetail")
-    ):
-        code, status = "InvalidMcpSession.NotFound", 400
+    if theirs := _CODES.get(type(error)):
+        code, status = theirs, 400
     elif name in ACTIONS and isinstance(error, InvalidRequest):
         # Others, such as browser.initialize, return False and drop the reason.
         log.warning(f"AgentBay's {name} was refused: {error}", request=request_id)
@@ -71,7 +78,8 @@ async def call_tool(engine: TheEngine, request: Request, session_id: str) -> Res
     who = engine.door.authenticate(request.headers.get("x-access-token"), session_scope(session_id))
     body = OBJECT.validate_python(parse_json(await request.body()))
     arguments = OBJECT.validate_python(body.get("args") or {})
-    running = tools.run(Call(engine, who, session_id), str(body.get("tool")), arguments)
+    call = Call(engine, who, session_id, base_url=_base_url(engine, request))
+    running = tools.run(call, str(body.get("tool")), arguments)
     result = await while_connected(request.receive, running)
     return JSONResponse({"data": {"result": result}})
 

@@ -1,31 +1,35 @@
 """The actions on sessions. One of AgentBay's is a session with a workspace and no conversation."""
 
 import json
-import secrets
-from contextlib import suppress
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 from stayline.engine.auth.authenticator import MAX_TOKEN_TTL_S
 from stayline.protocol import commands
-from stayline.protocol.errors import NotFound, StaylineError, SyncFailed
-from stayline.protocol.operations import context, network, system
+from stayline.protocol.errors import NotFound, StaylineError, SyncFailed, WrongState
+from stayline.protocol.operations import context, mobile
 from stayline.protocol.specs import SessionFilter, SessionSpec, Status
 from stayline.protocol.views import ACTIVE, SessionInfo
 from stayline.server.dialects.agentbay import policies, tools
 from stayline.server.dialects.agentbay.calls import (
-    MOBILE_IMAGE,
     Action,
     Json,
     Page,
     action,
     image_of,
+    is_mobile,
     session_scope,
     unsupported,
 )
-from stayline.server.dialects.agentbay.tools import browser
 
 _CHANNEL = "agentbay"
 _PAGE = 10
-_STOCK_IMAGES = ("linux_latest", "code_latest", "browser_latest", MOBILE_IMAGE)
+_SESSION_ID = re.compile(r"ses_[0-9a-f]{20}")
+_STOCK_IMAGES = re.compile(
+    r"(linux|code|browser|mobile)_latest"
+    r"|(aio|code-space|browser-use|computer-use|mobile-use)-(ubuntu|debian|android)-.+"
+)
 _STATES: dict[Status, str] = {
     "starting": "RESUMING",
     "running": "RUNNING",
@@ -34,7 +38,6 @@ _STATES: dict[Status, str] = {
     "stopped": "DELETED",
     "error": "DELETED",
 }
-_PLAIN = {"https": "http", "wss": "ws"}
 _REFUSED = {
     "McpPolicyId": "policy_id",
     "LoadSkill": "load_skills",
@@ -48,6 +51,20 @@ class Released(NotFound):
     """The session has stopped, which to this client is the same as gone."""
 
 
+@asynccontextmanager
+async def noticing_release(asked: Action) -> AsyncIterator[None]:
+    """Tells a session that is gone from anything else that was not found."""
+    try:
+        yield
+    except NotFound:
+        if asked.session_id:
+            try:
+                await asked.info()
+            except NotFound as error:
+                raise Released(str(error)) from None
+        raise
+
+
 @action("CreateMcpSession")
 async def create(asked: Action) -> Json:
     engine, who = asked.engine, asked.who
@@ -55,7 +72,7 @@ async def create(asked: Action) -> Json:
         if asked.fields.get(name, "").lower() not in ("", "false", "{}", "[]"):
             raise unsupported(what)
     image = asked.fields.get("ImageId") or "linux_latest"
-    if image.lower().startswith("windows"):
+    if image.lower().startswith(("windows", "computer-use-windows")):
         raise unsupported(f"Windows images, such as {image}", "Use linux_latest.")
     bindings, notes = await policies.bindings(asked)
     workspace = {
@@ -80,11 +97,13 @@ async def create(asked: Action) -> Json:
     try:
         info = await engine.create(who, spec(image), notes)
     except NotFound:
-        if image not in _STOCK_IMAGES:
+        if not _STOCK_IMAGES.fullmatch(image):
             raise
         info = await engine.create(who, spec(None), notes)
     try:
         await engine.execute(who, info.id, commands.Start())
+        if is_mobile(image):  # Any call borrows the device, or says why there is none.
+            await engine.workspaces.call(who, info.id, mobile.ListPackages())
     except StaylineError:
         await engine.delete(who, info.id, False)  # The client never learns its id.
         raise
@@ -111,6 +130,7 @@ def _described(asked: Action, info: SessionInfo) -> Json:
         "SessionId": info.id,
         "Status": _STATES[info.status],
         "AppInstanceId": workspace.instance_id or "",
+        "ResourceId": info.id,
         "ResourceUrl": workspace.resource_url or "",
         "VpcId": workspace.vpc_id,
         "VpcIp": workspace.vpc_ip,
@@ -129,14 +149,24 @@ async def get(asked: Action) -> Json:
 @action("GetSessionDetail")
 async def get_status(asked: Action) -> Json:
     """The client's delete waits for FINISH, and not for DELETED."""
-    status = (await asked.info()).status
+    try:
+        status = (await asked.info()).status
+    except NotFound:
+        if not _SESSION_ID.fullmatch(asked.session_id):
+            raise
+        status = "stopped"  # A delete leaves nothing by which to tell it from one that never was.
     return {"Status": _STATES[status] if status in ACTIVE else "FINISH"}
 
 
 @action("GetMcpResource")
 async def get_resource(asked: Action) -> Json:
     found = _described(asked, await asked.info())
-    return {name: found[name] for name in ("SessionId", "ResourceUrl")}
+    desktop = {"ResourceId": found["ResourceId"]}
+    return {
+        "SessionId": found["SessionId"],
+        "ResourceUrl": found["ResourceUrl"],
+        "DesktopInfo": desktop,
+    }
 
 
 @action("ListSession")
@@ -208,6 +238,8 @@ async def keep_alive(asked: Action) -> None:
 
 @action("PauseSessionAsync")
 async def pause(asked: Action) -> None:
+    if (await asked.info()).status == "paused":
+        raise WrongState(f"The session {asked.session_id} is already paused.")
     await _execute(asked, commands.Pause())
 
 
@@ -226,35 +258,14 @@ async def get_labels(asked: Action) -> Json:
     return {"Labels": json.dumps((await asked.info()).labels)}
 
 
-@action("GetLink")
-async def get_link(asked: Action) -> Json:
-    if asked.fields.get("Option") or asked.fields.get("ProtocolType") == "adb":
-        raise unsupported("a link's options, or links to adb", "Use session.mobile.")
-    if "Port" not in asked.fields:
-        return await browser.cdp_link(asked)
-    # The client asks for https and wss whatever the port speaks. TLS is the links' own setting.
-    protocol = asked.fields.get("ProtocolType", "http")
-    wanted = {"port": asked.number("Port", 0), "protocol": _PLAIN.get(protocol, protocol)}
-    return {"Url": (await asked.do(system.GetLink.model_validate(wanted))).url}
+@action("GetVolume", "ListVolumes", "DeleteVolume")
+async def volumes(asked: Action) -> None:
+    raise unsupported(f"volumes ({asked.text('Action')})", "Keep the files in a context.")
 
 
-@action("CreateNetwork")
-async def create_network(asked: Action) -> Json:
-    """A network exists once it is named. There is no token, since only workspaces can join."""
-    name = asked.fields.get("NetworkId") or f"net-{secrets.token_hex(8)}"
-    found = await asked.do(network.DescribeNetwork(name=name))
-    return {"NetworkId": found.name, "NetworkToken": ""}
-
-
-@action("DescribeNetwork")
-async def describe_network(asked: Action) -> Json:
-    found = await asked.do(network.DescribeNetwork(name=asked.text("NetworkId")))
-    return {"Online": bool(found.members)}
-
-
-@action("GetAdbLink")
-async def get_adb_link(asked: Action) -> None:
-    raise unsupported("get_adb_url", "A device is lent to one session: use session.mobile.")
+@action("ApplyMqttToken", "HandleAIEngineMessage")
+async def messages(asked: Action) -> None:
+    raise unsupported(asked.text("Action"), "Give tasks to session.agent.")
 
 
 @action("GetSkillMetaData", "ListSkillMetaData", "BindContextSkillAsync", "UnbindContextSkillAsync")

@@ -3,8 +3,6 @@
 import json
 from functools import cache
 
-from pydantic import ConfigDict, validate_call
-
 from stayline.protocol.base import did_you_mean
 from stayline.protocol.errors import NotFound, StaylineError
 from stayline.server.dialects.agentbay.calls import (
@@ -16,36 +14,52 @@ from stayline.server.dialects.agentbay.calls import (
     validating,
 )
 from stayline.server.dialects.agentbay.tools import browser, code, computer, files, system, tasks
-from stayline.server.dialects.agentbay.tools.table import TOOLS, Tool
+from stayline.server.dialects.agentbay.tools.table import TOOLS, Failure
 
 __all__ = ["browser", "code", "computer", "files", "listed", "run", "system", "tasks"]
 
 
 @cache
 def listed() -> str:
-    return json.dumps([{"name": name, "server": server} for name, (server, _) in TOOLS.items()])
+    """What the client needs to call them."""
+    return json.dumps([{"name": name, "server": tool.server} for name, tool in TOOLS.items()])
 
 
 @cache
-def _checked(name: str) -> Tool:
-    return validate_call(config=ConfigDict(arbitrary_types_allowed=True))(TOOLS[name][1])
+def _described() -> str:
+    return json.dumps(
+        [
+            {
+                "name": name,
+                "server": tool.server,
+                "description": tool.description,
+                "inputSchema": tool.arguments.model_json_schema(),
+            }
+            for name, tool in TOOLS.items()
+        ]
+    )
 
 
 async def run(call: Call, name: str, arguments: Json) -> Json:
     try:
-        if name not in TOOLS:
+        if not (tool := TOOLS.get(name)):
             raise NotFound(f"There is no tool {name}. {did_you_mean(name, TOOLS)}")
         with validating():
-            result = await _checked(name)(call, **arguments)
+            result = await tool.function(call, **vars(tool.arguments.model_validate(arguments)))
     except StaylineError as error:
-        return {"isError": True, "content": [{"type": "text", "text": str(error)}]}
-    text = "Done." if result is None else result if isinstance(result, str) else json.dumps(result)
-    return {"isError": False, "content": [{"type": "text", "text": text}]}
+        return _reply(str(error), failed=True)
+    if isinstance(result, str | None):
+        return _reply("Done." if result is None else result, failed=False)
+    return _reply(json.dumps(result), failed=isinstance(result, Failure))
+
+
+def _reply(text: str, *, failed: bool) -> Json:
+    return {"isError": failed, "content": [{"type": "text", "text": text}]}
 
 
 @action("ListMcpTools")
 async def list_tools(asked: Action) -> str:
-    return listed()
+    return _described()
 
 
 @action("CallMcpTool")

@@ -4,6 +4,8 @@ import base64
 import json
 from typing import Any
 
+from pydantic import BaseModel, ConfigDict
+
 from stayline.protocol.errors import FileMissing, WorkspaceError
 from stayline.protocol.operations import browser, fs, tasks
 from stayline.protocol.operations.browser_operator import Act, ByModel, Extract, Observe
@@ -23,6 +25,29 @@ _REFUSED = {
 }
 _OPTIONS = {"userAgent": "user_agent", "cmdArgs": "args", "defaultNavigateUrl": "url"}
 _OPERATOR_S = 300
+
+
+class _OnPage(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    page_id: str | None = None
+    use_vision: bool | None = None
+    timeout: float | None = None
+
+
+class _Acting(_OnPage):
+    action: str
+    variables: dict[str, str] | None = None
+
+
+class _Observing(_OnPage):
+    instruction: str
+    selector: str | None = None
+
+
+class _Extracting(_Observing):
+    field_schema: str
+    max_page: int | None = None
 
 
 @action("InitBrowser")
@@ -56,11 +81,13 @@ async def cdp_link(asked: Action) -> Json:
 
 @tool("stopChrome", "page_use_close_session")
 async def stop(call: Call, /) -> None:
+    """Close the browser."""
     await call.do(browser.Stop())
 
 
 @tool()
 async def page_use_navigate(call: Call, /, url: str) -> str:
+    """Open a URL in the browser."""
     return f"Navigated to {(await call.do(browser.Navigate(url=url))).url}"
 
 
@@ -75,6 +102,7 @@ async def page_use_screenshot(
     clip: browser.Clip | None = None,
     timeout: float = 30,
 ) -> str:
+    """Take a screenshot of the page, and get it as a data URL."""
     shot = await call.do(
         browser.TakeScreenshot(
             tab=page_id,
@@ -90,28 +118,25 @@ async def page_use_screenshot(
 
 @tool()
 async def page_use_login(call: Call, /, **options: object) -> None:
+    """Not supported: use page_use_act."""
     raise unsupported("operator.login", "Use act, or keep the login in a browser context.")
 
 
-@tool()
-async def page_use_act_async(
-    call: Call,
-    /,
-    action: str,
-    variables: dict[str, str] | None = None,
-    use_vision: bool | None = None,
-    timeout: float = _OPERATOR_S,
-    page_id: str | None = None,
-    context_id: int = 0,
-    trace_id: str = "",
-) -> Json:
-    text = f"{action}\nThe variables are: {json.dumps(variables)}" if variables else action
-    task = await call.do(Act(instruction=text, tab=page_id, vision=use_vision, timeout=timeout))
-    return {"task_id": task.task_id}
+@tool(takes=_Acting)
+async def page_use_act_async(call: Call, /, **given: Any) -> Json:
+    """Have a model start to do something on the page."""
+    return {"task_id": (await call.do(_act(_Acting(**given)))).task_id}
+
+
+@tool(takes=_Acting)
+async def page_use_act(call: Call, /, **given: Any) -> Json:
+    """Have a model do something on the page, and wait for it."""
+    return await page_use_get_act_result(call, await _to_its_end(call, _act(_Acting(**given))))
 
 
 @tool()
 async def page_use_get_act_result(call: Call, /, task_id: str) -> Json:
+    """Get how far page_use_act_async has come."""
     task = await call.do(tasks.Status(task_id=task_id))
     return {
         "steps": task.result or task.action,
@@ -120,14 +145,22 @@ async def page_use_get_act_result(call: Call, /, task_id: str) -> Json:
     }
 
 
-@tool()
-async def page_use_observe_async(call: Call, /, instruction: str, **options: Any) -> Json:
-    return await _to_its_end(call, Observe(**_reading(instruction, **options)))
+@tool(takes=_Observing)
+async def page_use_observe_async(call: Call, /, **given: Any) -> Json:
+    """Have a model find elements of the page, and get the id of its task."""
+    return {"task_id": await _to_its_end(call, Observe(**_reading(_Observing(**given))))}
+
+
+@tool(takes=_Observing)
+async def page_use_observe(call: Call, /, **given: Any) -> list[Json]:
+    """Have a model find elements of the page."""
+    return await page_use_get_observe_result(call, **await page_use_observe_async(call, **given))
 
 
 @tool()
 async def page_use_get_observe_result(call: Call, /, task_id: str) -> list[Json]:
-    """`act` is sent an element's method and arguments alone, so those must name the element."""
+    """Get what page_use_observe_async found."""
+    # `act` is sent an element's method and arguments alone, so those must name the element.
     found: Any = (await call.do(tasks.Status(task_id=task_id))).data or []
     return [
         {
@@ -140,37 +173,52 @@ async def page_use_get_observe_result(call: Call, /, task_id: str) -> list[Json]
     ]
 
 
-@tool()
-async def page_use_extract_async(
-    call: Call, /, instruction: str, field_schema: str, **options: Any
-) -> Json:
-    schema = OBJECT.validate_json(field_schema.removeprefix("schema: "))
-    return await _to_its_end(
-        call, Extract(**_reading(instruction, **options), output_schema=schema)
-    )
+@tool(takes=_Extracting)
+async def page_use_extract_async(call: Call, /, **given: Any) -> Json:
+    """Have a model read the page into a JSON schema, and get the id of its task."""
+    asked = _Extracting(**given)
+    if asked.max_page not in (None, 1):
+        raise unsupported("max_page", "Extract one page at a time.")
+    schema = OBJECT.validate_json(asked.field_schema.removeprefix("schema: "))
+    return {"task_id": await _to_its_end(call, Extract(**_reading(asked), output_schema=schema))}
+
+
+@tool(takes=_Extracting)
+async def page_use_extract(call: Call, /, **given: Any) -> str:
+    """Have a model read the page into a JSON schema."""
+    return await page_use_get_extract_result(call, **await page_use_extract_async(call, **given))
 
 
 @tool()
 async def page_use_get_extract_result(call: Call, /, task_id: str) -> str:
+    """Get what page_use_extract_async read."""
     return json.dumps((await call.do(tasks.Status(task_id=task_id))).data)
 
 
-def _reading(instruction: str, **options: Any) -> Json:
-    if options.get("use_vision"):
+def _act(asked: _Acting) -> Act:
+    text = asked.action
+    if asked.variables:
+        text += f"\nThe variables are: {json.dumps(asked.variables)}"
+    return Act(instruction=text, vision=asked.use_vision, **_on_page(asked))
+
+
+def _reading(asked: _Observing) -> Json:
+    if asked.use_vision:
         raise unsupported("use_vision in observe and extract")
-    if options.get("max_page") not in (None, 1):
-        raise unsupported("max_page", "Extract one page at a time.")
-    if selector := options.get("selector"):
-        instruction += f"\nOnly within the element {selector}."
-    return {"instruction": instruction, "tab": options.get("page_id"), "timeout": _OPERATOR_S}
+    within = f"\nOnly within the element {asked.selector}." if asked.selector else ""
+    return {"instruction": asked.instruction + within, **_on_page(asked)}
 
 
-async def _to_its_end(call: Call, reading: ByModel) -> Json:
+def _on_page(asked: _OnPage) -> Json:
+    return {"tab": asked.page_id, "timeout": asked.timeout or _OPERATOR_S}
+
+
+async def _to_its_end(call: Call, asked: ByModel) -> str:
     """The client's polls take a failure for "not yet", so it can only be reported at the start."""
-    task, cursor = await call.do(reading), 0
+    task, cursor = await call.do(asked), 0
     while task.status == "running":
         read = await call.do(tasks.Read(task_id=task.task_id, after=cursor, wait=20))
         task, cursor = read.task, read.cursor
     if task.status != "finished":
         raise WorkspaceError(task.result or "The task was terminated.")
-    return {"task_id": task.task_id}
+    return task.task_id

@@ -15,20 +15,21 @@ from stayline.server.dialects.agentbay.tools.table import tool
 async def click_mouse(
     call: Call, /, x: int, y: int, button: computer.Button | Literal["double_left"] = "left"
 ) -> None:
+    """Click at a point of the screen."""
     if button == "double_left":
         await call.do(computer.Click(x=x, y=y, count=2))
     else:
         await call.do(computer.Click(x=x, y=y, button=button))
 
 
-def _as_it_is(name: str, kind: type[Operation[Done]]) -> None:
-    @tool(name)
+def _as_it_is(name: str, kind: type[Operation[Done]], about: str = "") -> None:
+    @tool(name, about=kind.__doc__ or about, takes=kind)
     async def forward(call: Call, /, **arguments: object) -> None:
         await call.do(kind.model_validate(arguments))
 
 
 def _window_tool(action: computer.WindowAction) -> None:
-    @tool(f"{action}_window")
+    @tool(f"{action}_window", about=f"{action.capitalize()} a window.")
     async def control(call: Call, /, window_id: int) -> None:
         await call.do(computer.ControlWindow(window_id=window_id, action=action))
 
@@ -38,13 +39,14 @@ _as_it_is("drag_mouse", computer.Drag)
 _as_it_is("scroll", computer.Scroll)
 _as_it_is("press_keys", computer.Press)
 _as_it_is("release_keys", computer.Release)
-_as_it_is("resize_window", computer.ResizeWindow)
+_as_it_is("resize_window", computer.ResizeWindow, "Resize a window.")
 for _action in get_args(computer.WindowAction):
     _window_tool(_action)
 
 
 @tool()
 async def input_text(call: Call, /, text: str) -> None:
+    """Type text."""
     if await call.is_mobile():
         await mobile.input_text(call, text)
     else:
@@ -53,18 +55,21 @@ async def input_text(call: Call, /, text: str) -> None:
 
 @tool()
 async def get_cursor_position(call: Call, /) -> Json:
+    """Get where the mouse pointer is."""
     at = await call.do(computer.GetPosition())
     return {"x": at.x, "y": at.y}
 
 
 @tool()
 async def get_screen_size(call: Call, /) -> Json:
+    """Get the screen's size in pixels."""
     size = await call.do(computer.GetScreenSize())
     return {"width": size.width, "height": size.height, "dpiScalingFactor": 1.0}
 
 
 @tool()
 async def screenshot(call: Call, /, format: Literal["png", "jpeg"] = "png") -> Json:
+    """Take a screenshot, and get it in base64."""
     on_phone = await call.is_mobile()
     shot = await (
         mobile.screenshot(call, format)
@@ -82,17 +87,20 @@ async def screenshot(call: Call, /, format: Literal["png", "jpeg"] = "png") -> J
 
 @tool()
 async def list_root_windows(call: Call, /, timeout_ms: int = 3_000) -> list[Json]:
+    """List the desktop's windows."""
     return list(map(_window, (await call.do(computer.ListWindows())).windows))
 
 
 @tool()
 async def get_active_window(call: Call, /) -> Json | str:
+    """Get the window that has the focus."""
     window = (await call.do(computer.GetActiveWindow())).window
     return _window(window) if window else ""
 
 
 @tool()
 async def focus_mode(call: Call, /, on: bool) -> None:
+    """Not supported: use activate_window."""
     if on:
         raise unsupported("focus_mode", "Use activate_window.")
 
@@ -101,6 +109,7 @@ async def focus_mode(call: Call, /, on: bool) -> None:
 async def get_installed_apps(
     call: Call, /, start_menu: bool = True, desktop: bool = False, ignore_system_app: bool = True
 ) -> list[Json]:
+    """List the installed apps, with the commands that start them."""
     if await call.is_mobile():
         return await mobile.installed_apps(call, not ignore_system_app)
     apps = (await call.do(computer.ListInstalledApps())).apps
@@ -111,6 +120,7 @@ async def get_installed_apps(
 async def start_app(
     call: Call, /, start_cmd: str, work_directory: str | None = None, activity: str = ""
 ) -> list[Json]:
+    """Start an app by its command."""
     if await call.is_mobile():
         return await mobile.start_app(call, start_cmd, activity)
     if activity:
@@ -120,21 +130,25 @@ async def start_app(
 
 @tool()
 async def list_visible_apps(call: Call, /) -> list[Json]:
+    """List the apps that have a window."""
     return _processes(await call.do(computer.ListVisibleApps()))
 
 
 @tool()
 async def stop_app_by_pname(call: Call, /, pname: str) -> None:
+    """Stop an app by the name of its process."""
     await call.do(computer.StopApp(app=pname))
 
 
 @tool()
 async def stop_app_by_pid(call: Call, /, pid: int) -> None:
+    """Stop an app by the id of its process."""
     await call.do(computer.StopApp(app=pid))
 
 
 @tool()
 async def stop_app_by_cmd(call: Call, /, stop_cmd: str) -> None:
+    """Stop an app by its stop command."""
     if await call.is_mobile():
         await mobile.stop_app(call, stop_cmd)
     elif not (done := await call.do(command.Run(command=stop_cmd))).success:

@@ -14,6 +14,7 @@ _STOP = re.compile(r"(?:am force-stop )?([\w.]+)")
 
 @tool()
 async def tap(call: Call, /, x: int, y: int) -> None:
+    """Tap a point of the phone's screen."""
     await call.do(mobile.Tap(x=x, y=y))
 
 
@@ -21,6 +22,7 @@ async def tap(call: Call, /, x: int, y: int) -> None:
 async def swipe(
     call: Call, /, start_x: int, start_y: int, end_x: int, end_y: int, duration_ms: int = 300
 ) -> None:
+    """Swipe from one point of the phone's screen to another."""
     await call.do(
         mobile.Swipe(
             from_x=start_x, from_y=start_y, to_x=end_x, to_y=end_y, duration_ms=duration_ms
@@ -30,11 +32,13 @@ async def swipe(
 
 @tool()
 async def send_key(call: Call, /, key: int) -> None:
+    """Press a key of the phone, by its Android key code."""
     await call.do(mobile.PressKey(key=key))
 
 
 @tool()
 async def get_clickable_ui_elements(call: Call, /, timeout_ms: int = 2_000) -> list[Json]:
+    """List what can be tapped on the phone's screen."""
     return _elements(await call.do(mobile.ListElements(clickable_only=True)))
 
 
@@ -42,6 +46,7 @@ async def get_clickable_ui_elements(call: Call, /, timeout_ms: int = 2_000) -> l
 async def get_all_ui_elements(
     call: Call, /, timeout_ms: int = 2_000, format: Literal["json", "xml"] = "json"
 ) -> list[Json] | str:
+    """List all that is on the phone's screen."""
     if format == "xml":
         return (await call.do(mobile.GetXml())).xml
     return _elements(await call.do(mobile.ListElements()))
@@ -49,6 +54,7 @@ async def get_all_ui_elements(
 
 @tool()
 async def long_screenshot(call: Call, /, **options: object) -> None:
+    """Not supported: swipe, and take a screenshot of each screen."""
     raise unsupported("beta_take_long_screenshot", "Swipe, and take a screenshot of each screen.")
 
 

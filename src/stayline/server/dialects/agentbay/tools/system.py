@@ -9,7 +9,7 @@ from stayline.protocol.operations import env, oss, system
 from stayline.protocol.operations.command import Run
 from stayline.protocol.workspace import ROOT
 from stayline.server.dialects.agentbay.calls import Call, Json, timestamp, unsupported
-from stayline.server.dialects.agentbay.tools.table import tool
+from stayline.server.dialects.agentbay.tools.table import Failure, tool
 
 # The account is kept in the workspace's variables, where any worker finds it.
 _ACCOUNT = {
@@ -30,27 +30,32 @@ async def shell(
     cwd: str = ROOT,
     envs: dict[str, str] | None = None,
 ) -> Json:
+    """Run a shell command, and get its output and exit code."""
     if re.search(r"setprop \w+\.(wy|wuying)\.", command):
         raise unsupported("the settings of AgentBay's own Android build")
     done = await call.do(Run(command=command, cwd=cwd, env=envs or {}, timeout=timeout_ms / 1000))
     notes = [f"\nThe command timed out after {timeout_ms:g} ms."] * done.timed_out
     notes += ["\nThe middle of the output was left out."] * done.truncated
     stderr = "".join([done.stderr, *notes])
-    return {"stdout": done.stdout, "stderr": stderr, "exit_code": done.exit_code}
+    reply = {"stdout": done.stdout, "stderr": stderr, "exit_code": done.exit_code}
+    return reply if done.success else Failure(reply)
 
 
 @tool()
 async def set_env(call: Call, /, envs: list[dict[str, str]]) -> None:
+    """Set variables for later commands. Each entry has a `key` and a `value`."""
     await call.do(env.Set(variables={each.get("key", ""): each.get("value") for each in envs}))
 
 
 @tool()
 async def get_env(call: Call, /, keys: list[str] | None = None) -> Json:
+    """Get these environment variables, or all of them."""
     return (await call.do(env.Get(names=keys))).variables
 
 
 @tool()
 async def get_metrics(call: Call, /) -> Json:
+    """Get the session's use of CPU, memory, disk and network."""
     found = await call.do(system.GetMetrics())
     cores = found.cpu_limit or os.cpu_count() or 1
     return {
@@ -60,6 +65,8 @@ async def get_metrics(call: Call, /) -> Json:
         "mem_used": found.memory_bytes,
         "disk_total": found.disk_limit_bytes,
         "disk_used": found.disk_bytes,
+        "rx_rate_kbyte_per_s": found.received_bytes_per_s / 1024,
+        "tx_rate_kbyte_per_s": found.sent_bytes_per_s / 1024,
         "rx_used_kbyte": found.received_bytes / 1024,
         "tx_used_kbyte": found.sent_bytes / 1024,
         "timestamp": timestamp(call.engine.clock.now_ms()),
@@ -76,6 +83,7 @@ async def oss_env_init(
     endpoint: str | None = None,
     region: str | None = None,
 ) -> None:
+    """Name the object store, and the account, that uploads and downloads use."""
     if not endpoint:
         raise InvalidRequest("Give the endpoint of a store that speaks S3's protocol.")
     endpoint = endpoint if "://" in endpoint else f"https://{endpoint}"
@@ -94,21 +102,25 @@ def _account(variables: dict[str, str]) -> oss.Account:
 
 @tool()
 async def oss_upload(call: Call, /, bucket: str, object: str, path: str) -> None:
+    """Upload a file to the object store."""
     account = _account(await get_env(call, list(_ACCOUNT.values())))
     await call.do(oss.Upload(path=path, bucket=bucket, key=object, account=account))
 
 
 @tool()
 async def oss_download(call: Call, /, bucket: str, object: str, path: str) -> None:
+    """Download an object to a file."""
     account = _account(await get_env(call, list(_ACCOUNT.values())))
     await call.do(oss.Download(path=path, bucket=bucket, key=object, account=account))
 
 
 @tool()
 async def oss_upload_annon(call: Call, /, url: str, path: str) -> None:
+    """Upload a file to a signed or public URL."""
     await call.do(oss.Upload.model_validate({"path": path, "url": url}))
 
 
 @tool()
 async def oss_download_annon(call: Call, /, url: str, path: str) -> None:
+    """Download a signed or public URL to a file."""
     await call.do(oss.Download.model_validate({"path": path, "url": url}))

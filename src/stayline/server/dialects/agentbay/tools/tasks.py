@@ -14,6 +14,7 @@ from stayline.server.dialects.agentbay.tools.table import tool
 
 @tool()
 async def flux_execute_task(call: Call, /, task: str) -> Json:
+    """Start an agent on a task at the desktop."""
     start = tasks.Start(task=task, tools=["computer", *DEFAULT_TOOLS], vision=True)
     return _described(await call.do(start))
 
@@ -27,6 +28,7 @@ async def browser_use_execute_task(
     output_schema: JsonText[Json] | None = None,
     full_page_screenshot: bool = False,
 ) -> Json:
+    """Start an agent on a task in the browser."""
     if full_page_screenshot:
         raise unsupported("full_page_screenshot", "Ask for one in the task's text.")
     start = tasks.Start(
@@ -37,23 +39,27 @@ async def browser_use_execute_task(
 
 @tool()
 async def execute_task(call: Call, /, task: str, max_steps: int = 50) -> Json:
+    """Start an agent on a task on the phone."""
     return _described(await call.do(_on_the_phone({"task": task, "max_steps": max_steps})))
 
 
 @tool("flux_get_task_status", "browser_use_get_task_status")
 async def get_status(call: Call, /, task_id: str) -> Json:
+    """Get a task's status, its latest action and its result."""
     return _described(await call.do(tasks.Status(task_id=task_id)))
 
 
 @tool()
 async def get_task_status(call: Call, /, task_id: str) -> Json:
-    """The mobile agent has another word for success."""
+    """Get the status, the latest action and the result of a task on the phone."""
+    # The mobile agent has another word for success.
     found = await get_status(call, task_id)
     return found | {"status": "completed"} if found["status"] == "finished" else found
 
 
 @tool("terminate_task", "flux_terminate_task", "browser_use_terminate_task")
 async def terminate(call: Call, /, task_id: str) -> Json:
+    """Cancel a task."""
     return _described(await call.do(tasks.Terminate(task_id=task_id)))
 
 
