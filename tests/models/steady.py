@@ -1,7 +1,7 @@
 """The local models, made to give the same output for the same input.
 
-Whisper and the language model decode greedily as it is. Piper draws fresh noise for each sentence,
-so a word that Whisper makes out in one run is misheard in another.
+The recognisers and the language model decode greedily as it is. Piper draws fresh noise for each
+sentence, so a word that is made out in one run is misheard in another.
 
 The same input may still be read differently on another CPU, and a call cuts its audio at a slightly
 different sample each time. So assert only on words that survive a shift, a change of volume and a
@@ -35,6 +35,6 @@ def mirror_cache(folder):
 
 
 def clearly_spoken(text):
-    """For words that Whisper has to get right. In espeak-ng's voice, "France" can be "friends"."""
+    """For words that have to be heard right. In espeak-ng's voice, "France" can be "friends"."""
     with ThreadPoolExecutor() as pool:  # This thread may be running a loop.
         return pool.submit(asyncio.run, voiced(make(LocalSpeak), text)).result().resampled(16_000)

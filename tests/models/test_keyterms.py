@@ -3,9 +3,10 @@ import pytest
 
 from stayline.providers import Audio, Prompt
 from stayline.providers._vendors.local import LocalListen, LocalSpeak
+from stayline.providers._vendors.local.recognisers import MOONSHINE, WHISPER
 from tests.models.local_stages import fetched, voiced
 
-pytestmark = pytest.mark.models
+pytestmark = [pytest.mark.models, pytest.mark.parametrize("model", [MOONSHINE, WHISPER])]
 
 
 def hum(pitch, seconds):
@@ -17,8 +18,8 @@ def hum(pitch, seconds):
     return Audio.from_floats(np.pad(0.1 * voice * fade, 3_000) + hiss, 16_000)
 
 
-async def test_a_hum_is_no_keyterm_and_a_spoken_one_is():
-    listen = await fetched(LocalListen)
+async def test_a_hum_is_no_keyterm_and_a_spoken_one_is(model):
+    listen = await fetched(LocalListen, model=model)
     terms = ("HMO", "refill", "Siobhan", "Nguyen", "Xarelto", "Kathryn", "cancel appointment")
     await listen.open(Prompt("", keyterms=terms))
     heard = [await listen.transcribe(hum(pitch, 0.45), "en") for pitch in (135, 180, 225)]
@@ -27,9 +28,9 @@ async def test_a_hum_is_no_keyterm_and_a_spoken_one_is():
     assert "appointment" in await listen.transcribe(audio, "en")
 
 
-async def test_a_keyterm_is_spelt_as_given_and_is_not_heard_in_noise():
+async def test_a_keyterm_is_spelt_as_given_and_is_not_heard_in_noise(model):
     audio = await voiced(await fetched(LocalSpeak), "I would like to speak to Catherine, please.")
-    listen = await fetched(LocalListen)
+    listen = await fetched(LocalListen, model=model)
     unprompted = await listen.transcribe(audio, "en")
     assert "speak to" in unprompted and "Kathryn" not in unprompted
 
@@ -41,3 +42,11 @@ async def test_a_keyterm_is_spelt_as_given_and_is_not_heard_in_noise():
 
     await listen.open(Prompt("", keyterms=("Zoë 東京", *(f"product {n}" for n in range(1_000)))))
     assert "like to speak" in await listen.transcribe(audio, "en")
+
+
+async def test_a_word_that_only_begins_like_a_keyterm_is_left_alone(model):
+    audio = await voiced(await fetched(LocalSpeak), "Can I change the category of my order?")
+    listen = await fetched(LocalListen, model=model)
+    await listen.open(Prompt("", keyterms=("Canada", "Cat", "Orderly")))
+    text = await listen.transcribe(audio, "en")
+    assert text.startswith("Can I change the categor") and text.endswith("my order?")

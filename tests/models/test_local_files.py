@@ -10,6 +10,7 @@ from huggingface_hub import constants
 from stayline.providers import Prompt, ProviderError
 from stayline.providers._shared.adapter import Download
 from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink, gguf_convert
+from stayline.providers._vendors.local.recognisers import MOONSHINE, WHISPER
 from tests.models.local_hub import Hub, write_tiny_llama
 from tests.models.local_stages import fetched, make
 
@@ -140,7 +141,7 @@ def test_a_wrong_architecture_is_refused_before_its_weights_are_downloaded(hub, 
         (LocalThink, {"model": "us/ready"}, "several models. Name one, as in 'us/ready/a.gguf'"),
         (LocalThink, {"model": "./absent/model.gguf"}, "no file or folder"),
         (LocalThink, {"model": "."}, "holds no language model"),
-        (LocalListen, {"model": "."}, "holds no Whisper model"),
+        (LocalListen, {"model": "."}, "holds no Whisper model.*A Moonshine model needs"),
         (LocalListen, {"model": "base"}, "looks like 'owner/repo'"),
         (LocalSpeak, {"voice": "."}, "holds no Piper voice"),
     ],
@@ -166,7 +167,8 @@ async def test_damaged_files_are_explained(hub, tmp_path):
 def test_having_no_network_is_explained(hub):
     hub.shutdown()
     hub.server_close()
-    assert make(LocalListen).missing() == Download("openai/whisper-base", None)
+    assert make(LocalListen).missing() == Download(f"{MOONSHINE} and {WHISPER}", None)
+    assert make(LocalListen, model=WHISPER).missing() == Download(WHISPER, None)
     with pytest.raises(ProviderError, match="Cannot reach the model hub"):
         make(LocalListen).fetch()
 

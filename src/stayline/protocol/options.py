@@ -12,10 +12,14 @@ _CONTEXT_TOKENS = 100_000
 
 
 class LocalListenOptions(Input):
-    model: str = Field(default="openai/whisper-base", min_length=1)
+    model: str | None = Field(
+        default=None,
+        min_length=1,
+        description="If left out, Moonshine for English and Whisper for other languages.",
+    )
     threads: int | None = Field(default=None, ge=1, le=256)
-    window_seconds: int = Field(
-        default=10, ge=10, le=30, description="The least audio that the encoder reads."
+    window_seconds: int | None = Field(
+        default=None, ge=10, le=30, description="The least audio that Whisper's encoder reads."
     )
 
 

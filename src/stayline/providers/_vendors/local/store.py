@@ -34,6 +34,8 @@ class Format(ABC):
     """How one runtime's models are recognised."""
 
     modules: tuple[str, ...]
+    subfolders: tuple[str, ...] = ()
+    """Where else to look in a folder on disk, which may be a copy of a repository."""
 
     @abstractmethod
     def choose(self, name: str, files: Sequence[str], named: str | None) -> Choice:
@@ -104,7 +106,7 @@ class ModelFiles:
             sizes = [repository.size_of(file) for file in choice.files]
         except ProviderError:  # `fetch` meets the same trouble, and reports it.
             return Download(self.name, None)
-        return Download(self.name, None if None in sizes else sum(filter(None, sizes)))
+        return Download(self.name, _total(sizes))
 
     def fetch(self) -> None:
         source = self._source()
@@ -146,7 +148,9 @@ class ModelFiles:
 
     def _choose_in(self, folder: Path, named: str | None) -> Choice:
         try:
-            files = sorted(file.name for file in folder.iterdir() if file.is_file())
+            below = [file for name in self.format.subfolders for file in folder.glob(f"{name}/*")]
+            found = [file for file in (*folder.iterdir(), *below) if file.is_file()]
+            files = sorted(file.relative_to(folder).as_posix() for file in found)
         except OSError as error:
             raise ProviderError(f"Cannot read {folder}: {error.strerror}.") from None
         return self.format.choose(self.name, files, named)
@@ -216,3 +220,15 @@ class ModelFiles:
             raise ProviderError(
                 f"Cannot convert '{self.name}': its files are damaged or unusual ({error!r})."
             ) from error
+
+
+def missing_of(*models: ModelFiles) -> Download | None:
+    """What is missing of several models, as one download."""
+    downloads = [download for model in dict.fromkeys(models) if (download := model.missing())]
+    sizes = [download.size_bytes for download in downloads]
+    name = " and ".join(download.name for download in downloads)
+    return Download(name, _total(sizes)) if downloads else None
+
+
+def _total(sizes: Sequence[int | None]) -> int | None:
+    return None if None in sizes else sum(filter(None, sizes))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -16,19 +16,18 @@ from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.fields import base_language
 from stayline.providers._vendors.local.runtimes import import_runtime
-from stayline.providers._vendors.local.tones import is_only_tone
+from stayline.providers._vendors.local.utterance import audible_pieces, usable_terms, without_loop
 from stayline.providers._vendors.local.worker import Job
 from stayline.text.echo import confirmed, may_be_echo
 
 FULL_WINDOW_SECONDS = 30
+_SHORT_WINDOW_SECONDS = 10
 _TRAILING_SILENCE_SECONDS = 2  # With less, the model is unsure that the speech has ended.
 _NO_SPEECH = 0.6
 # Of a text's mean log probability. With whisper-base, spoken key terms scored above -1, and those
 # that it wrote for a hum below -1.6.
 _UNSURE, _SURE = -1.3, -0.4
-_SILENT_PEAK = 0.001
 _MAX_KEYTERM_TOKENS = 96  # Each one slows every utterance.
-_MAX_KEYTERM_CHARS = 100
 _ALIASES = {"nb": "no", "fil": "tl", "jv": "jw", "cmn": "zh"}
 
 
@@ -42,8 +41,8 @@ _NOTHING = _Decoded()
 
 
 class Whisper:
-    def __init__(self, name: str, folder: Path, threads: int) -> None:
-        self._name = name
+    def __init__(self, name: str, folder: Path, threads: int, window_seconds: int | None) -> None:
+        self._name, self._window_seconds = name, window_seconds or _SHORT_WINDOW_SECONDS
         self._runtime = import_runtime("ctranslate2")
         self._decoder = import_runtime("tokenizers.decoders").ByteLevel()
         self._model = self._runtime.models.Whisper(
@@ -54,9 +53,12 @@ class Whisper:
         self._ranks = {token: rank for rank, token in enumerate(_vocabulary(folder))}
         self._languages = _languages(self._ranks) if self._multilingual else {"en"}
         # The first run pays for allocations, so it must not be a caller's.
-        self._decode(self._encode(np.zeros(HOP, np.float32), 10), self.start_tokens("en"), 1)
+        self._decode(self._encode(np.zeros(HOP, np.float32), 10), self._start_tokens("en"), 1)
 
-    def start_tokens(self, language: str) -> list[str]:
+    def check_language(self, language: str) -> None:
+        self._start_tokens(language)
+
+    def _start_tokens(self, language: str) -> list[str]:
         """What tells the decoder to transcribe this language. Raises if it cannot."""
         code = _ALIASES.get(base_language(language), base_language(language))
         if code not in self._languages:
@@ -69,20 +71,13 @@ class Whisper:
         return ["<|startoftranscript|>", *task, "<|notimestamps|>"]
 
     def transcribe(
-        self,
-        audio: Audio,
-        language: str,
-        window_seconds: int,
-        job: Job[str],
-        keyterms: Sequence[str] = (),
+        self, audio: Audio, language: str, job: Job[str], keyterms: Sequence[str] = ()
     ) -> None:
         """Emits the words of each piece of the audio that has any."""
-        for piece in _pieces(audio.resampled(SAMPLE_RATE).floats()):
-            if np.abs(piece).max() < _SILENT_PEAK or is_only_tone(piece):
-                continue
+        for piece in audible_pieces(audio, FULL_WINDOW_SECONDS - _TRAILING_SILENCE_SECONDS):
             seconds = len(piece) / SAMPLE_RATE
             window = min(
-                max(window_seconds, seconds + _TRAILING_SILENCE_SECONDS), FULL_WINDOW_SECONDS
+                max(self._window_seconds, seconds + _TRAILING_SILENCE_SECONDS), FULL_WINDOW_SECONDS
             )
             # Fast English runs to 6 tokens a second. Other scripts take several for each word.
             cap = min(224, 12 + int(seconds * (8 if base_language(language) == "en" else 20)))
@@ -92,21 +87,19 @@ class Whisper:
             if window < FULL_WINDOW_SECONDS and (capped or repeats(text)):
                 text, capped, _ = hear(FULL_WINDOW_SECONDS)
             if capped:
-                text = re.sub(r"(.{2,}?)\1{2,}.*", r"\1", text).strip()
+                text = without_loop(text)
             if any(map(str.isalnum, text)):
                 job.emit(text)
 
     def _as_earlier_text(self, keyterms: Sequence[str]) -> list[str]:
         """Whisper keeps to the spellings of what came before. Terms past the cap are left out."""
         tokens: list[str] = []
-        for term in keyterms:
-            text = " ".join(term.encode(errors="ignore").decode().split())
-            if 0 < len(text) <= _MAX_KEYTERM_CHARS:
-                words = self._splitter.pre_tokenize_str(f" {text},")
-                more = [token for word, _ in words for token in _tokens_of(word, self._ranks)]
-                if len(tokens) + len(more) > _MAX_KEYTERM_TOKENS:
-                    break
-                tokens += more
+        for term in usable_terms(keyterms):
+            words = self._splitter.pre_tokenize_str(f" {term},")
+            more = [token for word, _ in words for token in _tokens_of(word, self._ranks)]
+            if len(tokens) + len(more) > _MAX_KEYTERM_TOKENS:
+                break
+            tokens += more
         return ["<|startofprev|>", *tokens[:-1], "."] if tokens else []
 
     def _hear(
@@ -121,7 +114,7 @@ class Whisper:
         encoded = None if job.cancelled else self._encode(samples, window)
         if job.cancelled:
             return _NOTHING
-        start, earlier = self.start_tokens(language), self._as_earlier_text(keyterms)
+        start, earlier = self._start_tokens(language), self._as_earlier_text(keyterms)
         if not earlier:
             return self._decode(encoded, start, cap)
         # Earlier text makes the model take noise for speech, so it is first asked without.
@@ -165,20 +158,6 @@ def repeats(text: str) -> bool:
         re.fullmatch(r"((?:\w+ ){2,})\1+", words)
         or re.search(r"\b((?:\w+ ){3,})\1|\b((?:\w+ ){1,2})\2{3}", words)
     )
-
-
-def _pieces(samples: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
-    """Cuts audio that overflows the window, at its quietest tenth of a second."""
-    block = SAMPLE_RATE // 10
-    latest = (FULL_WINDOW_SECONDS - _TRAILING_SILENCE_SECONDS) * SAMPLE_RATE
-    earliest = latest - 10 * SAMPLE_RATE
-    while len(samples) > latest:
-        loudness = np.square(samples[earliest:latest]).reshape(-1, block).sum(axis=1)
-        cut = earliest + int(loudness.argmin()) * block + block // 2
-        yield samples[:cut]
-        samples = samples[cut:]
-    if len(samples):
-        yield samples
 
 
 def _tokens_of(word: str, ranks: Mapping[str, int]) -> list[str]:

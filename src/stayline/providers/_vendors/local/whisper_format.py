@@ -35,7 +35,8 @@ class WhisperFormat(Format):
     def check(self, name: str, folder: Path) -> None:
         if (kind := read_json(folder / "config.json").get("model_type")) != "whisper":
             raise ProviderError(
-                f"'{name}' is a {kind} model. Name a Whisper model, such as 'openai/whisper-base'."
+                f"'{name}' is a {kind} model. Name a Whisper model, such as 'openai/whisper-base', "
+                "or Moonshine in ONNX files, such as 'onnx-community/moonshine-base-ONNX'."
             )
 
     def convert(self, source: Path, target: Path) -> None:
