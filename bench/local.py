@@ -22,7 +22,7 @@ from stayline.protocol.specs import AgentSpec, SessionSpec
 from stayline.protocol.turns import TurnSettings
 from stayline.providers import ChatMessage, Listen, Prompt, Speak, Think
 from stayline.providers._registry.catalog import Catalog
-from stayline.sdk._remote import RemoteChannel
+from stayline.sdk._channel.remote import RemoteChannel
 from stayline.testing import SimulatedCaller
 from stayline.text.clauses import ClauseSplitter
 from stayline.text.speakable import speakable

@@ -26,8 +26,8 @@ from stayline.config.settings import Config
 from stayline.engine.embed import embedded_engine
 from stayline.protocol import commands
 from stayline.protocol.specs import SessionSpec
-from stayline.sdk._embedded import EmbeddedChannel
-from stayline.sdk._remote import RemoteChannel
+from stayline.sdk._channel.embedded import EmbeddedChannel
+from stayline.sdk._channel.remote import RemoteChannel
 from stayline.testing import SimulatedCaller
 
 FAULTS = {

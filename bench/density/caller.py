@@ -20,7 +20,7 @@ from bench.servers import KEY
 from bench.speech import BOOKING, FRAME_S, clip
 from stayline.audio.convert import convert
 from stayline.protocol.specs import AudioFormat
-from stayline.sdk._resuming import PULSE_MS
+from stayline.sdk._channel.resuming import PULSE_MS
 
 CYCLE_FRAMES = 301  # A question every 6.02 s, so that its phase against a 32 ms window varies.
 CYCLE_S = CYCLE_FRAMES * FRAME_S

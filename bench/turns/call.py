@@ -20,7 +20,7 @@ from stayline.protocol import commands
 from stayline.protocol.specs import AudioFormat, SessionSpec
 from stayline.protocol.turns import TurnSettings
 from stayline.providers import Listen, Speak
-from stayline.sdk._embedded import EmbeddedChannel
+from stayline.sdk._channel.embedded import EmbeddedChannel
 from stayline.store.database import Database
 from stayline.store.sqlite import SqliteStore
 from stayline.testing import ScriptedSpeak, ScriptedThink, SimulatedCaller

@@ -40,8 +40,8 @@ from stayline.protocol.events import (
     UserSaid,
     UserSpeaking,
 )
-from stayline.sdk._hooks import IncomingCall
-from stayline.sdk._run import AgentAudio
+from stayline.sdk._agent.hooks import IncomingCall
+from stayline.sdk._session.caller import AgentAudio
 
 __all__ = [
     "AgentAudio",

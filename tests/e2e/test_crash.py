@@ -3,7 +3,7 @@ import pytest
 from stayline.protocol import commands
 from stayline.providers import ToolCall
 from stayline.sdk._channel import Inbox
-from stayline.sdk._remote import RemoteChannel
+from stayline.sdk._channel.remote import RemoteChannel
 from stayline.testing import OpenAIStandIn, SimulatedCaller
 from tests.servers import KEY, Server
 

@@ -11,7 +11,7 @@ from stayline.config.settings import Config
 from stayline.engine.engine import Engine
 from stayline.protocol import commands
 from stayline.protocol.specs import SessionSpec
-from stayline.sdk._embedded import EmbeddedChannel
+from stayline.sdk._channel.embedded import EmbeddedChannel
 from stayline.store.database import Database
 from stayline.store.sqlite import SqliteStore
 from stayline.testing import ScriptedListen, ScriptedSpeak, ScriptedThink, SimulatedCaller

@@ -14,7 +14,7 @@ from stayline.protocol.errors import (
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionFilter, SessionSpec
 from stayline.sdk._channel import Inbox
-from stayline.sdk._embedded import EmbeddedChannel
+from stayline.sdk._channel.embedded import EmbeddedChannel
 from stayline.testing import ScriptedThink, SimulatedCaller
 
 

@@ -13,7 +13,7 @@ from stayline.protocol.errors import ProviderError
 from stayline.protocol.specs import SessionFilter
 from stayline.providers._interfaces.realtime import UserWords
 from stayline.sdk._channel import Inbox
-from stayline.sdk._embedded import EmbeddedChannel
+from stayline.sdk._channel.embedded import EmbeddedChannel
 from stayline.store.sqlite import SqliteStore
 from stayline.testing import ScriptedListen, ScriptedRealtime, ScriptedThink, babble
 

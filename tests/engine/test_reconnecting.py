@@ -9,7 +9,7 @@ from stayline.protocol import commands
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.specs import AudioFormat
 from stayline.sdk._channel import Inbox
-from stayline.sdk._resuming import ResumingLink
+from stayline.sdk._channel.resuming import ResumingLink
 from stayline.testing import ScriptedListen, ScriptedThink, babble
 
 AUDIO = AudioFormat(sample_rate=16_000)

@@ -18,6 +18,7 @@ from stayline import (
     ToolError,
     tool,
 )
+from stayline.sdk._agent.tools import runnable
 from stayline.testing import ScriptedThink
 from tests.servers import KEY
 
@@ -172,7 +173,7 @@ def test_the_schema_comes_from_the_signature_and_docstring():
     ],
 )
 async def test_results_bad_arguments_and_exceptions_become_text(arguments, told, failed):
-    assert await book._run(arguments, CONTEXT) == (told, failed)
+    assert await runnable(book).run(arguments, CONTEXT) == (told, failed)
 
 
 async def test_a_method_can_be_a_tool():
@@ -183,7 +184,7 @@ async def test_a_method_can_be_a_tool():
         async def count(self, item: str):
             return f"{self.stock} {item}"
 
-    assert await Shop().count._run({"item": "pears"}, CONTEXT) == ("3 pears", False)
+    assert await runnable(Shop().count).run({"item": "pears"}, CONTEXT) == ("3 pears", False)
 
 
 @pytest.mark.parametrize("function", [lambda *items: 0, lambda: 0])

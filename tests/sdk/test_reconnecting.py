@@ -7,8 +7,8 @@ from websockets.asyncio.client import connect
 
 from stayline.protocol import commands
 from stayline.protocol.specs import AudioFormat
-from stayline.sdk._resuming import ResumingLink
-from stayline.sdk._socket import SocketWire
+from stayline.sdk._channel.resuming import ResumingLink
+from stayline.sdk._channel.socket import SocketWire
 from tests.reconnecting.script import FRAME_SAMPLES, RATE, each_scenario, play
 
 COMMAND = TypeAdapter(commands.AnyCommand)

@@ -11,7 +11,7 @@ from stayline.engine.media.ticker import Ticker
 from stayline.engine.session.commands import CommandHandler
 from stayline.engine.session.connection import Connection
 from stayline.protocol import commands
-from stayline.sdk import _resuming
+from stayline.sdk._channel import resuming
 from stayline.store import sqlite_writes
 from stayline.testing._sim.cluster.world import Cluster
 
@@ -97,11 +97,11 @@ BUGS = {
         0,
         "applied twice|history twice|gained words",
     ),
-    "tool calls repeat": (_resuming, "_REMEMBERED_CALLS", 0, "ran twice"),
+    "tool calls repeat": (resuming, "_REMEMBERED_CALLS", 0, "ran twice"),
     "audio repeats": (AudioInput, "__init__", nothing_skipped, "answered twice"),
-    "audio is lost": (_resuming.ResumingLink, "_greeting", nothing_held, "the caller said"),
+    "audio is lost": (resuming.ResumingLink, "_greeting", nothing_held, "the caller said"),
     "reply skipped": (
-        _resuming.ResumingLink,
+        resuming.ResumingLink,
         "_greeting",
         claims_to_have_played_it_all,
         "not played",

@@ -12,7 +12,7 @@ from stayline.protocol.operations.command import Run
 from stayline.protocol.operations.network import DescribeNetwork
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import SessionSpec
-from stayline.sdk._embedded import EmbeddedChannel, embed
+from stayline.sdk._channel.embedded import EmbeddedChannel, embed
 from tests.postgres import Postgres
 from tests.programs import need
 from tests.servers import KEY, SCRIPTED, Server

@@ -16,8 +16,8 @@ from stayline.cli._common import note
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.specs import AgentSpec, SessionSpec
-from stayline.sdk._activity import Activity
 from stayline.sdk._channel import Channel
+from stayline.sdk._session.activity import Activity
 from stayline.testing._caller import SimulatedCaller
 
 _TURN_S = 900  # The server ends a stuck turn much sooner. This is for a server that has frozen.

@@ -20,13 +20,14 @@ def chat(
     data: common.DataOption = None,
 ) -> None:
     """Talk to an agent by typing, or aloud. End with Ctrl-D or Ctrl-C."""
-    from stayline import Agent, Stayline
+    from stayline import Agent
     from stayline.io import Console, Microphone, Speaker
-    from stayline.sdk._backend import Backend
-    from stayline.sdk._settings import SessionOptions
+    from stayline.sdk._agent.settings import SessionOptions
+    from stayline.sdk._channel.client import Client
+    from stayline.sdk._channel.loop_thread import Backend
 
-    client, console = Stayline(), Console()
-    client._backend = Backend(common.channel_opener(url, api_key, data, config, app))
+    client = Client(Backend(common.channel_opener(url, api_key, data, config, app)))
+    console = Console()
     talker = Agent(client, extends=agent) if agent else Agent(client)
     options: SessionOptions = {"variables": common.pairs("--var", var)} if var else {}
     if voice:

@@ -17,8 +17,8 @@ from stayline.engine.app import App
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.views import Message
 from stayline.sdk._channel import Channel, check_url
-from stayline.sdk._embedded import embed
-from stayline.sdk._remote import RemoteChannel
+from stayline.sdk._channel.embedded import embed
+from stayline.sdk._channel.remote import RemoteChannel
 from stayline.text.terminal import indented
 
 T = TypeVar("T")

@@ -13,7 +13,7 @@ from stayline.engine.embed import embedded_engine, load_config
 from stayline.protocol.errors import InvalidRequest, NotFound
 from stayline.protocol.views import SessionInfo
 from stayline.sdk._channel import Channel
-from stayline.sdk._embedded import EmbeddedChannel
+from stayline.sdk._channel.embedded import EmbeddedChannel
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from stayline.io import _echo
 from stayline.io._stream import BLOCK_MS, Callback, Kind, Stream, resampler
 from stayline.protocol import events
 from stayline.protocol.errors import InvalidRequest, WrongState
-from stayline.sdk._run import AgentAudio
+from stayline.sdk._session.caller import AgentAudio
 
 _MOST_CAPTURED_BLOCKS = 2_000 // BLOCK_MS
 _VOICE_RATE = 24_000

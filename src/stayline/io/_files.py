@@ -10,7 +10,7 @@ from stayline.audio.pauses import as_one_turn
 from stayline.audio.pcm import Audio
 from stayline.protocol import events
 from stayline.protocol.errors import InvalidRequest
-from stayline.sdk._run import AgentAudio, AwaitAnswer
+from stayline.sdk._session.caller import AgentAudio, AwaitAnswer
 
 _FRAME_S, _FRAME_BYTES = 0.02, 640
 _SILENCE_MS = 400

@@ -14,12 +14,12 @@ from stayline.protocol.errors import Forbidden, InvalidRequest, Unavailable
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionSpec
 from stayline.protocol.views import SessionInfo
-from stayline.sdk._agent import Agent
-from stayline.sdk._backend import SameLoop
-from stayline.sdk._embedded import EmbeddedChannel
-from stayline.sdk._hooks import admit, log
-from stayline.sdk._listeners import Listeners
-from stayline.sdk._session import AsyncAgentSession
+from stayline.sdk._agent.base import definition_of
+from stayline.sdk._agent.hooks import log
+from stayline.sdk._api.agent import Agent
+from stayline.sdk._channel.embedded import EmbeddedChannel
+from stayline.sdk._channel.loop_thread import SameLoop
+from stayline.sdk._session.build import existing_session
 
 _ADMIT_S = 10
 
@@ -73,20 +73,21 @@ class App:
     def specs(self) -> dict[str, AgentSpec]:
         specs = {}
         for name, agent in self._agents.items():
+            definition = definition_of(agent)
             tools = [
                 tool.model_copy(update={"executor": "worker"})
-                if tool.name in agent._functions
+                if tool.name in definition.functions
                 else tool
                 for tool in agent.tools
             ]
-            own = {"tools": tools} if "tools" in agent._spec.model_fields_set else {}
-            specs[name] = agent._spec.model_copy(update={"app": name, **own})
+            own = {"tools": tools} if "tools" in definition.spec.model_fields_set else {}
+            specs[name] = definition.spec.model_copy(update={"app": name, **own})
         return specs
 
     async def admit(self, name: str, spec: SessionSpec) -> SessionSpec:
         try:
             async with asyncio.timeout(_ADMIT_S):
-                return await admit(self._agents[name]._hooks, spec, threaded=True)
+                return await definition_of(self._agents[name]).hooks.admit(spec, threaded=True)
         except Forbidden:
             raise
         except Exception:
@@ -96,8 +97,7 @@ class App:
     async def attend(self, name: str, info: SessionInfo, engine: Engine) -> None:
         if (agent := self._agents.get(name)) is None:
             raise InvalidRequest(f"This session's agent, {name}, is not in the app that is loaded.")
-        if agent._functions or agent._hooks._observes():
+        definition = definition_of(agent)
+        if definition.functions or definition.hooks.observe_events:
             channel = EmbeddedChannel(engine, Principal("operator", info.project))
-            listeners = Listeners(threaded=True)
-            session = AsyncAgentSession(SameLoop(channel), agent, SessionSpec(), listeners)
-            await session._tether.take_up(info, as_worker=True)
+            await existing_session(SameLoop(channel), agent, info, threaded=True, as_worker=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakValueDictionary
 
-PREFIX = f"{__name__}:"
+PREFIX = f"{__name__}:"  # Stored sessions hold these names, so this module cannot move.
 _objects: WeakValueDictionary[str, Any] = WeakValueDictionary()
 _made: Counter[str] = Counter()
 

@@ -36,14 +36,9 @@ from stayline.protocol.workspace import (
     Workspace,
     WorkspaceInfo,
 )
-from stayline.sdk._agent import Agent
-from stayline.sdk._client import Stayline
-from stayline.sdk._hooks import HookProvider, HookRegistry
-from stayline.sdk._results import AsyncReplyHandle, Reply, SessionList, TurnPage
-from stayline.sdk._session import AsyncAgentSession
-from stayline.sdk._sync import AgentSession, ReplyHandle
-from stayline.sdk._tools import Tool, ToolContext, ToolError, tool
-from stayline.sdk._vendors import (
+from stayline.sdk._agent.hooks import HookProvider, HookRegistry
+from stayline.sdk._agent.tools import Tool, ToolError, tool
+from stayline.sdk._agent.vendors import (
     Anthropic,
     CartesiaTTS,
     DeepgramSTT,
@@ -60,6 +55,12 @@ from stayline.sdk._vendors import (
     OpenAISTT,
     OpenAITTS,
 )
+from stayline.sdk._api.agent import Agent
+from stayline.sdk._api.client import Stayline
+from stayline.sdk._session.results import AsyncReplyHandle, Reply, SessionList, TurnPage
+from stayline.sdk._session.session import AsyncAgentSession
+from stayline.sdk._session.sync import AgentSession, ReplyHandle
+from stayline.sdk._session.tool_context import ToolContext
 
 __all__ = [
     "Agent",

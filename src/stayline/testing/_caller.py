@@ -14,11 +14,12 @@ from stayline.audio.pcm import Audio
 from stayline.protocol import commands, events
 from stayline.protocol.errors import InvalidRequest, Unavailable, error_from
 from stayline.protocol.specs import AudioFormat
-from stayline.sdk._backend import Backend, SameLoop
 from stayline.sdk._channel import Channel, Inbox
-from stayline.sdk._remote import RemoteChannel
-from stayline.sdk._session import AsyncAgentSession
-from stayline.sdk._sync import AgentSession
+from stayline.sdk._channel.blocking import twin_of
+from stayline.sdk._channel.loop_thread import Backend, SameLoop, backend_of
+from stayline.sdk._channel.remote import RemoteChannel
+from stayline.sdk._session.session import AsyncAgentSession
+from stayline.sdk._session.sync import AgentSession
 from stayline.testing._sounds import babble
 
 T = TypeVar("T")
@@ -148,10 +149,10 @@ class SimulatedCaller:
         return value
 
     async def _reach(self, exits: AsyncExitStack) -> tuple[Backend, str | None]:
-        server = self._server._twin if isinstance(self._server, AgentSession) else self._server
+        server = twin_of(self._server) if isinstance(self._server, AgentSession) else self._server
         if isinstance(server, AsyncAgentSession):
-            await exits.enter_async_context(server._backend.held())
-            return server._backend, server.id
+            await exits.enter_async_context(backend_of(server).held())
+            return backend_of(server), server.id
         if isinstance(server, str):
             server = RemoteChannel(server, self._token)
             exits.push_async_callback(server.close)

@@ -13,8 +13,8 @@ from stayline.protocol.errors import InvalidRequest, SyncFailed, WrongState
 from stayline.protocol.specs import SessionSpec
 from stayline.protocol.views import ACTIVE, SessionInfo
 from stayline.protocol.workspace import Workspace
-from stayline.sdk._backend import SameLoop
 from stayline.sdk._channel import Channel
+from stayline.sdk._channel.loop_thread import SameLoop
 from stayline.sdk._workspace.port import Port
 
 

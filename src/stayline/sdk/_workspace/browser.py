@@ -2,7 +2,7 @@
 
 from stayline.protocol.operations import browser as ops
 from stayline.protocol.operations.base import Done
-from stayline.sdk._blocking import blocking
+from stayline.sdk._channel.blocking import blocking
 from stayline.sdk._workspace.browser_operator import AsyncOperator, Operator
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.operations import browser_operator as ops
 from stayline.protocol.operations.tasks import TaskInfo
-from stayline.sdk._blocking import Blocking, blocking
+from stayline.sdk._channel.blocking import Blocking, blocking
 from stayline.sdk._workspace.port import Service
 from stayline.sdk._workspace.tasks import ModelOptions, OnStep, Schema, as_arguments, run_task
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from stayline.protocol.operations import code as ops
 from stayline.protocol.operations.base import Done
-from stayline.sdk._blocking import Blocking, blocking
+from stayline.sdk._channel.blocking import Blocking, blocking
 from stayline.sdk._workspace.command import OnText
 from stayline.sdk._workspace.port import POLL_S, Service
 

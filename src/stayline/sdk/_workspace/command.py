@@ -9,7 +9,7 @@ from typing import Any
 
 from stayline.protocol.errors import NotFound, TimedOut, WrongState
 from stayline.protocol.operations import command as ops
-from stayline.sdk._blocking import Blocking, blocking, wrapping
+from stayline.sdk._channel.blocking import Blocking, blocking, wrapping
 from stayline.sdk._workspace.port import POLL_S, Port, Remote, Service, as_bytes, when_there_is_room
 
 OnText = Callable[[str], object]

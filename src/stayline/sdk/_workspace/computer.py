@@ -3,7 +3,7 @@
 from stayline.protocol.operations import computer as ops
 from stayline.protocol.operations.base import Done
 from stayline.protocol.operations.system import Link
-from stayline.sdk._blocking import Blocking, blocking
+from stayline.sdk._channel.blocking import Blocking, blocking
 from stayline.sdk._workspace.port import Service
 
 

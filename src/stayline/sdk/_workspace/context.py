@@ -7,7 +7,7 @@ from stayline.protocol.operations import contexts as ops
 from stayline.protocol.operations.base import Done
 from stayline.protocol.operations.fs import FileInfo, Listing
 from stayline.protocol.places import ContextFile
-from stayline.sdk._blocking import Blocking, blocking
+from stayline.sdk._channel.blocking import Blocking, blocking
 from stayline.sdk._checked import checked
 from stayline.sdk._workspace.port import Local, Remote, Service, as_content, as_text
 

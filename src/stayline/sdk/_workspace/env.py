@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from stayline.protocol.operations import env as ops
 from stayline.protocol.operations.base import Done
-from stayline.sdk._blocking import Blocking, blocking
+from stayline.sdk._channel.blocking import Blocking, blocking
 from stayline.sdk._workspace.port import Service
 
 

@@ -10,7 +10,7 @@ from stayline.protocol.errors import FileMissing, InvalidRequest, StaylineError
 from stayline.protocol.operations import fs
 from stayline.protocol.operations.base import Done
 from stayline.protocol.places import WorkspaceFile
-from stayline.sdk._blocking import Blocking, blocking, wrapping
+from stayline.sdk._channel.blocking import Blocking, blocking, wrapping
 from stayline.sdk._checked import checked
 from stayline.sdk._workspace.port import POLL_S, Local, Port, Remote, Service, as_content, as_text
 

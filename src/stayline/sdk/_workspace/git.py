@@ -5,7 +5,7 @@ from typing import Literal, TypedDict, Unpack
 
 from stayline.protocol.operations import git as ops
 from stayline.protocol.operations.base import Done
-from stayline.sdk._blocking import Blocking, blocking
+from stayline.sdk._channel.blocking import Blocking, blocking
 from stayline.sdk._workspace.port import Remote, Service
 
 Files = str | Sequence[str]

@@ -2,7 +2,7 @@
 
 from stayline.protocol.operations import mobile as ops
 from stayline.protocol.operations.base import Done
-from stayline.sdk._blocking import Blocking, blocking
+from stayline.sdk._channel.blocking import Blocking, blocking
 from stayline.sdk._workspace.port import Service
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypedDict, Unpack
 
 from stayline.protocol.operations import oss
 from stayline.protocol.operations.fs import FileInfo
-from stayline.sdk._blocking import Blocking, blocking
+from stayline.sdk._channel.blocking import Blocking, blocking
 from stayline.sdk._checked import checked
 from stayline.sdk._workspace.port import Port, Remote, Service
 

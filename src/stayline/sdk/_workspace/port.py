@@ -21,8 +21,8 @@ from stayline.protocol.errors import (
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.places import Destination, Source
-from stayline.sdk._backend import Backend
 from stayline.sdk._channel import Channel
+from stayline.sdk._channel.loop_thread import Backend
 from stayline.sdk._checked import checked
 from stayline.tools.threads import in_thread
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from stayline.protocol.errors import WrongState
 from stayline.protocol.operations import pty as ops
 from stayline.protocol.operations.command import Process
-from stayline.sdk._blocking import Blocking, blocking, wrapping
+from stayline.sdk._channel.blocking import Blocking, blocking, wrapping
 from stayline.sdk._workspace.command import process_with
 from stayline.sdk._workspace.port import POLL_S, Port, Remote, Service, as_bytes, when_there_is_room
 

@@ -8,7 +8,7 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.operations import system
 from stayline.protocol.operations.browser import GetCdpUrl
 from stayline.protocol.places import Replay, ReplayFormat, ShownFile
-from stayline.sdk._blocking import Blocking, blocking
+from stayline.sdk._channel.blocking import Blocking, blocking
 from stayline.sdk._workspace.browser import AsyncBrowser, Browser
 from stayline.sdk._workspace.code import AsyncCode, Code
 from stayline.sdk._workspace.command import AsyncCommands, Commands

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from stayline.protocol.errors import StaylineError
 from stayline.protocol.operations import tasks as ops
 from stayline.protocol.operations.base import Operation
-from stayline.sdk._blocking import Blocking, blocking
-from stayline.sdk._settings import refuse_unknown
-from stayline.sdk._stages import Llm, stage_specs
+from stayline.sdk._agent.stages import Llm, stage_specs
+from stayline.sdk._channel.blocking import Blocking, blocking
+from stayline.sdk._checked import refuse_unknown
 from stayline.sdk._workspace.port import POLL_S, Port, Service
 
 Schema = Mapping[str, Any] | type[BaseModel]

@@ -10,8 +10,8 @@ from stayline.audio.pcm import Audio
 from stayline.protocol import commands, events
 from stayline.protocol.errors import ProviderError, StaylineError
 from stayline.protocol.specs import AgentSpec, SessionSpec
-from stayline.sdk._activity import Activity
 from stayline.sdk._channel import Channel
+from stayline.sdk._session.activity import Activity
 from stayline.testing._caller import SimulatedCaller
 from stayline.testing._live.report import Row
 

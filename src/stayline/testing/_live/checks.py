@@ -15,7 +15,7 @@ from stayline.engine.engine import Engine
 from stayline.protocol.errors import StaylineError
 from stayline.protocol.specs import AgentSpec, Role
 from stayline.providers._shared.adapter import Adapter
-from stayline.sdk._embedded import EmbeddedChannel
+from stayline.sdk._channel.embedded import EmbeddedChannel
 from stayline.store.database import Database
 from stayline.store.sqlite import SqliteStore
 from stayline.testing._live.report import Row

@@ -9,9 +9,10 @@ from stayline.audio.pcm import Audio
 from stayline.protocol import commands, events
 from stayline.protocol.errors import Unavailable
 from stayline.sdk._channel import Channel, Link, Outgoing
+from stayline.sdk._channel.loop_thread import backend_of
 from stayline.testing._caller import SimulatedCaller
 from stayline.testing._rehearsal.log import Log
-from stayline.testing._rehearsal.venues import Venue
+from stayline.testing._rehearsal.targets import Target
 
 
 class Line:
@@ -19,8 +20,8 @@ class Line:
 
     caller: SimulatedCaller
 
-    def __init__(self, venue: Venue, log: Log, tools: Mapping[str, Callable[..., Any]]) -> None:
-        self._session, self._skips_silence = venue.session, venue.skips_silence
+    def __init__(self, target: Target, log: Log, tools: Mapping[str, Callable[..., Any]]) -> None:
+        self._session, self._skips_silence = target.session, target.skips_silence
         self._log, self._tools = log, tools
         self._callers: list[SimulatedCaller] = []
         self._exits = AsyncExitStack()
@@ -41,7 +42,9 @@ class Line:
         self._log.fell_silent()
 
     async def connect(self, session_id: str, hello: commands.Hello, sink: events.Sink) -> Link:
-        self._link = await self._session._backend.call(lambda c: c.connect(session_id, hello, sink))
+        self._link = await backend_of(self._session).call(
+            lambda c: c.connect(session_id, hello, sink)
+        )
         return self
 
     def send(self, message: Outgoing) -> None:

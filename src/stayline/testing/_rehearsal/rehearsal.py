@@ -11,9 +11,11 @@ from stayline.audio.pcm import Audio
 from stayline.protocol.errors import InvalidRequest, WrongState
 from stayline.protocol.events import Event
 from stayline.protocol.views import Message, Turn
-from stayline.sdk._agent import Agent
-from stayline.sdk._settings import SessionOptions, refuse_unknown
-from stayline.testing._rehearsal import venues
+from stayline.sdk._agent.base import definition_of
+from stayline.sdk._agent.settings import SessionOptions
+from stayline.sdk._api.agent import Agent
+from stayline.sdk._checked import refuse_unknown
+from stayline.testing._rehearsal import targets
 from stayline.testing._rehearsal.clock import VirtualLoop
 from stayline.testing._rehearsal.log import ToolRun
 from stayline.testing._rehearsal.script import Script, Unmet, check_seconds
@@ -63,7 +65,7 @@ class Rehearsal:
             raise InvalidRequest(f"Rehearsal takes an Agent, not {type(agent).__name__}.")
         refuse_unknown("Rehearsal", options, SessionOptions)
         check_seconds(patience=patience)
-        self._agent, self._spec = agent, agent._session_spec(options)
+        self._agent, self._spec = agent, definition_of(agent).session_spec(options)
         self._real_audio, self._patience, self._tools = real_audio, patience, caller_tools or {}
         self._thread: _LoopThread | None = None
         self._script: Script | None = None
@@ -154,9 +156,9 @@ class Rehearsal:
 
     async def _open(self) -> AsyncExitStack:
         async with AsyncExitStack() as exits:
-            place = venues.real if self._real_audio else venues.virtual
-            venue = await exits.enter_async_context(place(self._agent, self._spec))
-            script = Script(venue, self._patience, self._tools)
+            place = targets.real if self._real_audio else targets.virtual
+            target = await exits.enter_async_context(place(self._agent, self._spec))
+            script = Script(target, self._patience, self._tools)
             await exits.enter_async_context(script.on_call())
             self._script = script
             return exits.pop_all()

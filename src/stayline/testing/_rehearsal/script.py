@@ -13,11 +13,12 @@ from stayline.protocol.base import did_you_mean
 from stayline.protocol.errors import InvalidRequest, Unavailable, WrongState
 from stayline.protocol.views import Message, Turn
 from stayline.sdk._checked import checked
+from stayline.sdk._session.session import lifecycle_of
 from stayline.testing import _sounds
 from stayline.testing._rehearsal.line import Line
 from stayline.testing._rehearsal.log import Log, ToolRun, quoted
 from stayline.testing._rehearsal.speech import Speech, is_text
-from stayline.testing._rehearsal.venues import Venue
+from stayline.testing._rehearsal.targets import Target
 from stayline.testing._rehearsal.words import as_heard
 
 _REPORT_S = 0.1  # How often the caller's speaker says where it is.
@@ -29,13 +30,13 @@ class Unmet(Exception):
 
 class Script:
     def __init__(
-        self, venue: Venue, patience: float, tools: Mapping[str, Callable[..., Any]]
+        self, target: Target, patience: float, tools: Mapping[str, Callable[..., Any]]
     ) -> None:
         self.log = Log()
-        self.line = Line(venue, self.log, tools)
+        self.line = Line(target, self.log, tools)
         self.record: tuple[list[Message], list[Turn]] = ([], [])
         """The history and the turns, as of the last `read_record`."""
-        self._venue, self._session, self._patience = venue, venue.session, patience
+        self._target, self._session, self._patience = target, target.session, patience
         self._mid_sentence = False
 
     @asynccontextmanager
@@ -186,7 +187,7 @@ class Script:
     def _tool_names(self) -> set[str]:
         found = [event.tools for event in self.log.events if isinstance(event, events.ToolsFound)]
         names = {str(tool["name"]) for tools in (self._agent["tools"], *found) for tool in tools}
-        names |= {tool.name for tool in self._session._tether.agent.tools}
+        names |= {tool.name for tool in lifecycle_of(self._session).agent.tools}
         return names | {run.name for run in self.log.tools.values()} | {"end_call"}
 
     def _need_audio(self) -> None:
@@ -197,14 +198,14 @@ class Script:
         self._need_audio()
         if not isinstance(speech, str | Path | Audio) or not str(speech).strip():
             raise InvalidRequest(f"The caller can say text, a file or an Audio, not {speech!r}.")
-        return await self._venue.voice(speech, self._agent["language"])
+        return await self._target.voice(speech, self._agent["language"])
 
     async def _utter(self, speech: Speech, audio: Audio, *, last: bool) -> None:
         button = self._agent["turn"]["push_to_talk"]
         if button and not self._mid_sentence:
             self.line.send(commands.StartTurn())
         self._act(f"says {quoted(str(speech)) if is_text(speech) else speech}")
-        self._venue.cue(str(speech), audio)
+        self._target.cue(str(speech), audio)
         await self._play(audio)
         if button and last:
             self.line.send(commands.EndTurn())

@@ -8,7 +8,7 @@ from typing import Any
 from stayline.protocol import commands, events
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AudioFormat
-from stayline.sdk._resuming import ResumingLink
+from stayline.sdk._channel.resuming import ResumingLink
 from stayline.testing._sim.cluster.cast import RATE, WORD_MS, Cast
 from stayline.testing._sim.cluster.loop import Process
 from stayline.testing._sim.cluster.store import Ledger

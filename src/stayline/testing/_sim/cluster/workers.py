@@ -18,7 +18,7 @@ from stayline.protocol.base import as_sent
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.principal import Principal
 from stayline.sdk._channel import Outgoing
-from stayline.sdk._resuming import Incoming
+from stayline.sdk._channel.resuming import Incoming
 from stayline.server.transports.websocket.native import NativeSocket
 from stayline.server.transports.websocket.sockets import Socket
 from stayline.store.sessions import Store

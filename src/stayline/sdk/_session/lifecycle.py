@@ -1,46 +1,42 @@
-"""What ties a session object to its session: it starts and stops it, and follows its status."""
+"""Starts and stops a session for the object that stands for it, and follows its status."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from stayline.protocol import commands
 from stayline.protocol.errors import NotFound, StaylineError, SyncFailed, Unavailable, WrongState
 from stayline.protocol.events import DurableEvent, Event, Ready, StatusChanged
-from stayline.protocol.specs import SessionSpec, Status
+from stayline.protocol.specs import AgentSpec, SessionSpec, Status
 from stayline.protocol.views import ACTIVE, SessionInfo
-from stayline.sdk._attachment import Attachment, RunTool
-from stayline.sdk._backend import Backend
+from stayline.sdk._agent.base import BaseAgent, definition_of
 from stayline.sdk._channel import Channel
+from stayline.sdk._channel.loop_thread import Backend
 from stayline.sdk._checked import checked
-from stayline.sdk._control import Control
-from stayline.sdk._hooks import admit
-from stayline.sdk._listeners import Listeners
-
-if TYPE_CHECKING:
-    from stayline.sdk._agent import Agent
+from stayline.sdk._session.control_connection import ControlConnection, RunTool
+from stayline.sdk._session.event_dispatch import EventDispatcher
 
 T = TypeVar("T")
 
 
-class Tether:
-    """It has an attachment while it follows an active session, and a new one at each start."""
+class SessionLifecycle:
+    """It has a connection while it follows an active session, and a new one at each start."""
 
     def __init__(
         self,
         backend: Backend,
-        agent: "Agent",
+        agent: BaseAgent,
         spec: SessionSpec,
-        listeners: Listeners,
+        dispatcher: EventDispatcher,
         run_tool: RunTool,
     ) -> None:
-        self.agent, self.spec, self.listeners = agent, spec, listeners
+        self.backend, self.agent, self.spec, self.dispatcher = backend, agent, spec, dispatcher
         self.status: Status = "idle"
         self.info: SessionInfo | None = None  # As it was when the session was made, or taken up.
-        self.attachment: Attachment | None = None
+        self.connection: ControlConnection | None = None
         self.last_seq = 0
-        self._backend, self._run_tool = backend, run_tool
+        self.run_tool = run_tool
         self._starting: asyncio.Event | None = None
         self._first_use = asyncio.Lock()
         self._as_worker = False
@@ -59,11 +55,11 @@ class Tether:
         return self.status in ("stopped", "error")
 
     async def start(self) -> str:
-        if self._starting or (self.attachment and self.status in ACTIVE):
+        if self._starting or (self.connection and self.status in ACTIVE):
             raise WrongState(f"Cannot start session in {self.status} state")
         self.status, self._starting = "starting", (settled := asyncio.Event())
-        with self.listeners.held_back():
-            async with self._backend.held():
+        with self.dispatcher.user_code(), self.dispatcher.held_back():
+            async with self.backend.held():
                 try:
                     session_id = await self._start()
                 except BaseException as error:
@@ -73,7 +69,7 @@ class Tether:
                     self._starting = None
                     settled.set()
                 self._announced = True
-                await self.listeners.fire("started", {"agent_id": session_id})
+                await self.dispatcher.fire("started", {"agent_id": session_id})
         return session_id
 
     async def started_id(self) -> str:
@@ -86,25 +82,33 @@ class Tether:
         return self.id
 
     async def take_up(self, info: SessionInfo, *, as_worker: bool = False) -> None:
-        """Ties to a session that exists, following it if it is active."""
+        """Takes up a session that exists, following it if it is active."""
         self.info, self.status, self.last_seq = info, info.status, info.last_seq
         self._as_worker = as_worker
         if info.status in ACTIVE:
             self._announced = True
             await self._attach(info.id)
 
+    async def go_on_with(self, session_id: str) -> None:
+        """Takes up a stored conversation, with this agent's settings."""
+        own = self.spec.agent
+        settings = {name: getattr(own, name) for name in own.model_fields_set - {"workspace"}}
+        update = commands.Update(agent=AgentSpec(**settings))
+        await self.backend.call(lambda channel: channel.execute(session_id, update))
+        await self.take_up(await self.backend.call(lambda channel: channel.info(session_id)))
+
     async def stop(self) -> None:
-        if self.attachment and self.listeners.calling:
+        if self.connection and self.dispatcher.calling:
             # A tool or handler is asking, and stopping waits for those.
             self.status = "stopping"
-            self.attachment.control.link.send(commands.Stop())
+            self.connection.link.send(commands.Stop())
             return
         if self._starting:
             await self._starting.wait()
         await self.stop_now()
 
     async def stop_now(self) -> None:
-        attachment, was_stopped = self.attachment, self.status == "stopped"
+        connection, was_stopped = self.connection, self.status == "stopped"
         announced, self._announced = self._announced, False
         unsynced: SyncFailed | None = None
         if self.id:  # Even if it was stopped: someone else may have started it again.
@@ -118,12 +122,12 @@ class Tether:
                 self.status, self._announced = "error", announced
                 await self.detach()
                 raise
-        if attachment:
-            await attachment.wait_closed()
+        if connection:
+            await connection.wait_closed()
         self.status = "stopped"
-        self.listeners.end_iterators()
+        self.dispatcher.end_iterators()
         if announced:
-            await self.listeners.fire("stopped", {"agent_id": self.id})
+            await self.dispatcher.fire("stopped", {"agent_id": self.id})
         if unsynced:
             raise unsynced
 
@@ -132,41 +136,44 @@ class Tether:
             await self._starting.wait()
         if session_id := self.id:
             with suppress(NotFound):
-                await self._backend.call(lambda channel: channel.delete(session_id, sync_context))
+                await self.backend.call(lambda channel: channel.delete(session_id, sync_context))
 
     async def detach(self) -> None:
-        if self.attachment:
-            await self.attachment.close()
+        if self.connection:
+            await self.connection.close()
 
     async def ask(self, ask: Callable[[Channel, str], Awaitable[T]]) -> T:
-        """Asks about the session by its id, which needs no attachment."""
+        """Asks about the session by its id, which needs no connection."""
         if not (session_id := self.id):
             raise WrongState("No agent ID available: start the session first")
         try:
-            return await self._backend.call(lambda channel: ask(channel, session_id))
+            return await self.backend.call(lambda channel: ask(channel, session_id))
         except StaylineError as error:
             if not (isinstance(error, NotFound) and self.status == "stopping"):
-                await self.listeners.fire("error", error)
+                await self.dispatcher.fire("error", error)
             raise
+
+    async def get_info(self) -> SessionInfo:
+        return await self.ask(lambda channel, at: channel.info(at))
 
     async def execute(self, command: commands.Command) -> None:
         await self.ask(lambda channel, at: channel.execute(at, command))
 
     @asynccontextmanager
-    async def running(self, operation: str) -> AsyncIterator[Control]:
+    async def running(self, operation: str) -> AsyncIterator[ControlConnection]:
         """For an operation that needs a running session. Its errors go to the handlers too."""
-        if self.status not in ("starting", "running") or not self.attachment:
+        if self.status not in ("starting", "running") or not self.connection:
             status = "detached" if self.status == "running" else self.status
             raise WrongState(f"Cannot {operation} in {status} state")
         try:
             with checked(operation):
-                yield self.attachment.control
+                yield self.connection
         except StaylineError as error:
-            await self.listeners.fire("error", error)
+            await self.dispatcher.fire("error", error)
             raise
 
-    def attached(self, attachment: Attachment, ready: Ready) -> None:
-        self.attachment = attachment
+    def attached(self, connection: ControlConnection, ready: Ready) -> None:
+        self.connection = connection
         if ready.status in ACTIVE or self.status != "starting":
             self.status = ready.status
 
@@ -175,46 +182,48 @@ class Tether:
             self.last_seq = event.seq
         if isinstance(event, StatusChanged) and not replayed:
             self.status = event.status
-        self.listeners.publish(event, self.agent._hooks)
+        self.dispatcher.publish(event, definition_of(self.agent).hooks)
 
     def detached(self, lost: StaylineError | None, *, ended: bool) -> None:
-        self.attachment = None
+        self.connection = None
         if lost:
             self.status = "error"
-            self.listeners.fire_later("error", lost)
+            self.dispatcher.fire_later("error", lost)
         elif ended and self.status != "error":
             self.status = "stopped"
             if self._announced:
                 self._announced = False
-                self.listeners.fire_later("stopped", {"agent_id": self.id})
+                self.dispatcher.fire_later("stopped", {"agent_id": self.id})
 
     async def _start(self) -> str:
         if not self.info:
-            spec = await admit(self.agent._hooks, self.spec, threaded=self.listeners.threaded)
-            creating = asyncio.ensure_future(self._backend.call(lambda c: c.create(spec)))
+            spec = await definition_of(self.agent).hooks.admit(
+                self.spec, threaded=self.dispatcher.threaded
+            )
+            creating = asyncio.ensure_future(self.backend.call(lambda c: c.create(spec)))
             try:
                 await asyncio.shield(creating)
             finally:  # Even if cancelled, learn the id, so that the session can be stopped.
                 self.info = await creating
-        attachment, ready = await self._attach(self.info.id)
+        connection, ready = await self._attach(self.info.id)
         if ready.status not in ("starting", "running"):
             try:
                 paused = ready.status == "paused"
-                await attachment.control.send(commands.Resume() if paused else commands.Start())
+                await connection.send(commands.Resume() if paused else commands.Start())
             except StaylineError:
-                await attachment.close()  # Its handlers are told first.
+                await connection.close()  # Its handlers are told first.
                 raise
         elif self.status == "starting":  # It was being recovered, and takes commands meanwhile.
             self.status = "running"
         return ready.session_id
 
-    async def _attach(self, session_id: str) -> tuple[Attachment, Ready]:
-        tools = list(self.agent._functions)
+    async def _attach(self, session_id: str) -> tuple[ControlConnection, Ready]:
+        tools = list(definition_of(self.agent).functions)
         hello = commands.Hello(
             role="controller", after=self.last_seq, tools=tools, as_worker=self._as_worker
         )
-        attachment = Attachment(self._backend, session_id, self, self.listeners, self._run_tool)
-        return attachment, await attachment.open(hello)
+        connection = ControlConnection(self.backend, session_id, self, self.dispatcher)
+        return connection, await connection.open(hello)
 
     async def _abandon_start(self, error: BaseException) -> None:
         if isinstance(error, asyncio.CancelledError):
@@ -224,6 +233,6 @@ class Tether:
         reported = self.status == "error"  # The session's own error event told the handlers.
         await self.detach()
         self.status = "error"
-        self.listeners.end_iterators()
+        self.dispatcher.end_iterators()
         if not reported:
-            await self.listeners.fire("error", error)
+            await self.dispatcher.fire("error", error)

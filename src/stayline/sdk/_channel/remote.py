@@ -43,8 +43,8 @@ from stayline.protocol.views import (
     Turn,
 )
 from stayline.sdk._channel import Link, Outgoing, check_url
-from stayline.sdk._resuming import ResumingLink
-from stayline.sdk._socket import SocketWire, dump, parse_event
+from stayline.sdk._channel.resuming import ResumingLink
+from stayline.sdk._channel.socket import SocketWire, dump, parse_event
 
 T = TypeVar("T")
 _TIMEOUT = httpx2.Timeout(150, connect=10)  # Starting a session may take two minutes.

@@ -1,18 +1,18 @@
-"""Those who are told a session's events: handlers, hooks and iterators."""
+"""Tells a session's events to its handlers, hooks and iterators."""
 
 import asyncio
 import queue
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, cast, get_args
 
 from stayline.protocol import events
 from stayline.protocol.base import did_you_mean
 from stayline.protocol.errors import InvalidRequest, error_from
+from stayline.sdk._agent.hooks import Hooks, log, notify
 from stayline.sdk._channel import Inbox
-from stayline.sdk._hooks import HookRegistry, log, notify
 
 Handler = Callable[[Any], object]
 _PLUMBING = (events.Ready, events.Ack, events.Rejected, events.Closed, events.ToolCallRequested)
@@ -50,7 +50,7 @@ class _BlockingInbox(Iterator[events.Event]):
         self._events.put(None)
 
 
-class Listeners:
+class EventDispatcher:
     """Handlers run one at a time, in order, apart from the task that reads the connection."""
 
     def __init__(self, *, threaded: bool) -> None:
@@ -69,6 +69,10 @@ class Listeners:
     def enter(self) -> None:
         """Marks the current task as one that runs those."""
         _inside.set(self)
+
+    def user_code(self) -> AbstractContextManager[None]:
+        """Surrounds whatever may run the user's code. A rehearsal holds its clock meanwhile."""
+        return nullcontext()
 
     def add(self, event: str | type, handler: Handler) -> None:
         if isinstance(event, str) and event not in _NAMES:
@@ -97,13 +101,13 @@ class Listeners:
         """Calls the handlers now."""
         await self._call(self._named(name), value)
 
-    def publish(self, event: events.Event, hooks: HookRegistry) -> None:
+    def publish(self, event: events.Event, hooks: Hooks) -> None:
         for inbox in self._subscribed():
             inbox.send_event(event)
         typed = [
             h for kind, h in self._handlers if isinstance(kind, type) and isinstance(event, kind)
         ]
-        self._queue([*hooks._matching(event), *typed], event)
+        self._queue([*hooks.matching(event), *typed], event)
         if isinstance(event, events.Problem) and event.type == "error":
             self.fire_later("error", error_from(event.code, event.message))
         else:
@@ -169,6 +173,7 @@ class Listeners:
             return  # An error handler's own call has failed. It gets the exception, and no more.
         before = _handling_error.set(_handling_error.get() or isinstance(value, BaseException))
         try:
-            await notify(handlers, value, threaded=self.threaded)
+            with self.user_code():
+                await notify(handlers, value, threaded=self.threaded)
         finally:
             _handling_error.reset(before)

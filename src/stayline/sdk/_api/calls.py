@@ -6,8 +6,8 @@ from typing import Any
 
 from stayline.protocol.phone import UNANSWERED, CallRequest, LineStatus
 from stayline.protocol.views import SessionInfo
-from stayline.sdk._backend import Backend
-from stayline.sdk._blocking import Blocking, blocking, wrapping
+from stayline.sdk._channel.blocking import Blocking, blocking, wrapping
+from stayline.sdk._channel.loop_thread import Backend
 from stayline.sdk._checked import checked
 
 _POLL_S = 0.25

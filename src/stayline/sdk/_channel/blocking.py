@@ -3,24 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import wraps
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from stayline.sdk._backend import Backend
-
-
-class _OnBackend(Protocol):
-    _backend: Backend
-
+from stayline.sdk._channel.loop_thread import Backend, OnBackend, backend_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Twin = TypeVar("Twin", bound=_OnBackend)
+Twin = TypeVar("Twin", bound=OnBackend)
 
 
 class Blocking(Generic[Twin]):
     def __init__(self, twin: Twin, loop: asyncio.AbstractEventLoop | None = None) -> None:
         self._twin: Twin = twin
-        self._backend: Backend = twin._backend
+        self._backend: Backend = backend_of(twin)
         self._loop = loop
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
@@ -58,3 +53,7 @@ def wrapping(
         return wrapper(self._wait(method(self._twin, *args, **kwargs)), self._loop)
 
     return call
+
+
+def twin_of(sync: Blocking[Twin]) -> Twin:
+    return sync._twin  # noqa: SLF001

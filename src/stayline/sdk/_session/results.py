@@ -61,3 +61,7 @@ class TurnPage(list[Turn]):
         self.page_index, self.total_turn_count = page_index, len(turns)
         self.total_pages = max(1, -(-len(turns) // page_size))
         self.is_last_page = page_index >= self.total_pages
+
+
+def outcome_of(handle: AsyncReplyHandle) -> Future[Reply]:
+    return handle._outcome  # noqa: SLF001

@@ -11,9 +11,9 @@ from typing import Protocol
 from stayline.protocol import commands, events
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.specs import AudioFormat
-from stayline.sdk._backlog import Backlog
 from stayline.sdk._channel import Outgoing
-from stayline.sdk._playback import PlaybackClock
+from stayline.sdk._channel.backlog import Backlog
+from stayline.sdk._channel.playback import PlaybackClock
 
 PULSE_MS = 400
 _SILENCE_S = {"caller": 1.5, "controller": 3.0, "observer": 3.0}

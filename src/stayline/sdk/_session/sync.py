@@ -1,26 +1,24 @@
 """The sync twins of the session objects."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from stayline.protocol.events import Event
 from stayline.protocol.specs import Status
-from stayline.sdk._blocking import Blocking, blocking, wrapping
-from stayline.sdk._directory import AsyncRaw, AsyncSessions
-from stayline.sdk._listeners import Handler
-from stayline.sdk._results import AsyncReplyHandle, Reply
-from stayline.sdk._session import AsyncAgentSession
+from stayline.sdk._agent.base import BaseAgent
+from stayline.sdk._channel.blocking import Blocking, blocking, wrapping
+from stayline.sdk._session.event_dispatch import Handler
+from stayline.sdk._session.raw import AsyncRaw
+from stayline.sdk._session.results import AsyncReplyHandle, Reply, outcome_of
+from stayline.sdk._session.session import AsyncAgentSession, lifecycle_of
 from stayline.sdk._workspace.services import Services
-
-if TYPE_CHECKING:
-    from stayline.sdk._agent import Agent
 
 
 class ReplyHandle:
     """Call `wait` for the turn to end. Ignoring it is fine."""
 
     def __init__(self, handle: AsyncReplyHandle, _loop: object) -> None:
-        self.id, self._outcome = handle.id, handle._outcome
+        self.id, self._outcome = handle.id, outcome_of(handle)
 
     @property
     def done(self) -> bool:
@@ -86,7 +84,7 @@ class AgentSession(Services[AsyncAgentSession]):
         return self._twin.status
 
     @property
-    def agent(self) -> "Agent | None":
+    def agent(self) -> BaseAgent | None:
         return self._twin.agent
 
     @property
@@ -106,19 +104,5 @@ class AgentSession(Services[AsyncAgentSession]):
 
     def events(self) -> Iterator[Event]:
         """The events from now until the session stops."""
-        tether = self._twin._tether
-        return tether.listeners.iterate_blocking(ended=tether.ended)
-
-
-class Sessions(Blocking[AsyncSessions]):
-    """The project's sessions, whoever made them."""
-
-    get = blocking(AsyncSessions.get)
-    export = blocking(AsyncSessions.export)
-    recording = blocking(AsyncSessions.recording)
-    list = blocking(AsyncSessions.list)
-    delete = blocking(AsyncSessions.delete)
-
-    def attach(self, session_id: str, agent: "Agent | None" = None) -> AgentSession:
-        """An object for a session that exists. Give `agent` to run its tools and hooks here."""
-        return AgentSession(self._wait(self._twin._attach(session_id, agent, threaded=True)))
+        lifecycle = lifecycle_of(self._twin)
+        return lifecycle.dispatcher.iterate_blocking(ended=lifecycle.ended)

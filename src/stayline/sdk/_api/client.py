@@ -1,26 +1,27 @@
 """Where sessions run."""
 
 import os
-from functools import cache, partial
 from pathlib import Path
 from typing import Self, Unpack
 
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import SessionSpec
-from stayline.sdk._backend import Backend
-from stayline.sdk._calls import AsyncCalls, Calls
-from stayline.sdk._channel import Channel, check_url
-from stayline.sdk._checked import checked
-from stayline.sdk._directory import AsyncSessions
-from stayline.sdk._listeners import Listeners
-from stayline.sdk._session import AsyncAgentSession
-from stayline.sdk._settings import WorkspaceSessionOptions, refuse_unknown
-from stayline.sdk._sync import AgentSession, Sessions
+from stayline.sdk._agent.settings import WorkspaceSessionOptions
+from stayline.sdk._api.agent import Agent
+from stayline.sdk._api.calls import AsyncCalls, Calls
+from stayline.sdk._api.sessions import AsyncSessions, Sessions
+from stayline.sdk._channel import check_url
+from stayline.sdk._channel.client import Client, embedded_backend, remote_backend
+from stayline.sdk._checked import checked, refuse_unknown
+from stayline.sdk._session.build import new_session
+from stayline.sdk._session.event_dispatch import EventDispatcher
+from stayline.sdk._session.session import AsyncAgentSession
+from stayline.sdk._session.sync import AgentSession
 from stayline.sdk._workspace.context import AsyncContexts, Contexts
 from stayline.sdk._workspace.port import Port
 
 
-class Stayline:
+class Stayline(Client):
     """With a `url`, a server. With none, an engine in this process, where you are the operator.
 
     `api_key` defaults to $STAYLINE_API_KEY. `config` and `data` are the embedded engine's config
@@ -45,16 +46,15 @@ class Stayline:
             raise InvalidRequest(
                 'api_key is for a server: Stayline("http://HOST:8470", api_key=...)'
             )
-        self._url, self._config = check_url(url) if url else None, config
         key = api_key or os.environ.get("STAYLINE_API_KEY")
-        self._backend = (
-            Backend(partial(_remote, self._url, key, reconnect_timeout))
-            if self._url
-            else _shared(_absolute(config), _absolute(data))
+        super().__init__(
+            remote_backend(check_url(url), key, reconnect_timeout)
+            if url
+            else embedded_backend(config, data)
         )
 
     def __repr__(self) -> str:
-        return f"Stayline({self._url!r})" if self._url else "Stayline()"
+        return f"Stayline({self._backend.url!r})" if self._backend.url else "Stayline()"
 
     def __enter__(self) -> Self:
         return self
@@ -94,36 +94,12 @@ class Stayline:
         return self._session(options, threaded=False)
 
     def _session(self, options: WorkspaceSessionOptions, *, threaded: bool) -> AsyncAgentSession:
-        from stayline.sdk._agent import Agent
-
         refuse_unknown("create_session", options, WorkspaceSessionOptions)
         given = {name: value for name, value in options.items() if value is not None}
         with checked("create_session"):
             spec = SessionSpec.model_validate({"workspace": True, **given, "agent": None})
-        return AsyncAgentSession(self._backend, Agent(self), spec, Listeners(threaded=threaded))
+        return new_session(self._backend, Agent(self), spec, EventDispatcher(threaded=threaded))
 
     def close(self) -> None:
         """Stops embedded sessions, and lets go of a server's. This also happens at exit."""
         self._backend.close()
-
-
-def _remote(url: str, api_key: str | None, reconnect_timeout: float) -> Channel:
-    from stayline.sdk._remote import RemoteChannel
-
-    return RemoteChannel(url, api_key, reconnect_timeout)
-
-
-def _absolute(path: str | Path | None) -> Path | None:
-    return Path(path).expanduser().absolute() if path else None
-
-
-@cache
-def _shared(config: Path | None, data: Path | None) -> Backend:
-    """Two engines on one folder would take each other's sessions over."""
-    return Backend(partial(_embedded, config, data))
-
-
-def _embedded(config: str | Path | None, data: str | Path | None) -> Channel:
-    from stayline.sdk._embedded import embed
-
-    return embed(config, data)

@@ -1,29 +1,21 @@
-"""A project's sessions, by id rather than through a session object."""
+"""The native API's calls on sessions, by id rather than through a session object."""
 
 import builtins
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from stayline.protocol import commands
 from stayline.protocol.events import Event
-from stayline.protocol.specs import SessionFilter, SessionSpec, Status
+from stayline.protocol.specs import SessionFilter, Status
 from stayline.protocol.views import ExportFormat, SessionInfo
-from stayline.sdk._backend import Backend
-from stayline.sdk._checked import checked
-from stayline.sdk._listeners import Listeners
-from stayline.sdk._results import SessionList
-from stayline.sdk._settings import refuse_unknown
-
-if TYPE_CHECKING:
-    from stayline.sdk._agent import Agent
-    from stayline.sdk._session import AsyncAgentSession
+from stayline.sdk._channel.loop_thread import Backend
+from stayline.sdk._checked import checked, refuse_unknown
+from stayline.sdk._session.results import SessionList
 
 
-class AsyncSessions:
-    """The project's sessions, whoever made them."""
-
+class SessionDirectory:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 
@@ -69,24 +61,6 @@ class AsyncSessions:
         """Ends the session and erases it."""
         await self._backend.call(lambda channel: channel.delete(session_id, sync_context))
 
-    async def attach(self, session_id: str, agent: "Agent | None" = None) -> "AsyncAgentSession":
-        """An object for a session that exists. Give `agent` to run its tools and hooks here."""
-        return await self._attach(session_id, agent, threaded=False)
-
-    async def _attach(
-        self, session_id: str, agent: "Agent | None", *, threaded: bool
-    ) -> "AsyncAgentSession":
-        from stayline.sdk._agent import Agent
-        from stayline.sdk._session import AsyncAgentSession
-
-        async with self._backend.held():
-            info = await self.get(session_id)
-            agent = agent or Agent(instructions=str(info.agent.get("instructions", "")))
-            listeners = Listeners(threaded=threaded)
-            session = AsyncAgentSession(self._backend, agent, SessionSpec(), listeners)
-            await session._tether.take_up(info)
-        return session
-
 
 class AsyncRaw:
     """The native API, call for call. A key belongs to one project, so `app_id` selects nothing."""
@@ -96,10 +70,10 @@ class AsyncRaw:
 
     async def list(self, /, app_id: str | None = None, **filters: Any) -> SessionList:
         refuse_unknown("list", filters, SessionFilter)
-        return await AsyncSessions(self._backend).list(**filters)
+        return await SessionDirectory(self._backend).list(**filters)
 
     async def get(self, app_id: str | None, session_id: str) -> SessionInfo:
-        return await AsyncSessions(self._backend).get(session_id)
+        return await SessionDirectory(self._backend).get(session_id)
 
     async def events(
         self, app_id: str | None, session_id: str, after: int = 0

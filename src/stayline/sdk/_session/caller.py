@@ -3,24 +3,20 @@
 import asyncio
 import inspect
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from stayline.audio.convert import Converter
 from stayline.audio.pcm import Audio
 from stayline.protocol import commands, events
-from stayline.protocol.errors import InvalidRequest, StaylineError, Unavailable, WrongState
-from stayline.protocol.specs import AgentSpec, AudioFormat
-from stayline.sdk._activity import Activity
+from stayline.protocol.errors import InvalidRequest, Unavailable, WrongState
+from stayline.protocol.specs import AudioFormat
+from stayline.sdk._agent.hooks import invoke
 from stayline.sdk._channel import Inbox
-from stayline.sdk._hooks import invoke
-from stayline.sdk._listeners import is_news
-from stayline.sdk._session import AsyncAgentSession
-from stayline.sdk._settings import SessionOptions
-
-if TYPE_CHECKING:
-    from stayline.sdk._agent import Agent
+from stayline.sdk._session.activity import Activity
+from stayline.sdk._session.event_dispatch import is_news
+from stayline.sdk._session.lifecycle import SessionLifecycle
 
 _MICROPHONE, _SPEAKER = AudioFormat(), AudioFormat(sample_rate=24_000)
 
@@ -43,53 +39,25 @@ class AwaitAnswer:
 Item = Audio | str | AwaitAnswer
 Input = AsyncIterable[Item] | Callable[[], Awaitable[Item | None]]
 Output = Callable[[Any], Awaitable[object]]
+SendText = Callable[[str], Awaitable[object]]
 
 
-async def run(
-    agent: "Agent",
-    inputs: Sequence[Input],
-    outputs: Sequence[Output],
-    session_id: str | None,
-    options: SessionOptions,
-) -> None:
-    inputs, outputs = _checked("input", inputs), _checked("output", outputs)
-    if session_id and (fixed := options.keys() - {"language", "text_only"}):
-        raise InvalidRequest(
-            f"{min(fixed)} cannot be given with session_id: the session has its own."
-        )
-    if (inputs or outputs) and all(_is_text(end) for end in (*inputs, *outputs)):
-        options = {"text_only": True, **options}
+class LocalCaller:
+    def __init__(self, inputs: Sequence[Input], outputs: Sequence[Output]) -> None:
+        self._inputs, self._outputs = _checked("input", inputs), _checked("output", outputs)
+        self._ends = list({id(end): end for end in (*self._inputs, *self._outputs)}.values())
+        self.text_only = bool(self._ends) and all(map(_is_text, self._ends))
 
-    session = agent.create_async_session(**options)
-    agent._last_run = (session_id, [])
-    async with session._backend.held(), AsyncExitStack() as exits:
-        await _open(exits, *inputs, *outputs)
-        exits.push_async_callback(_finish, agent, session)
-        if session_id:
-            await _go_on(session, session_id)
-        after = session._tether.last_seq
-        if not session._tether.attachment:
-            await session.start()
-        elif session.status == "paused":
-            await session.resume()
-        agent._last_run = (session.id, [])
-        await _Call(session, outputs).hold(inputs, after)
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as exits:
+            for end in self._ends:
+                if isinstance(end, AbstractAsyncContextManager):
+                    await exits.enter_async_context(end)
+            yield
 
-
-async def join(
-    session: AsyncAgentSession, inputs: Sequence[Input], outputs: Sequence[Output]
-) -> None:
-    """Like `run`, for a session that its owner starts and stops."""
-    inputs, outputs = _checked("input", inputs), _checked("output", outputs)
-    async with AsyncExitStack() as exits:
-        await _open(exits, *inputs, *outputs)
-        await _Call(session, outputs).hold(inputs, session._tether.last_seq)
-
-
-async def _open(exits: AsyncExitStack, *ends: object) -> None:
-    for end in {id(end): end for end in ends}.values():
-        if isinstance(end, AbstractAsyncContextManager):
-            await exits.enter_async_context(end)
+    async def join(self, session: SessionLifecycle, think: SendText, after: int) -> None:
+        await _Call(session, think, self._outputs).hold(self._inputs, after)
 
 
 def _checked(kind: str, ends: Any) -> list[Any]:
@@ -107,26 +75,11 @@ def _is_text(end: object) -> bool:
     return bool(getattr(end, "text_only", False))
 
 
-async def _go_on(session: AsyncAgentSession, session_id: str) -> None:
-    """Takes up a stored conversation, with this agent's settings."""
-    own = session._tether.spec.agent
-    settings = {name: getattr(own, name) for name in own.model_fields_set - {"workspace"}}
-    update = commands.Update(agent=AgentSpec(**settings))
-    await session._backend.call(lambda channel: channel.execute(session_id, update))
-    info = await session._backend.call(lambda channel: channel.info(session_id))
-    await session._tether.take_up(info)
-
-
-async def _finish(agent: "Agent", session: AsyncAgentSession) -> None:
-    if session.id:
-        with suppress(StaylineError):  # What ended the run matters more.
-            await session.stop()
-            agent._last_run = (session.id, await session.get_history())
-
-
 class _Call:
-    def __init__(self, session: AsyncAgentSession, outputs: Sequence[Output]) -> None:
-        self._session = session
+    def __init__(
+        self, session: SessionLifecycle, think: SendText, outputs: Sequence[Output]
+    ) -> None:
+        self._session, self._think = session, think
         self._outputs = [(output, Inbox()) for output in outputs]
         self._activity, self._changed = Activity(), asyncio.Event()
         self._unanswered_audio = False
@@ -140,7 +93,7 @@ class _Call:
         hello = commands.Hello(
             audio_in=_MICROPHONE, audio_out=_SPEAKER if hears else None, after=after
         )
-        self._link = await session._backend.call(
+        self._link = await session.backend.call(
             lambda channel: channel.connect(info.id, hello, inbox)
         )
         tasks: list[asyncio.Task[None]] = []
@@ -213,7 +166,7 @@ class _Call:
                 await asyncio.sleep(0)
                 continue
             if isinstance(item, str) and item.strip():
-                await self._session.think(item)
+                await self._think(item)
             elif not isinstance(item, str | AwaitAnswer):
                 raise InvalidRequest(f"An input gave {type(item).__name__}. Give Audio or text.")
             if isinstance(item, AwaitAnswer) or not getattr(source, "live", False):

@@ -6,7 +6,8 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
 from stayline.sdk._channel import Channel
 
@@ -29,7 +30,7 @@ class _Pool(ThreadPoolExecutor):
         return done
 
 
-class _Loop:
+class _LoopThread:
     """An event loop on its own thread, with one channel."""
 
     def __init__(self, open_channel: Callable[[], Channel]) -> None:
@@ -74,16 +75,23 @@ class _Loop:
 class Backend:
     """On its own thread, an embedded engine's audio never waits for the user's code."""
 
-    def __init__(self, open_channel: Callable[[], Channel]) -> None:
+    def __init__(
+        self,
+        open_channel: Callable[[], Channel],
+        *,
+        url: str | None = None,
+        config: Path | None = None,
+    ) -> None:
+        self.url, self.config = url, config  # A server's address, or an embedded engine's file.
         self._open_channel = open_channel
         self._lock = threading.Lock()
-        self._running: _Loop | None = None
+        self._running: _LoopThread | None = None
         self._users = 0
 
     async def call(self, ask: Callable[[Channel], Awaitable[T]]) -> T:
         """Uses the channel, from any event loop."""
 
-        async def on_its_loop(running: _Loop) -> T:
+        async def on_its_loop(running: _LoopThread) -> T:
             return await ask(running.channel)
 
         async with self.held():
@@ -125,14 +133,14 @@ class Backend:
         if running := self._running:
             running.stop_and_wait()
 
-    def _acquire(self) -> _Loop:
+    def _acquire(self) -> _LoopThread:
         with self._lock:
             if not self._running or self._running.finished.done():
-                self._running = _Loop(self._open_channel)
+                self._running = _LoopThread(self._open_channel)
             self._users += 1
             return self._running
 
-    def _release(self) -> _Loop | None:
+    def _release(self) -> _LoopThread | None:
         """Returns the loop that this has told to stop, if it was the last user."""
         with self._lock:
             self._users -= 1
@@ -147,6 +155,7 @@ class SameLoop(Backend):
     """For code that already runs beside its channel, as an app does in the server."""
 
     def __init__(self, channel: Channel) -> None:
+        super().__init__(lambda: channel)
         self._channel, self._loop = channel, asyncio.get_running_loop()
 
     async def call(self, ask: Callable[[Channel], Awaitable[T]]) -> T:
@@ -166,8 +175,17 @@ class SameLoop(Backend):
         yield self._loop
 
 
+class OnBackend(Protocol):
+    _backend: Backend
+
+
+def backend_of(public: OnBackend) -> Backend:
+    """Objects that users hold keep it private, so that it is no part of the public surface."""
+    return public._backend  # noqa: SLF001
+
+
 def block_on(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
-    if asyncio._get_running_loop() is loop:
+    if asyncio._get_running_loop() is loop:  # noqa: SLF001
         work.close()
         raise RuntimeError(
             "A sync Stayline call cannot be made from an async tool or handler. "

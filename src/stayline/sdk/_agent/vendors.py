@@ -1,6 +1,6 @@
 """Typed settings for the providers that ship. A misspelt option fails as the object is made."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field, JsonValue, field_validator
 
@@ -28,16 +28,6 @@ class VendorSettings(Input):
         def __init__(self, /, **settings: Any) -> None:
             with checked(type(self).__name__):
                 super().__init__(**settings)
-
-    def _spec(self) -> ProviderSpec:
-        given = {name: getattr(self, name) for name in self.model_fields_set}
-        for name in ("system_messages", *_AGENT_SETTINGS):
-            given.pop(name, None)
-        if key := given.pop("key", None):
-            given["api_key"] = key
-        return ProviderSpec(
-            provider=self._vendor, **{k: v for k, v in given.items() if v is not None}
-        )
 
 
 class _Hosted(VendorSettings):
@@ -76,13 +66,26 @@ class LlmSettings(VendorSettings):
         instructions_from(messages or [])
         return messages
 
-    def _split(self) -> tuple[Self, dict[str, Any]]:
-        """The provider alone, and the agent's settings that were given on it."""
-        settings = {theirs: getattr(self, ours) for ours, theirs in _AGENT_SETTINGS.items()}
-        if self.system_messages:
-            settings["instructions"] = instructions_from(self.system_messages)
-        bare = self.model_copy(update=dict.fromkeys(("system_messages", *_AGENT_SETTINGS)))
-        return bare, {name: value for name, value in settings.items() if value is not None}
+
+def provider_spec(settings: VendorSettings) -> ProviderSpec:
+    given = {name: getattr(settings, name) for name in settings.model_fields_set}
+    for name in ("system_messages", *_AGENT_SETTINGS):
+        given.pop(name, None)
+    if key := given.pop("key", None):
+        given["api_key"] = key
+    return ProviderSpec(
+        provider=settings._vendor,  # noqa: SLF001
+        **{k: v for k, v in given.items() if v is not None},
+    )
+
+
+def split_settings(llm: LlmSettings) -> tuple[LlmSettings, dict[str, Any]]:
+    """The provider alone, and the agent's settings that were given on it."""
+    settings = {theirs: getattr(llm, ours) for ours, theirs in _AGENT_SETTINGS.items()}
+    if llm.system_messages:
+        settings["instructions"] = instructions_from(llm.system_messages)
+    bare = llm.model_copy(update=dict.fromkeys(("system_messages", *_AGENT_SETTINGS)))
+    return bare, {name: value for name, value in settings.items() if value is not None}
 
 
 class LocalSTT(SttSettings, options.LocalListenOptions):

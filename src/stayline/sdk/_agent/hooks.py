@@ -53,12 +53,6 @@ class HookRegistry:
             )
         self._callbacks.append((event_type, callback))
 
-    def _matching(self, event: object) -> list[Callable[[Any], object]]:
-        return [callback for kind, callback in self._callbacks if isinstance(event, kind)]
-
-    def _observes(self) -> bool:
-        return any(kind is not IncomingCall for kind, _ in self._callbacks)
-
 
 class HookProvider(Protocol):
     def register_hooks(self, registry: HookRegistry) -> None: ...
@@ -83,23 +77,38 @@ async def notify(
             log.exception("The event handler %r raised", callback)
 
 
-async def admit(hooks: HookRegistry, spec: SessionSpec, *, threaded: bool) -> SessionSpec:
-    """The spec as the `IncomingCall` hooks leave it."""
-    named = spec.agent.extends or "default"
-    call = IncomingCall(
-        named, spec.name, spec.channel, dict(spec.labels), dict(spec.variables), dict(spec.metadata)
-    )
-    call.phone = spec.phone
-    if not (callbacks := hooks._matching(call)):
-        return spec
-    for callback in callbacks:
-        await invoke(callback, call, threaded=threaded)
-    with checked("IncomingCall"):
-        agent = spec.agent
-        if call.agent != named:
-            mode = agent.model_dump(include={"text_only"}, exclude_unset=True)
-            agent = AgentSpec(extends=call.agent, **mode)
-        given = {name: getattr(spec, name) for name in spec.model_fields_set}
-        return SessionSpec.model_validate(
-            {**given, **vars(call), "agent": agent, "phone": spec.phone}
+class Hooks(HookRegistry):
+    """The registry, with what only the SDK asks of it."""
+
+    @property
+    def observe_events(self) -> bool:
+        return any(kind is not IncomingCall for kind, _ in self._callbacks)
+
+    def matching(self, event: object) -> list[Callable[[Any], object]]:
+        return [callback for kind, callback in self._callbacks if isinstance(event, kind)]
+
+    async def admit(self, spec: SessionSpec, *, threaded: bool) -> SessionSpec:
+        """The spec as the `IncomingCall` hooks leave it."""
+        named = spec.agent.extends or "default"
+        call = IncomingCall(
+            named,
+            spec.name,
+            spec.channel,
+            dict(spec.labels),
+            dict(spec.variables),
+            dict(spec.metadata),
         )
+        call.phone = spec.phone
+        if not (callbacks := self.matching(call)):
+            return spec
+        for callback in callbacks:
+            await invoke(callback, call, threaded=threaded)
+        with checked("IncomingCall"):
+            agent = spec.agent
+            if call.agent != named:
+                mode = agent.model_dump(include={"text_only"}, exclude_unset=True)
+                agent = AgentSpec(extends=call.agent, **mode)
+            given = {name: getattr(spec, name) for name in spec.model_fields_set}
+            return SessionSpec.model_validate(
+                {**given, **vars(call), "agent": agent, "phone": spec.phone}
+            )

@@ -1,24 +1,16 @@
-"""The keywords that agents and sessions take, and how they become specs and commands."""
+"""The keywords that agents and sessions take."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from stayline.protocol import commands
-from stayline.protocol.base import did_you_mean
-from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.llm_settings import instructions_from, options_from
 from stayline.protocol.phone import Destination, Keypad
 from stayline.protocol.specs import McpServer, ToolSpec
 from stayline.protocol.turns import Filler, Reminder, TurnSettings
 from stayline.protocol.views import Message
 from stayline.protocol.workspace import Workspace
-from stayline.sdk._stages import Llm, Model, Stt, Tts
-
-if TYPE_CHECKING:
-    from stayline.sdk._agent import Agent
-    from stayline.sdk._hooks import HookProvider
-
-_LLM_PROPERTIES = {"system_messages", "params"}
+from stayline.sdk._agent.hooks import HookProvider
+from stayline.sdk._agent.stages import Llm, Model, Stt, Tts
 
 AnyTool = Callable[..., object] | ToolSpec
 
@@ -45,7 +37,7 @@ class Settings(TypedDict, total=False):
     require_approval: Sequence[str]
     approval_timeout: float
     keyterms: Sequence[str]
-    hooks: Sequence["HookProvider"]
+    hooks: Sequence[HookProvider]
     workspace: bool | Workspace | Mapping[str, Any]
     stt: Stt | Sequence[Stt]
     llm: Llm | Sequence[Llm]
@@ -85,31 +77,3 @@ class ThinkOptions(TypedDict, total=False):
     on_thinking: commands.WhenBusy
     on_speaking: commands.WhenBusy
     metadata: Mapping[str, Any]
-
-
-def refuse_unknown(subject: str, given: Mapping[str, Any], known: type) -> None:
-    for name in given:
-        if name not in known.__annotations__:
-            hint = did_you_mean(name, known.__annotations__)
-            raise InvalidRequest(f"{subject} has no option '{name}'. {hint}")
-
-
-def update_for(agent: "Agent", changes: dict[str, Any]) -> tuple[commands.Update, "Agent"]:
-    """The command that makes these changes, and the agent as it will then be."""
-    refuse_unknown("update", changes, Changes)
-    labels, options = changes.pop("labels", None), {}
-    if isinstance(llm := changes.get("llm"), Mapping) and "provider" not in llm:
-        del changes["llm"]
-        for name in llm.keys() - _LLM_PROPERTIES:
-            raise InvalidRequest(
-                f"llm has no option '{name}'. {did_you_mean(name, _LLM_PROPERTIES)}"
-            )
-        if llm.get("system_messages") is not None:
-            changes["instructions"] = instructions_from(llm["system_messages"])
-        if llm.get("params") is not None:
-            options["think"] = options_from(llm["params"])
-    change = type(agent)(**changes)._spec if changes else None
-    command = commands.Update.model_validate(
-        {"agent": change, "options": options, "labels": labels}
-    )
-    return command, agent._with(changes)

@@ -5,9 +5,8 @@ import inspect
 import traceback
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial, update_wrapper
-from typing import TYPE_CHECKING, Annotated, Any, Generic, ParamSpec, TypeVar, overload
+from typing import Annotated, Any, Generic, ParamSpec, TypeVar, overload
 
 import docstring_parser
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
@@ -15,25 +14,12 @@ from pydantic_core import to_json
 
 from stayline.protocol.base import did_you_mean, explain
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.phone import PhoneInfo
 from stayline.protocol.schemas import untitled_schema
 from stayline.protocol.specs import ToolSpec
 from stayline.protocol.tool_results import FAILED, cut
-from stayline.sdk._hooks import log
+from stayline.sdk._agent.hooks import log
 from stayline.text.cards import card_spans
 from stayline.tools.threads import in_thread
-
-if TYPE_CHECKING:
-    import typing_extensions
-
-    from stayline.sdk._session import AsyncAgentSession
-    from stayline.sdk._sync import AgentSession
-
-    Session = typing_extensions.TypeVar(
-        "Session", bound=AsyncAgentSession | AgentSession, default=AsyncAgentSession, covariant=True
-    )
-else:
-    Session = TypeVar("Session", covariant=True)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -43,38 +29,26 @@ class ToolError(Exception):
     """Raise this in a tool to tell the model what went wrong. It sees no other exception's text."""
 
 
-@dataclass(frozen=True, slots=True)
-class ToolContext(Generic[Session]):
-    """Given to a tool that has a parameter of this type. The model never sees it.
+class Injected:
+    """A parameter of this type is filled in by the session, and hidden from the model."""
 
-    A sync tool gets the sync session. For a type checker, write `ToolContext[AgentSession]` there.
-    """
-
-    session: Session
-    metadata: Mapping[str, Any]
-    idempotency_key: str
-    """Unique to this call. Pass it to the service that the tool changes."""
-    workspace: Session | None = None
-    """The same object, with its `fs`, `command` and so on, if it has a workspace. Else None."""
-    phone: PhoneInfo | None = None
-    """On a phone call: its `caller_number`, `own_number` and `direction`."""
+    __slots__ = ()
 
 
-class Tool(Generic[P, R]):
-    """A function with a schema. Calling it calls the function."""
+class ToolFunction:
+    """A function's schema, and how a model's call runs it."""
 
     def __init__(
         self,
-        function: Callable[P, R],
+        function: Callable[..., Any],
         name: str | None = None,
         description: str | None = None,
         timeout: float = 30,
         approval: bool = False,
         sensitive: Sequence[str] = (),
     ) -> None:
-        update_wrapper(self, function)
-        self._function, self._given = function, (name, description, timeout, approval, sensitive)
-        self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        self._function = function
+        self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         name = name or getattr(function, "__name__", "")
         doc = docstring_parser.parse(inspect.getdoc(function) or "")
         try:
@@ -97,20 +71,10 @@ class Tool(Generic[P, R]):
                 "Use named parameters of JSON types, dataclasses or pydantic models."
             ) from None
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self._function(*args, **kwargs)
-
-    def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
-        """As a method, it is bound to its object."""
-        return self if instance is None else Tool(self._function.__get__(instance), *self._given)
-
-    def __repr__(self) -> str:
-        return f"Tool({self.spec.name})"
-
-    async def _run(
+    async def run(
         self,
         arguments: Mapping[str, Any],
-        context: ToolContext[Any],
+        context: Injected,
         *,
         session_id: str = "",
         discreet: bool = False,
@@ -121,7 +85,7 @@ class Tool(Generic[P, R]):
             return f"There is no argument '{unknown[0]}'. {did_you_mean(unknown[0], known)}", True
         try:
             call = self._call_with(arguments, context)
-            result: Any = call() if self._is_async else await in_thread(call)
+            result: Any = call() if self.is_async else await in_thread(call)
             return _as_text(await result if inspect.isawaitable(result) else result), False
         except ToolError as error:
             return _as_text(str(error)), True
@@ -131,14 +95,13 @@ class Tool(Generic[P, R]):
             self._log(error, session_id, discreet=discreet or bool(self.spec.sensitive))
             return FAILED, True
 
-    def _call_with(self, arguments: Mapping[str, Any], context: ToolContext[Any]) -> partial[Any]:
+    def _call_with(self, arguments: Mapping[str, Any], context: Injected) -> partial[Any]:
         try:
             checked = self._arguments.model_validate(arguments)
         except ValidationError as error:
             raise ToolError(f"Bad arguments: {explain(error)}") from None
         given = {name: getattr(checked, field) for field, name in self._names.items()}
-        function: Callable[..., Any] = self._function
-        return partial(function, **given, **dict.fromkeys(self._contexts, context))
+        return partial(self._function, **given, **dict.fromkeys(self._contexts, context))
 
     def _log(self, error: BaseException, session_id: str, *, discreet: bool) -> None:
         what = f"The tool {self.spec.name} raised {type(error).__name__} session={session_id}"
@@ -170,9 +133,45 @@ class Tool(Generic[P, R]):
         return untitled_schema(self._arguments)
 
 
+class Tool(Generic[P, R]):
+    """A function with a schema. Calling it calls the function."""
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        name: str | None = None,
+        description: str | None = None,
+        timeout: float = 30,
+        approval: bool = False,
+        sensitive: Sequence[str] = (),
+    ) -> None:
+        update_wrapper(self, function)
+        self._function, self._given = function, (name, description, timeout, approval, sensitive)
+        self._runnable = ToolFunction(function, *self._given)
+        self.spec = self._runnable.spec
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
+        """As a method, it is bound to its object."""
+        return self if instance is None else Tool(self._function.__get__(instance), *self._given)
+
+    def __repr__(self) -> str:
+        return f"Tool({self.spec.name})"
+
+
+def runnable(given: object) -> ToolFunction:
+    if isinstance(given, Tool):
+        return given._runnable  # noqa: SLF001
+    if not callable(given):
+        raise InvalidRequest(f"{given!r} is not a tool. Give a function, or a ToolSpec.")
+    return ToolFunction(given)
+
+
 def _is_context(hint: object) -> bool:
-    kinds = (hint, *typing.get_args(hint))  # It may be optional.
-    return any(ToolContext in (kind, typing.get_origin(kind)) for kind in kinds)
+    kinds = [typing.get_origin(kind) or kind for kind in (hint, *typing.get_args(hint))]
+    return any(Injected in getattr(kind, "__mro__", ()) for kind in kinds)  # It may be optional.
 
 
 def _as_text(result: object) -> str:

@@ -7,12 +7,14 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.protocol.specs import ProviderSpec, Role
 from stayline.sdk import _objects
-from stayline.sdk._vendors import (
+from stayline.sdk._agent.vendors import (
     LlmSettings,
     ModelSettings,
     SttSettings,
     TtsSettings,
     VendorSettings,
+    provider_spec,
+    split_settings,
 )
 
 if TYPE_CHECKING:
@@ -56,7 +58,7 @@ def stage_specs(keyword: str, stage: object) -> list[ProviderSpec]:
     (ours, method), specs = _SERVED_BY[keyword], []
     for provider in stage if isinstance(stage, list | tuple) else [stage]:
         if isinstance(provider, ours):
-            specs.append(provider._spec())
+            specs.append(provider_spec(provider))
         elif isinstance(provider, str | Mapping):
             given = {"provider": provider} if isinstance(provider, str) else dict(provider)
             specs.append(ProviderSpec.model_validate(given))
@@ -76,5 +78,5 @@ def without_agent_settings(llm: object) -> dict[str, Any]:
     first, *rest = llm if llm and isinstance(llm, list | tuple) else [llm]
     if not isinstance(first, LlmSettings):
         return {}
-    bare, settings = first._split()
+    bare, settings = split_settings(first)
     return {"llm": [bare, *rest], **settings}

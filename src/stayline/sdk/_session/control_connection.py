@@ -1,32 +1,37 @@
-"""A session object's live tie to its session: reads events, runs tools, and calls handlers."""
+"""A controller's connection to a session: sends commands, reads events and runs tools."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 from stayline.protocol import commands, events
-from stayline.protocol.errors import StaylineError, Unavailable, WrongState
-from stayline.sdk._backend import Backend
+from stayline.protocol.errors import StaylineError, Unavailable, WrongState, error_from
+from stayline.sdk._agent.hooks import log
 from stayline.sdk._channel import Inbox
-from stayline.sdk._control import Control
-from stayline.sdk._hooks import log
-from stayline.sdk._listeners import Listeners, is_news
+from stayline.sdk._channel.loop_thread import Backend
+from stayline.sdk._session.event_dispatch import EventDispatcher, is_news
+from stayline.sdk._session.results import AsyncReplyHandle, Reply
 
 _RETRY_PAUSES_S = (0, 0.5, 1, 2, 4, 8)
+_ANSWER_S = 800  # Starting a session may take two minutes, and its contexts ten more.
 _LAST_EVENTS_S = 5
 _HANDLER_S = 30  # How long any one handler may take once the session has ended.
+
 
 RunTool = Callable[[events.ToolCallRequested], Awaitable[commands.ToolResult]]
 
 
 class Owner(Protocol):
-    def attached(self, attachment: "Attachment", ready: events.Ready) -> None: ...
+    run_tool: RunTool
+
+    def attached(self, connection: "ControlConnection", ready: events.Ready) -> None: ...
     def saw(self, event: events.Event, *, replayed: bool) -> None: ...
     def detached(self, lost: StaylineError | None, *, ended: bool) -> None: ...
 
 
-class Attachment:
+class ControlConnection:
     """One task owns all of it, so when that task ends nothing is left behind."""
 
     def __init__(
@@ -34,12 +39,15 @@ class Attachment:
         backend: Backend,
         session_id: str,
         owner: Owner,
-        listeners: Listeners,
-        run_tool: RunTool,
+        dispatcher: EventDispatcher,
     ) -> None:
         self._backend, self._session_id = backend, session_id
-        self._owner, self._listeners, self._run_tool = owner, listeners, run_tool
+        self._owner, self._dispatcher = owner, dispatcher
         self._tools: set[asyncio.Task[None]] = set()
+        self._acks: dict[str, asyncio.Future[None]] = {}
+        self._replies: dict[str, Future[Reply]] = {}
+        self._in_flight = asyncio.Semaphore(32)  # The server allows only so many commands.
+        self._lost: StaylineError | None = None
         self._leaving = self._ended = False
 
     async def open(self, hello: commands.Hello) -> events.Ready:
@@ -52,17 +60,42 @@ class Attachment:
             await asyncio.wait([self.task])
             raise
 
+    async def send(self, command: commands.Command) -> None:
+        """Returns when the command is acknowledged, which is after the events that it caused."""
+        async with self._in_flight:
+            if self._lost:
+                raise self._lost
+            self._acks[command.id] = asyncio.get_running_loop().create_future()
+            self.link.send(command)
+            try:
+                async with asyncio.timeout(_ANSWER_S):
+                    await self._acks[command.id]
+            except TimeoutError:
+                raise Unavailable(f"The server did not answer {command.type}.") from None
+            finally:
+                del self._acks[command.id]
+
+    async def request(self, command: commands.Say | commands.Think) -> AsyncReplyHandle:
+        outcome = self._replies[command.id] = Future[Reply]()
+        outcome.set_running_or_notify_cancel()  # So one waiter's time-out does not cancel it.
+        try:
+            await self.send(command)
+        except BaseException:
+            self._replies.pop(command.id, None)
+            raise
+        return AsyncReplyHandle(command.id, outcome)
+
     async def close(self) -> None:
         """Lets go of the session, and waits for that unless called by a tool or handler."""
         self._leaving = True
-        self._listeners.let_through()
-        self.control.link.close()
-        if not self._listeners.calling:
+        self._dispatcher.let_through()
+        self.link.close()
+        if not self._dispatcher.calling:
             await asyncio.wait([self.task])
 
     async def wait_closed(self) -> None:
         """After a stop, waits for the last events to arrive and be handled."""
-        self._listeners.let_through()
+        self._dispatcher.let_through()
         await asyncio.wait([self.task], timeout=_LAST_EVENTS_S)
         await self.close()
 
@@ -70,22 +103,23 @@ class Attachment:
         inbox = Inbox()
         async with self._backend.held():
             try:
-                link = await self._backend.call(lambda c: c.connect(self._session_id, hello, inbox))
-                self.control = Control(link)
+                self.link = await self._backend.call(
+                    lambda c: c.connect(self._session_id, hello, inbox)
+                )
                 ready = await inbox.ready()
             except StaylineError as error:
                 opened.set_exception(error)
                 return
-            handlers = self._listeners.start()
+            handlers = self._dispatcher.start()
             lost: StaylineError | None = None
             try:
                 self._owner.attached(self, ready)
                 opened.set_result(ready)
                 lost = await self._read(inbox, ready.last_seq)
             finally:
-                self.control.close(lost or WrongState("The session has stopped, or was detached."))
+                self._fail_waiting(lost or WrongState("The session has stopped, or was detached."))
                 self._owner.detached(lost, ended=self._ended)
-                self._listeners.finish()
+                self._dispatcher.finish()
                 await self._wind_down(handlers, lost=lost is not None)
 
     async def _read(self, inbox: Inbox, replayed_upto: int) -> StaylineError | None:
@@ -102,16 +136,46 @@ class Attachment:
             elif is_news(event):
                 replayed = isinstance(event, events.DurableEvent) and event.seq <= replayed_upto
                 self._owner.saw(event, replayed=replayed)
-            self.control.notice(event)
+            self._settle(event)
         if self._leaving:
             return None
         return Unavailable("The connection to the session was lost. Call start() to go on with it.")
 
+    def _settle(self, event: events.Event) -> None:
+        """Gives an answer to the command that waits for it."""
+        match event:
+            case events.Ack() | events.Rejected():
+                if (waiting := self._acks.get(event.id or "")) and not waiting.done():
+                    if isinstance(event, events.Ack):
+                        waiting.set_result(None)
+                    else:
+                        waiting.set_exception(error_from(event.code, event.message))
+            case events.TurnEnded():
+                reply = Reply(event.text, event.outcome, event.reason, event.turn, event.latency_ms)
+                for command_id in event.commands:
+                    self._finish(command_id, reply)
+            case events.RequestDropped():
+                self._finish(event.command, Reply("", "dropped", event.reason))
+
+    def _finish(self, command_id: str, reply: Reply) -> None:
+        if waiting := self._replies.pop(command_id, None):
+            waiting.set_result(reply)
+
+    def _fail_waiting(self, error: StaylineError) -> None:
+        self._lost = error
+        self.link.close()
+        futures: list[Any] = [*self._acks.values(), *self._replies.values()]
+        for waiting in futures:
+            if not waiting.done():
+                waiting.set_exception(error)
+        self._replies.clear()
+
     async def _answer(self, call: events.ToolCallRequested) -> None:
-        self._listeners.enter()
-        result = await self._run_tool(call)
+        self._dispatcher.enter()
+        with self._dispatcher.user_code():
+            result = await self._owner.run_tool(call)
         with suppress(StaylineError):
-            await self.control.send(result)
+            await self.send(result)
             return
         # The result matters even if the link has been lost meanwhile.
         for pause_s in _RETRY_PAUSES_S:
@@ -131,8 +195,8 @@ class Attachment:
             if lost and self._tools:
                 await asyncio.wait(self._tools)
             handled = -1
-            while not handlers.done() and handled < self._listeners.handled:
-                handled = self._listeners.handled
+            while not handlers.done() and handled < self._dispatcher.handled:
+                handled = self._dispatcher.handled
                 await asyncio.wait([handlers], timeout=_HANDLER_S)
             if not handlers.done():
                 log.warning("An event handler is stuck, so the session's last events were dropped")

@@ -1,4 +1,4 @@
-"""The providers of a call on virtual time: our ears and voice, around the agent's own mind."""
+"""The providers of a call on virtual time: fake STT and TTS around the agent's own LLM."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -13,7 +13,7 @@ from stayline.protocol.specs import CASCADE, AgentSpec, Role
 from stayline.providers._interfaces.stages import Think
 from stayline.providers._registry.catalog import Catalog, ProviderEntry
 from stayline.providers._shared.adapter import Adapter, Download
-from stayline.sdk._stages import stage_specs
+from stayline.sdk._agent.stages import stage_specs
 from stayline.testing._rehearsal.clock import VirtualLoop
 from stayline.testing._rehearsal.speech import WORD_MS, Babbler
 from stayline.testing._scripted import ScriptedSpeak
@@ -25,7 +25,7 @@ _NEEDS_SPEECH = (
 )
 
 
-class Understudies(Catalog):
+class FakeProviders(Catalog):
     """The swap is made here, so it also holds for presets, named agents and updates in mid-call."""
 
     def __init__(self, config: Config, outbound: Outbound, loop: VirtualLoop) -> None:

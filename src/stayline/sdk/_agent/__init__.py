@@ -1,0 +1,1 @@
+"""An agent's definition: its settings, providers, tools and hooks. It knows no session."""

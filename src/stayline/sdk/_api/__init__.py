@@ -1,0 +1,1 @@
+"""What a program starts from: an agent, and a client with its sessions and phone calls."""
