@@ -4,20 +4,22 @@ import asyncio
 import math
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 import looptime
 import numpy as np
 
-from bench.turns import sounds
+from bench.turns import models, sounds
 from bench.turns.corpus import Clip
+from bench.turns.lines import Line
 from bench.turns.sounds import RATE, SPEECH_DB, Samples
 from stayline.audio import silero
-from stayline.audio.convert import convert
 from stayline.audio.pcm import Audio
 from stayline.config.settings import Config
 from stayline.engine.engine import Engine
+from stayline.engine.media.turn_scorer import TurnScorer
 from stayline.protocol import commands
-from stayline.protocol.specs import AudioFormat, SessionSpec
+from stayline.protocol.specs import SessionSpec
 from stayline.protocol.turns import TurnSettings
 from stayline.providers import Listen, Speak
 from stayline.sdk._channel.embedded import EmbeddedChannel
@@ -26,25 +28,8 @@ from stayline.store.sqlite import SqliteStore
 from stayline.testing import ScriptedSpeak, ScriptedThink, SimulatedCaller
 
 FRAME_MS = 20
-_OFFSET_MS = 10  # Frames fall between the engine's ticks, so that no run turns on a tie.
+OFFSET_MS = 10  # Frames fall between the engine's ticks, so that no run turns on a tie.
 _stages: dict[str, object] = {}
-
-
-@dataclass(frozen=True)
-class Line:
-    name: str
-    format: AudioFormat
-    snr_db: int
-
-    def carry(self, samples: Samples, level_db: float) -> Samples:
-        rate = self.format.sample_rate
-        if rate != RATE:
-            samples = sounds.telephone_band(samples)
-        return Audio.from_floats(sounds.at_level(samples, level_db), RATE).resampled(rate).floats()
-
-
-CLEAN = Line("clean", AudioFormat(), 60)
-NOISY = Line("noisy", AudioFormat(encoding="mulaw", sample_rate=8_000), 15)
 
 
 @dataclass(frozen=True)
@@ -58,10 +43,24 @@ class Scene:
     start_ms: int = 0
     reply: Clip | None = None
     reverberation_s: float | None = None  # With None, there is no echo.
+    question: str | None = None  # The agent asks it first, too quickly to overlap the sound.
+    recording: Samples | None = field(default=None, repr=False)  # The sound, in its own room.
 
     @property
     def end_ms(self) -> int:
         return self.start_ms + (self.sound.duration_ms if self.sound else 0)
+
+    def microphone(self) -> Samples:
+        """What it picks up apart from echo, at the line's rate."""
+        line, random = self.line, np.random.default_rng(self.seed)
+        if self.recording is not None:
+            return line.carry(self.recording)
+        level_db = SPEECH_DB + random.uniform(-4, 4) * bool(self.sound)
+        noise = sounds.pink_noise((self.length_ms + 1_000) * RATE // 1000, random)
+        room = line.carry(noise, level_db - line.snr_db)
+        if self.sound:
+            _mix(room, line.carry(self.sound.samples, level_db), self.start_ms, line)
+        return room
 
 
 @dataclass
@@ -72,16 +71,30 @@ class Record:
     reply_cut_ms: int | None = None
     playing: list[bool] = field(default_factory=lambda: [False])  # The speaker, frame by frame.
     transcripts: list[tuple[int, str]] = field(default_factory=list)
+    recognised_ms: list[int] = field(default_factory=list)  # How much audio each request had.
+    scores: list[tuple[int, float]] = field(default_factory=list)  # Smart Turn's, and when.
 
     @property
     def now_ms(self) -> int:
         return (len(self.playing) - 1) * FRAME_MS
 
 
-def play(scene: Scene, listen: Listen, settings: TurnSettings) -> Record:
+def play(scene: Scene, listen: Listen, settings: TurnSettings, listen_ms: int = 0) -> Record:
+    """Each recognition takes `listen_ms`."""
     silero.load()
-    with asyncio.Runner(loop_factory=lambda: looptime.new_event_loop(noop_cycles=0)) as runner:
-        return runner.run(_call(scene, listen, settings))
+    record = Record()
+
+    async def score(_: TurnScorer, pcm: bytes, sample_rate: int = RATE) -> float:
+        record.scores.append((record.now_ms, chance := models.smart_turn(Audio(pcm, sample_rate))))
+        await asyncio.sleep(models.SMART_TURN_MS / 1000)
+        return chance
+
+    with (
+        patch.multiple(TurnScorer, score=score, prepare=lambda _: None),
+        asyncio.Runner(loop_factory=lambda: looptime.new_event_loop(noop_cycles=0)) as runner,
+    ):
+        runner.run(_call(scene, _Noted(listen, record, listen_ms), settings, record))
+    return record
 
 
 def stage(role: str) -> object:
@@ -89,21 +102,21 @@ def stage(role: str) -> object:
     return _stages[role]
 
 
-async def _call(scene: Scene, listen: Listen, settings: TurnSettings) -> Record:
-    record, database = Record(), Database(None)
+async def _call(scene: Scene, listen: Listen, settings: TurnSettings, record: Record) -> None:
+    database = Database(None)
     engine = Engine(Config(), SqliteStore(database), b"a secret for benchmarks only")
     channel = EmbeddedChannel(engine)
     _stages.update(
-        listen=_Noted(listen, record),
+        listen=listen,
         think=ScriptedThink(default="Let me look into that for you."),
-        speak=_Recital(scene.reply) if scene.reply else ScriptedSpeak(),
+        speak=_Recital(scene.reply) if scene.reply else _Voice(scene.question),
     )
     agent = {role: {"provider": f"{__name__}:stage", "role": role} for role in _stages}
     session = await channel.create(SessionSpec(agent=agent | {"turn": settings}))
     await channel.execute(session.id, commands.Start())
     async with _Caller(channel, session.id, scene, record) as caller:
-        if scene.reply:
-            await channel.execute(session.id, commands.Say(text=scene.reply.text))
+        if opening := scene.reply.text if scene.reply else scene.question:
+            await channel.execute(session.id, commands.Say(text=opening))
         await caller.until(lambda: record.now_ms >= scene.end_ms)
         earlier = len(caller.seen("turn.started")) if scene.sound else math.inf
         await caller.until(
@@ -114,7 +127,7 @@ async def _call(scene: Scene, listen: Listen, settings: TurnSettings) -> Record:
     await engine.close(stop_sessions=False)
     database.close()
 
-    zero_ms = next(e.at_ms for e in events if e.type == "caller.joined") + _OFFSET_MS
+    zero_ms = next(e.at_ms for e in events if e.type == "caller.joined") + OFFSET_MS
     for event in events:
         if event.type in ("error", "warning"):
             raise RuntimeError(f"The call went wrong, so it cannot be scored: {event.message}")
@@ -122,17 +135,29 @@ async def _call(scene: Scene, listen: Listen, settings: TurnSettings) -> Record:
             record.turns_ms.append(event.at_ms - zero_ms)
         elif event.type == "turn.ended" and event.turn == 1 and event.outcome == "interrupted":
             record.reply_cut_ms = event.at_ms - zero_ms
-    return record
 
 
 class _Noted(Listen):
-    def __init__(self, listen: Listen, record: Record) -> None:
-        self._listen, self._record = listen, record
+    def __init__(self, listen: Listen, record: Record, takes_ms: int) -> None:
+        self._listen, self._record, self._takes_ms = listen, record, takes_ms
 
     async def transcribe(self, audio: Audio, language: str) -> str:
+        self._record.recognised_ms.append(audio.duration_ms)
+        await asyncio.sleep(self._takes_ms / 1000)
         text = await self._listen.transcribe(audio, language)
         self._record.transcripts.append((self._record.now_ms, text))
         return text
+
+
+class _Voice(ScriptedSpeak):
+    """The question takes next to no time, so a scene's audio is the same with it as without."""
+
+    def __init__(self, question: str | None) -> None:
+        super().__init__()
+        self._question, self._quick = question or "", ScriptedSpeak(word_ms=10)
+
+    def speak(self, text: str, language: str) -> AsyncGenerator[Audio, None]:
+        return (self._quick if text.strip() in self._question else super()).speak(text, language)
 
 
 class _Recital(Speak):
@@ -153,21 +178,15 @@ class _Caller(SimulatedCaller):
 
     def __init__(self, channel: EmbeddedChannel, session: str, scene: Scene, record: Record):
         super().__init__(channel, session, audio=scene.line.format)
-        line, random = scene.line, np.random.default_rng(scene.seed)
-        self._record, self._rate = record, line.format.sample_rate
-        self._linear = AudioFormat(sample_rate=self._rate)
-        level_db = SPEECH_DB + random.uniform(-4, 4) * bool(scene.sound)
-        noise = sounds.pink_noise((scene.length_ms + 1_000) * RATE // 1000, random)
-        self._room = line.carry(noise, level_db - line.snr_db)
-        if scene.sound:
-            self._mix(line.carry(scene.sound.samples, level_db), scene.start_ms)
-        self._echo = None
+        self._record, self._line, self._room = record, scene.line, scene.microphone()
+        self._rate, self._echo = scene.line.format.sample_rate, None
         if scene.reverberation_s is not None:
+            random = np.random.default_rng([scene.seed, 1])
             self._echo = sounds.echo_path(self._rate, scene.reverberation_s, random)
         self._pick_up(0)
 
     async def _run_devices(self) -> None:
-        await asyncio.sleep(_OFFSET_MS / 1000)
+        await asyncio.sleep(OFFSET_MS / 1000)
         await super()._run_devices()
 
     def _play(self, duration_ms: int) -> None:
@@ -176,15 +195,15 @@ class _Caller(SimulatedCaller):
         played = bytes(self._played[before:])
         self._record.playing.append(bool(played))
         if played and self._echo is not None:
-            speaker = Audio(convert(played, self._format, self._linear), self._rate).floats()
-            self._mix(np.convolve(speaker, self._echo), now_ms)
+            speaker = self._line.decode(played).floats()
+            _mix(self._room, np.convolve(speaker, self._echo), now_ms, self._line)
         self._pick_up(now_ms)
-
-    def _mix(self, samples: Samples, at_ms: int) -> None:
-        span = self._room[at_ms * self._rate // 1000 :][: len(samples)]
-        span += samples[: len(span)]
 
     def _pick_up(self, at_ms: int) -> None:
         frame = self._room[at_ms * self._rate // 1000 :][: FRAME_MS * self._rate // 1000]
-        pcm = Audio.from_floats(frame, self._rate).pcm
-        self._to_say += convert(pcm, self._linear, self._format)
+        self._to_say += self._line.encode(frame)
+
+
+def _mix(room: Samples, samples: Samples, at_ms: int, line: Line) -> None:
+    span = room[at_ms * line.format.sample_rate // 1000 :][: len(samples)]
+    span += samples[: len(span)]

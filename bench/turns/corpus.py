@@ -13,14 +13,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from bench.turns import sounds
+from bench.turns.cache import CACHE
 from bench.turns.sounds import RATE, Samples
 from bench.turns.voice import Voice
 
-CACHE = platformdirs.user_cache_path("stayline", appauthor=False) / "bench-turns"
-SPLITS = ("tune", "held-out")
+SPLITS = ("tune", "test")
 PAUSES = {
     "function": "after a function word",
     "hesitation": "after a hesitation",
@@ -126,13 +125,13 @@ def speak(
     )
     samples, pauses = first, []
     for kind, part in zip(re.findall(r"<(\w+)>", text), rest, strict=True):
-        start_ms, length_ms = len(samples) * 1000 // RATE, _pause_ms(random)
+        start_ms, length_ms = len(samples) * 1000 // RATE, pause_ms(random)
         pauses.append(Pause(kind, start_ms, start_ms + length_ms))
         samples = np.concatenate([samples, sounds.silence(length_ms), part])
     return samples, tuple(pauses)
 
 
-def _pause_ms(random: np.random.Generator) -> int:
+def pause_ms(random: np.random.Generator) -> int:
     """Log-normal, as pauses in talk are, and the same for every kind."""
     while not 250 <= (length_ms := round(random.lognormal(np.log(620), 0.55))) <= 1_500:
         pass

@@ -1,15 +1,14 @@
 """How often a turn is ended in a pause, and how long a finished caller waits."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from math import inf, nan
+from statistics import fmean
 
-from bench.turns.call import Line, Record, Scene
+from bench.turns.call import Record, Scene
 from bench.turns.corpus import PAUSES, Clip, Pause
+from bench.turns.lines import Line
 from bench.turns.tables import percentile, share, table
-from stayline.audio.silero import WINDOW_MS
-from stayline.protocol.turns import TurnSettings
 
 _LEAD_MS, _TAIL_MS = 600, 3_000
 _SLOW_MS = 1_000
@@ -28,12 +27,16 @@ class Ending:
     def wait_ms(self) -> float:
         """Without end, if the last words were never answered."""
         waits = (at_ms - self.scene.end_ms for at_ms in self.record.turns_ms)
-        return next((wait for wait in waits if wait >= 0), float("inf"))
+        return next((wait for wait in waits if wait >= 0), inf)
+
+    @property
+    def answered(self) -> bool:
+        return self.wait_ms < inf
 
     def pauses(self) -> Iterator[tuple[Pause, int | None]]:
         """Each one, and how far into it a turn was committed, before the next pause or the end."""
         clip, start_ms = self.scene.sound, self.scene.start_ms
-        limits = [*(pause.start_ms for pause in clip.pauses[1:]), clip.duration_ms]
+        limits = [*(pause.start_ms for pause in clip.pauses), clip.duration_ms][1:]
         for pause, limit_ms in zip(clip.pauses, limits, strict=True):
             times = (at_ms - start_ms for at_ms in self.record.turns_ms)
             inside = (at_ms for at_ms in times if pause.start_ms <= at_ms < limit_ms)
@@ -51,21 +54,14 @@ def scenes(clips: Sequence[Clip], line: Line) -> list[Scene]:
     ]
 
 
-def median_wait(endings: Sequence[Ending]) -> float:
-    return percentile([ending.wait_ms for ending in endings], 50)
+def mean_wait(endings: Sequence[Ending]) -> float:
+    """Of those that were answered."""
+    return fmean([ending.wait_ms for ending in endings if ending.answered] or [nan])
 
 
-def matching_timer(
-    wait_ms: float, run: Callable[[TurnSettings], list[Ending]]
-) -> tuple[int, list[Ending]]:
-    """A plain timer whose median wait is this or up to a window more, and how it did."""
-    timed = cache(lambda windows: run(TurnSettings(adaptive=False, silence_ms=windows * WINDOW_MS)))
-    # The wait is the timer and the detector's own lag, so one run gives a close guess.
-    windows = round(wait_ms / WINDOW_MS) - 2
-    windows += math.ceil((wait_ms - median_wait(timed(windows))) / WINDOW_MS)
-    while median_wait(timed(windows)) < wait_ms:
-        windows += 1
-    return windows * WINDOW_MS, timed(windows)
+def cut_offs(endings: Sequence[Ending]) -> int:
+    """Each time that a turn was ended before its speech had, in a marked pause or not."""
+    return sum(at_ms < each.scene.end_ms for each in endings for at_ms in each.record.turns_ms)
 
 
 def report(columns: dict[str, list[Ending]]) -> str:
@@ -79,15 +75,14 @@ def _figures(endings: list[Ending]) -> dict[str, str]:
     for kind, name in PAUSES.items():
         figures[f"- {name}"] = share([cut is not None for p, cut in pauses if p.kind == kind])
     waits = [ending.wait_ms for ending in endings]
-    answered = [wait for wait in waits if wait < float("inf")]
     figures["Wait, median (ms)"] = f"{percentile(waits, 50):.0f}"
-    figures["Wait, mean of those answered (ms)"] = f"{sum(answered) / len(answered):.0f}"
+    figures["Wait, mean of those answered (ms)"] = f"{mean_wait(endings):.0f}"
     figures["Wait, p90 (ms)"] = f"{percentile(waits, 90):.0f}"
     figures["Waits over a second"] = share([wait > _SLOW_MS for wait in waits])
     for kind in dict.fromkeys(ending.scene.sound.kind for ending in endings):
         slow = [e.wait_ms > _SLOW_MS for e in endings if e.scene.sound.kind == kind]
         figures[f"- ending: {kind}"] = share(slow)
-    figures["Last words never answered"] = str(len(waits) - len(answered))
+    figures["Last words never answered"] = str(waits.count(inf))
     return figures
 
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import cycle, islice, pairwise, product
 
 import numpy as np
 
-from bench.turns.call import FRAME_MS, Line, Record, Scene
+from bench.turns.call import FRAME_MS, Record, Scene
 from bench.turns.corpus import Clip
+from bench.turns.lines import Line
 from bench.turns.tables import percentile, share, table
 
 ROOMS = {"plain": 0.0, "in a room": 0.4}
 _TAIL_MS = 3_000
-_TARGET_MS = 300
+_TARGET_MS = 200
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class Overlap:
         return [at for at, (was, now) in enumerate(pairwise(self._playing()), 1) if was > now]
 
 
-def scenes(clips: Sequence[Clip], line: Line) -> list[Scene]:
+def scenes(clips: Sequence[Clip], line: Line, over_echo: Sequence[Clip]) -> list[Scene]:
+    """The interruptions in `over_echo` take turns to be made over each reply's echo, in pairs."""
     random, made = np.random.default_rng(0), []
     replies = [clip for clip in clips if clip.group == "reply"]
 
@@ -66,9 +68,10 @@ def scenes(clips: Sequence[Clip], line: Line) -> list[Scene]:
         if sound.group in ("interruption", "listening", "cough"):
             others = [reply for reply in replies if reply.voice != sound.voice]
             add(sound, others[len(made) % len(others)])
+    interruptions = cycle(over_echo)
     for reply, room in product(replies, ROOMS.values()):
         made.append(Scene(line, len(made), reply.duration_ms - 200, None, 0, reply, room))
-        for sound in (clip for clip in clips if clip.text == "Wait."):
+        for sound in islice(interruptions, 2):
             add(sound, reply, room)
     return made
 
@@ -112,14 +115,14 @@ def _echo(overlaps: list[Overlap]) -> dict[str, str]:
     for name, room in ROOMS.items():
         here = [each for each in overlaps if each.scene.reverberation_s == room]
         alone = [each for each in here if not each.scene.sound]
-        waits = [each for each in here if each.scene.sound]
+        spoken = [each for each in here if each.scene.sound]
         # A speaker that its own echo has stopped already cannot be timed.
-        timed = [each for each in waits if each.record.playing[each.scene.start_ms // FRAME_MS]]
+        timed = [each for each in spoken if each.record.playing[each.scene.start_ms // FRAME_MS]]
         figures |= {
             f"Replies ended by their echo, {name}": share([each.ended for each in alone]),
             f"False turns, {name}": str(sum(len(each.record.turns_ms) for each in alone)),
             f"Stutters, {name}": str(sum(each.stutters for each in alone)),
-            f'"Wait" ends the reply, {name}': share([each.interrupted for each in waits]),
+            f"Interruptions that end it, {name}": share([each.interrupted for each in spoken]),
             f"Until quiet, p50 / p95 (ms), {name}": _spread([each.quiet_ms for each in timed]),
         }
     return figures

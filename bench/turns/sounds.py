@@ -71,9 +71,8 @@ def room_noise(recording: Samples, length: int, random: np.random.Generator) -> 
     power = np.square(np.abs(np.fft.rfft((quietest - offset) * np.hanning(size)))).mean(axis=0)
     hertz = np.fft.rfftfreq(size, 1 / RATE)
     noise = _filtered(random.standard_normal(length), lambda hz: np.interp(hz, hertz, power) ** 0.5)
-    return (noise * ((quietest - offset).std() / (noise.std() or 1)) + offset.mean()).astype(
-        np.float32
-    )
+    level = (quietest - offset).std()
+    return (noise * level / (noise.std() or 1) + offset.mean()).astype(np.float32)
 
 
 def cough(random: np.random.Generator) -> Samples:

@@ -20,3 +20,9 @@ def table(title: str, columns: dict[str, dict[str, str]]) -> str:
     rows = [[title, *columns], ["---"] * (len(columns) + 1)]
     rows += [[label, *(column[label] for column in columns.values())] for label in labels]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def rows(title: str, named: dict[str, dict[str, str]]) -> str:
+    """A table with a row, and not a column, for each name."""
+    labels = next(iter(named.values()))
+    return table(title, {label: {n: row[label] for n, row in named.items()} for label in labels})
