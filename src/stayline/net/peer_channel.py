@@ -161,6 +161,3 @@ class _TcpLine:
             return await self._reader.readexactly(size)
         except (asyncio.IncompleteReadError, OSError):
             raise Gone from None
-
-
-Line = Channel

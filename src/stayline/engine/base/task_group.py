@@ -37,6 +37,3 @@ class BackgroundTasks:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("A background task failed", exc_info=error)
-
-
-Tasks = BackgroundTasks

@@ -20,6 +20,8 @@ _HAND_OVER_MS = 96
 _PATIENCE_MS = 500  # A microphone that sends nothing for this long in mid-turn has gone quiet.
 
 _LEAD_IN_MS = 600
+Tap = Callable[[Audio, bool], None]
+"""Takes every window, and whether the caller is speaking. It is for a speech-to-speech model."""
 
 
 class AudioInput:
@@ -30,6 +32,7 @@ class AudioInput:
         settings: TurnSettings,
         feed: Callable[[inputs.Input], None],
         on_speech: Callable[[Audio], None],
+        tap: Tap | None,
     ) -> None:
         """`heard_ms` of the caller's audio have been answered, and are skipped if sent again."""
         source, played = hello.audio_in, hello.audio_out
@@ -40,11 +43,10 @@ class AudioInput:
         # Telephone audio is judged as it is: resampling would add delay and no information.
         self._format = AudioFormat(sample_rate=8_000 if source.sample_rate == 8_000 else 16_000)
         self.stream = VoiceStream(self._format.sample_rate)
-        self.endpointer = Endpointer(settings)
-        self.echo = EchoGate(self._format.sample_rate, played or source)
-        self.tap: Callable[[Audio, bool], None] | None = None
+        self._endpointer = Endpointer(settings)
+        self._echo = EchoGate(self._format.sample_rate, played or source)
         self._converter = Converter(source, self._format)
-        self._feed, self._on_speech = feed, on_speech
+        self._feed, self._on_speech, self._tap = feed, on_speech, tap
         self._growth = self._format.bytes_in(1_000) / source.bytes_in(1_000)
         self._limit = self._format.bytes_in(MAX_WAITING_MS)
         self._last_size = self._starved_ms = self._ran_dry_at_ms = 0
@@ -64,7 +66,19 @@ class AudioInput:
     @property
     def quiet_until_ms(self) -> int | None:
         """No speech that is yet to be noticed began before this."""
-        return self.position_ms - _LEAD_IN_MS if self.endpointer.edge is ENDED else None
+        return self.position_ms - _LEAD_IN_MS if self._endpointer.edge is ENDED else None
+
+    def configure(self, settings: TurnSettings, tap: Tap | None) -> None:
+        """For when the agent or its responder changes in mid-call."""
+        self._endpointer.configure(settings)
+        self._tap = tap
+
+    def agent_sent(self, data: bytes) -> None:
+        """This may come back as an echo."""
+        self._echo.sent(data)
+
+    def reset_vad(self) -> None:
+        self.stream.forget()
 
     def hear(self, data: bytes) -> None:
         buffer, self._received = self.stream.buffer, self._received + len(data)
@@ -85,15 +99,15 @@ class AudioInput:
 
     def step(self, score: float) -> bool:
         """Takes the detector's verdict on the next window. Returns whether another is waiting."""
-        stream, endpointer, echo = self.stream, self.endpointer, self.echo
+        stream, endpointer, echo = self.stream, self._endpointer, self._echo
         window, before = stream.pop_window(), endpointer.edge
         if echo.is_echo(window, voiced=score >= endpointer.threshold):
             score = 0
             if before is not STARTED:  # Or the recogniser would hear the agent's words.
                 window = bytearray(len(window))
-        if self.tap:
-            self.tap(Audio(bytes(window), self._format.sample_rate), before is not ENDED)
-        power = None if self.tap or echo.agent_audible else stream.power
+        if self._tap:
+            self._tap(Audio(bytes(window), self._format.sample_rate), before is not ENDED)
+        power = None if self._tap or echo.agent_audible else stream.power
         if edge := endpointer.step(window, score, power):
             if edge is PAUSED and before is ENDED:
                 self._feed(inputs.SpeechStarted(faint=True))
@@ -111,7 +125,7 @@ class AudioInput:
         return len(stream.buffer) >= stream.needed
 
     def await_silence(self, silence_ms: int) -> None:
-        if self.endpointer.await_silence(silence_ms):
+        if self._endpointer.await_silence(silence_ms):
             self.stream.forget()
             self._end_utterance()
 
@@ -130,12 +144,12 @@ class AudioInput:
 
     def tick(self, elapsed_ms: int) -> bool:
         """Returns whether a window is waiting to be scored."""
-        if self.endpointer.edge is not ENDED:
+        if self._endpointer.edge is not ENDED:
             self._starve(elapsed_ms)
         return len(self.stream.buffer) >= self.stream.needed
 
     def _starve(self, elapsed_ms: int) -> None:
-        """Time passed in mid-turn. If no audio came with it, silence stands in, to end the turn."""
+        """Time passed in mid-turn. If no audio came with it, silence is added, to end the turn."""
         self._starved_ms += elapsed_ms
         if self._starved_ms > _PATIENCE_MS + min(2_000, self._format.ms_in(self._last_size)):
             if len(self.stream.buffer) < self.stream.needed:
@@ -143,14 +157,15 @@ class AudioInput:
             self.stream.buffer += bytes(self.stream.window * 2)
 
     def forget(self) -> None:
-        """Speech that goes on from here is a new utterance."""
+        """Its responder has closed. Speech that goes on from here is a new utterance."""
+        self._tap = None
         self._forget_ends()
-        self.endpointer.end()
-        self.endpointer.take()
+        self._endpointer.end()
+        self._endpointer.take()
 
     def close(self, *, keep_speech: bool) -> None:
         self._forget_ends()
-        if keep_speech and self.endpointer.edge is STARTED:
+        if keep_speech and self._endpointer.edge is STARTED:
             self._hand_over()
 
     def _forget_ends(self) -> None:
@@ -158,17 +173,17 @@ class AudioInput:
             self._ends.popitem()[1].set()
 
     def _end(self) -> None:
-        if self.endpointer.edge is not ENDED:
-            if self.tap:  # A model that finds the ends of turns itself goes only by silence.
-                self.tap(
+        if self._endpointer.edge is not ENDED:
+            if self._tap:  # A model that finds the ends of turns itself goes only by silence.
+                self._tap(
                     Audio(bytes(self._format.bytes_in(1_000)), self._format.sample_rate), False
                 )
             self._end_utterance()
 
     def _end_utterance(self) -> None:
-        if self.endpointer.edge is STARTED:
+        if self._endpointer.edge is STARTED:
             self._hand_over()
-        self.endpointer.end()
+        self._endpointer.end()
         self._feed(self._fact(ENDED))
 
     def _fact(self, edge: Edge) -> inputs.Input:
@@ -177,4 +192,4 @@ class AudioInput:
         return inputs.SpeechEnded(self.position_ms) if edge is ENDED else inputs.SpeechStarted()
 
     def _hand_over(self) -> None:
-        self._on_speech(Audio(self.endpointer.take(), self._format.sample_rate))
+        self._on_speech(Audio(self._endpointer.take(), self._format.sample_rate))

@@ -4,20 +4,29 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
+from typing import Protocol
 
 from stayline.audio.convert import Converter, convert
 from stayline.audio.pcm import Audio
 from stayline.core import inputs
 from stayline.engine.base.clock import SteadyClock
-from stayline.engine.ops.recorder import Recorder
-from stayline.engine.session.connection import Connection
-from stayline.protocol.events import AudioChunk, AudioClear
+from stayline.protocol.commands import Hello
+from stayline.protocol.events import AudioChunk, AudioClear, Event
 from stayline.protocol.specs import AudioFormat
 
 CHUNK_MS = 100
 LEAD_MS = 200  # Another chunk goes out when the caller has less than this left to play.
 AHEAD_MS = 10_000  # How far synthesis may run ahead, since a barge-in throws the rest away.
 _CLOSE_ENOUGH_MS = 10  # A client's count of what it played may be rounded.
+
+
+class Caller(Protocol):
+    """The caller's connection, as the media path sees it."""
+
+    hello: Hello
+
+    def send(self, event: Event) -> None: ...
+    def send_audio(self, chunk: AudioChunk) -> None: ...
 
 
 @dataclass(slots=True)
@@ -37,20 +46,26 @@ class _Track:
 
 
 class Playout:
-    def __init__(self, epoch: int, feed: Callable[[inputs.Input], None]) -> None:
+    def __init__(
+        self,
+        epoch: int,
+        feed: Callable[[inputs.Input], None],
+        *,
+        on_sent: Callable[[bytes], None],
+        on_cleared: Callable[[], None],
+    ) -> None:
         self.playing: int | None = None
-        self.on_sent: Callable[[bytes], None] | None = None
-        self.recorder: Recorder | None = None
+        self._on_sent, self._on_cleared = on_sent, on_cleared
         self._clock, self._epoch, self._feed = SteadyClock(), epoch, feed
-        self._caller: Connection | None = None
+        self._caller: Caller | None = None
         self._format = AudioFormat(sample_rate=24_000)
         self._tracks: dict[int, _Track] = {}
         self._head_ms = self._head_at_ms = self._told_ms = 0  # Playback, going by the clock.
         self._sent_any = False
         self.due_ms = inf  # When `pump` next has work, unless more audio comes first.
 
-    def attach(self, caller: Connection | None) -> None:
-        self._caller, self.on_sent, self.due_ms = caller, None, 0
+    def attach(self, caller: Caller | None) -> None:
+        self._caller, self.due_ms = caller, 0
         wanted = caller.hello.audio_out if caller else None
         if wanted and wanted != self._format:
             for reply, track in self._tracks.items():
@@ -99,8 +114,7 @@ class Playout:
             self.playing = None
             if self._caller and self._sent_any:
                 self._caller.send(AudioClear(reply=reply))
-                if self.recorder:
-                    self.recorder.cleared()
+                self._on_cleared()
 
     def close(self, reply: int, *, cut: bool) -> None:
         if cut:
@@ -133,10 +147,7 @@ class Playout:
             start = track.sent - track.dropped
             chunk = bytes(track.audio[start : start + self._format.bytes_in(CHUNK_MS)])
             caller.send_audio(AudioChunk(self._epoch, reply, sent_ms, chunk))
-            if self.on_sent:
-                self.on_sent(chunk)
-            if self.recorder:
-                self.recorder.sent(chunk)
+            self._on_sent(chunk)
             track.sent += len(chunk)
             sent_ms = self._sent_ms(track)
             self._make_room(track)

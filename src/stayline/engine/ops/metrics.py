@@ -13,7 +13,7 @@ from prometheus_client.core import Metric
 from stayline.core.journal import records
 from stayline.engine.base.capacity import Capacity
 from stayline.engine.base.peers import Json, Peers
-from stayline.net.peer_channel import Line
+from stayline.net.peer_channel import Channel
 from stayline.protocol.errors import Overloaded, StaylineError
 
 NUMBER_VARIABLE = "_STAYLINE_WORKER"  # How a supervisor tells a worker its number.
@@ -112,7 +112,7 @@ class Metrics:
             for f in self._registry.collect()
         ]
 
-    async def _on_metrics(self, body: Json, line: Line) -> Json:
+    async def _on_metrics(self, body: Json, channel: Channel) -> Json:
         return {"number": self._number, "families": self._families()}
 
 

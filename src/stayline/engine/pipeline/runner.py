@@ -7,44 +7,62 @@ from typing import assert_never
 from stayline.audio import silero
 from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs
+from stayline.core.journal.state import State
 from stayline.engine.base.clock import SteadyClock
 from stayline.engine.base.task_group import BackgroundTasks
-from stayline.engine.media.audio_input import AudioInput
-from stayline.engine.media.playout import Playout
+from stayline.engine.media.audio_input import AudioInput, Tap
+from stayline.engine.media.playout import Caller, Playout
+from stayline.engine.media.ticker import Ticker
 from stayline.engine.ops.recorder import Recorder
+from stayline.engine.ops.recordings import Recordings
 from stayline.engine.pipeline.cascade.responder import Cascade
 from stayline.engine.pipeline.cascade.transcriber import Transcriber
 from stayline.engine.pipeline.fallback import StageFailed
-from stayline.engine.pipeline.realtime.responder import SessionView, SpeechToSpeech
+from stayline.engine.pipeline.realtime.responder import SpeechToSpeech
 from stayline.engine.pipeline.responder import Responder
-from stayline.engine.runtime import Runtime
-from stayline.engine.session.connection import Connection
 from stayline.protocol.errors import WrongState
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import CASCADE, AgentSpec
 from stayline.providers._registry.catalog import Catalog
-from stayline.store.sessions import Claim
 
 
 class Pipeline:
     def __init__(
         self,
-        runtime: Runtime,
-        claim: Claim,
+        *,
+        state: State,
+        epoch: int,
         clock: SteadyClock,
         feed: Callable[[inputs.Input], None],
-        session: SessionView,
+        between_turns: Callable[[], bool],
+        ticker: Ticker,
+        recordings: Recordings,
+        worker_tasks: BackgroundTasks,
     ) -> None:
-        self._session, self._clock = session, clock
-        self.playout = Playout(claim.epoch, feed)
-        self._session_id = claim.session_id
-        self._caller: Connection | None = None
-        self.audio_input: AudioInput | None = None
-        self._runtime, self._feed = runtime, feed
+        """`worker_tasks` owns what has to outlast the session."""
+        self._state, self._clock, self._feed = state, clock, feed
+        self._between_turns, self._ticker = between_turns, ticker
+        self._recordings, self._worker_tasks = recordings, worker_tasks
+        self._playout = Playout(epoch, feed, on_sent=self._sent, on_cleared=self._cleared)
+        self._caller: Caller | None = None
+        self._audio_input: AudioInput | None = None
+        self._recorder: Recorder | None = None
         self._tasks = BackgroundTasks()
         self._transcriber = Transcriber(self._tasks, feed)
         self._responder: Responder | None = None
         self._retired: list[Responder] = []  # Replaced, but still finishing a reply.
+
+    @property
+    def takes_audio(self) -> bool:
+        return bool(self._audio_input)
+
+    @property
+    def received_ms(self) -> int | None:
+        return self._audio_input.received_ms if self._audio_input else None
+
+    @property
+    def quiet_until_ms(self) -> int | None:
+        return self._audio_input.quiet_until_ms if self._audio_input else None
 
     async def open(
         self, agent: AgentSpec, prompt: Prompt, catalog: Catalog
@@ -63,7 +81,7 @@ class Pipeline:
             try:
                 if not stages:
                     raise error
-                opened = await self._use(Cascade(stages, self.playout, self._feed), agent, prompt)
+                opened = await self._use(Cascade(stages, self._playout, self._feed), agent, prompt)
             except StageFailed as last:
                 self._feed(inputs.ResponderFailed(last.failure))
             else:
@@ -75,14 +93,22 @@ class Pipeline:
                     self._feed(inputs.SpeechEnded())
 
         if models:
-            speaker = SpeechToSpeech(models, self.playout, self._feed, self._session, fall_back)
+            speaker = SpeechToSpeech(
+                models,
+                self._playout,
+                self._feed,
+                state=self._state,
+                clock=self._clock,
+                between_turns=self._between_turns,
+                fall_back=fall_back,
+            )
             try:
                 return await self._use(speaker, agent, prompt)
             except StageFailed as error:
                 if not stages:
                     raise
                 self._feed(inputs.Warned("provider_failed", str(error), "model"))
-        return await self._use(Cascade(stages, self.playout, self._feed), agent, prompt)
+        return await self._use(Cascade(stages, self._playout, self._feed), agent, prompt)
 
     def see(self, image: bytes, media_type: str) -> None:
         if not self._responder:
@@ -95,103 +121,99 @@ class Pipeline:
         try:
             opened = await responder.open(prompt)
         except BaseException:
-            self._runtime.tasks.spawn(responder.close())
+            self._worker_tasks.spawn(responder.close())
             raise
         old, self._responder = self._responder, responder
         if old:
             self._retired.append(old)
             old.retire()
-        self._transcriber.stage = responder.stages.get("listen")
-        self._transcriber.language, self._transcriber.keyterms = agent.language, agent.keyterms
+        self._transcriber.configure(responder.stages.get("listen"), agent.language, agent.keyterms)
         self._close_retired()
-        if self.audio_input:
-            self.audio_input.endpointer.configure(agent.turn)
-        self._tap()
+        if self._audio_input:
+            self._audio_input.configure(agent.turn, self._tap())
         self._record(agent.record)
         return opened
 
     async def close(self) -> None:
         responders, self._retired = [*self._retired, self._responder], []
-        self._responder = self._transcriber.stage = None
+        self._responder = None
         self._record(False)
-        self._tap()
-        self._runtime.ticker.remove(self.playout)
-        self._transcriber.forget()
-        if self.audio_input:
-            self.audio_input.forget()
+        self._ticker.remove(self._playout)
+        self._transcriber.close()
+        if self._audio_input:
+            self._audio_input.forget()
         await self._tasks.close()
         for responder in filter(None, responders):
             await responder.close()
 
-    def attach(self, caller: Connection, agent: AgentSpec, heard_ms: int) -> None:
-        self.playout.attach(caller)
+    def attach(self, caller: Caller, heard_ms: int) -> None:
+        agent = self._state.agent
+        self._playout.attach(caller)
         self._caller = caller
         self._record(agent.record)
         if caller.hello.audio_in:
-            self.audio_input = AudioInput(
-                caller.hello, heard_ms, agent.turn, self._feed, self._transcriber.add
+            self._audio_input = AudioInput(
+                caller.hello, heard_ms, agent.turn, self._feed, self._transcriber.add, self._tap()
             )
-            self.playout.on_sent = self.audio_input.echo.sent
-            self._tap()
 
     def detach(self, *, dropped: bool) -> None:
-        self._runtime.ticker.remove(self.playout)
-        self.playout.attach(None)
+        self._ticker.remove(self._playout)
+        self._playout.attach(None)
         self._caller = None
         self._record(False)
-        if self.audio_input:
-            self.audio_input.close(keep_speech=not dropped)
-            self.audio_input = None
+        if self._audio_input:
+            self._audio_input.close(keep_speech=not dropped)
+            self._audio_input = None
 
-    def hear(self, data: bytes, *, paused: bool) -> None:
-        if self.audio_input and paused:
-            self.audio_input.pass_over(data)
-        elif self.audio_input:
-            self.audio_input.hear(data)
-            if recorder := self.playout.recorder:
-                recorder.heard(data)
-
-    def _record(self, wanted: bool) -> None:
-        def keep(at_ms: int, samples: bytes) -> None:
-            runtime.tasks.spawn(runtime.recordings.keep(self._session_id, at_ms, samples))
-
-        runtime, playout, hello = self._runtime, self.playout, self._caller and self._caller.hello
-        if wanted and hello and (hello.audio_in or hello.audio_out):
-            playout.recorder = playout.recorder or Recorder(self._clock, hello, keep)
-        elif playout.recorder:
-            playout.recorder.close()
-            playout.recorder = None
-
-    def run_media(self, caller: Connection) -> None:
+    def run_media(self) -> None:
         """Until now the caller's audio only gathered, so what was said early is still answered."""
-        if caller.hello.audio_in or caller.hello.audio_out:
-            self._runtime.ticker.add(self.playout, self.audio_input)
+        if self._caller and (self._caller.hello.audio_in or self._caller.hello.audio_out):
+            self._ticker.add(self._playout, self._audio_input)
+
+    def hear(self, data: bytes) -> None:
+        if self._audio_input and self._state.status == "paused":
+            self._audio_input.pass_over(data)
+        elif self._audio_input:
+            self._audio_input.hear(data)
+            if self._recorder:
+                self._recorder.heard(data)
+
+    def played(self, reply: int, played_ms: int) -> None:
+        self._playout.reported(reply, played_ms)
+
+    async def end_turn(self, at_ms: int | None) -> None:
+        if self._audio_input:
+            await self._audio_input.end_turn(at_ms)
+
+    def reset_vad(self) -> None:
+        if self._audio_input:
+            self._audio_input.reset_vad()
 
     def perform(self, effect: effects.PipelineEffect) -> None:
         responder = self._responder
         match effect:
             case effects.Play():
-                self.playout.play(effect.reply, effect.from_ms)
+                self._playout.play(effect.reply, effect.from_ms)
             case effects.Pause():
-                self.playout.pause(effect.reply)
+                self._playout.pause(effect.reply)
             case effects.StartReply():
                 assert responder
-                self.playout.open(effect.reply)
+                self._playout.open(effect.reply)
                 responder.start_reply(effect)
             case effects.AdoptReply():
                 assert responder
-                self.playout.open(effect.reply)
+                self._playout.open(effect.reply)
                 responder.adopt_reply(effect)
             case effects.EndReply():
-                self.playout.close(effect.reply, cut=effect.cut)
+                self._playout.close(effect.reply, cut=effect.cut)
                 for each in filter(None, (responder, *self._retired)):
                     each.end_reply(effect)
                 self._close_retired()
             case effects.Transcribe():
                 self._transcriber.transcribe(effect.attempt)
             case effects.AwaitSilence():
-                if self.audio_input:
-                    self.audio_input.await_silence(effect.silence_ms)
+                if self._audio_input:
+                    self._audio_input.await_silence(effect.silence_ms)
             case effects.CancelTranscription():
                 self._transcriber.cancel()
             case effects.ForgetSpeech():
@@ -200,14 +222,34 @@ class Pipeline:
             case _:
                 assert_never(effect)
 
-    def _tap(self) -> None:
-        if self.audio_input:
-            responder = self._responder
-            self.audio_input.tap = responder.hear if responder and responder.self_starting else None
+    def _tap(self) -> Tap | None:
+        responder = self._responder
+        return responder.hear if responder and responder.self_starting else None
+
+    def _sent(self, data: bytes) -> None:
+        if self._audio_input:
+            self._audio_input.agent_sent(data)
+        if self._recorder:
+            self._recorder.sent(data)
+
+    def _cleared(self) -> None:
+        if self._recorder:
+            self._recorder.cleared()
+
+    def _record(self, wanted: bool) -> None:
+        def keep(at_ms: int, samples: bytes) -> None:
+            self._worker_tasks.spawn(self._recordings.keep(self._state.id, at_ms, samples))
+
+        hello = self._caller and self._caller.hello
+        if wanted and hello and (hello.audio_in or hello.audio_out):
+            self._recorder = self._recorder or Recorder(self._clock, hello, keep)
+        elif self._recorder:
+            self._recorder.close()
+            self._recorder = None
 
     def _close_retired(self) -> None:
         if self._transcriber.busy:
             return
         for responder in [each for each in self._retired if not each.busy]:
             self._retired.remove(responder)
-            self._runtime.tasks.spawn(responder.close())
+            self._worker_tasks.spawn(responder.close())

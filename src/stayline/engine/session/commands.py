@@ -69,8 +69,7 @@ class CommandHandler:
                     raise InvalidRequest("image must be standard base64.") from None
                 session.pipeline.see(image, command.media_type)
             case commands.EndTurn():
-                if audio_input := session.pipeline.audio_input:
-                    await audio_input.end_turn(audio_ms)
+                await session.pipeline.end_turn(audio_ms)
             case commands.Approve():  # Its tool cannot run until the session is open.
                 await session.stored(lambda: state.status != "starting")
                 session.obey(command)
@@ -132,7 +131,7 @@ class CommandHandler:
         connection = self._greet(principal, hello, sink, replay_upto=session.journal.stored_seq)
         session.connections.add(connection)
         if state.status == "running":
-            session.connections.run_media()
+            session.pipeline.run_media()
         return connection
 
     def _see_off(
@@ -148,7 +147,9 @@ class CommandHandler:
         self, principal: Principal, hello: commands.Hello, sink: events.Sink, replay_upto: int
     ) -> Connection:
         session, state = self._session, self._session.state
-        connection = Connection(self, principal, hello, sink, session.runtime.tasks)
+        connection = Connection(
+            self, session.pipeline, principal, hello, sink, session.runtime.tasks
+        )
         connection.send(
             events.Ready(
                 session_id=state.id,
@@ -161,17 +162,6 @@ class CommandHandler:
         if hello.after is not None and hello.after < replay_upto:
             connection.replay(self._stored_events(hello.after, replay_upto))
         return connection
-
-    def hear(self, data: bytes) -> None:
-        self._session.pipeline.hear(data, paused=self._session.state.status == "paused")
-
-    def received_ms(self) -> int | None:
-        return (
-            audio_input.received_ms if (audio_input := self._session.pipeline.audio_input) else None
-        )
-
-    def played(self, reply: int, played_ms: int) -> None:
-        self._session.pipeline.playout.reported(reply, played_ms)
 
     def heard_ms(self) -> int | None:
         return self._session.heard_ms()

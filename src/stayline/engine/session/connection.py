@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal import views
+from stayline.engine.pipeline.runner import Pipeline
 from stayline.protocol import commands, events
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
 from stayline.protocol.events import AudioChunk, Event, Sink
@@ -33,9 +34,6 @@ class Host(Protocol):
     async def execute(
         self, principal: Principal, command: commands.Command, audio_ms: int | None
     ) -> None: ...
-    def hear(self, data: bytes) -> None: ...
-    def received_ms(self) -> int | None: ...
-    def played(self, reply: int, played_ms: int) -> None: ...
     def heard_ms(self) -> int | None: ...
     def offered(self, connection: "Connection") -> None: ...
     def detach(self, connection: "Connection", *, dropped: bool) -> None: ...
@@ -45,13 +43,14 @@ class Connection:
     def __init__(
         self,
         host: Host,
+        pipeline: Pipeline,
         principal: Principal,
         hello: commands.Hello,
         sink: Sink,
         tasks: BackgroundTasks,
     ) -> None:
         self.principal, self.hello = principal, hello
-        self._host, self._sink, self._tasks = host, sink, tasks
+        self._host, self._pipeline, self._sink, self._tasks = host, pipeline, sink, tasks
         self._held: list[Event] | None = None  # New durable events wait while old ones replay.
         self._replaying: asyncio.Task[None] | None = None
         self._replay_failed = False
@@ -71,7 +70,7 @@ class Connection:
         if isinstance(message, commands.Playback):
             if self.hello.role != "caller":
                 raise Forbidden("Only the caller reports playback.")
-            self._host.played(message.reply, message.played_ms)
+            self._pipeline.played(message.reply, message.played_ms)
         elif isinstance(message, commands.Offer):
             self._tools = set(message.tools)
             self._host.offered(self)
@@ -80,7 +79,7 @@ class Connection:
             self.reject(error, message.id)
         else:
             # Its place in the audio is noted now, as more may come before its task begins.
-            self._begin(self._execute(message, self._host.received_ms()))
+            self._begin(self._execute(message, self._pipeline.received_ms))
 
     def receive_audio(self, data: bytes) -> None:
         if not self._takes_audio:
@@ -89,7 +88,7 @@ class Connection:
                 "a hello with the role caller and an audio_in."
             )
         if not (self._closing or self._gone):
-            self._host.hear(data)
+            self._pipeline.hear(data)
 
     def heard_ms(self) -> int | None:
         return self._host.heard_ms() if self.hello.audio_in and not self._closing else None

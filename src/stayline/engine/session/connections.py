@@ -50,7 +50,7 @@ class Connections:
                 displaced.close(events.Closed(reason="displaced"))
             self.caller = connection
             same = hello.instance and hello.instance == state.caller_instance
-            self._pipeline.attach(connection, state.agent, state.caller_heard_ms if same else 0)
+            self._pipeline.attach(connection, state.caller_heard_ms if same else 0)
             self._feed(inputs.CallerJoined(bool(hello.audio_out), hello.instance, hello.playback))
         self._sent &= state.unsettled.keys()
         for call in calls.running(state):  # It drops a call that it has had before.
@@ -78,10 +78,6 @@ class Connections:
             displaced = connection is self.caller and other
             self.remove(connection, dropped=False)
             connection.close(events.Closed(reason="displaced") if displaced else closed)
-
-    def run_media(self) -> None:
-        if self.caller:
-            self._pipeline.run_media(self.caller)
 
     def publish(self, event: events.Event) -> None:
         for connection in tuple(self._connections):

@@ -49,7 +49,16 @@ class Session:
         self.runtime, self.claim, self.state, self.vault = runtime, claim, state, vault
         self.journal = Journal(runtime.store, claim, state.seq, self)
         self._clock = SteadyClock(runtime.clock.offset_s)  # No deadline of a call ever jumps.
-        self.pipeline = Pipeline(runtime, claim, self._clock, self.feed, self)
+        self.pipeline = Pipeline(
+            state=state,
+            epoch=claim.epoch,
+            clock=self._clock,
+            feed=self.feed,
+            between_turns=self._between_turns,
+            ticker=runtime.ticker,
+            recordings=runtime.recordings,
+            worker_tasks=runtime.tasks,
+        )
         self.connections = Connections(state, self.pipeline, self.feed)
         self.resources = AgentResources(runtime, self.pipeline, self.feed, self.masker)
         self.workspace = SessionWorkspace(self)
@@ -66,13 +75,9 @@ class Session:
         self._lost: StaylineError | None = None
 
     @property
-    def at_rest(self) -> bool:
-        return self._core.at_rest
-
-    @property
     def is_listening(self) -> bool:
         """To speech that is not yet in the journal as words."""
-        return bool(self.pipeline.audio_input) and self._core.needs_audio
+        return self.pipeline.takes_audio and self._core.needs_audio
 
     def now_ms(self) -> int:
         return self._clock.now_ms()
@@ -106,10 +111,9 @@ class Session:
 
     def heard_ms(self) -> int | None:
         """The caller's audio before this is in the journal as words, or was not speech."""
-        audio_input, settled = self.pipeline.audio_input, self.journal.stored_seq == self.state.seq
-        if not (audio_input and settled):
+        if not (self.pipeline.takes_audio and self.journal.stored_seq == self.state.seq):
             return None
-        quiet_ms = None if self._core.needs_audio else audio_input.quiet_until_ms
+        quiet_ms = None if self._core.needs_audio else self.pipeline.quiet_until_ms
         return max(self.state.caller_heard_ms, quiet_ms or 0)
 
     async def hand_over(
@@ -248,6 +252,9 @@ class Session:
                 self.connections.dismiss(events.Closed(reason="stopped"))
                 self.release_if_unused()
 
+    def _between_turns(self) -> bool:
+        return self._core.at_rest
+
     def _runner_for(self, tool: str, executor: Executor) -> str:
         on_server = executor in ("worker", "workspace")
         return self.runtime.peers.name if on_server else self.connections.runner_for(tool, executor)
@@ -299,7 +306,7 @@ class Session:
                 self.feed(inputs.ResponderFailed(failure))
             else:
                 self.feed(opened)
-                self.connections.run_media()
+                self.pipeline.run_media()
 
     async def _close(self) -> None:
         await self.resources.close()

@@ -87,8 +87,7 @@ async def virtual(agent: Agent, spec: SessionSpec) -> AsyncIterator[Target]:
 
     def freshen_ears() -> None:
         for running in engine._owned:
-            if audio_input := running.pipeline.audio_input:
-                audio_input.stream.forget()
+            running.pipeline.reset_vad()
 
     try:
         session = new_session(

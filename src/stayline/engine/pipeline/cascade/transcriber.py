@@ -23,9 +23,9 @@ class Transcriber:
     """It keeps the audio until it has words for it, so a failed stream loses none."""
 
     def __init__(self, tasks: BackgroundTasks, feed: Callable[[inputs.Input], None]) -> None:
-        self.stage: FallbackChain | None = None
-        self.language = ""
-        self.keyterms: Sequence[str] = ()
+        self._stt: FallbackChain | None = None
+        self._language = ""
+        self._keyterms: Sequence[str] = ()
         self._tasks, self._feed = tasks, feed
         self._parts: list[asyncio.Task[str | inputs.Failure]] = []
         self._tail: Audio | None = None
@@ -36,9 +36,16 @@ class Transcriber:
     def busy(self) -> bool:
         return bool(self._parts or self._tail)
 
+    def configure(self, stt: FallbackChain | None, language: str, keyterms: Sequence[str]) -> None:
+        self._stt, self._language, self._keyterms = stt, language, keyterms
+
+    def close(self) -> None:
+        self._stt = None
+        self.forget()
+
     def add(self, audio: Audio) -> None:
         if not self._tail:
-            provider = self.stage.preferred.provider if self.stage else None
+            provider = self._stt.preferred.provider if self._stt else None
             self._stream = provider if isinstance(provider, StreamingListen) else None
         if self._stream:
             self._stream.hear(audio)
@@ -97,13 +104,13 @@ class Transcriber:
                 with suppress(ProviderError):  # The stream broke. The audio is still here.
                     text = await words
             if text is None:
-                text = await provider.transcribe(audio, self.language)
+                text = await provider.transcribe(audio, self._language)
             if not isinstance(text, str):
                 raise ProviderError(f"transcribe returned {type(text).__name__}, not text")
-            yield "" if recites(text, self.keyterms, least=3) else text
+            yield "" if recites(text, self._keyterms, least=3) else text
 
         try:
-            parts = [text async for text in self.stage.stream(ask)] if self.stage else []
+            parts = [text async for text in self._stt.stream(ask)] if self._stt else []
         except StageFailed as error:
             return error.failure
         finally:

@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Protocol
 
 from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs, prompting
 from stayline.core.journal.state import State
 from stayline.core.session import model_connection
 from stayline.core.tools import calls
+from stayline.engine.base.clock import SteadyClock
 from stayline.engine.media.playout import Playout
 from stayline.engine.pipeline.fallback import StageFailed, well_formed
 from stayline.engine.pipeline.realtime.audio_backlog import AudioBacklog
@@ -28,16 +28,6 @@ from stayline.text.output.filter import OutputFilter
 _CONTEXT_CHARS = 250
 _FAILURES_IN_A_ROW = 2
 _UNHEARD = ChatMessage("user", "[The user heard none of your last reply. Say it aloud.]")
-
-
-class SessionView(Protocol):
-    """What a new connection needs to know of the session."""
-
-    @property
-    def state(self) -> State: ...
-    @property
-    def at_rest(self) -> bool: ...
-    def now_ms(self) -> int: ...
 
 
 @dataclass(slots=True)
@@ -62,11 +52,15 @@ class SpeechToSpeech(Responder):
         entries: list[ProviderEntry],
         playout: Playout,
         feed: Callable[[inputs.Input], None],
-        session: SessionView,
+        *,
+        state: State,
+        clock: SteadyClock,
+        between_turns: Callable[[], bool],
         fall_back: Callable[[StageFailed, list[Audio]], Awaitable[None]],
     ) -> None:
         super().__init__({"model": entries}, playout, feed)
-        self._session, self._fall_back = session, fall_back
+        self._state, self._clock = state, clock
+        self._between_turns, self._fall_back = between_turns, fall_back
         self._reconnector = Reconnector(entries, self)
         self._connection: model.RealtimeConnection | None = None
         self._responses: dict[str, _Response] = {}
@@ -81,7 +75,7 @@ class SpeechToSpeech(Responder):
 
     async def open(self, prompt: Prompt) -> inputs.ResponderOpened:
         self._setup = prompt
-        if self._session.state.status == "starting":  # On an update it would bring the old back.
+        if self._state.status == "starting":  # On an update it would bring the old back.
             self._keep_handle()
         await self._reconnector.connect()
         if self._reconnector.problem:
@@ -151,7 +145,7 @@ class SpeechToSpeech(Responder):
             self._backlog.transcribed(answered=True)  # Answering it again would now be worse.
         if effect.heard_text and not effect.cut and not response.calls:
             self._calls.spoken()
-        state = self._session.state
+        state = self._state
         taken = {calls.signature(call.request) for call in calls.running_for_turns(state)}
         taken |= {calls.signature(m.answers) for m in state.unreported if m.answers}
         notes = self._calls.not_run(c for c in response.calls if calls.signature(c) not in taken)
@@ -165,11 +159,11 @@ class SpeechToSpeech(Responder):
         if notes:
             self._connection.tell(notes)
 
-    # What the link asks
+    # What the reconnector asks
 
     @property
     def at_rest(self) -> bool:
-        return self._session.at_rest and not (self._responses or self._backlog.speaking)
+        return self._between_turns() and not (self._responses or self._backlog.speaking)
 
     @property
     def waiting_since(self) -> float | None:
@@ -178,7 +172,7 @@ class SpeechToSpeech(Responder):
         return self._backlog.ignored_since
 
     def context(self, entry: ProviderEntry) -> tuple[Prompt, str | None]:
-        state = self._session.state
+        state = self._state
         # What is queued now is in this history. What is queued later is news.
         self._seeded = {*self._untold, *(effect.reply for effect in self._queued)}
         nudge = (
@@ -192,7 +186,7 @@ class SpeechToSpeech(Responder):
 
     def connected(self, connection: model.RealtimeConnection, route: RestartRoute) -> None:
         self._connection, self._failures = connection, 0
-        self._calls.reconnected(model_connection.spanning_calls(self._session.state))
+        self._calls.reconnected(model_connection.spanning_calls(self._state))
         if self._image and route == "history":
             connection.see(*self._image)
         seeded = self._seeded if route == "history" else set()
@@ -301,11 +295,11 @@ class SpeechToSpeech(Responder):
 
     def _keep_handle(self) -> None:
         """Judged now: what is asked during the gap is news to the model, and spoils no handle."""
-        session, entry = self._session, self._reconnector.entries[0]
+        entry = self._reconnector.entries[0]
         lifetime_s, provider = self._reconnector.profile.handle_s, entry.info.provider
         self._handle = (
             entry,
-            model_connection.usable_handle(session.state, provider, lifetime_s, session.now_ms()),
+            model_connection.usable_handle(self._state, provider, lifetime_s, self._clock.now_ms()),
         )
 
     def _opened(self) -> inputs.ResponderOpened:
