@@ -2,11 +2,12 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
+Role = Literal["listen", "think", "speak", "model"]
 KeyPath = tuple[str | int, ...]
 _LONGEST_WORD = 256  # To compare megabytes would hold up every call.
 

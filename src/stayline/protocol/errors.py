@@ -1,10 +1,9 @@
 """Errors that cross the wire. Each has a stable code and an HTTP status."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-if TYPE_CHECKING:
-    from stayline.protocol.specs import Role
+from stayline.protocol.base import Role
 
 
 class StaylineError(Exception):
@@ -57,7 +56,7 @@ class ProviderError(StaylineError):
 
     code, status = "provider_failed", 424
 
-    def __init__(self, message: str, stage: "Role | None" = None) -> None:
+    def __init__(self, message: str, stage: Role | None = None) -> None:
         super().__init__(message)
         self.stage = stage
 

@@ -46,3 +46,11 @@ class Download:
 
     size: int
     chunks: AsyncGenerator[bytes, None]
+
+
+async def take(chunks: Chunks, size: int) -> bytes:
+    """At least `size` bytes, unless the stream ends first."""
+    taken = bytearray()
+    while len(taken) < size and (chunk := await anext(chunks, None)) is not None:
+        taken += chunk
+    return bytes(taken)

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from stayline.protocol.base import Input
+from stayline.protocol.base import Role as Role
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.fields import Labels, Language, Name, Seconds, SecondsOrOff, Secret, Secrets
 from stayline.protocol.phone import Destinations, Keypad, PhoneLine
@@ -21,7 +22,6 @@ from stayline.protocol.workspace import WorkspaceOption
 
 _SAMPLE_BYTES = {"pcm16": 2, "float32": 4, "mulaw": 1, "alaw": 1}
 
-Role = Literal["listen", "think", "speak", "model"]
 CASCADE = "cascade"  # Last in a `model` list, it stands for the agent's own three stages.
 ROLES: tuple[Role, ...] = ("listen", "think", "speak", "model")
 Status = Literal["idle", "starting", "running", "paused", "stopping", "stopped", "error"]

@@ -44,11 +44,3 @@ def open_blobs(settings: BlobSettings, data: Path) -> Blobs:
     except ModuleNotFoundError:
         raise Unavailable(f"[blobs] url needs obstore. {how_to_install('s3')}") from None
     return S3Blobs(settings)
-
-
-async def take(chunks: Chunks, size: int) -> bytes:
-    """At least `size` bytes, unless the stream ends first."""
-    taken = bytearray()
-    while len(taken) < size and (chunk := await anext(chunks, None)) is not None:
-        taken += chunk
-    return bytes(taken)

@@ -16,8 +16,7 @@ from typing import Any, TypeVar
 import filelock
 
 from stayline.protocol.errors import Unavailable
-from stayline.protocol.places import Chunks, Download
-from stayline.store.blobs import take
+from stayline.protocol.places import Chunks, Download, take
 from stayline.store.disk import require_room
 
 T = TypeVar("T")

@@ -13,8 +13,7 @@ from obstore.store import S3Store
 
 from stayline.config.settings import BlobSettings
 from stayline.protocol.errors import Unavailable
-from stayline.protocol.places import CHUNK_BYTES, Chunks, Download
-from stayline.store.blobs import take
+from stayline.protocol.places import CHUNK_BYTES, Chunks, Download, take
 
 _PART_BYTES = 8 * 2**20
 _CREDENTIAL_SOURCES = (

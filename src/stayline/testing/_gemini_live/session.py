@@ -6,19 +6,17 @@ from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Coroutine
 from dataclasses import dataclass
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stayline.audio.pcm import Audio
 from stayline.providers._vendors.gemini.live.messages import RECITE, Json
+from stayline.testing._gemini_live.settings import Settings
 from stayline.testing._gemini_live.setup import Setup
 from stayline.testing._gemini_live.wire import TurnDetector, camel, data_of
 from stayline.testing._replies import words
 from stayline.testing._sounds import tone
 from stayline.testing._stand_in import Rejected, Request
 from stayline.testing._stand_in_socket import StandInSocket
-
-if TYPE_CHECKING:
-    from stayline.testing._gemini_live.vendor import GeminiLiveStandIn
 
 _THOUGHT = {"modelTurn": {"parts": [{"text": "**Weighing the answer**", "thought": True}]}}
 
@@ -31,13 +29,22 @@ class Saved:
     length: int
 
 
+class Sessions:
+    """What outlives a connection."""
+
+    def __init__(self) -> None:
+        self.saved: dict[str, Saved] = {}
+        self.latest: Session | None = None
+
+
 class Session:
     _setup: Setup
 
     def __init__(
-        self, vendor: "GeminiLiveStandIn", request: Request, socket: StandInSocket
+        self, vendor: Settings, sessions: Sessions, request: Request, socket: StandInSocket
     ) -> None:
-        self._vendor, self._request, self.socket = vendor, request, socket
+        self._vendor, self._sessions = vendor, sessions
+        self._request, self.socket = request, socket
         self.context: list[tuple[str, str]] = []
         self._frames: list[tuple[str, str]] = []  # Of video, since the last spoken turn.
         self._calls: dict[str, Json] = {}
@@ -92,12 +99,12 @@ class Session:
         if not setup["model"].startswith("models/"):
             await self.socket.close(1008, "The model was not found.")
         if handle := setup.get("sessionResumption", {}).get("handle"):
-            await self._resume(vendor._saved.get(handle))
+            await self._resume(self._sessions.saved.get(handle))
         self._seeding = setup.get("historyConfig", {}).get("initialHistoryInClientContent", False)
         await asyncio.sleep(vendor.setup_delay_s)
-        if (before := vendor._latest) and before._ended_at is not None:
+        if (before := self._sessions.latest) and before._ended_at is not None:
             self._stale = before._calls | before._stale
-        vendor._latest = self
+        self._sessions.latest = self
         await self.socket.answer([b'{"setupComplete": {}}'])
         if not self._seeding:
             await self._offer_handle()
@@ -120,7 +127,7 @@ class Session:
         update: Json = {"resumable": False}
         if not (mid_turn and self._vendor.withholds_handles):
             handle = f"handle-{next(self._vendor._ids)}"
-            self._vendor._saved[handle] = Saved(self, len(self.context))
+            self._sessions.saved[handle] = Saved(self, len(self.context))
             update = {"newHandle": handle, "resumable": True}
         await self._send({"sessionResumptionUpdate": update})
 

@@ -1,21 +1,17 @@
-"""The stand-in's settings, and what outlives a connection."""
+"""The stand-in as a test sees it."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from functools import partial
-from typing import Any, ClassVar, Literal, get_args
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
-from stayline.protocol.base import did_you_mean
-from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import Role
-from stayline.testing._gemini_live.session import Saved, Session
-from stayline.testing._replies import Replies, ReplyingStandIn, Script
+from stayline.testing._gemini_live.session import Session, Sessions
+from stayline.testing._gemini_live.settings import Settings
 from stayline.testing._stand_in import Request
 from stayline.testing._stand_in_socket import StandInSocket
 
-SpanningCall = Literal["asks_again", "ignores_result", "ends_silently", "swallows_turn"]
 
-
-class GeminiLiveStandIn(ReplyingStandIn):
+class GeminiLiveStandIn(Settings):
     """Gemini Live on loopback.
 
         with GeminiLiveStandIn(transcripts=["Hi."], replies=["Hello."]) as vendor:
@@ -48,60 +44,25 @@ class GeminiLiveStandIn(ReplyingStandIn):
         "/ws/google.ai.generativelanguage.*.GenerativeService.BidiGenerateContent": "model"
     }
 
-    def __init__(
-        self,
-        transcripts: str | Iterable[str] = "Hello.",
-        replies: Replies = "Hello from the stand-in.",
-        *,
-        api_key: str | None = None,
-        ms_per_word: int = 100,
-        word_gap_s: float = 0,
-        silence_ms: int = 300,
-        connection_limit: float = 600,
-        go_away_s: float = 60,
-        setup_delay_s: float = 0,
-        handle_lifetime: float = 7_200,
-        refuses_overlap: bool = True,
-        refuses_handles: bool = False,
-        withholds_handles: bool = True,
-        forgets_seed: bool = False,
-        late_transcripts: bool = False,
-        finishes_transcripts: bool = False,
-        url_safe: bool = False,
-        pong_delay_s: float = 0,
-        spanning_call: SpanningCall = "ignores_result",
-    ) -> None:
-        super().__init__(replies, api_key=api_key)
-        if spanning_call not in (known := get_args(SpanningCall)):
-            raise InvalidRequest(f"Unknown spanning_call. {did_you_mean(spanning_call, known)}")
-        lines = [transcripts] if isinstance(transcripts, str) else transcripts
-        self._transcripts = Script[str](lines, "transcripts")
-        self.ms_per_word, self.word_gap_s, self.silence_ms = ms_per_word, word_gap_s, silence_ms
-        self.connection_limit, self.go_away_s = connection_limit, go_away_s
-        self.setup_delay_s, self.handle_lifetime = setup_delay_s, handle_lifetime
-        self.refuses_overlap, self.refuses_handles = refuses_overlap, refuses_handles
-        self.withholds_handles, self.forgets_seed = withholds_handles, forgets_seed
-        self.late_transcripts, self.finishes_transcripts = late_transcripts, finishes_transcripts
-        self.url_safe, self.pong_delay_s, self.spanning_call = url_safe, pong_delay_s, spanning_call
-        self._saved: dict[str, Saved] = {}
-        self._latest: Session | None = None
-        self._soundless = 0  # So many of the next responses are words with no audio.
-
     @property
     def context(self) -> list[tuple[str, str]]:
         """What the latest session knows, by kind: `user`, `model`, `tool` or `image`."""
-        return list(self._latest.context) if self._latest else []
+        return list(self._sessions.latest.context) if self._sessions.latest else []
 
     def go_away(self, in_s: float = 50) -> None:
         """Warns the latest connection now, and closes it in `in_s` seconds."""
-        if session := self._latest:
+        if session := self._sessions.latest:
             self._loopback.loop.call_soon_threadsafe(lambda: session.spawn(session.expire(0, in_s)))
 
     def drop(self, code: int = 1011) -> None:
         """Closes the latest connection with this code. `disconnect` cuts it without one."""
-        if session := self._latest:
+        if session := self._sessions.latest:
             close = partial(session.socket.close, code, "The session was ended.")
             self._loopback.loop.call_soon_threadsafe(lambda: session.spawn(close()))
+
+    @cached_property
+    def _sessions(self) -> Sessions:
+        return Sessions()
 
     def _error(self, status: int, message: str) -> object:
         return {"error": {"code": status, "message": message}}
@@ -114,7 +75,7 @@ class GeminiLiveStandIn(ReplyingStandIn):
     async def _serve_socket(self, request: Request, socket: StandInSocket) -> None:
         if self.pong_delay_s:
             self._delay_pongs(request.client_port)
-        await Session(self, request, socket).run()
+        await Session(self, self._sessions, request, socket).run()
 
     def _delay_pongs(self, port: int) -> None:
         """The server answers pings below ASGI, so its protocol object is where they can wait."""

@@ -7,7 +7,7 @@ import re
 import time
 from base64 import b64decode
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stayline.audio.pcm import Audio
 from stayline.providers._shared.extra import deep_merged
@@ -15,12 +15,10 @@ from stayline.testing._openai.schemas import check_schema
 from stayline.testing._openai_realtime import output
 from stayline.testing._openai_realtime.conversation import Conversation, Refused
 from stayline.testing._openai_realtime.output import Event
+from stayline.testing._openai_realtime.settings import Settings
 from stayline.testing._replies import words
 from stayline.testing._stand_in import Rejected, Request
 from stayline.testing._stand_in_socket import Message, StandInSocket
-
-if TYPE_CHECKING:
-    from stayline.testing._openai_realtime.vendor import OpenAIRealtimeStandIn
 
 _LOUD = 0.02
 _LEAST_COMMIT_MS = 100
@@ -28,9 +26,7 @@ _QUOTED_END = re.compile(r'"(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*"$')
 
 
 class Connection:
-    def __init__(
-        self, vendor: "OpenAIRealtimeStandIn", request: Request, socket: StandInSocket
-    ) -> None:
+    def __init__(self, vendor: Settings, request: Request, socket: StandInSocket) -> None:
         self._vendor, self._request, self._socket = vendor, request, socket
         self._conversation = Conversation()
         self._session: Event = {

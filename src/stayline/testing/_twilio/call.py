@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Protocol, Self
 from urllib.parse import urljoin
 from xml.etree.ElementTree import Element, fromstring
 
@@ -11,12 +11,17 @@ from stayline.audio.convert import convert
 from stayline.audio.pcm import Audio
 from stayline.protocol.specs import AudioFormat
 from stayline.testing._twilio.stream import FORMAT, Handset
+from stayline.testing._twilio.webhooks import Webhooks
 
-if TYPE_CHECKING:
-    from stayline.testing._twilio.carrier import TwilioStandIn
-
+Person = Literal["answers", "busy", "no_answer", "hangs_up"]
 _EVENTS = {"ringing": "ringing", "in-progress": "answered"}
 _NOT_ON_TRIAL = {"Connect": "Stream", "Dial": "Dial"}
+
+
+class Account(Protocol):
+    account_sid: str
+    trial: bool
+    people: dict[str, Person]
 
 
 class Call:
@@ -25,16 +30,24 @@ class Call:
     """
 
     def __init__(
-        self, carrier: "TwilioStandIn", sid: str, direction: str, own: str, to: str, url: str
+        self,
+        account: Account,
+        webhooks: Webhooks,
+        sid: str,
+        direction: str,
+        own: str,
+        to: str,
+        url: str,
     ) -> None:
         self.sid, self.connected_to, self.ended = sid, "", False
         self.verbs: list[str] = []
         self.announced: list[str] = []
         self.whispered: list[str] = []
         self.dialled: list[str] = []
-        self._carrier, self._url, self._handset = carrier, url, Handset()
+        self._account, self._webhooks = account, webhooks
+        self._url, self._handset = url, Handset()
         self.messages = self._handset.messages
-        self._about = {"CallSid": sid, "AccountSid": carrier.account_sid, "From": own, "To": to}
+        self._about = {"CallSid": sid, "AccountSid": account.account_sid, "From": own, "To": to}
         self._about |= {"Direction": direction, "ApiVersion": "2010-04-01"}
         self._status_url: str | None = None
         self._reports: list[str] = []
@@ -91,7 +104,7 @@ class Call:
 
     async def _report(self, status: str) -> None:
         if self._status_url and _EVENTS.get(status, "completed") in self._reports:
-            await self._carrier._post(self._status_url, self._about | {"CallStatus": status})
+            await self._webhooks.post(self._status_url, self._about | {"CallStatus": status})
 
     async def _run(self) -> None:
         await self._report("in-progress")
@@ -105,7 +118,7 @@ class Call:
     async def _fetch(self, url: str, more: dict[str, str]) -> Element:
         status = "completed" if self._handset.hung_up.is_set() else "in-progress"
         return fromstring(
-            await self._carrier._post(url, self._about | {"CallStatus": status} | more)
+            await self._webhooks.post(url, self._about | {"CallStatus": status} | more)
         )
 
     async def _follow(self, url: str, document: Element) -> tuple[str, dict[str, str]] | None:
@@ -113,7 +126,7 @@ class Call:
         for verb in document:
             if self._handset.hung_up.is_set():
                 break
-            if self._carrier.trial and verb.tag in _NOT_ON_TRIAL:
+            if self._account.trial and verb.tag in _NOT_ON_TRIAL:
                 said = f"The {_NOT_ON_TRIAL[verb.tag]} verb is not available on trial accounts."
                 verb = Element("Say")
                 verb.text = said
@@ -122,7 +135,7 @@ class Call:
                 case "Connect":
                     (stream,) = verb
                     parameters = {each.attrib["name"]: each.attrib["value"] for each in stream}
-                    to = self._carrier._on_loopback(stream.attrib["url"])
+                    to = self._webhooks.on_loopback(stream.attrib["url"])
                     await self._handset.stream(to, self._about, parameters)
                 case "Dial":
                     outcome = await self._dial(url, verb)
@@ -145,7 +158,7 @@ class Call:
     async def _dial(self, url: str, verb: Element) -> dict[str, str]:
         (noun,) = verb
         self.dialled.append(number := noun.text or "")
-        person = self._carrier.people.get(number, "answers")
+        person = self._account.people.get(number, "answers")
         if person in ("busy", "no_answer"):
             return {"DialCallStatus": person.replace("_", "-"), "DialBridged": "false"}
         if whisper := noun.get("url"):

@@ -1,26 +1,18 @@
-"""The account: its calls in and out, and the signed requests that it makes."""
+"""The account: its calls in and out."""
 
 import asyncio
 import base64
-import hmac
 import json
 import queue
 import secrets
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar, Literal
-from urllib.parse import parse_qs, urlsplit
+from typing import ClassVar
 
-import httpx2
-
-from stayline.net.addresses import is_loopback
-from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import Role
 from stayline.testing._stand_in import Rejected, Request, Response, StandIn
-from stayline.testing._twilio.call import Call
-
-Person = Literal["answers", "busy", "no_answer", "hangs_up"]
-_WEBHOOK_S = 15
+from stayline.testing._twilio.call import Call, Person
+from stayline.testing._twilio.webhooks import Webhooks
 
 
 class TwilioStandIn(StandIn):
@@ -37,17 +29,17 @@ class TwilioStandIn(StandIn):
         self.account_sid, self._auth_token = account_sid, auth_token
         self.trial = trial
         self.people: dict[str, Person] = {}
-        self._tunnels: dict[str, str] = {}
+        self._webhooks = Webhooks(auth_token)
         self._made: dict[str, Call] = {}
         self._outbound: queue.SimpleQueue[Call] = queue.SimpleQueue()
 
     def tunnel(self, public_url: str, server_url: str) -> None:
         """What is meant for the first goes to the second, as through a proxy."""
-        self._tunnels[public_url] = server_url
+        self._webhooks.tunnels[public_url] = server_url
 
     def call(self, webhook: str, *, to: str, from_number: str = "+14155550123") -> Call:
         """A call to one of the account's numbers. `async with` makes it, and then hangs up."""
-        return Call(self, _sid("CA"), "inbound", from_number, to, webhook)
+        return Call(self, self._webhooks, _sid("CA"), "inbound", from_number, to, webhook)
 
     async def ringing(self, timeout: float = 30) -> Call:
         """The next call that the server has made. Answer it with `async with`, or `refuse` it."""
@@ -75,7 +67,7 @@ class TwilioStandIn(StandIn):
         if missing := [name for name in ("To", "From", "Url") if name not in form]:
             raise Rejected(400, f"{missing[0]} is required.")
         (to,), (own,), (url,) = form["To"], form["From"], form["Url"]
-        call = Call(self, _sid("CA"), "outbound-api", own, to, url)
+        call = Call(self, self._webhooks, _sid("CA"), "outbound-api", own, to, url)
         call._status_url = next(iter(form.get("StatusCallback", ())), None)
         call._reports = form.get("StatusCallbackEvent", ["completed"])
         self._made[call.sid] = call
@@ -95,32 +87,6 @@ class TwilioStandIn(StandIn):
 
     def _error(self, status: int, message: str) -> object:
         return {"code": 20003 if status == 401 else 21201, "message": message, "status": status}
-
-    def _on_loopback(self, url: str) -> str:
-        secure = url.replace("ws", "http", 1) if url.startswith("ws") else url
-        for public, server in self._tunnels.items():
-            if secure.startswith(f"{public}/"):
-                secure = server + secure.removeprefix(public)
-        if not is_loopback(urlsplit(secure).hostname or ""):
-            raise InvalidRequest(f"{url} is not on loopback. Call tunnel(public_url, server_url).")
-        return secure
-
-    async def _post(self, url: str, form: Mapping[str, str]) -> bytes:
-        """The URL's fragment says how often to try again, and is neither sent nor signed."""
-        url, _, overrides = url.partition("#")
-        retries = int(parse_qs(overrides).get("rc", ["1"])[0])
-        signed = url + "".join(name + form[name] for name in sorted(form))
-        digest = hmac.digest(self._auth_token.encode(), signed.encode(), "sha1")
-        headers = {"X-Twilio-Signature": base64.b64encode(digest).decode()}
-        async with httpx2.AsyncClient(trust_env=False, verify=False, timeout=_WEBHOOK_S) as client:
-            while True:
-                try:
-                    answer = await client.post(self._on_loopback(url), data=form, headers=headers)
-                    return answer.raise_for_status().content
-                except httpx2.HTTPError as error:
-                    refused = isinstance(error, httpx2.HTTPStatusError)
-                    if (retries := retries - 1) < 0 or (refused and answer.status_code < 500):
-                        raise
 
 
 def _sid(kind: str) -> str:
