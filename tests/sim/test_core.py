@@ -2,7 +2,8 @@ import pytest
 
 from stayline.core.journal import records
 from stayline.core.tools import calls
-from stayline.core.turns.reply import Clause, Reply
+from stayline.core.turns.playback import Clause
+from stayline.core.turns.reply import Reply
 from stayline.testing._sim.world import World
 
 SEEDS = range(40)

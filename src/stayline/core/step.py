@@ -25,15 +25,16 @@ class Step:
     state: State
     now_ms: int
     runner_for: RunnerFor = nobody
-    used: Counter[str] = field(
-        default_factory=Counter
-    )  # Not yet in a record. It outlives the step.
+    used: Counter[str] = field(default_factory=Counter)  # Not yet recorded. It outlives the step.
     records: list[Record] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
 
     def record(self, record: Record) -> None:
         apply(self.state, record, self.now_ms)
         self.records.append(record)
+
+    def count(self, unit: str, amount: int) -> None:
+        self.used[unit] += amount
 
     def take_usage(self) -> dict[str, int]:
         """It rides on records that are written anyway."""

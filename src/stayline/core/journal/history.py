@@ -9,6 +9,8 @@ from stayline.protocol.prompt import ChatMessage, ToolCall
 from stayline.protocol.specs import Executor
 from stayline.protocol.views import Message, ToolOutcome, ToolUse
 
+CallStatus = Literal["waiting", "running"] | ToolOutcome
+
 STILL_RUNNING = "This call is still running. Do not repeat it; its result will follow."
 AWAITS_APPROVAL = (
     "This call has not run: it is waiting for a person's approval. Tell the user so. Do not repeat"
@@ -24,7 +26,7 @@ class Call:
     turn: int
     executor: Executor
     deadline_ms: int
-    status: Literal["waiting", "running"] | ToolOutcome = "running"
+    status: CallStatus = "running"
     result: str = ""
     runner: str = ""
     timeout_ms: int = 0

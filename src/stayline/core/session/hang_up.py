@@ -39,6 +39,6 @@ def deadline_ms(state: State, reply: Reply | None) -> int | None:
     if not (asked := state.hang_up):
         return None
     latest_ms = state.hang_up_at_ms + asked.timeout_ms
-    if asked.command and not (reply and reply.heard_ms < reply.audio_ms):
+    if asked.command and not (reply and reply.playback.has_audio_left):
         return latest_ms
     return min(latest_ms, max(state.hang_up_at_ms, reply.progress_at_ms if reply else 0) + STALL_MS)

@@ -36,6 +36,9 @@ class Lifecycle:
     def __init__(self) -> None:
         self.deadline_ms: int | None = None
 
+    def stop_waiting(self) -> None:
+        self.deadline_ms = None
+
     def move(
         self,
         step: Step,

@@ -1,42 +1,72 @@
-"""What the conversation does while its model's connection is being replaced."""
+"""The connection to a session's models, and what is recorded while it is being replaced."""
 
-from dataclasses import dataclass
+from typing import Literal
 
-from stayline.core import inputs
+from stayline.core import effects, inputs
 from stayline.core.journal import records
 from stayline.core.journal.history import Call
 from stayline.core.journal.state import State
 from stayline.core.step import Step
-from stayline.core.tools import calls as tools
-from stayline.core.turns.user_turn import Listener
+from stayline.core.tools import calls
+
+Phase = Literal["closed", "opening", "connected", "reconnecting"]
+Trigger = Literal["open", "opened", "lost", "restored", "closed"]
+
+TRANSITIONS: dict[tuple[Phase, Trigger], Phase] = {
+    ("closed", "open"): "opening",
+    ("opening", "opened"): "connected",
+    ("opening", "lost"): "reconnecting",
+    ("opening", "closed"): "closed",
+    ("connected", "lost"): "reconnecting",
+    ("connected", "open"): "opening",  # The session was resumed before the last one had closed.
+    ("connected", "closed"): "closed",
+    ("reconnecting", "restored"): "connected",
+    ("reconnecting", "open"): "opening",
+    ("reconnecting", "closed"): "closed",
+}
 
 
-@dataclass(slots=True)
-class Link:
-    down_at_ms: int = 0
-    cause: inputs.LinkDown | None = None
+class ModelConnection:
+    def __init__(self) -> None:
+        self.phase: Phase = "closed"
+        self._loss: tuple[inputs.LinkDown, int] | None = None  # Not yet made good, and its time.
 
-    def notice(self, step: Step, fact: inputs.LinkFact, listener: Listener) -> None:
-        match fact:
-            case inputs.HandleIssued():
-                step.record(records.HandleSaved(fact.provider, fact.handle))
-            case inputs.LinkDown():
-                self.down_at_ms, self.cause = step.now_ms, fact
-                step.record(records.ConnectionRestarting(fact.provider, fact.reason, fact.error))
-                listener.hold(step)
-            case inputs.LinkUp() if self.cause:
-                step.record(
-                    records.ConnectionRestarted(
-                        provider=fact.provider,
-                        reason=self.cause.reason,
-                        route=fact.route,
-                        gap_ms=step.now_ms - self.down_at_ms,
-                        error=fact.error or self.cause.error,
-                        stages=fact.opened.stages,
-                    )
-                )
-                self.cause = None
-                listener.release(step, self_starting=fact.opened.self_starting)
+    @property
+    def is_lost(self) -> bool:
+        return self._loss is not None
+
+    def open(self, step: Step) -> None:
+        self._move("open")
+        step.do(effects.OpenResponder())
+
+    def opened(self) -> None:
+        self._move("opened")
+
+    def closed(self) -> None:
+        self._move("closed")
+
+    def lost(self, step: Step, fact: inputs.LinkDown) -> None:
+        self._move("lost")
+        self._loss = fact, step.now_ms
+        step.record(records.ConnectionRestarting(fact.provider, fact.reason, fact.error))
+
+    def restored(self, step: Step, fact: inputs.LinkUp) -> None:
+        assert self._loss, "the connection was not lost"
+        self._move("restored")
+        (loss, lost_at_ms), self._loss = self._loss, None
+        step.record(
+            records.ConnectionRestarted(
+                provider=fact.provider,
+                reason=loss.reason,
+                route=fact.route,
+                gap_ms=step.now_ms - lost_at_ms,
+                error=fact.error or loss.error,
+                stages=fact.opened.stages,
+            )
+        )
+
+    def _move(self, trigger: Trigger) -> None:
+        self.phase = TRANSITIONS.get((self.phase, trigger), self.phase)
 
 
 def spanning_calls(state: State) -> list[Call]:
@@ -44,12 +74,12 @@ def spanning_calls(state: State) -> list[Call]:
     replies = state.turn.replies if state.turn else []
     unreported = {message.answers.id for message in state.unreported if message.answers}
     recent = [call for entry in state.history[-20:] for call in entry.calls]
-    calls = [
-        *tools.running_for_turns(state),
+    found = [
+        *calls.running_for_turns(state),
         *(call for entry in replies for call in entry.calls),
         *(call for call in recent if call.request.id in unreported),
     ]
-    return list({call.request.id: call for call in calls}.values())
+    return list({call.request.id: call for call in found}.values())
 
 
 def usable_handle(state: State, provider: str, lifetime_s: float, now_ms: int) -> str | None:

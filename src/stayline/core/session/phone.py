@@ -3,7 +3,7 @@
 from stayline.core import prompting
 from stayline.core.journal import records
 from stayline.core.journal.state import State
-from stayline.core.session import hang_up as farewell
+from stayline.core.session import hang_up
 from stayline.core.step import Step
 from stayline.protocol import commands
 from stayline.protocol.base import did_you_mean
@@ -30,7 +30,7 @@ def transfer(step: Step, name: object, summary: object, command: str | None = No
         summary.strip()[:_SUMMARY_CHARS] if destination.summary and isinstance(summary, str) else ""
     )
     step.record(records.TransferRequested(name, destination.number, told, destination.timeout))
-    farewell.begin(step, "transfer", command=command, goodbye=prompting.transferring(state))
+    hang_up.begin(step, "transfer", command=command, goodbye=prompting.transferring(state))
 
 
 def dial_by_ms(state: State) -> int | None:
@@ -39,20 +39,20 @@ def dial_by_ms(state: State) -> int | None:
     return state.status_at_ms + _DIAL_MS if waits else None
 
 
-def line_changed(step: Step, news: commands.LineStatus) -> str | None:
+def line_changed(step: Step, report: commands.LineStatus) -> str | None:
     """Returns a reason to stop, if it is one. A carrier may repeat itself, or be out of order."""
-    state, status = step.state, news.status
+    state, status = step.state, report.status
     if not state.spec.phone:
         raise WrongState("This session is not a phone call.")
-    if news.leg == "transfer":
+    if report.leg == "transfer":
         if not state.transferring:
             return None
-        step.record(records.LineChanged("transfer", status, news.call_id, news.id))
+        step.record(records.LineChanged("transfer", status, report.call_id, report.id))
         return {"completed": "transferred", "canceled": "hang_up"}.get(status)
     behind = status in UNANSWERED and state.line_status not in (None, "dialling")
     if behind or status == state.line_status or state.status not in ACTIVE:
         return None
-    step.record(records.LineChanged("call", status, news.call_id, news.id))
+    step.record(records.LineChanged("call", status, report.call_id, report.id))
     if status in UNDER_WAY:
         return None
     return "hang_up" if status == "completed" else status

@@ -1,26 +1,25 @@
-"""A session's changes of course: what each part does at a start, a pause, a stop or a recovery."""
+"""What each part does at a start, a pause, a stop or a recovery."""
 
 from stayline.core import effects, inputs, prompting
 from stayline.core.journal import records
 from stayline.core.session import phone
 from stayline.core.session.lifecycle import LIMITS_MS, Lifecycle
-from stayline.core.session.model_connection import Link
+from stayline.core.session.model_connection import ModelConnection
 from stayline.core.session.workspace import WorkspacePart
 from stayline.core.step import Step
 from stayline.core.tools import approvals, calls
 from stayline.core.tools.tasks import TaskLoop
-from stayline.core.turns.turn_taking import Floor
+from stayline.core.turns.turn_taking import TurnTaking
 from stayline.protocol import commands
 from stayline.protocol.errors import WrongState
 from stayline.protocol.views import ACTIVE
 
 
-class Course:
-    def __init__(self, floor: Floor, link: Link, workspace: WorkspacePart, tasks: TaskLoop) -> None:
-        self.last_words = False  # Apologising for the store; the session stops afterwards.
-        self._floor, self._link, self._workspace, self._tasks = floor, link, workspace, tasks
-        self._lifecycle = Lifecycle()
-        self._responder_open = False
+class Transitions:
+    def __init__(self, turns: TurnTaking, workspace: WorkspacePart, tasks: TaskLoop) -> None:
+        self.fatal_apology = False  # Apologising for the store; the session stops afterwards.
+        self._turns, self._workspace, self._tasks = turns, workspace, tasks
+        self._lifecycle, self._connection = Lifecycle(), ModelConnection()
 
     @property
     def deadline_ms(self) -> int | None:
@@ -37,16 +36,29 @@ class Course:
 
     def opened(self, step: Step, opened: inputs.ResponderOpened) -> None:
         if self._lifecycle.move(step, "opened", stages=opened.stages):
-            self._equipped(step, opened)
+            self._use_responder(step, opened)
 
     def closed(self, step: Step) -> None:
-        self._responder_open &= step.state.status in ("starting", "running")  # Opened anew.
+        if step.state.status not in ("starting", "running"):  # Or else it has been opened anew.
+            self._connection.closed()
+
+    def connection_changed(self, step: Step, fact: inputs.LinkFact) -> None:
+        match fact:
+            case inputs.HandleIssued():
+                step.record(records.HandleSaved(fact.provider, fact.handle))
+            case inputs.LinkDown():
+                self._connection.lost(step, fact)
+                self._turns.connection_lost(step)
+            case inputs.LinkUp() if self._connection.is_lost:
+                self._connection.restored(step, fact)
+                self._turns.responder_changed(server_vad=fact.opened.self_starting)
+                self._turns.connection_restored(step)
 
     def finish_stopping(self, step: Step) -> None:
         state = step.state
         if state.status == "stopping" and not calls.running(state):
             self._workspace.release(step)
-            if not self._responder_open and self._workspace.phase == "down":
+            if self._connection.phase == "closed" and self._workspace.phase == "down":
                 self._lifecycle.move(step, "closed", state.reason)
 
     def took_too_long(self, step: Step) -> None:
@@ -54,13 +66,14 @@ class Course:
             slow = f"The providers took over {LIMITS_MS['starting'] // 1000} s to open."
             self.fail(step, inputs.Failure(slow))
         else:
-            self._responder_open, self._lifecycle.deadline_ms = False, None
+            self._connection.closed()
+            self._lifecycle.stop_waiting()
             calls.give_up(step, calls.running(step.state), "the session stopped before it answered")
 
     def _open_responder(self, step: Step) -> None:
-        self._responder_open, self.last_words = True, False
+        self.fatal_apology = False
         self._workspace.opened(step)
-        step.do(effects.OpenResponder())
+        self._connection.open(step)
 
     def leave(self, step: Step, reason: str) -> None:
         """For a transfer the agent only steps aside, as it is needed again if nobody answers."""
@@ -69,25 +82,26 @@ class Course:
         else:
             self.stop(step, reason)
 
-    def line_changed(self, step: Step, news: commands.LineStatus) -> None:
+    def line_changed(self, step: Step, report: commands.LineStatus) -> None:
         was_transferring = step.state.transferring
-        if reason := phone.line_changed(step, news):
+        if reason := phone.line_changed(step, report):
             self.stop(step, reason)
         elif was_transferring and not step.state.transfer:
             self.resume(step, None)
 
     def pause(self, step: Step, command: str | None, reason: str = "requested") -> None:
-        self._floor.clear(step, "pause")
+        self._turns.clear(step, "pause")
         if self._lifecycle.move(step, "pause", reason, command=command):
             step.do(effects.CloseResponder())
             self._tasks.suspend(step)
             self._workspace.freeze(step)
 
     def stop(self, step: Step, reason: str, command: str | None = None) -> None:
-        self._floor.clear(step, "stop")
+        self._turns.clear(step, "stop")
         self._tasks.cancel_all(step)
         approvals.refuse(step, approvals.waiting(step.state), "the session ended before approval.")
-        if self._lifecycle.move(step, "stop", reason, command=command) and self._responder_open:
+        moved = self._lifecycle.move(step, "stop", reason, command=command)
+        if moved and self._connection.phase != "closed":
             step.do(effects.CloseResponder())
 
     def fail(self, step: Step, failure: inputs.Failure) -> None:
@@ -95,7 +109,7 @@ class Course:
             step.record(
                 records.ProblemReported("error", failure.code, failure.message, failure.stage)
             )
-            self._floor.clear(step, "error")
+            self._turns.clear(step, "error")
             self._tasks.cancel_all(step)
             calls.give_up(step, calls.running(step.state), "the session failed before it answered")
             approvals.refuse(step, approvals.waiting(step.state), "the session failed.")
@@ -107,14 +121,14 @@ class Course:
         stages = event.opened.stages if event.opened else None
         step.record(records.SessionUpdated(event.command, event.agent, stages, event.labels))
         if event.opened:
-            self._equipped(step, event.opened)
+            self._use_responder(step, event.opened)
 
-    def _equipped(self, step: Step, opened: inputs.ResponderOpened) -> None:
-        self._floor.listener.self_starting, self._floor.listener.held = opened.self_starting, False
-        self._floor.replies.can_overlap = not opened.self_starting
-        if self._link.cause:  # An update has overtaken a restart.
+    def _use_responder(self, step: Step, opened: inputs.ResponderOpened) -> None:
+        self._connection.opened()
+        self._turns.responder_changed(server_vad=opened.self_starting)
+        if self._connection.is_lost:  # An update has overtaken a restart.
             up = inputs.LinkUp(opened.stages[0]["provider"], "history", opened, None)
-            self._link.notice(step, up, self._floor.listener)
+            self.connection_changed(step, up)
         if opened.found_tools or step.state.found_tools:
             step.record(records.ToolsFound(opened.found_tools))
 
@@ -124,8 +138,7 @@ class Course:
             step.record(records.CallerLeft(dropped=True))
         if state.status not in ACTIVE:
             return
-        self._floor.replies.skip_unstored(event.epoch)
-        self._floor.recover(step)
+        self._turns.recover(step, event.epoch)
         to_stop = state.hang_up.reason if state.hang_up and not state.transfer else to_stop
         kept = state.status == "paused" and to_stop == "abandoned"  # It is meant to be left.
         resume = kept or (not to_stop and state.status != "stopping")
@@ -143,10 +156,10 @@ class Course:
         else:
             self.stop(step, to_stop or "requested")
 
-    def say_last_words(self, step: Step) -> None:
-        if step.state.status == "running" and not self.last_words:
-            self.last_words = True
-            self._floor.clear(step, "error")
+    def apologise_and_stop(self, step: Step) -> None:
+        if step.state.status == "running" and not self.fatal_apology:
+            self.fatal_apology = True
+            self._turns.clear(step, "error")
             message = "The journal cannot be written, so the session has to stop."
             step.record(records.ProblemReported("error", "store_failed", message))
-            self._floor.announce(step, prompting.cannot_go_on(step.state))
+            self._turns.announce(step, prompting.cannot_go_on(step.state))

@@ -4,7 +4,7 @@ from stayline.core.journal import records
 from stayline.core.journal.history import Call
 from stayline.core.journal.state import State
 from stayline.core.step import Step
-from stayline.core.tools import calls as tools
+from stayline.core.tools import calls
 from stayline.protocol import commands
 from stayline.protocol.errors import NotFound, WrongState
 
@@ -15,7 +15,10 @@ def waiting(state: State) -> list[Call]:
 
 def decide(step: Step, command: commands.Approve) -> None:
     state, call_id = step.state, command.call_id
-    if not (call := state.unsettled.get(call_id)) or call.status != "waiting":
+    if (
+        not (call := state.unsettled.get(call_id))
+        or (call.status, "approved") not in calls.TRANSITIONS
+    ):
         if state.has_made(call_id):
             raise WrongState(f"The call '{call_id}' is not waiting for approval.")
         raise NotFound(f"There is no tool call '{call_id}' in this session.")
@@ -29,11 +32,11 @@ def decide(step: Step, command: commands.Approve) -> None:
         records.ApprovalDecided(call_id, command.approved, command.reason, runner, command.id)
     )
     if command.approved:
-        tools.run(step, call)
+        calls.run(step, call)
     else:
         refuse(step, [call], f"it was not approved. {command.reason}".strip())
 
 
-def refuse(step: Step, calls: list[Call], why: str) -> None:
-    for call in calls:
-        tools.finish(step, call.request.id, "error", f"The tool did not run: {why}", refusal=True)
+def refuse(step: Step, held: list[Call], why: str) -> None:
+    for call in held:
+        calls.finish(step, call.request.id, "refused", f"The tool did not run: {why}")

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from pydantic_core import from_json
 
 from stayline.core import effects
 from stayline.core.journal import records
-from stayline.core.journal.history import Call
+from stayline.core.journal.history import Call, CallStatus
 from stayline.core.journal.masking import sensitive_fields
 from stayline.core.journal.state import State
 from stayline.core.session import hang_up, phone
@@ -22,6 +22,20 @@ from stayline.protocol.tool_results import cut
 from stayline.protocol.views import ToolOutcome
 
 MAX_CALLS_PER_REPLY = 16
+
+Trigger = Literal["held", "approved", "refused"] | ToolOutcome
+
+# A call's phase is durable, so the fold is what changes it, from the records that this allows.
+TRANSITIONS: dict[tuple[CallStatus, Trigger], CallStatus] = {
+    ("running", "held"): "waiting",
+    ("waiting", "approved"): "running",
+    ("waiting", "refused"): "error",
+    ("running", "ok"): "ok",
+    ("running", "error"): "error",
+    ("running", "unknown"): "unknown",
+    ("unknown", "ok"): "ok",
+    ("unknown", "error"): "error",
+}
 
 
 def running(state: State) -> list[Call]:
@@ -126,17 +140,16 @@ def run(step: Step, call: Call) -> None:
         finish(step, asked.id, "ok", "The call is being transferred.")
 
 
-def finish(
-    step: Step, call_id: str, outcome: ToolOutcome, result: str, *, refusal: bool = False
-) -> None:
+def finish(step: Step, call_id: str, how: ToolOutcome | Literal["refused"], result: str) -> None:
     """Records an outcome. A real one replaces "unknown"; any other repeat is ignored."""
     call, turn = step.state.unsettled.get(call_id), step.state.turn
-    if call is None or call.status == outcome or (call.status == "waiting" and not refusal):
+    if call is None or (call.status, how) not in TRANSITIONS:
         return
+    outcome: ToolOutcome = "error" if how == "refused" else how
     result = f"Error: {cut(result)}" if outcome == "error" else cut(result)
     late = call.status != "running" or call.was_held or turn is None or turn.start.turn != call.turn
     # Why a call was refused or given up is in our own words, which hold no value.
-    name, masked = call.request.name, [] if refusal or outcome == "unknown" else call.sensitive
+    name, masked = call.request.name, [] if how in ("refused", "unknown") else call.sensitive
     step.record(records.ToolFinished(call_id, name, call.executor, outcome, result, late, masked))
 
 

@@ -12,8 +12,7 @@ from stayline.core.journal import records
 from stayline.core.journal.history import Task
 from stayline.core.journal.state import State
 from stayline.core.step import Step
-from stayline.core.tools import approvals
-from stayline.core.tools import calls as tools
+from stayline.core.tools import approvals, calls
 from stayline.protocol.errors import LimitReached, NotFound, WrongState
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.protocol.specs import ToolSpec
@@ -64,26 +63,26 @@ class TaskLoop:
         if answer.task_id not in self._asked:
             return
         self._asked.remove(answer.task_id)
-        task, calls = step.state.tasks[answer.task_id], answer.calls[: tools.MAX_CALLS_PER_REPLY]
+        task, wanted = step.state.tasks[answer.task_id], answer.calls[: calls.MAX_CALLS_PER_REPLY]
         if answer.error:
             self._end(step, task, "failed", answer.error)
             return
-        surrender = next((call for call in calls if call.name == _GIVE_UP.name), None)
-        note = answer.problem or ("" if calls or answer.text else _SAY_SOMETHING)
-        asked = [] if surrender else [[call.name, call.arguments, call.ref] for call in calls]
+        surrender = next((call for call in wanted if call.name == _GIVE_UP.name), None)
+        note = answer.problem or ("" if wanted or answer.text else _SAY_SOMETHING)
+        asked = [] if surrender else [[call.name, call.arguments, call.ref] for call in wanted]
         step.record(
             records.TaskStepped(answer.task_id, answer.text, asked, note, step.take_usage())
         )
         if surrender:
             self._end(step, task, "failed", _reason(surrender))
-        elif not (calls or note):
+        elif not (wanted or note):
             self._end(step, task, "finished", answer.text)
 
     def advance(self, step: Step) -> None:
         for task in running(step.state):
             # One call at a time, as a click has to come before the typing that follows it.
             while task.to_call and not task.waits:
-                tools.start_for_task(step, task.start, task.to_call[0])
+                calls.start_for_task(step, task.start, task.to_call[0])
             if task.waits or (task_id := task.start.task_id) in self._asked:
                 continue
             if task.steps >= task.start.max_steps:

@@ -8,10 +8,11 @@ from stayline.core.journal import records
 from stayline.core.journal.state import OpenTurn
 from stayline.core.session import hang_up
 from stayline.core.step import Step
-from stayline.core.tools import calls as tools
+from stayline.core.tools import calls
 from stayline.core.tools.built_in import END_CALL
 from stayline.core.turns import reply_checkpoint
-from stayline.core.turns.reply import Replies, Reply
+from stayline.core.turns.replies import Replies
+from stayline.core.turns.reply import Reply
 from stayline.protocol.prompt import ChatMessage
 from stayline.protocol.views import TurnOutcome
 
@@ -27,7 +28,7 @@ class AgentTurn:
     replies: Replies
     input_at_ms: int | None  # When the user finished; None after a crash.
     stages_ms: dict[str, int] = field(default_factory=dict)
-    news: tuple[ChatMessage, ...] = ()
+    new_messages: tuple[ChatMessage, ...] = ()
     reply: Reply | None = None
     pending: Reply | None = None  # Not yet begun, so that a filler can still go first.
     filler_at_ms: int | None = None
@@ -38,8 +39,25 @@ class AgentTurn:
     retries: int = 0
     apologised: bool = False
 
+    @classmethod
+    def recovered(cls, step: Step, replies: Replies) -> "AgentTurn":
+        turn = step.state.open_turn
+        reply = None if turn.open_reply is None else Reply.orphan(step, turn.open_reply)
+        awaited = {call.request.id for entry in turn.replies[-1:] for call in entry.calls}
+        return cls(replies, input_at_ms=None, reply=reply, awaited=awaited)
+
+    @property
+    def deadlines(self) -> tuple[int | None, int | None]:
+        reply = self.reply or self.pending
+        return reply.deadline_ms if reply else None, self.filler_at_ms
+
+    def user_finished(self, at_ms: int, recognised_at_ms: int | None) -> None:
+        self.input_at_ms = at_ms
+        if recognised_at_ms is not None:
+            self.stages_ms["listen"] = recognised_at_ms - at_ms
+
     def take(self, step: Step, reply: Reply) -> None:
-        if reply.spare_id and not _has_begun(reply):
+        if reply.filler_id and not reply.has_begun:
             self.pending = reply
         else:
             self._commit(step, reply)
@@ -61,17 +79,14 @@ class AgentTurn:
         reply = self.reply or self.pending
         if not reply or reply.deadline_ms is None or step.now_ms < reply.deadline_ms:
             return
-        if self.replies.outlet == "nobody":
+        if self.replies.outlet(step.state) == "nobody":
             self.end(step, "interrupted", "caller_left")
-        elif reply.voiced and reply.committed and reply.heard_ms < reply.audio_ms:
+        elif reply.voiced and reply.phase != "draft" and reply.playback.has_audio_left:
             message = "The caller stopped reporting playback, so the reply was cut there."
             step.record(records.ProblemReported("warning", "playback_stalled", message))
             self.end(step, "interrupted", "playback_stalled")
         else:
-            reply.generated, reply.audio_ms = True, reply.heard_ms
-            reply.error = Failure(
-                f"The reply made no progress for {reply.stall_ms // 1000} s.", "think"
-            )
+            reply.stall()
 
     def fail(self, step: Step, failure: Failure, code: str = "provider_failed") -> None:
         step.record(records.ProblemReported("error", code, failure.message, failure.stage))
@@ -101,17 +116,17 @@ class AgentTurn:
 
     def _commit(self, step: Step, reply: Reply) -> None:
         self.reply = reply
-        reply.commit(step, step.state.open_turn.start.turn)
+        reply.commit(step)
 
     def _begin_pending(self, step: Step, reply: Reply, user_has_floor: bool) -> bool:
         if user_has_floor:
-            reply.progress_at_ms = step.now_ms
+            reply.excuse(step.now_ms)
             return False
-        if _has_begun(reply) or not reply.spare_id:
+        if reply.has_begun or not reply.filler_id:
             self.pending = None
             self._commit(step, reply)
-        elif self._fill(step, reply.spare_id):
-            reply.spare_id = None
+        elif self._fill(step, reply.filler_id):
+            reply.use_filler_id()
         else:
             return False
         return True
@@ -119,7 +134,7 @@ class AgentTurn:
     def _fill(self, step: Step, number: int | None = None) -> bool:
         """Starts a filler if one is due, or else notes when it will be."""
         state, settings = step.state, step.state.agent.filler
-        if not settings or self.replies.outlet != "audio" or state.hang_up:
+        if not settings or self.replies.outlet(step.state) != "audio" or state.hang_up:
             return False
         if self.spoke_at_ms is not None:
             due_ms = self.spoke_at_ms + settings.repeat_ms
@@ -128,17 +143,16 @@ class AgentTurn:
         if step.now_ms < due_ms:
             self.filler_at_ms = due_ms
             return False
-        reply = self.replies.new(step, by_model=False, number=number)
-        reply.filler = True
+        reply = self.replies.new(step, "filler", number)
         step.do(effects.StartReply(reply.id, prompting.filler(state, settings), reply.voiced))
         self._commit(step, reply)
         return True
 
     def _advance_filler(self, step: Step, filler: Reply) -> bool:
         """One that has made no sound by the time the wait is over is dropped."""
-        waiting = not _has_begun(self.pending) if self.pending else self._awaits_tool(step)
+        waiting = not self.pending.has_begun if self.pending else self._awaits_tool(step)
         if waiting or "output" in filler.milestones:
-            filler.deliver(step, self.replies.outlet)
+            filler.deliver(step, self.replies.outlet(step.state))
             if not filler.delivered:
                 return False
         filler.end(step, "complete" if filler.delivered else "cut")
@@ -147,62 +161,57 @@ class AgentTurn:
 
     def _finish_orphan(self, step: Step, orphan: Reply) -> bool:
         """Once the caller is back and has said how far it got, the rest is said anew."""
-        if self.replies.outlet == "nobody" or orphan.yielding:
+        if self.replies.outlet(step.state) == "nobody" or orphan.paused:
             return False
-        turn = step.state.open_turn
-        text = "".join(clause[0] for clause in turn.clauses)
-        unheard = [c for c in orphan.unheard if c.heard_by(orphan.heard_ms) != c.text]
-        orphan.end(step, "complete" if orphan.written_whole and not unheard else "cut")
+        text = "".join(clause[0] for clause in step.state.open_turn.clauses)
+        whole = orphan.checkpoint.whole
+        orphan.end(step, "complete" if whole and orphan.playback.all_words_heard else "cut")
         self.reply = None
-        if (rest := text[len(orphan.said) :]).strip():
-            reply = self.replies.new(step, by_model=False)
-            reply.continues, reply.is_a_part = True, not orphan.written_whole
+        if (rest := text[len(orphan.playback.said) :]).strip():
+            reply = self.replies.new(step, "rest" if whole else "fragment")
             step.do(effects.StartReply(reply.id, rest, reply.voiced))
             self._commit(step, reply)
-            reply_checkpoint.write_rest(step, reply, rest)
+            reply_checkpoint.write_rest(step, reply.id, rest, whole=whole)
         return True
 
     def _awaits_tool(self, step: Step) -> bool:
-        return any(call.request.id in self.awaited for call in tools.running(step.state))
+        return any(call.request.id in self.awaited for call in calls.running(step.state))
 
     def _advance_reply(self, step: Step, reply: Reply) -> bool:
         """Returns whether the reply has ended."""
         if reply.orphaned:
             return self._finish_orphan(step, reply)
-        if reply.filler:
+        if reply.kind == "filler":
             return self._advance_filler(step, reply)
-        reply.deliver(step, self.replies.outlet)
-        if reply.asked and not reply.yielding:
-            asked, reply.asked = reply.asked, []
-            free = (
-                END_CALL in step.state.tools
-                and END_CALL.name not in step.state.agent.require_approval
-            )
-            if free and any(c.name == END_CALL.name for c in asked):
-                hang_up.begin(step, "end_call")
-        if reply.calls and not reply.yielding:  # The user may be saying "no, wait".
-            calls, reply.calls = reply.calls[: tools.MAX_CALLS_PER_REPLY], ()
-            if (
-                reply.by_model
-                and len(step.state.open_turn.replies) - self.retries <= MAX_TOOL_ROUNDS
-            ):
-                self.awaited = {tools.start(step, reply.id, call) for call in calls}
-                self.tools_at_ms = step.now_ms
+        reply.deliver(step, self.replies.outlet(step.state))
+        if not reply.paused:  # The user may be saying "no, wait".
+            self._start_calls(step, reply)
         if reply.calls or not reply.delivered:
-            reply_checkpoint.write_ahead(step, reply)
+            reply.write_ahead(step)
             return False
         self._time(reply)
-        broke_off = reply.error or reply.unfinished or reply.is_a_part
-        reply.end(step, "failed" if broke_off else "complete")
-        self.reply = None
-        self.spoke_at_ms = step.now_ms if reply.said.strip() else self.spoke_at_ms
-        if reply.error:
-            self.fail(step, reply.error)
-        elif reply.unfinished:
+        reply.end(step, "failed" if reply.broke_off else "complete")
+        self.reply, ending = None, reply.generated
+        self.spoke_at_ms = step.now_ms if reply.playback.said.strip() else self.spoke_at_ms
+        if ending and ending.error:
+            self.fail(step, ending.error)
+        elif ending and ending.unfinished:
             self.retries += 1
             if self.retries > MAX_RETRIES:
                 self.fail(step, Failure("The model's replies kept breaking off.", "model"))
         return True
+
+    def _start_calls(self, step: Step, reply: Reply) -> None:
+        state = step.state
+        for call in reply.take_early_calls():
+            free = END_CALL in state.tools and END_CALL.name not in state.agent.require_approval
+            if free and call.name == END_CALL.name:
+                hang_up.begin(step, "end_call")
+        if asked := reply.take_calls()[: calls.MAX_CALLS_PER_REPLY]:
+            rounds = len(state.open_turn.replies) - self.retries
+            if reply.kind == "model" and rounds <= MAX_TOOL_ROUNDS:
+                self.awaited = {calls.start(step, reply.id, call) for call in asked}
+                self.tools_at_ms = step.now_ms
 
     def _next_reply(self, step: Step, user_has_floor: bool) -> bool:
         """Starts a reply or ends the turn. Returns False if it has to wait."""
@@ -244,14 +253,14 @@ class AgentTurn:
 
     def _start(self, step: Step, text: str | None = None) -> None:
         state = step.state
-        reply = self.replies.new(step, by_model=text is None)
+        reply = self.replies.new(step, "model" if text is None else "script")
         if text is None:
             nudge = prompting.nudge(state)
             may_call = len(state.open_turn.replies) - self.retries < MAX_TOOL_ROUNDS
             prompt = prompting.prompt(state, nudge, tools=may_call)
-            news, self.news = (*state.unreported, *self.news, *nudge), ()
+            new_messages, self.new_messages = (*state.unreported, *self.new_messages, *nudge), ()
             may_pass = _may_pass(state.open_turn)
-            step.do(effects.StartReply(reply.id, prompt, reply.voiced, news, may_pass))
+            step.do(effects.StartReply(reply.id, prompt, reply.voiced, new_messages, may_pass))
         else:
             step.do(effects.StartReply(reply.id, text, reply.voiced))
         self.take(step, reply)
@@ -259,7 +268,7 @@ class AgentTurn:
     def _time(self, reply: Reply) -> None:
         """Notes where the time went, for the reply that gave the turn its first output."""
         output_at_ms = reply.milestones.get("output")
-        timed = reply.filler or self.latency_ms is not None
+        timed = reply.kind == "filler" or self.latency_ms is not None
         if timed or self.input_at_ms is None or output_at_ms is None:
             return
         self.latency_ms = max(0, output_at_ms - self.input_at_ms)
@@ -272,10 +281,6 @@ class AgentTurn:
 def _may_pass(turn: OpenTurn) -> bool:
     """Nobody is left waiting for an answer."""
     return bool(turn.said) or turn.start.cause in ("tool_result", "model", "silence")
-
-
-def _has_begun(reply: Reply) -> bool:
-    return bool(reply.fresh or reply.generated)
 
 
 def _rest_of(text: str, said: str) -> str:

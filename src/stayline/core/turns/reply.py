@@ -1,216 +1,230 @@
-"""One reply: generated, held, played, and kept only as far as it was delivered."""
+"""One reply: drafted, committed, delivered, and kept only as far as the caller heard it."""
 
-from bisect import bisect_right
-from collections import deque
 from dataclasses import dataclass, field
 from typing import Literal
 
 from stayline.core import effects, inputs
 from stayline.core.journal import records
 from stayline.core.step import Step
-from stayline.core.turns.turn_detection import Overlap
-from stayline.protocol.events import ReplyText
+from stayline.core.turns import turn_detection
+from stayline.core.turns.playback import Playback
+from stayline.core.turns.reply_checkpoint import Checkpoint
 from stayline.protocol.prompt import ToolCall
 from stayline.protocol.views import ReplyOutcome
-from stayline.text.words import WORD
+
+Phase = Literal["draft", "delivering", "paused", "orphaned", "orphan_paused", "ended"]
+"""A draft gathers facts, and makes no sound or record. A reply is paused while the user makes a
+sound that may turn out to be words. An orphan is an earlier owner's: it has text, and no audio."""
+
+Trigger = Literal["commit", "discard", "pause", "resume", "end"]
+
+TRANSITIONS: dict[tuple[Phase, Trigger], Phase] = {
+    ("draft", "commit"): "delivering",
+    ("draft", "discard"): "ended",
+    ("delivering", "pause"): "paused",
+    ("delivering", "end"): "ended",
+    ("paused", "resume"): "delivering",
+    ("paused", "end"): "ended",
+    ("orphaned", "pause"): "orphan_paused",
+    ("orphaned", "end"): "ended",
+    ("orphan_paused", "resume"): "orphaned",
+    ("orphan_paused", "end"): "ended",
+}
+
+Kind = Literal["model", "script", "filler", "rest", "fragment"]
+"""The `rest` of an orphan is said anew. It is a `fragment` if its model had not finished."""
+
+Outlet = Literal["audio", "text", "nobody"]
 
 # Providers have shorter deadlines of their own. This one also covers a caller who has left, or
 # whose playback reports have stopped.
 STALL_MS = 30_000
-_GRACE_MS = 5_000  # For a fallback to answer, after a provider's own deadline.
-SLOW_MS_PER_CHARACTER = 80
-
-_MOST_UNSTORED = 100  # Replies, in the seconds for which an owner goes on without the store.
-_REACTION_MS = 200  # A sound that begins sooner than this is no response to the reply.
-_ANSWER_EARLY_MS, _ANSWER_LATE_MS = 1_000, 1_500  # Around the end of a question.
-
-Outlet = Literal["audio", "text", "nobody"]
-
-
-@dataclass(frozen=True, slots=True)
-class Clause:
-    text: str
-    start_ms: int
-    end_ms: int
-    word_ends_ms: tuple[int, ...] = ()
-
-    def heard_by(self, heard_ms: int) -> str:
-        """The whole words spoken by then: by the voice's timings, or else at an even pace."""
-        if heard_ms <= self.start_ms or heard_ms >= self.end_ms:
-            return self.text if heard_ms > self.start_ms else ""
-        if ends := self.word_ends_ms:
-            # The voice may count words differently, as when it spells out a price.
-            words = WORD.findall(self.text)
-            return "".join(words[: len(words) * bisect_right(ends, heard_ms) // len(ends)])
-        share = (heard_ms - self.start_ms) / max(1, self.end_ms - self.start_ms)
-        reach = share * len(self.text.rstrip())
-        return "".join(word[0] for word in WORD.finditer(self.text) if word.end() <= reach)
 
 
 @dataclass(slots=True)
 class Reply:
-    """Until `commit`, a reply is a draft: it gathers facts, and makes no sound or record."""
-
-    id: int
-    by_model: bool
+    playback: Playback
+    kind: Kind
     voiced: bool
     started_at_ms: int
     progress_at_ms: int
-    reports: int
-    filler: bool = False
-    spare_id: int | None = None  # For a filler to go before it.
-    milestones: dict[inputs.Milestone, int] = field(default_factory=dict)
-    continues: bool = False
-    is_a_part: bool = False  # The model had not finished the text that it continues.
-    orphaned: bool = False  # An earlier owner made it, so there is no audio to play.
-    clauses: list[Clause] = field(default_factory=list)
-    written: int = 0  # How many of those are in the journal.
-    written_growing: Clause | None = None
-    written_whole: bool = False
-    fresh: list[Clause] = field(default_factory=list)  # Not yet announced.
-    unheard: deque[Clause] = field(default_factory=deque)
-    growing: Clause | None = None  # Its length is a guess until all of its audio has been made.
-    said: str = ""
-    audio_ms: int = 0
-    heard_ms: int = 0
-    generated: bool = False
-    unfinished: bool = False
-    asked: list[ToolCall] = field(default_factory=list)
-    question_ends_ms: list[int] = field(default_factory=list)
-    calls: tuple[ToolCall, ...] = ()
-    error: inputs.Failure | None = None
-    yielding: bool = False  # The user is making a sound that may turn out to be words.
-    playing: bool = False
-    committed: bool = False
+    reports: int = 0  # How many of the session's tool results its model was given.
     provider_ms: int = STALL_MS  # The longest that a provider may take.
+    filler_id: int | None = None  # Set aside for a filler to go before it.
+    phase: Phase = "draft"
+    milestones: dict[inputs.Milestone, int] = field(default_factory=dict)
+    generated: inputs.ReplyGenerated | None = None
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    early_calls: tuple[ToolCall, ...] = ()  # Announced before the reply was all generated.
+    calls: tuple[ToolCall, ...] = ()  # Not yet started.
+
+    @classmethod
+    def orphan(cls, step: Step, number: int) -> "Reply":
+        turn = step.state.open_turn
+        return cls(
+            Playback.from_checkpoint(number, turn),
+            "filler" if turn.speaking.filler else "model" if turn.by_model else "script",
+            voiced=True,
+            started_at_ms=step.now_ms,
+            progress_at_ms=step.now_ms,
+            phase="orphaned",
+            generated=inputs.ReplyGenerated(number),
+            checkpoint=Checkpoint(whole=turn.written_whole),
+        )
 
     @property
-    def deadline_ms(self) -> int | None:
-        return None if self.yielding else self.progress_at_ms + self.stall_ms
+    def id(self) -> int:
+        return self.playback.reply
 
     @property
-    def stall_ms(self) -> int:
-        return STALL_MS if self.generated or self.heard_ms < self.audio_ms else self.provider_ms
+    def paused(self) -> bool:
+        return self.phase in ("paused", "orphan_paused")
 
     @property
-    def delivered(self) -> bool:
-        waiting = self.fresh or self.unheard or (self.voiced and self.heard_ms < self.audio_ms)
-        return self.generated and not waiting
+    def orphaned(self) -> bool:
+        return self.phase in ("orphaned", "orphan_paused")
+
+    @property
+    def continues(self) -> bool:
+        return self.kind in ("rest", "fragment")
+
+    @property
+    def has_begun(self) -> bool:
+        """There is something to deliver."""
+        return bool(self.playback.unannounced or self.generated)
 
     @property
     def sounding(self) -> bool:
         return self.voiced and ("output" in self.milestones or self.orphaned)
 
     @property
-    def overlap(self) -> Overlap:
+    def delivered(self) -> bool:
+        playback = self.playback
+        left = playback.unannounced or playback.unheard or (self.voiced and playback.has_audio_left)
+        return self.generated is not None and not left
+
+    @property
+    def broke_off(self) -> bool:
+        ending = self.generated
+        return self.kind == "fragment" or bool(ending and (ending.error or ending.unfinished))
+
+    @property
+    def deadline_ms(self) -> int | None:
+        return None if self.paused else self.progress_at_ms + self._stall_ms
+
+    @property
+    def overlap(self) -> turn_detection.Overlap:
         """What a user who began now would be speaking over."""
-        if not self.sounding or (self.heard_ms < _REACTION_MS and not self.continues):
+        if not self.sounding:
             return "none"
-        since = (self.heard_ms - end_ms for end_ms in self.question_ends_ms)
-        return (
-            "question"
-            if any(-_ANSWER_EARLY_MS <= ms <= _ANSWER_LATE_MS for ms in since)
-            else "speech"
+        playback = self.playback
+        return turn_detection.overlap(
+            playback.heard_ms, playback.question_ends_ms, continues=self.continues
         )
 
     def learn(self, fact: inputs.ReplyFact, now_ms: int) -> None:
+        playback = self.playback
         match fact:
             case inputs.Played():
-                if not self.committed or fact.played_ms <= self.heard_ms:
+                if self.phase == "draft" or fact.played_ms <= playback.heard_ms:
                     return
-                self.heard_ms = fact.played_ms
+                playback.played_to(fact.played_ms)
             case inputs.ReplyProgressed():
                 self.milestones.setdefault(fact.milestone, now_ms)
-            case inputs.ClauseBegan() if not self.growing:
-                end_ms = self.audio_ms + len(fact.text) * SLOW_MS_PER_CHARACTER
-                self.growing = Clause(fact.text, self.audio_ms, end_ms, fact.word_ends_ms)
-                self.fresh.append(self.growing)
+            case inputs.ClauseBegan():
+                playback.begin_clause(fact)
             case inputs.ClauseReady():
-                clause = Clause(fact.text, self.audio_ms, fact.end_ms, fact.word_ends_ms)
-                self.unheard.append(clause)
-                self.clauses.append(clause)
-                self.fresh += [] if self.growing else [clause]
-                self.growing, self.audio_ms = None, fact.end_ms
-                if fact.text.rstrip().endswith(("?", "？", "؟")):
-                    self.question_ends_ms.append(fact.end_ms)
+                playback.add_clause(fact)
             case inputs.ToolAsked():
-                self.asked.append(fact.call)
+                self.early_calls += (fact.call,)
             case inputs.ReplyGenerated():
-                self.generated, self.calls, self.error = True, fact.calls, fact.error
-                self.unfinished = fact.unfinished
-                self.audio_ms = max(self.audio_ms, fact.audio_ms)
+                self.generated, self.calls = fact, fact.calls
+                playback.end_audio(max(playback.audio_ms, fact.audio_ms))
         self.progress_at_ms = now_ms
 
-    def commit(self, step: Step, turn: int) -> None:
-        self.committed, self.progress_at_ms = True, step.now_ms
-        started = (self.id, turn, self.by_model, self.filler, self.reports, self.continues)
-        step.record(records.ReplyStarted(*started))
+    def commit(self, step: Step) -> None:
+        self.phase, self.progress_at_ms = TRANSITIONS[self.phase, "commit"], step.now_ms
+        started = records.ReplyStarted(
+            reply=self.id,
+            turn=step.state.open_turn.start.turn,
+            by_model=self.kind == "model",
+            filler=self.kind == "filler",
+            reports=self.reports,
+            continues=self.continues,
+        )
+        step.record(started)
+
+    def discard(self, step: Step) -> None:
+        self.phase = TRANSITIONS[self.phase, "discard"]
+        step.do(effects.EndReply(self.id, cut=True))
+
+    def pause(self) -> None:
+        self.phase = TRANSITIONS.get((self.phase, "pause"), self.phase)
+
+    def resume(self, now_ms: int) -> None:
+        self.phase = TRANSITIONS.get((self.phase, "resume"), self.phase)
+        self.progress_at_ms = now_ms
+
+    def excuse(self, now_ms: int) -> None:
+        """It is waiting for the user, which is no stall."""
+        self.progress_at_ms = now_ms
+
+    def stall(self) -> None:
+        """Its providers have gone quiet, so it fails where it has got to."""
+        error = inputs.Failure(
+            f"The reply made no progress for {self._stall_ms // 1000} s.", "think"
+        )
+        self.generated = inputs.ReplyGenerated(self.id, error=error)
+        self.playback.end_audio(self.playback.heard_ms)
+
+    def use_filler_id(self) -> None:
+        self.filler_id = None
+
+    def take_early_calls(self) -> tuple[ToolCall, ...]:
+        taken, self.early_calls = self.early_calls, ()
+        return taken
+
+    def take_calls(self) -> tuple[ToolCall, ...]:
+        taken, self.calls = self.calls, ()
+        return taken
 
     def deliver(self, step: Step, outlet: Outlet) -> None:
         """Brings playback in line with who is listening, and records what has reached them."""
-        play = self.voiced and outlet == "audio" and not self.yielding
-        if play != self.playing:
-            self.playing, self.progress_at_ms = play, step.now_ms
-            step.do(effects.Play(self.id, self.heard_ms) if play else effects.Pause(self.id))
+        playback, going = self.playback, self.phase == "delivering"
+        play = going and self.voiced and outlet == "audio"
+        if play != playback.playing:
+            self.progress_at_ms = step.now_ms
+            playback.play(step, on=play)
         if outlet == "text":
             self.voiced = False
-        flowing = play or not (self.voiced or self.yielding or outlet == "nobody")
-        if flowing and self.fresh:
-            for clause in self.fresh:
-                text = ReplyText(reply=self.id, text=clause.text, start_ms=clause.start_ms)
-                step.do(effects.Emit(text))
-            self.fresh.clear()
-        while self.unheard and (
-            self.unheard[0].end_ms <= self.heard_ms if self.voiced else flowing
-        ):
-            if not self.voiced:
-                self.milestones.setdefault("output", step.now_ms)
-            self._say(step, self.unheard.popleft().text)
+        as_text = going and not self.voiced and outlet != "nobody"
+        if playback.unannounced and (play or as_text):
+            playback.announce(step)
+        if self.voiced:
+            playback.record_heard(step)
+        elif as_text and playback.unheard:
+            self.milestones.setdefault("output", step.now_ms)
+            playback.record_all(step)
+
+    def write_ahead(self, step: Step, *, handing_over: bool = False) -> None:
+        generated = self.generated is not None
+        if self.orphaned or self.kind == "filler" or not self.voiced:
+            return
+        if self.continues and not generated:  # Its whole text is there, if not yet its timing.
+            return
+        whole = generated and not (self.calls or self.broke_off)
+        self.checkpoint.write_ahead(
+            step, self.playback, generated=generated, whole=whole, handing_over=handing_over
+        )
 
     def end(self, step: Step, outcome: ReplyOutcome) -> None:
-        for clause in filter(None, (*self.unheard, self.growing)):
-            self._say(step, clause.heard_by(self.heard_ms))
-        step.used["audio_out_ms"] += self.heard_ms
-        began_at_ms = self.milestones.get("output")
-        step.record(records.ReplyEnded(self.id, outcome, self.said.strip(), began_at_ms))
-        step.do(effects.EndReply(self.id, outcome == "cut", self.heard_ms, self.said.strip()))
+        self.phase, playback = TRANSITIONS[self.phase, "end"], self.playback
+        playback.record_last_words(step)
+        said = playback.said.strip()
+        step.count("audio_out_ms", playback.heard_ms)
+        step.record(records.ReplyEnded(self.id, outcome, said, self.milestones.get("output")))
+        step.do(effects.EndReply(self.id, outcome == "cut", playback.heard_ms, said))
 
-    def discard(self, step: Step) -> None:
-        step.do(effects.EndReply(self.id, cut=True))
-
-    def _say(self, step: Step, text: str) -> None:
-        if text:
-            self.said += text
-            step.record(records.AgentSaid(self.id, text))
-
-
-@dataclass(slots=True)
-class Replies:
-    """Starts replies, and gives each a number of its own."""
-
-    last_id: int
-    outlet: Outlet = "text"
-    can_overlap: bool = True  # The responder can make a second reply while it is making one.
-
-    def new(self, step: Step, *, by_model: bool, number: int | None = None) -> Reply:
-        """Clients rely on numbers that rise, so one is set aside where a filler may come first."""
-        state, now_ms = step.state, step.now_ms
-        spare = by_model and state.agent.filler and self.outlet == "audio" and self.can_overlap
-        if number is None:
-            self.last_id = number = self.last_id + (2 if spare else 1)
-        reports = state.reported + len(state.unreported)
-        reply = Reply(number, by_model, self.outlet != "text", now_ms, now_ms, reports)
-        reply.spare_id = number - 1 if spare else None
-        agent = state.agent
-        for spec in (*agent.think, *agent.speak, *agent.model):  # One may ask for longer.
-            allowed_ms = round((spec.timeout or 0) * 1000) + _GRACE_MS
-            reply.provider_ms = max(reply.provider_ms, allowed_ms)
-        return reply
-
-    def skip_unstored(self, epoch: int) -> None:
-        """A caller may have heard replies that an earlier owner did not live to store.
-
-        If one's number were used again, the caller's reports of it would count for the new reply.
-        Owners who stored none all see the same `last_id`, so the epoch sets them apart.
-        """
-        self.last_id = max(self.last_id + _MOST_UNSTORED, epoch * 10 * _MOST_UNSTORED)
+    @property
+    def _stall_ms(self) -> int:
+        return STALL_MS if self.generated or self.playback.has_audio_left else self.provider_ms

@@ -10,20 +10,22 @@ from stayline.core.step import Step
 from stayline.core.tools import calls
 from stayline.core.turns import reminders
 from stayline.core.turns.agent_turn import AgentTurn
-from stayline.core.turns.reply import Replies
-from stayline.core.turns.user_turn import Listener, Utterance
+from stayline.core.turns.listener import Listener
+from stayline.core.turns.replies import Replies
+from stayline.core.turns.user_turn import UserTurn
 from stayline.protocol.prompt import ChatMessage
 from stayline.protocol.views import TurnCause
 
 
-class Agenda:
-    def __init__(self, state: State, listener: Listener, replies: Replies) -> None:
-        self.reminders = reminders.Reminders()
-        self._listener, self._replies = listener, replies
+class TurnScheduler:
+    def __init__(
+        self, state: State, listener: Listener, replies: Replies, silence: reminders.Reminders
+    ) -> None:
+        self._listener, self._replies, self._reminders = listener, replies, silence
         self._greeted = not state.whole or any(turn.cause == "greeting" for turn in state.turns)
 
     def next_turn(self, step: Step) -> AgentTurn | None:
-        state, heard = step.state, self._listener.utterance
+        state, heard = step.state, self._listener.turn
         if urgent := next((request for request in state.requests if request.urgent), None):
             return self._serve(step, urgent)
         if state.hang_up:
@@ -41,13 +43,13 @@ class Agenda:
             return self._serve(step, state.requests[0])
         if state.caller_connected and _left_unanswered(state):
             return self.open(step, "caller_returned")
-        if _has_news(state) and self._replies.outlet != "nobody":
+        if _has_results(state) and self._replies.outlet(state) != "nobody":
             return self.open(step, "tool_result")
         return self._remind(step)
 
     def keep_words(self, step: Step, reason: str) -> None:
         """What was recognised goes into the history, with no reply."""
-        if (heard := self._listener.utterance) and heard.has_words and heard.text.strip():
+        if (heard := self._listener.turn) and heard.has_words and heard.text.strip():
             self.open(step, "voice", words=heard.text).end(step, "interrupted", reason)
         self._listener.forget(step)
 
@@ -57,12 +59,10 @@ class Agenda:
             return None
         self.keep_words(step, "keypad")
         self._greeted = True
-        turn = self.open(step, "keypad", words=keys)
-        turn.news = (ChatMessage("user", keys),)
-        return turn
+        return self.open(step, "keypad", words=keys)
 
     def _remind(self, step: Step) -> AgentTurn | None:
-        state, due_ms = step.state, self.reminders.due_at_ms(step.state)
+        state, due_ms = step.state, self._reminders.due_at_ms(step.state)
         if not state.agent.reminder or due_ms is None or step.now_ms < due_ms:
             return None
         turn = None
@@ -71,8 +71,7 @@ class Agenda:
         else:
             script, note = prompting.reminder(state, state.agent.reminder)
             turn = self.open(step, "silence", script=script, note=note)
-            turn.news = (ChatMessage("user", note),) if note else ()
-        self.reminders.note(step.now_ms, quiet=False)
+        self._reminders.note(step.now_ms, quiet=False)
         return turn or self._say_goodbye(step)
 
     def _say_goodbye(self, step: Step) -> AgentTurn | None:
@@ -86,11 +85,9 @@ class Agenda:
         ids, may_cut = [request.command], request.interruptable
         if request.kind == "say":
             return self.open(step, "say", ids, script=request.text, interruptable=may_cut)
-        turn = self.open(step, "text", ids, words=request.text, interruptable=may_cut)
-        turn.news = (ChatMessage("user", request.text),)
-        return turn
+        return self.open(step, "text", ids, words=request.text, interruptable=may_cut)
 
-    def _answer(self, step: Step, heard: Utterance) -> AgentTurn | None:
+    def _answer(self, step: Step, heard: UserTurn) -> AgentTurn | None:
         """Drafts a reply to the utterance, and commits both once it is over."""
         state = step.state
         injected = [q for q in state.requests if q.kind == "inject" and not heard.offered]
@@ -100,23 +97,19 @@ class Agenda:
         if heard.draft and not heard.offered and heard.draft_seq != state.seq:
             heard.drop_draft(step)
         if not heard.draft and not heard.error:
-            heard.draft, heard.draft_seq = self._replies.new(step, by_model=True), state.seq
+            heard.keep_draft(step, reply := self._replies.new(step, "model"))
             prompt = prompting.prompt(state, [ChatMessage("user", words.strip())])
-            news = (*state.unreported, *(ChatMessage("user", text) for text in typed))
-            step.do(effects.StartReply(heard.draft.id, prompt, heard.draft.voiced, news))
+            new = (*state.unreported, *(ChatMessage("user", text) for text in typed))
+            step.do(effects.StartReply(reply.id, prompt, reply.voiced, new))
         if not heard.over:
             return None
 
         spoke = heard.spoke_until_ms < step.now_ms or heard.error or words
         turn = self.open(step, "voice" if spoke else "model", [q.command for q in injected], words)
-        self._listener.last_voice_turn = state.turn_count
-        self._listener.last_voice_ms = self._listener.audio_ms
         if heard.phase != "speaking":
-            turn.input_at_ms = heard.spoke_until_ms
-            if heard.judged_at_ms is not None:
-                turn.stages_ms["listen"] = heard.judged_at_ms - heard.spoke_until_ms
-        draft, heard.draft = heard.draft, None
-        self._listener.forget(step)
+            turn.user_finished(heard.spoke_until_ms, heard.judged_at_ms)
+        draft = heard.take_draft()
+        self._listener.answered(step)
         if draft:
             turn.take(step, draft)
         elif heard.error:
@@ -137,19 +130,21 @@ class Agenda:
         number = step.state.turn_count + 1
         ids = command_ids or []
         started = records.TurnStarted(number, cause, ids, script, interruptable, note)
-        if cause == "voice" and (heard := self._listener.utterance):
+        if cause == "voice" and (heard := self._listener.turn):
             from_ms, until_ms = heard.began_at_ms, min(heard.spoke_until_ms, step.now_ms)
             started = replace(started, spoke_from_ms=from_ms, spoke_until_ms=until_ms)
-            step.used["audio_in_ms"] += max(until_ms - from_ms, 0)
+            step.count("audio_in_ms", max(until_ms - from_ms, 0))
         step.record(started)
         if words:
             audio_ms = self._listener.audio_ms if cause == "voice" else None
             sensitive = cause == "keypad" and step.state.agent.keypad.sensitive
             step.record(records.UserSaid(number, words, audio_ms, sensitive))
-        return AgentTurn(self._replies, step.now_ms)
+        unheard = words if cause in ("text", "keypad") else note  # By a model that hears audio.
+        new_messages = (ChatMessage("user", unheard),) if unheard else ()
+        return AgentTurn(self._replies, step.now_ms, new_messages=new_messages)
 
 
-def _has_news(state: State) -> bool:
+def _has_results(state: State) -> bool:
     return bool(state.unreported) and not calls.running_for_turns(state)
 
 

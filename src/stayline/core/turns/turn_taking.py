@@ -1,4 +1,4 @@
-"""Who has the floor, the user or the agent, and when one takes it from the other."""
+"""Who has the floor, the user or the agent, and when one takes it from the other: barge-in."""
 
 from itertools import takewhile
 
@@ -8,209 +8,232 @@ from stayline.core.journal.state import State
 from stayline.core.session import dtmf
 from stayline.core.step import Step
 from stayline.core.tools import approvals, calls, tasks
-from stayline.core.turns import reply_checkpoint, requests, turn_detection
+from stayline.core.turns import requests, turn_detection
 from stayline.core.turns.agent_turn import AgentTurn
-from stayline.core.turns.reply import Replies, Reply
-from stayline.core.turns.scheduler import Agenda
-from stayline.core.turns.user_turn import Listener, Utterance
+from stayline.core.turns.listener import Listener
+from stayline.core.turns.reminders import Reminders
+from stayline.core.turns.replies import Replies
+from stayline.core.turns.reply import Reply
+from stayline.core.turns.scheduler import TurnScheduler
+from stayline.core.turns.user_turn import UserTurn
 from stayline.protocol import commands
 
-_OVERLAP_MS = 500  # A user who was cut off may finish their word without taking the floor back.
 
-
-class Floor:
-    """An input only updates facts. `settle` then decides, from the facts alone, what happens."""
+class TurnTaking:
+    """An input updates facts, and may cut the agent off. `settle` then decides all the rest."""
 
     def __init__(self, state: State) -> None:
-        self.replies = Replies(state.last_reply)
-        self.listener = Listener()
-        self.turn: AgentTurn | None = None
-        self._agenda = Agenda(state, self.listener, self.replies)
+        self._replies, self._listener = Replies(state.last_reply), Listener()
+        self._reminders = Reminders()
+        self._scheduler = TurnScheduler(state, self._listener, self._replies, self._reminders)
+        self._turn: AgentTurn | None = None
 
     @property
     def busy(self) -> bool:
-        return bool(self.turn or self.listener.utterance)
+        return bool(self._turn or self._listener.turn)
 
     @property
     def reply(self) -> Reply | None:
-        return self.turn.reply if self.turn else None
+        return self._turn.reply if self._turn else None
 
-    def deadlines(self, state: State) -> list[int | None]:
-        heard, turn = None if self.listener.held else self.listener.utterance, self.turn
-        reply = turn and (turn.reply or turn.pending)
-        return [
-            heard.deadline_ms if heard else None,
-            reply.deadline_ms if reply else None,
-            turn.filler_at_ms if turn else self._agenda.reminders.due_at_ms(state),
-            None if turn or state.hang_up or self.listener.mid_speech else dtmf.due_at_ms(state),
-        ]
-
-    def check_deadlines(self, step: Step) -> None:
-        self.listener.check_deadline(step)
-        if self.turn:
-            self.turn.check_deadline(step)
-            self.turn = self.turn if step.state.turn else None
-
-    def recover(self, step: Step) -> None:
-        """Takes up the turn that the last owner left open."""
-        if not (turn := step.state.turn):
-            return
-        self.turn = AgentTurn(self.replies, input_at_ms=None)
-        if turn.open_reply is not None:
-            self.turn.reply = reply_checkpoint.orphan(step, turn.open_reply)
-        if step.state.caller_instance and _lacks_words(step.state):
-            self.interrupt(step, "moved")  # The caller still has its audio, and will send it again.
-            return
-        if turn.replies:
-            self.turn.awaited = {call.request.id for call in turn.replies[-1].calls}
-
-    def drop_utterance(self, step: Step) -> None:
-        if self.listener.utterance:
-            self.listener.dismiss(step)
-            if self.reply:
-                self.reply.yielding, self.reply.progress_at_ms = False, step.now_ms
-
-    def hand_over(self, step: Step) -> None:
-        if self.reply:
-            reply_checkpoint.write_ahead(step, self.reply, handing_over=True)
+    def has_more_to_say(self, state: State) -> bool:
+        return self._turn is not None and self._replies.outlet(state) != "nobody"
 
     def needs_audio(self, state: State) -> bool:
         """Whether any of the caller's audio has yet to become words in the journal."""
-        return self.listener.has_floor or _lacks_words(state)
+        return self._listener.has_floor or _lacks_words(state)
+
+    def deadlines(self, state: State) -> list[int | None]:
+        listener = self._listener
+        if self._turn:
+            return [listener.deadline_ms, *self._turn.deadlines]
+        keys_ms = None if state.hang_up or listener.mid_speech else dtmf.due_at_ms(state)
+        return [listener.deadline_ms, self._reminders.due_at_ms(state), keys_ms]
+
+    def check_deadlines(self, step: Step) -> None:
+        self._listener.check_deadline(step)
+        if self._turn:
+            self._turn.check_deadline(step)
+            self._turn = self._turn if step.state.turn else None
+
+    # Callers, responders and owners come and go
+
+    def caller_joined(self, step: Step, fact: inputs.CallerJoined) -> None:
+        self._replies.caller_joined(hears=fact.hears)
+        self._listener.caller_joined(step)
+        if at := fact.playback:
+            self.learn(step, inputs.Played(at.reply, at.played_ms))
+
+    def caller_left(self, step: Step, *, dropped: bool) -> None:
+        if dropped:
+            self._drop_user_turn(step)
+        self._listener.speech_ended(step)
+
+    def responder_changed(self, *, server_vad: bool) -> None:
+        self._listener.responder_changed(server_vad=server_vad)
+        self._replies.responder_changed(server_vad=server_vad)
+
+    def connection_lost(self, step: Step) -> None:
+        self._listener.connection_lost(step)
+
+    def connection_restored(self, step: Step) -> None:
+        self._listener.connection_restored(step)
+
+    def hand_over(self, step: Step) -> None:
+        if self.reply:
+            self.reply.write_ahead(step, handing_over=True)
+
+    def recover(self, step: Step, epoch: int) -> None:
+        """Takes up the turn that the last owner left open."""
+        self._replies.skip_unstored(epoch)
+        if step.state.turn:
+            self._turn = AgentTurn.recovered(step, self._replies)
+            if step.state.caller_instance and _lacks_words(step.state):
+                self.interrupt(step, "moved")  # The caller still has its audio, and sends it again.
+
+    # Facts and commands
 
     def learn(self, step: Step, fact: inputs.ReplyFact) -> None:
         """A fact about any other reply is stale, and is dropped."""
-        heard, pending = self.listener.utterance, self.turn.pending if self.turn else None
+        heard, pending = self._listener.turn, self._turn.pending if self._turn else None
         for reply in (self.reply, pending, heard.draft if heard else None):
             if reply and reply.id == fact.reply:
                 reply.learn(fact, step.now_ms)
 
     def hear(self, step: Step, fact: inputs.SpeechFact) -> None:
-        self.listener.overlap = self.reply.overlap if self.reply else "none"
+        listener, overlap = self._listener, self.reply.overlap if self.reply else "none"
         match fact:
             case inputs.SpeechStarted():
-                self.listener.speech_started(step, faint=fact.faint)
+                listener.speech_started(step, overlap, below_vad=fact.faint)
                 self._give_way(step)
             case inputs.SpeechPaused():
-                self.listener.audio_ms = fact.audio_ms
-                self.listener.speech_paused(step, fact.silent_ms)
+                listener.speech_paused(step, fact)
             case inputs.SpeechEnded():
-                self.listener.audio_ms = max(self.listener.audio_ms, fact.audio_ms)
-                self.listener.speech_ended(step)
+                listener.speech_ended(step, fact.audio_ms)
             case inputs.Transcribed():
-                self.listener.transcribed(step, fact)
+                listener.transcribed(step, fact)
             case inputs.Overheard():
-                self.listener.overheard(step, fact)
+                listener.model_transcribed(step, overlap, fact)
             case inputs.ReplyOffered():
-                self.listener.reply_offered(step, self.replies.new(step, by_model=True))
+                listener.reply_offered(step, overlap, self._replies.new(step, "model"))
 
     def withdraw(self, step: Step, fact: inputs.ReplyWithdrawn) -> None:
-        heard, ours = self.listener.utterance, self.reply and self.reply.id == fact.reply
+        heard, ours = self._listener.turn, self.reply and self.reply.id == fact.reply
         if ours and fact.for_good:
             self.interrupt(step, "speech")
         elif ours or (heard and heard.draft and heard.draft.id == fact.reply):
             if heard and not ours:
                 heard.drop_draft(step)
-                heard.judged_at_ms = None
+                heard.reopen()
             self.hear(step, inputs.Overheard("", answered=False))
             self._give_way(step)
 
     def request(self, step: Step, command: commands.Say | commands.Think) -> None:
-        speaking = self.reply and "output" in self.reply.milestones and not self.reply.filler
+        reply = self.reply
+        speaking = reply and "output" in reply.milestones and reply.kind != "filler"
         cuts_in = requests.queue(
             step,
             command,
-            "speaking" if speaking else "thinking" if self.turn else "listening",
-            user_speaking=self.listener.has_floor,
+            "speaking" if speaking else "thinking" if self._turn else "listening",
+            user_speaking=self._listener.has_floor,
         )
         if cuts_in:
             self.cut_in(step, command.type)
 
     def cut_in(self, step: Step, reason: str) -> None:
-        if self._interruptable(step.state):
+        if _interruptable(step.state):
             self.interrupt(step, reason)
 
     def interrupt(self, step: Step, reason: str) -> None:
-        if self.turn:
-            self.turn.end(step, "interrupted", reason)
-            self.turn = None
+        if self._turn:
+            self._turn.end(step, "interrupted", reason)
+            self._turn = None
 
     def clear(self, step: Step, reason: str) -> None:
         """Ends all that is going on or waiting. Words already recognised are kept."""
         self.interrupt(step, reason)
-        self._agenda.keep_words(step, reason)
-        self._agenda.reminders.note(step.now_ms, quiet=False)
+        self._scheduler.keep_words(step, reason)
+        self._reminders.note(step.now_ms, quiet=False)
         for request in step.state.requests:
             step.record(records.RequestDropped(request.command, reason))
 
     def announce(self, step: Step, script: str) -> None:
-        self.turn = self._agenda.open(step, "say", script=script, interruptable=False)
+        self._turn = self._scheduler.open(step, "say", script=script, interruptable=False)
+
+    # Decisions
 
     def advance(self, step: Step) -> None:
-        if self.turn:
-            may_cut_in = self.listener.has_floor and self._interruptable(step.state)
-            self.turn.advance(step, user_has_floor=may_cut_in)
-            self.turn = self.turn if step.state.turn else None
-        if not self.reply:
-            self.listener.agent_fell_silent()
+        if self._turn:
+            may_cut_in = self._listener.has_floor and _interruptable(step.state)
+            self._turn.advance(step, user_has_floor=may_cut_in)
+            self._turn = self._turn if step.state.turn else None
+        if not self.reply and (heard := self._listener.turn):
+            heard.agent_fell_silent()
 
     def settle(self, step: Step) -> None:
-        state = step.state
+        state, listener = step.state, self._listener
         while True:
             if state.hang_up:
-                self.drop_utterance(step)
-            if heard := self.listener.utterance:
+                self._drop_user_turn(step)
+            if heard := listener.turn:
                 self._judge(step, heard)
             spoke = self.reply
             self.advance(step)
-            if self.turn and spoke and not self.reply and self.listener.has_floor:
+            if self._turn and spoke and not self.reply and listener.has_floor:
                 continue  # Words that the reply was protected from now count.
-            waits = self.turn or self.listener.has_floor or state.keys or calls.running(state)
+            waits = self._turn or listener.has_floor or state.keys or calls.running(state)
             quiet = not (waits or approvals.waiting(state) or tasks.running(state))
-            self._agenda.reminders.note(step.now_ms, quiet=state.caller_connected and quiet)
-            if self.turn:
+            self._reminders.note(step.now_ms, quiet=state.caller_connected and quiet)
+            if self._turn:
                 return
-            self.turn = self._agenda.next_turn(step)
-            if not self.turn:
+            self._turn = self._scheduler.next_turn(step)
+            if not self._turn:
                 return
 
-    def _interruptable(self, state: State) -> bool:
-        return state.turn is not None and state.turn.start.interruptable and not state.hang_up
+    def _drop_user_turn(self, step: Step) -> None:
+        if self._listener.turn:
+            self._listener.dismiss(step)
+            if self.reply:
+                self.reply.resume(step.now_ms)
 
     def _interrupt_on(self, state: State) -> str:
         """Until the model's reply makes a sound, the user is only going on with their turn."""
         reply = self.reply
-        guarded = reply and not reply.filler and (reply.sounding or not reply.by_model)
+        guarded = reply and reply.kind != "filler" and (reply.sounding or reply.kind != "model")
         return state.agent.turn.interrupt_on if guarded else "words"
 
     def _give_way(self, step: Step) -> None:
         """At a sound, before it is known to be words."""
-        heard, state = self.listener.utterance, step.state
-        if self.reply and heard and not heard.faint and self._interruptable(state):
+        heard, state = self._listener.turn, step.state
+        if self.reply and heard and not heard.below_vad and _interruptable(state):
             if (mode := self._interrupt_on(state)) == "any_sound":
                 self.interrupt(step, "speech")
             elif mode == "words" and not heard.background:
-                self.reply.yielding = True
+                self.reply.pause()
 
-    def _judge(self, step: Step, heard: Utterance) -> None:
+    def _judge(self, step: Step, heard: UserTurn) -> None:
         """Words end the turn that they broke into. After mere noise, the turn goes on."""
         reply, state = self.reply, step.state
         if heard.meant:
             broke_in = (
                 not reply
-                or reply.yielding
+                or reply.paused
                 or heard.offered
                 or heard.began_at_ms > reply.started_at_ms
-                or heard.spoke_until_ms > reply.started_at_ms + _OVERLAP_MS
+                or heard.spoke_until_ms > reply.started_at_ms + turn_detection.LAST_WORD_MS
             )
             protected = self._interrupt_on(state) in ("keywords", "nothing")
             if broke_in and (not protected or turn_detection.has_keyword(heard.text, state.agent)):
                 self.cut_in(step, "speech")
             return
-        if reply and reply.yielding and (heard.over or heard.background):
-            reply.yielding, reply.progress_at_ms = False, step.now_ms
+        if reply and reply.paused and (heard.over or heard.background):
+            reply.resume(step.now_ms)
         if heard.over:
-            self.listener.dismiss(step)
+            self._listener.dismiss(step)
+
+
+def _interruptable(state: State) -> bool:
+    return state.turn is not None and state.turn.start.interruptable and not state.hang_up
 
 
 def _lacks_words(state: State) -> bool:

@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs
-from stayline.core.turns.reply import SLOW_MS_PER_CHARACTER
+from stayline.core.turns.playback import SLOW_MS_PER_CHARACTER
 from stayline.engine.media.playout import Playout
 from stayline.engine.pipeline.cascade.llm_stream import LlmStream
 from stayline.engine.pipeline.fallback import StageFailed
