@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import importlib
 import inspect
 import json
 import os
@@ -58,7 +59,6 @@ def main(flavour):
     sys.addaudithook(only_loopback)
 
     import agentbay
-    import scenarios
     from agentbay._common import token_manager
     from agentbay._common.trace_manager import TraceManager
 
@@ -74,9 +74,10 @@ def main(flavour):
         bay = Awaited.call(agentbay.AsyncAgentBay)
     assert bay.client._endpoint.startswith("http://127.0.0.1:")
 
-    for name in sys.stdin:
+    for line in sys.stdin:
+        module, _, name = line.strip().rpartition(".")
         try:
-            answer = {"result": getattr(scenarios, name.strip())(bay)}
+            answer = {"result": getattr(importlib.import_module(module or "scenarios"), name)(bay)}
             assert not strayed, strayed
         except Exception:
             answer = {"error": traceback.format_exc()}

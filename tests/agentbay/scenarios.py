@@ -182,7 +182,7 @@ def links(bay):
 
 def contexts(bay):
     context = ok(bay.context.create(uuid.uuid4().hex)).context
-    upload = ok(bay.context.get_file_upload_url(context.id, "/in.txt")).url
+    upload = ok(bay.context.get_file_upload_url(context.id, "/tmp/data/in.txt")).url
     assert httpx.put(upload, content=b"given").status_code == 200
     assert httpx.get(upload).status_code == 401
     assert httpx.put(upload.replace("in.txt", "other.txt"), content=b"").status_code == 401
@@ -199,11 +199,13 @@ def contexts(bay):
     ok(session.delete())
 
     def names():
-        return [entry.file_name for entry in ok(bay.context.list_files(context.id, "/")).entries]
+        entries = ok(bay.context.list_files(context.id, "/tmp/data")).entries
+        return [entry.file_name for entry in entries]
 
     assert names() == ["early.txt", "in.txt", "late.txt"]
-    assert httpx.get(bay.context.get_file_download_url(context.id, "/late.txt").url).text == "given"
-    ok(bay.context.delete_file(context.id, "/in.txt"))
+    download = bay.context.get_file_download_url(context.id, "/tmp/data/late.txt").url
+    assert httpx.get(download).text == "given"
+    ok(bay.context.delete_file(context.id, "/tmp/data/in.txt"))
     context.name += "-renamed"
     ok(bay.context.update(context))
     assert context.name in [each.name for each in ok(bay.context.list()).contexts]
@@ -281,7 +283,8 @@ def browser(bay):
     assert "Navigated" in session.browser.operator.navigate(PAGE)
     assert session.browser.operator.screenshot().startswith("data:image/jpeg;base64,/9j/")
     ok(session.delete())
-    kept = [entry.file_name for entry in bay.context.list_files(profile.id, "/Default").entries]
+    entries = bay.context.list_files(profile.id, "/tmp/agentbay_browser/Default").entries
+    kept = [entry.file_name for entry in entries]
     assert "Preferences" in kept and "History" not in kept, kept
     ok(bay.context.delete(profile))
     return session.session_id
@@ -321,4 +324,3 @@ def refusals(bay):
         ({"context_syncs": [ab.ContextSync.new("ctx_none", "/tmp/a")]}, "ctx_none"),
     ]:
         refused(bay.create(ab.CreateSessionParams(**params)), words)
-    refused(shared(bay).context.bind(ab.ContextSync.new("any", "/tmp/a")), "context_syncs")

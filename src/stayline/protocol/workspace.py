@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
@@ -12,6 +13,8 @@ from stayline.protocol.fields import Name, Seconds, Secret, on_or_off
 ROOT = "/workspace"
 HOME = "/home/user"
 WRITABLE = (ROOT, HOME, "/tmp")
+_SYSTEM = re.compile(r"/(|home|(s?bin|lib(x?32|64)?|usr|etc|opt|proc|dev|sys)(/.*)?)", re.DOTALL)
+MAX_CONTEXTS = 16
 DEFAULT_TOOLS = ("shell", "run_code", "read_file", "write_file", "list_directory", "show_file")
 
 
@@ -19,6 +22,11 @@ def whole_path(path: str) -> str:
     """As the workspace reads it: from its root, or with `~/` from its user's home."""
     path = HOME + path[1:] if f"{path}/".startswith("~/") else path
     return posixpath.normpath(posixpath.join(ROOT, path))
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Or is that folder. Both must be normalised."""
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def _no_nul(text: str) -> str:
@@ -36,10 +44,17 @@ def _host_pattern(entry: str) -> str:
 
 
 def _writable_folder(path: str) -> str:
-    whole = posixpath.normpath(posixpath.join(ROOT, path))
-    if not any(f"{whole}/".startswith(f"{root}/") for root in WRITABLE):
-        raise ValueError(f"must be in {', '.join(WRITABLE)}: all else is read-only")
+    whole = "/" + posixpath.normpath(posixpath.join(ROOT, path)).lstrip("/")
+    if _SYSTEM.fullmatch(whole):
+        raise ValueError(f"is the system's, and read-only. Use one in {', '.join(WRITABLE)}")
     return whole
+
+
+def _folder_in_context(path: str) -> str:
+    names = [name for name in path.split("/") if name not in ("", ".")]
+    if ".." in names or any(len(name.encode()) > 255 for name in names):
+        raise ValueError("must name a folder inside the context, such as notes/2026, with no '..'")
+    return "/".join(names)
 
 
 Argument = Annotated[str, Field(max_length=100_000), AfterValidator(_no_nul)]
@@ -48,6 +63,10 @@ HostPattern = Annotated[str, Field(max_length=260), AfterValidator(_host_pattern
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,255}$")]
 ContextName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,127}$")]
 Patterns = Annotated[list[InnerPath], Field(max_length=256)]
+WritableFolder = Annotated[InnerPath, AfterValidator(_writable_folder)]
+ContextFolder = Annotated[
+    str, Field(max_length=1024), AfterValidator(_no_nul), AfterValidator(_folder_in_context)
+]
 
 
 class Limits(Input):
@@ -68,10 +87,27 @@ class ContextBinding(Input):
     """A context, and the folder that it is synced with. Patterns are as in a .gitignore file."""
 
     name: ContextName
-    path: Annotated[InnerPath, AfterValidator(_writable_folder)] = ROOT
+    path: WritableFolder = ROOT
+    source: ContextFolder = Field(default="", description="The context's folder. Else its top.")
     include: Patterns = Field(default_factory=list, description="If empty, everything.")
     exclude: Patterns = Field(default_factory=list)
     read_only: bool = Field(default=False, description="Synced in, and never out.")
+    sync_at_start: bool = Field(default=True, description="Else it is synced in only when asked.")
+    sync_at_stop: bool = Field(default=True, description="Else it is synced out only when asked.")
+    sync_deletions: bool = Field(default=True, description="Else a sync out deletes nothing.")
+    unpack: Literal["folder", "here"] | None = Field(
+        default=None, description="Unpacks each zip that is synced in: a.zip into a/, or beside it."
+    )
+    keep_archives: bool = Field(default=True, description="In the workspace, once unpacked.")
+    compress: bool = Field(default=False, description="Stores what is synced out compressed.")
+    expire_after: float | None = Field(
+        default=None, gt=0, le=10**9, description="Seconds until a file that is synced out expires."
+    )
+    expiring: Patterns = Field(default_factory=list, description="Which files. If empty, all.")
+
+    @property
+    def saved_at_stop(self) -> bool:
+        return self.sync_at_stop and not self.read_only
 
 
 def _as_bindings(value: Any) -> Any:
@@ -80,6 +116,11 @@ def _as_bindings(value: Any) -> Any:
         return [{"name": name, "path": path} for name, path in value.items()]
     each = value if isinstance(value, list | tuple) else [value]
     return [{"name": one} if isinstance(one, str) else one for one in each]
+
+
+Bindings = Annotated[
+    list[ContextBinding], BeforeValidator(_as_bindings), Field(max_length=MAX_CONTEXTS)
+]
 
 
 def _as_tool_names(value: Any) -> Any:
@@ -106,9 +147,15 @@ class Workspace(Input):
     """An isolated computer for a session."""
 
     image: Name | None = Field(default=None, description="By default, the host's tools.")
-    contexts: Annotated[list[ContextBinding], BeforeValidator(_as_bindings)] = Field(
-        default_factory=list, max_length=16
+    home: str = Field(
+        default=HOME,
+        pattern=r"^/home/[A-Za-z0-9_][A-Za-z0-9_.-]{0,31}$",
+        description=f"$HOME. It is the same folder as {HOME}.",
     )
+    writable: list[WritableFolder] = Field(
+        default_factory=list, max_length=32, description="More folders on the workspace's disk."
+    )
+    contexts: Bindings = Field(default_factory=list)
     allow_hosts: list[HostPattern] = Field(default_factory=list, max_length=128)
     env: dict[VariableName, Secret] = Field(default_factory=dict, max_length=256)
     tools: ToolNames = Field(
@@ -120,11 +167,33 @@ class Workspace(Input):
     network: ContextName | None = Field(default=None, description="A private network to join.")
     enable_browser_replay: bool = Field(default=False, description="Record what the browser shows.")
 
+    @property
+    def added_folders(self) -> list[str]:
+        """Those of `writable` that lie in no other writable folder."""
+        found = [*WRITABLE, self.home]
+        for folder in sorted(self.writable):
+            if not any(is_within(folder, outer) for outer in found):
+                found.append(folder)
+        return found[len(WRITABLE) + 1 :]
+
+    def check_places(self, bindings: Sequence[ContextBinding]) -> None:
+        """Raises `ValueError` unless each has a writable folder of its own."""
+        paths = [binding.path for binding in bindings]
+        folders = dict.fromkeys([*WRITABLE, self.home, *self.added_folders])
+        for path in paths:
+            if paths.count(path) > 1:
+                raise ValueError(f"two contexts are at {path}. Give each a path of its own")
+            if not any(is_within(path, folder) for folder in folders):
+                raise ValueError(
+                    f"{path} is read-only. A context must be in {', '.join(folders)}, or in a "
+                    "folder that the workspace is made with as `writable`"
+                )
+
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
-        paths = [binding.path for binding in self.contexts]
-        if repeated := [path for path in paths if paths.count(path) > 1]:
-            raise ValueError(f"two contexts are at {repeated[0]}. Give each a path of its own")
+        self.check_places(self.contexts)
+        if not all(map(str.isprintable, self.added_folders)):
+            raise ValueError("a writable folder's name cannot hold a control character")
         for value in self.env.values():
             _no_nul(value.get_secret_value())
         return self

@@ -30,9 +30,9 @@ _ROUTERS = (
     replay_api.router,
     ops_api.router,
     mcp_endpoint.router,
+    agentbay.router,  # Before the talk page, whose path it shares.
     static_files.router,
     deepgram.router,
-    agentbay.router,
     twilio.router,
     twilio.calls_router,
 )

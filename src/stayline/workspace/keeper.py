@@ -19,7 +19,7 @@ from stayline.protocol.errors import (
 )
 from stayline.protocol.operations.base import Operation, R, Result
 from stayline.protocol.specs import AgentSpec
-from stayline.protocol.workspace import Limits, Workspace, limits_in
+from stayline.protocol.workspace import HOME, Limits, Workspace, limits_in
 from stayline.workspace import egress, services
 from stayline.workspace.box import Box
 from stayline.workspace.contexts import Contexts
@@ -60,6 +60,10 @@ def images_in_use(data: Path) -> dict[str, list[str]]:
         with suppress(FileNotFoundError):
             found[mark.name] = mark.read_text().split()
     return found
+
+
+def home_of(spec: Workspace, image: Image) -> str:
+    return spec.home if image.has_room_for(spec.home) else HOME
 
 
 class Keeper:
@@ -140,7 +144,13 @@ class Keeper:
                 "have the operator raise [workspace] max_running."
             )
         asked = Limits(**limits_in(self.settings.limits, box.spec.limits))
-        plan = Plan(box.folder, self.image_for(box.spec), asked, DEFAULT_LIMITS)
+        image, added = self.image_for(box.spec), box.spec.added_folders
+        taken = [folder for folder in (box.spec.home, *added) if not image.has_room_for(folder)]
+        if taken:
+            message = f"{', '.join(taken)} cannot be written: the image has something else there."
+            box.warn("workspace_folder_read_only", message)
+        writable = [folder for folder in added if folder not in taken]
+        plan = Plan(box.folder, image, asked, DEFAULT_LIMITS, home_of(box.spec, image), writable)
         uses = " ".join([plan.image.id, *plan.image.layers])
         try:
             self._mark(_RUNNING, box.session_id).write_text(uses)

@@ -1,11 +1,12 @@
 """What starts, freezes, measures and destroys a workspace. All else goes through its daemon."""
 
 import socket
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from stayline.protocol.workspace import Enforced, Limits
+from stayline.protocol.workspace import HOME, Enforced, Limits, is_within
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,19 @@ class Image:
     layers: list[str] = field(default_factory=list)
     """The names of the stored folders that must stay while it is in use."""
 
+    def has_room_for(self, folder: str) -> bool:
+        """Whether a folder can be mounted there through no link, and hide none of its files."""
+        if any(is_within(folder, link) or is_within(link, folder) for link in self.symlinks):
+            return False
+        for inside, source in self.mounts.items():
+            if is_within(folder, inside):
+                there = source.resolve() / Path(folder).relative_to(inside)
+                if there.resolve() != there or not there.is_dir() or any(there.iterdir()):
+                    return False
+            elif is_within(inside, folder):
+                return False
+        return True
+
 
 @dataclass(frozen=True, slots=True)
 class Plan:
@@ -38,6 +52,10 @@ class Plan:
     """To be enforced, or refused."""
     defaults: Limits
     """To be enforced where that is possible."""
+    home: str = HOME
+    """Where the home folder is shown too."""
+    writable: Sequence[str] = ()
+    """More folders, none within another, that the image has room for."""
 
 
 class Instance(Protocol):

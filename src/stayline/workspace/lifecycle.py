@@ -8,12 +8,13 @@ from contextlib import suppress
 from typing import IO
 
 from stayline.protocol.errors import StaylineError, SyncFailed, WorkspaceError
-from stayline.protocol.workspace import HOME
+from stayline.protocol.workspace import HOME, is_within
 from stayline.store.blobs_disk import flush_folder
 from stayline.workspace import contexts, egress, networks, replay
 from stayline.workspace.box import Box
 from stayline.workspace.client import Exchange, Lost
-from stayline.workspace.keeper import SYNCED_IN
+from stayline.workspace.contexts.bindings import bound_to
+from stayline.workspace.keeper import SYNCED_IN, home_of
 from stayline.workspace.launcher import Image, Instance
 from stayline.workspace.programs import SYSTEM_PATH
 
@@ -21,7 +22,6 @@ SYNC_S = 600
 _BOOT_S = 30
 _ANSWER_S = 10
 _ENVIRONMENT = {
-    "HOME": HOME,
     "USER": "user",
     "LOGNAME": "user",
     "LANG": "C.UTF-8",
@@ -58,7 +58,7 @@ class Lifecycle:
             await self._sync(inward=True)
             self._unsynced.touch()
             self._synced_in.touch()
-            if self.box.spec.contexts:
+            if bound_to(self.box):
                 await asyncio.to_thread(flush_folder, self.box.folder)
         elif launched:
             message = "The workspace had ended, and was started again with its files."
@@ -150,7 +150,7 @@ class Lifecycle:
     async def _prepare_tmp(self) -> None:
         """A new instance empties /tmp, but for changes that belong in a context."""
         box = self.box
-        if not (bound := [b for b in box.spec.contexts if f"{b.path}/".startswith("/tmp/")]):
+        if not (bound := [b for b in bound_to(box) if is_within(b.path, "/tmp")]):
             return
         if self._unsynced.exists():
             await box.ask("system.keep_in_tmp", {"folders": [b.path for b in bound]}, _BOOT_S)
@@ -206,12 +206,12 @@ class Lifecycle:
         await self._keeper.destroy(self.box.session_id)
 
     async def _sync(self, *, inward: bool) -> None:
-        if self.box.spec.contexts:
+        if bound_to(self.box):
             async with self.box.within(SYNC_S):
                 await (contexts.sync_in if inward else contexts.sync_out)(self.box)
 
     def _has_unsynced(self) -> bool:
-        writes = any(not binding.read_only for binding in self.box.spec.contexts)
+        writes = any(binding.saved_at_stop for binding in bound_to(self.box))
         return writes and self._unsynced.exists()
 
     @property
@@ -221,7 +221,8 @@ class Lifecycle:
 
 def _environment(box: Box, image: Image) -> dict[str, str]:
     own = {name: value.get_secret_value() for name, value in box.spec.env.items()}
-    return _ENVIRONMENT | image.env | egress.environment(box.spec.allow_hosts) | own
+    home = {"HOME": home_of(box.spec, image)}
+    return _ENVIRONMENT | home | image.env | egress.environment(box.spec.allow_hosts) | own
 
 
 def sync_failed(error: StaylineError) -> SyncFailed:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from stayline.protocol.base import Output
 from stayline.protocol.operations.base import Operation, Result, Timeout, operation
-from stayline.protocol.workspace import ContextName
+from stayline.protocol.workspace import Bindings, ContextName, InnerPath
 
 Direction = Literal["out", "in", "both"]
 
@@ -45,9 +45,12 @@ class LastSync(Output):
 class BoundContext(Output):
     name: str
     path: str
+    source: str = ""
     include: list[str]
     exclude: list[str]
     read_only: bool
+    sync_at_start: bool = True
+    sync_at_stop: bool = True
     last_in: LastSync | None
     last_out: LastSync | None
 
@@ -62,6 +65,15 @@ class Sync(Operation[Synced]):
 
     direction: Direction = "out"
     context: ContextName | None = Field(default=None, description="By default, all of them.")
+    path: InnerPath | None = Field(default=None, description="Only the one that is bound here.")
+    timeout: Timeout = 600
+
+
+@operation("context.bind")
+class Bind(Operation[Synced]):
+    """Binds more contexts, and syncs them in. If that fails, none is bound."""
+
+    contexts: Bindings
     timeout: Timeout = 600
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from stayline.protocol.base import Output
+from stayline.protocol.fields import Labels
 from stayline.protocol.operations.base import Done, Operation, Result, operation
-from stayline.protocol.operations.fs import Listing
+from stayline.protocol.operations.fs import FileInfo, Listing
 from stayline.protocol.workspace import ContextName, InnerPath
 
 
@@ -21,6 +22,7 @@ class ContextInfo(ContextSummary, Result):
     updated_at_ms: int
     files: int
     size: int = Field(description="Of all the files, in bytes.")
+    labels: dict[str, str] = Field(default_factory=dict)
 
 
 class ContextList(Result):
@@ -41,12 +43,22 @@ class Create(Operation[ContextInfo]):
     """Makes an empty context. The name must be free."""
 
     name: ContextName
+    labels: Labels = Field(default_factory=dict)
 
 
 @operation("contexts.get", needs_session=False)
 class Get(Operation[ContextInfo]):
     name: ContextName
     create: bool = Field(default=False, description="Make it if there is none.")
+    labels: Labels = Field(default_factory=dict, description="For one that is made now.")
+
+
+@operation("contexts.set_labels", needs_session=False)
+class SetLabels(Operation[ContextInfo]):
+    """Replaces its labels."""
+
+    name: ContextName
+    labels: Labels
 
 
 @operation("contexts.list", needs_session=False)
@@ -86,6 +98,14 @@ class ListFiles(Operation[Listing]):
     recursive: bool = False
     after: str = Field(default="", description="The last path of the page before.")
     limit: int = Field(default=10_000, ge=1, le=50_000)
+
+
+@operation("contexts.stat", needs_session=False)
+class Stat(Operation[FileInfo]):
+    """A file's type, size and time of change."""
+
+    name: ContextName
+    path: InnerPath
 
 
 @operation("contexts.delete_file", needs_session=False)

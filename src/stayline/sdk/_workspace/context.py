@@ -1,12 +1,14 @@
 """Contexts: named stores of files that outlive sessions."""
 
 import os
+from collections.abc import Mapping
 
 from stayline.protocol.operations import context as bound
 from stayline.protocol.operations import contexts as ops
 from stayline.protocol.operations.base import Done
 from stayline.protocol.operations.fs import FileInfo, Listing
 from stayline.protocol.places import ContextFile
+from stayline.protocol.workspace import ContextBinding
 from stayline.sdk._channel.blocking import Blocking, blocking
 from stayline.sdk._checked import checked
 from stayline.sdk._workspace.port import Local, Remote, Service, as_content, as_text
@@ -15,12 +17,18 @@ from stayline.sdk._workspace.port import Local, Remote, Service, as_content, as_
 class AsyncContexts(Service):
     """The project's contexts. A path starts at the context's top."""
 
-    async def create(self, name: str) -> ops.ContextInfo:
+    async def create(
+        self, name: str, *, labels: Mapping[str, str] | None = None
+    ) -> ops.ContextInfo:
         """Raises `WrongState` if the name is taken."""
-        return await self._port.ask(ops.Create, name=name)
+        return await self._port.ask(ops.Create, name=name, labels=labels)
 
     async def get(self, name: str, *, create: bool = False) -> ops.ContextInfo:
         return await self._port.ask(ops.Get, name=name, create=create)
+
+    async def set_labels(self, name: str, labels: Mapping[str, str]) -> ops.ContextInfo:
+        """Replaces its labels."""
+        return await self._port.ask(ops.SetLabels, name=name, labels=labels)
 
     async def list(self, *, after: str | None = None, limit: int | None = None) -> ops.ContextList:
         """In order of name. If it is `truncated`, pass the last name as `after`."""
@@ -48,6 +56,9 @@ class AsyncContexts(Service):
         return await self._port.ask(
             ops.ListFiles, name=name, path=path, recursive=recursive, after=after, limit=limit
         )
+
+    async def stat(self, name: str, path: Remote) -> FileInfo:
+        return await self._port.ask(ops.Stat, name=name, path=path)
 
     async def delete_file(self, name: str, path: Remote, *, recursive: bool = False) -> Done:
         return await self._port.ask(ops.DeleteFile, name=name, path=path, recursive=recursive)
@@ -81,11 +92,13 @@ class Contexts(Blocking[AsyncContexts]):
 
     create = blocking(AsyncContexts.create)
     get = blocking(AsyncContexts.get)
+    set_labels = blocking(AsyncContexts.set_labels)
     list = blocking(AsyncContexts.list)
     rename = blocking(AsyncContexts.rename)
     delete = blocking(AsyncContexts.delete)
     clear = blocking(AsyncContexts.clear)
     list_files = blocking(AsyncContexts.list_files)
+    stat = blocking(AsyncContexts.stat)
     delete_file = blocking(AsyncContexts.delete_file)
     read = blocking(AsyncContexts.read)
     read_bytes = blocking(AsyncContexts.read_bytes)
@@ -95,16 +108,23 @@ class Contexts(Blocking[AsyncContexts]):
 
 
 class AsyncSessionContexts(Service):
+    async def bind(
+        self, *contexts: ContextBinding | str, timeout: float | None = None
+    ) -> bound.Synced:
+        """Binds more contexts to the running workspace, and syncs them in."""
+        return await self._port.ask(bound.Bind, contexts=contexts, timeout=timeout)
+
     async def sync(
         self,
         direction: bound.Direction = "out",
         *,
         context: str | None = None,
+        path: Remote | None = None,
         timeout: float | None = None,
     ) -> bound.Synced:
         """Saves the workspace's changes ("out"), fetches those of others ("in"), or "both"."""
         return await self._port.ask(
-            bound.Sync, direction=direction, context=context, timeout=timeout
+            bound.Sync, direction=direction, context=context, path=path, timeout=timeout
         )
 
     async def list(self) -> list[bound.BoundContext]:
@@ -113,5 +133,6 @@ class AsyncSessionContexts(Service):
 
 
 class SessionContexts(Blocking[AsyncSessionContexts]):
+    bind = blocking(AsyncSessionContexts.bind)
     sync = blocking(AsyncSessionContexts.sync)
     list = blocking(AsyncSessionContexts.list)

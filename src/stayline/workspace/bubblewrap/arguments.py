@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from stayline.protocol.workspace import HOME
+from stayline.protocol.workspace import HOME, WRITABLE
 from stayline.workspace import bundle
-from stayline.workspace.bubblewrap.volumes import PARTS, Volume
+from stayline.workspace.bubblewrap.volumes import Volume
 from stayline.workspace.launcher import Image
 
 INFO_FD, SECCOMP_FD = 4, 5
@@ -36,7 +36,8 @@ def sandbox(image: Image, volume: Volume, private: Sequence[Path]) -> list[str]:
     """Each of `own_files` must be in the volume's folder, under its own name."""
     options = [*namespaces(volume.uid), "--as-pid-1"]
     options += ["--info-fd", str(INFO_FD), "--seccomp", str(SECCOMP_FD)]
-    for folder in _folders_above([*image.mounts, *image.symlinks, *own_files(volume.uid), *PARTS]):
+    paths = [*image.mounts, *image.symlinks, *own_files(volume.uid), *volume.parts]
+    for folder in _folders_above(paths):
         options += ["--perms", "0755", "--dir", folder]
     for inside, source in image.mounts.items():
         options += ["--ro-bind", str(source), inside]
@@ -47,12 +48,13 @@ def sandbox(image: Image, volume: Volume, private: Sequence[Path]) -> list[str]:
         options += [*hide, inside]
     for inside in own_files(volume.uid):
         options += ["--ro-bind", str(volume.folder / Path(inside).name), inside]
-    for inside, name in PARTS.items():
+    for inside, name in volume.parts.items():
         options += ["--bind", str(volume.root / name), inside]
     options += ["--proc", "/proc", "--dev", "/dev"]
     options += ["--perms", "1777", "--size", str(_SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm"]
     options += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", "--clearenv"]
-    for name, value in image.daemon_env.items():
+    writable = "\n".join([*WRITABLE, *volume.writable])
+    for name, value in (image.daemon_env | {"STAYLINE_WRITABLE": writable}).items():
         options += ["--setenv", name, value]
     return options
 

@@ -62,7 +62,7 @@ class Bubblewrap:
         unenforced = await self.check(plan.asked)
         limits = Limits(**limits_in(plan.defaults, plan.asked) | dict.fromkeys(unenforced))
         folder, instance_id = plan.folder, f"ins_{secrets.token_hex(8)}"
-        volume = Volume(folder, _uid_for(folder))
+        volume = Volume(folder, _uid_for(folder), plan.home, plan.writable)
         await volume.make(None if volume.exists else _fitting(limits.disk_mb, folder))
         enforced = self._enforced(limits.model_copy(update={"disk_mb": volume.size_mb}), volume.uid)
         by_rlimit = limits.processes if enforced.by.get("processes") == "rlimit" else None

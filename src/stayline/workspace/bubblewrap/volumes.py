@@ -6,9 +6,11 @@ else by FUSE.
 """
 
 import asyncio
+import hashlib
 import os
 import shlex
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from stayline.protocol.workspace import HOME, ROOT
 from stayline.store.blobs_disk import flush_folder
 from stayline.workspace import programs
 
-PARTS = {ROOT: "workspace", HOME: "home", "/tmp": "tmp"}
+_PARTS = {ROOT: "workspace", HOME: "home", "/tmp": "tmp"}
 FIX = "Run the server as root, or install fuse2fs and e2fsprogs and let its user open /dev/fuse"
 _MKFS = "-q -F -m 0 -b 4096 -i 8192 -I 256 -O ^resize_inode,sparse_super2"
 _MKFS_EXTENDED = "lazy_itable_init=1,lazy_journal_init=1,nodiscard,num_backup_sb=0,root_owner=0:0"
@@ -27,6 +29,14 @@ _MKFS_EXTENDED = "lazy_itable_init=1,lazy_journal_init=1,nodiscard,num_backup_sb
 class Volume:
     folder: Path
     uid: int
+    home: str = HOME
+    writable: Sequence[str] = ()
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """The name in the volume of each writable folder."""
+        added = {path: hashlib.sha256(path.encode()).hexdigest()[:16] for path in self.writable}
+        return _PARTS | {self.home: _PARTS[HOME]} | added
 
     @property
     def root(self) -> Path:
@@ -64,8 +74,12 @@ class Volume:
         """A command that runs this one with the volume in place."""
         root, image = shlex.quote(str(self.root)), shlex.quote(str(self._image))
         owner = f"-o {self.uid} -g {self.uid}" if os.geteuid() == 0 else ""
-        parts = " ".join(f"{root}/{name}" for name in PARTS.values())
+        parts = " ".join(f"{root}/{name}" for name in _PARTS.values())
         fill = f"{{ [ -d {root}/tmp ] || install -d {owner} {parts}; }}"
+        if chosen := [f"{root}/{name}" for at, name in self.parts.items() if at not in _PARTS]:
+            # A client chose their paths, which may be where the daemon's Python looks for its
+            # libraries. Closed at each start, they cannot be read while it is still root.
+            fill += f" && install -d -m 700 {owner} {' '.join(chosen)}"
         if not self.size_mb:
             return ["/bin/sh", "-c", f'{fill} && exec "$@"', "sh", *command]
         unshare = [programs.find("unshare") or "unshare", "--mount"]

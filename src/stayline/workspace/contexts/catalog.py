@@ -5,22 +5,25 @@ import secrets
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
 
+from stayline.config.log import log
 from stayline.config.settings import BlobSettings
 from stayline.protocol.base import explain
-from stayline.protocol.errors import InvalidRequest, NotFound, WrongState
+from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError, WrongState
 from stayline.protocol.operations.contexts import ContextInfo, ContextList, ContextSummary, Get
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.places import Chunks, ContextFile, Download
 from stayline.store.blobs import Blobs, open_blobs
 from stayline.workspace.contexts import files, manifest
-from stayline.workspace.contexts.context import Context, now_ms
+from stayline.workspace.contexts.context import Context, now_ms, overwrite
 
 _READS_AT_ONCE = 16
+_EXPIRING = "expiring"  # A mark for each context that has files which will expire.
+_FIRST_EXPIRY_S, _EXPIRE_EVERY_S = 60, 3_600
 
 
 class Contexts:
@@ -33,23 +36,30 @@ class Contexts:
         """Opened late, so that a mistake in its settings stops no workspace that needs none."""
         return open_blobs(self._settings, self._data)
 
-    async def open(self, project: str, name: str, *, create: bool = False) -> Context:
+    async def open(
+        self, project: str, name: str, *, create: bool = False, labels: dict[str, str] | None = None
+    ) -> Context:
         try:
             return await self.by_id(project, await self._id_of(project, name), name)
         except NotFound:
             if not create:
                 raise
         with suppress(WrongState):  # Someone else has just made it.
-            return await self.create(project, name)
+            return await self.create(project, name, labels)
         return await self.open(project, name)
 
     async def by_id(self, project: str, context_id: str, name: str) -> Context:
         await (context := self._context(project, context_id, name)).refresh()
+        await context.expire()
         return context
 
-    async def create(self, project: str, name: str) -> Context:
+    async def create(
+        self, project: str, name: str, labels: dict[str, str] | None = None
+    ) -> Context:
         context = self._context(project, f"ctx_{now_ms():011x}{secrets.token_hex(6)}", name)
         await context.swap(context.manifest)
+        if labels:
+            await context.set_labels(labels)
         try:
             await self._name(project, name, context)
         except WrongState:
@@ -88,6 +98,34 @@ class Contexts:
     async def download(self, project: str, place: ContextFile) -> Download:
         return await files.read(await self._holding(project, place), place.path)
 
+    async def watch_expiry(self, context: Context) -> None:
+        """So that its files are erased in time, though nobody opens it again."""
+        if context.manifest.expires_at_ms:
+            await overwrite(self.blobs, f"{_EXPIRING}/{context.folder}", b"{}")
+
+    async def keep_expiring(self) -> None:
+        await asyncio.sleep(_FIRST_EXPIRY_S)
+        while True:
+            try:
+                await self.expire()
+            except StaylineError as error:
+                log.warning(f"Contexts' expired files could not be looked up: {error}")
+            await asyncio.sleep(_EXPIRE_EVERY_S)
+
+    async def expire(self) -> None:
+        for mark in await self.blobs.list(_EXPIRING):
+            *_, project, context_id = mark.split("/")
+            try:
+                context = await self.by_id(unquote(project), context_id, context_id)
+                if not context.manifest.expires_at_ms:
+                    await self.blobs.delete([mark])
+                    await context.refresh()  # A sync may have marked it in between.
+                    await self.watch_expiry(context)
+            except NotFound:
+                await self.blobs.delete([mark])
+            except StaylineError as error:
+                log.warning(f"Expired files were not erased: {error}", context=context_id)
+
     async def _holding(self, project: str, place: ContextFile) -> Context:
         try:
             return await self.open(project, Get(name=place.context).name)
@@ -125,7 +163,11 @@ class Contexts:
             await self.blobs.delete([_name_key(project, name)])
 
 
-def describe(context: Context) -> ContextInfo:
+async def describe(context: Context) -> ContextInfo:
+    return await asyncio.to_thread(_described, context, await context.labels())
+
+
+def _described(context: Context, labels: dict[str, str]) -> ContextInfo:
     stored = context.manifest
     return ContextInfo(
         **_summary(context.id, context.name).model_dump(),
@@ -133,6 +175,7 @@ def describe(context: Context) -> ContextInfo:
         updated_at_ms=stored.updated_at_ms,
         files=sum(node.kind != "folder" for node in stored.tree.values()),
         size=sum(map(stored.size_of, stored.tree.values())),
+        labels=labels,
     )
 
 

@@ -18,10 +18,13 @@ from stayline.config.log import log
 from stayline.protocol.errors import LimitReached, NotFound, StaylineError, Unavailable
 from stayline.protocol.places import Chunks, Download
 from stayline.store.blobs import Blobs
-from stayline.workspace.contexts.manifest import Blob, Manifest
-from stayline.workspace.contexts.tree import MAX_ENTRIES, Tree
+from stayline.workspace.contexts import compression
+from stayline.workspace.contexts.manifest import Blob, Manifest, decode, encode
+from stayline.workspace.contexts.tree import MAX_ENTRIES, Tree, without
 
 Edit = Callable[[Tree], Tree]
+Lifetime = Callable[[str], float | None]
+"""For how many seconds a file that is written to this path is kept, or None for ever."""
 ABANDONED_MS = 86_400_000
 _ATTEMPTS = 40
 _COMMITS_KEPT = 100
@@ -56,15 +59,26 @@ class Context:
         data = await asyncio.to_thread(manifest.encode)
         return await self.blobs.swap(self._key, data, self._version)
 
+    async def labels(self) -> dict[str, str]:
+        found = await self.blobs.read(f"{self.folder}/labels")
+        return dict(decode(found[0])[0]["labels"]) if found else {}
+
+    async def set_labels(self, labels: dict[str, str]) -> None:
+        await overwrite(self.blobs, f"{self.folder}/labels", encode({"labels": labels}))
+
     async def fetch(self, digest: str) -> Download:
         blob = self.manifest.blobs[digest]
         if not (found := await self.blobs.get(self.key_of(blob))):
             raise Outdated(f"A file of the context '{self.name}' is missing from the blob store.")
+        if blob.name.endswith(compression.SUFFIX):
+            found = Download(blob.size, compression.decompressed(found.chunks))
         return Download(blob.size, self._verified(found, digest))
 
     @asynccontextmanager
-    async def changing(self) -> AsyncIterator["Change"]:
-        change = Change(self)
+    async def changing(
+        self, *, compress: bool = False, lifetime: Lifetime | None = None
+    ) -> AsyncIterator["Change"]:
+        change = Change(self, compress, lifetime)
         try:
             yield change
         finally:
@@ -79,6 +93,17 @@ class Context:
         await (change := Change(self)).commit(lambda _: {}, floor_ms=now_ms() + 1)
         await self.blobs.delete([self.key_of(blob) for blob in change.spare])
         await self.sweep()
+
+    async def expire(self) -> None:
+        """Erases the files whose time has come."""
+
+        def due() -> set[str]:
+            now = now_ms()
+            return {path for path, at_ms in self.manifest.expires_at_ms.items() if at_ms <= now}
+
+        if due():
+            async with self.changing() as change:
+                await change.commit(lambda tree: without(tree, due()))
 
     async def erase(self) -> None:
         await self.blobs.delete([self._key])  # From here on, no commit succeeds.
@@ -108,9 +133,11 @@ class Context:
 
 
 class Change:
-    def __init__(self, context: Context) -> None:
+    def __init__(
+        self, context: Context, compress: bool = False, lifetime: Lifetime | None = None
+    ) -> None:
         self.raised_floor = False
-        self._context = context
+        self._context, self._compress, self._lifetime = context, compress, lifetime
         self._added: dict[str, Blob] = {}
         self.spare: set[Blob] = set()  # Ours to erase, since the manifest does not name them.
 
@@ -126,7 +153,10 @@ class Change:
                 yield chunk
 
         name = f"{max(now_ms(), context.manifest.floor_ms)}-{secrets.token_hex(12)}"
-        await context.blobs.put(context.key_of(Blob(name, 0)), measured())
+        content = measured()
+        if self._compress:
+            name, content = name + compression.SUFFIX, compression.compressed(content)
+        await context.blobs.put(context.key_of(Blob(name, 0)), content)
         self._added[seen.hexdigest()] = blob = Blob(name, size)
         self.spare.add(blob)
         return seen.hexdigest()
@@ -186,7 +216,25 @@ class Change:
                 for path, node in tree.items()
             },
             blobs={digest: usable[digest] for digest in needed},
+            expires_at_ms=self._expiries(before, tree, now),
         )
+
+    def _expiries(self, before: Manifest, tree: Tree, now: int) -> dict[str, int]:
+        """A file's is set by whoever wrote it last."""
+        found = {p: at for p, at in before.expires_at_ms.items() if tree.get(p) == before.tree[p]}
+        if self._lifetime:
+            for path, node in tree.items():
+                written = node.is_file and node != before.tree.get(path)
+                if written and (seconds := self._lifetime(path)):
+                    found[path] = now + round(seconds * 1000)
+        return found
+
+
+async def overwrite(blobs: Blobs, key: str, data: bytes) -> None:
+    async def whole() -> AsyncIterator[bytes]:
+        yield data
+
+    await blobs.put(key, whole())
 
 
 def _begun_ms(name: str) -> int:

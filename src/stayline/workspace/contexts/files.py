@@ -70,6 +70,11 @@ async def delete(context: Context, path: str, recursive: bool) -> None:
         await change.commit(without)
 
 
+def stat(context: Context, path: str) -> FileInfo:
+    _find(context, context.manifest.tree, path := _clean(path))
+    return FileInfo(**_entry(context.manifest, path))
+
+
 def listing(context: Context, path: str, recursive: bool, after: str, limit: int) -> Listing:
     stored, prefix = context.manifest, ""
     if path not in (".", "/", "./"):

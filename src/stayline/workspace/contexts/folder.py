@@ -15,6 +15,7 @@ from stayline.protocol.operations.base import Result
 from stayline.protocol.places import Chunks
 from stayline.protocol.workspace import ContextBinding
 from stayline.workspace.box import Box, checked
+from stayline.workspace.contexts.bindings import bound_to
 from stayline.workspace.contexts.context import Change, Context
 from stayline.workspace.contexts.tree import FOLDER, MAX_ENTRIES, Node, Tree
 from stayline.workspace.daemon.selection import Selection, can_carry
@@ -52,7 +53,7 @@ class _Changed(Result):
 class Folder:
     def __init__(self, box: Box, binding: ContextBinding) -> None:
         self._box, self.root = box, binding.path
-        below = [b.path for b in box.spec.contexts if b.path.startswith(f"{self.root}/")]
+        below = [b.path for b in bound_to(box) if b.path.startswith(f"{self.root}/")]
         nested = [path.removeprefix(f"{self.root}/") for path in below]
         self._rules = {"include": binding.include, "exclude": binding.exclude, "nested": nested}
         self._selection = Selection(**self._rules)
@@ -68,9 +69,28 @@ class Folder:
         return answer.get("existed") is True
 
     async def scan(self) -> Scan:
+        scan = await self._rows("sync.scan", rules=self._rules)
+        scan.tree = await asyncio.to_thread(self.selected, scan.tree)
+        return scan
+
+    async def scan_archive(self, path: str, digest: str, into: str, room: int) -> Scan:
+        """What it would unpack to, if that is safe and at most `room` bytes. Else it is skipped."""
+        return await self._rows("archives.scan", path=path, digest=digest, into=into, room=room)
+
+    async def unpack(self, path: str, into: str, steps: Sequence[Step]) -> dict[str, str]:
+        """Returns the paths that were left alone, and why."""
+        left_alone: dict[str, str] = {}
+        for some in _batches(steps):
+            arguments = {"root": self.root, "path": path, "into": into, "steps": _dicts(some)}
+            answer = await self._box.ask("archives.unpack", arguments, _FLUSH_S)
+            left_alone |= _left_alone(some, answer)
+        if steps:
+            await self.flush()
+        return left_alone
+
+    async def _rows(self, op: str, **arguments: object) -> Scan:
         scan, received = Scan(), 0
-        arguments = {"root": self.root, "rules": self._rules}
-        with await self._box.begin("sync.scan", arguments) as exchange:
+        with await self._box.begin(op, {"root": self.root, **arguments}) as exchange:
             async for batch in exchange.stream():
                 received += len(batch)
                 await asyncio.to_thread(_note, scan, batch)
@@ -79,7 +99,6 @@ class Folder:
                         f"{self.root} has too many files: a context holds {MAX_ENTRIES}. "
                         "Delete some, or exclude them."
                     )
-        scan.tree = await asyncio.to_thread(self.selected, scan.tree)
         return scan
 
     async def send(self, sizes: dict[str, int], change: Change) -> dict[str, str]:
@@ -107,11 +126,10 @@ class Folder:
                             yield chunk
 
         async def lane(some: Sequence[Step]) -> None:
-            arguments = {"root": self.root, "steps": [step._asdict() for step in some]}
+            arguments = {"root": self.root, "steps": _dicts(some)}
             with await self._box.begin("sync.change", arguments) as exchange:
                 await exchange.send(contents(some))
-                said = checked(_Changed, await exchange.result()).left_alone
-            left_alone.update({s.path: said[s.path][:200] for s in some if s.path in said})
+                left_alone.update(_left_alone(some, await exchange.result()))
 
         for some in _batches([step for step in steps if not step.size]):
             await lane(some)
@@ -136,15 +154,24 @@ class Folder:
             yield chunk
 
 
+def _dicts(steps: Sequence[Step]) -> list[dict[str, Any]]:
+    return [step._asdict() for step in steps]
+
+
+def _left_alone(steps: Sequence[Step], answer: dict[str, Any]) -> dict[str, str]:
+    said = checked(_Changed, answer).left_alone
+    return {step.path: said[step.path][:200] for step in steps if step.path in said}
+
+
 @cache
-def _rows() -> TypeAdapter[list[_Row]]:
+def _row_codec() -> TypeAdapter[list[_Row]]:
     return TypeAdapter(list[_Row])
 
 
 def _note(scan: Scan, batch: bytes) -> None:
     nonsense = WorkspaceError("The workspace gave a list of files that makes no sense.")
     try:
-        rows = _rows().validate_json(batch)
+        rows = _row_codec().validate_json(batch)
     except ValidationError:
         raise nonsense from None
     for path, kind, content, size in rows:

@@ -33,6 +33,8 @@ class Manifest:
     modified_at_ms: dict[str, int] = field(default_factory=dict)
     blobs: dict[str, Blob] = field(default_factory=dict)
     """By SHA-256."""
+    expires_at_ms: dict[str, int] = field(default_factory=dict)
+    """Of the files that are not to be kept for ever."""
 
     def size_of(self, node: Node) -> int:
         return self.blobs[node.content].size if node.is_file else 0
@@ -42,23 +44,27 @@ class Manifest:
             name: getattr(self, name)
             for name in ("updated_at_ms", "revision", "floor_ms", "commits")
         }
-        rows = (
-            [path, *node, self.modified_at_ms[path], *self.blobs[node.content]]
-            if node.is_file
-            else [path, *node, self.modified_at_ms[path]]
-            for path, node in self.tree.items()
-        )
-        return encode(header, rows)
+        return encode(header, (self._row(path, node) for path, node in self.tree.items()))
+
+    def _row(self, path: str, node: Node) -> list[Any]:
+        row: list[Any] = [path, *node, self.modified_at_ms[path]]
+        if node.is_file:
+            row += self.blobs[node.content]
+        if path in self.expires_at_ms:
+            row.append(self.expires_at_ms[path])
+        return row
 
     @classmethod
     def decode(cls, data: bytes) -> "Manifest":
         header, rows = decode(data)
         manifest = cls(**header)
-        for path, kind, content, modified_at_ms, *blob in rows:
+        for path, kind, content, modified_at_ms, *of_file in rows:
             manifest.tree[path] = Node(kind, content)
             manifest.modified_at_ms[path] = modified_at_ms
-            if blob:
-                manifest.blobs[content] = Blob(*blob)
+            if of_file:
+                manifest.blobs[content] = Blob(*of_file[:2])
+            if of_file[2:]:
+                manifest.expires_at_ms[path] = of_file[2]
         return manifest
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Literal
 
 from stayline.protocol.operations.context import LastSync, Synced
@@ -23,6 +24,8 @@ class Base:
 
     context_id: str | None = None
     tree: Tree = field(default_factory=dict)
+    unpacked: Tree = field(default_factory=dict)
+    """What came out of archives. While it stays as it is, it is not the workspace's to save."""
 
 
 class Notes:
@@ -34,17 +37,22 @@ class Notes:
     async def base(self) -> Base:
         def decoded(data: bytes) -> Base:
             header, rows = manifest.decode(data)
-            tree = {path: Node(*node) for path, *node in rows}
+            base = Base(header["context"])
+            for path, kind, content, *unpacked in rows:
+                (base.unpacked if unpacked else base.tree)[path] = Node(kind, content)
             # One that names an instance is of a folder in /tmp that any other instance emptied.
             holds = header["instance"] in (None, self._instance)
-            return Base(header["context"], tree if holds else {})
+            return base if holds else Base(base.context_id)
 
         found = await self._blobs.read(f"{self._key}/base")
         return await asyncio.to_thread(decoded, found[0]) if found else Base()
 
     async def keep_base(self, base: Base) -> None:
         header = {"context": base.context_id, "instance": None}
-        rows = ([path, *node] for path, node in base.tree.items())
+        rows = chain(
+            ([path, *node] for path, node in base.tree.items()),
+            ([path, *node, "unpacked"] for path, node in base.unpacked.items()),
+        )
         await self._keep("base", await asyncio.to_thread(manifest.encode, header, rows))
 
     async def last(self, way: Way) -> LastSync | None:

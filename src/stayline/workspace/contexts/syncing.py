@@ -7,16 +7,37 @@ changed a file, the workspace's version keeps the name.
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from stayline.protocol.errors import FileDenied, NotFound, StaylineError, SyncFailed, Unavailable
+from stayline.protocol.errors import (
+    FileDenied,
+    FileExists,
+    NotFound,
+    StaylineError,
+    SyncFailed,
+    Unavailable,
+)
 from stayline.protocol.operations.context import Conflict, Skipped, Synced
 from stayline.protocol.workspace import ContextBinding
 from stayline.workspace.box import Box
+from stayline.workspace.contexts import bindings as added
+from stayline.workspace.contexts import unpacking
+from stayline.workspace.contexts.bindings import bound_to
 from stayline.workspace.contexts.context import Context, Outdated
 from stayline.workspace.contexts.folder import Folder, Scan, Step
 from stayline.workspace.contexts.manifest import Manifest
 from stayline.workspace.contexts.notes import Base, Notes, Way
-from stayline.workspace.contexts.tree import FOLDER, Merged, Tree, differing, merge
+from stayline.workspace.contexts.tree import (
+    FOLDER,
+    Merged,
+    Tree,
+    differing,
+    merge,
+    parents,
+    subtree,
+    with_subtree,
+)
+from stayline.workspace.daemon.selection import Selection
 
 _ROUNDS = 10
 _NAMED = 20
@@ -24,36 +45,55 @@ _LISTS = ("uploaded", "downloaded", "deleted", "conflicts", "skipped")
 
 
 async def sync_in(box: Box) -> None:
-    _warn_of(await sync(box, box.spec.contexts, ["in"]), box)
+    _warn_of(await sync(box, bound_to(box), ["in"], asked=False), box)
 
 
 async def sync_out(box: Box) -> None:
-    """Nobody asked for this one, so it does not bring back a context that was deleted."""
-    _warn_of(await sync(box, box.spec.contexts, ["out"], remake=False), box)
+    saved = [binding for binding in bound_to(box) if binding.saved_at_stop]
+    _warn_of(await sync(box, saved, ["out"], asked=False), box)
+
+
+async def bind(box: Box, wanted: Sequence[ContextBinding]) -> Synced:
+    """Each is synced as at a start. If one fails, none is bound, though files may have come."""
+    async with box.syncing:
+        new = await added.add(box, wanted)
+        try:
+            return await _sync_each(box, new, ["in"], asked=False)
+        except BaseException:
+            await forget(box, new)
+            await added.remove(box, new)
+            raise
 
 
 async def forget(box: Box, bindings: Sequence[ContextBinding]) -> None:
     """Before their folders are emptied, which must not pass for deleting their files."""
     for notes in (Notes(box, binding) for binding in bindings):
-        if (known := await notes.base()).tree:
+        if (known := await notes.base()).tree or known.unpacked:
             await notes.keep_base(Base(known.context_id))
 
 
 async def sync(
-    box: Box, bindings: Sequence[ContextBinding], ways: Sequence[Way], *, remake: bool = True
+    box: Box, bindings: Sequence[ContextBinding], ways: Sequence[Way], *, asked: bool = True
+) -> Synced:
+    """One that nobody `asked` for is that of a start or a stop."""
+    async with box.syncing:
+        return await _sync_each(box, bindings, ways, asked=asked)
+
+
+async def _sync_each(
+    box: Box, bindings: Sequence[ContextBinding], ways: Sequence[Way], *, asked: bool
 ) -> Synced:
     """A binding that fails does not keep the others from being synced."""
     total, failures = Synced(), []
-    async with box.syncing:
-        for binding in sorted(bindings, key=lambda binding: binding.path):
-            try:
-                for way in ways:
-                    if way == "in" or not binding.read_only:
-                        done = await _Sync(box, binding, remake).run(way)
-                        for name in _LISTS:
-                            getattr(total, name).extend(getattr(done, name))
-            except StaylineError as error:
-                failures.append(f"The context '{binding.name}' was not synced. {error}")
+    for binding in sorted(bindings, key=lambda binding: binding.path):
+        try:
+            for way in ways:
+                if way == "in" or not binding.read_only:
+                    done = await _Sync(box, binding, asked).run(way)
+                    for name in _LISTS:
+                        getattr(total, name).extend(getattr(done, name))
+        except StaylineError as error:
+            failures.append(f"The context '{binding.name}' was not synced. {error}")
     if failures:
         raise SyncFailed(" ".join([*failures, *_remarks(total).values()]))
     return total
@@ -85,8 +125,8 @@ def _remarks(done: Synced) -> dict[str, str]:
 class _Sync:
     """Of one binding, one way."""
 
-    def __init__(self, box: Box, binding: ContextBinding, remake: bool) -> None:
-        self._box, self._binding, self._remake = box, binding, remake
+    def __init__(self, box: Box, binding: ContextBinding, asked: bool) -> None:
+        self._box, self._binding, self._asked = box, binding, asked
         self._folder, self._notes = Folder(box, binding), Notes(box, binding)
         self._done = Synced()
 
@@ -94,23 +134,25 @@ class _Sync:
         problem: str | None = "It was cut short."
         try:
             known = await self._notes.base()
-            if not (context := await self._open(known.context_id)):
+            if not (context := await self._open(known.context_id, self._asked or way == "in")):
                 self._skip({"": f"Its context '{self._binding.name}' has been deleted."})
                 problem = None
                 return self._done
             existed = await self._folder.prepare(create=way == "in")
             # Against another context, or with no folder, nothing counts as deleted.
-            base = known.tree if existed and known.context_id == context.id else {}
-            if base != known.tree:
-                await self._notes.keep_base(known := Base(context.id))
-            if way == "in":
-                base = await self._inward(context, base)
-            elif existed:
-                base = await self._outward(context, base)
-            else:
+            base = known if existed and known.context_id == context.id else Base(context.id)
+            if base != known:
+                await self._notes.keep_base(known := base)
+            # Nor does what has been left to another binding since.
+            base = replace(base, tree=await asyncio.to_thread(self._folder.selected, base.tree))
+            if way == "out" and existed:
+                base = replace(base, tree=await self._outward(context, base))
+            elif way == "out":
                 self._skip({"": "The folder is gone, so the context was left as it is."})
-            if Base(context.id, base) != known:
-                await self._notes.keep_base(Base(context.id, base))
+            elif self._asked or self._binding.sync_at_start:
+                base = await self._unpack(context, base, await self._inward(context, base))
+            if base != known:
+                await self._notes.keep_base(base)
             problem = None
             return self._done
         except StaylineError as error:
@@ -121,30 +163,51 @@ class _Sync:
                 with suppress(StaylineError):
                     await self._notes.keep_last(way, self._done, problem)
 
-    async def _open(self, known_id: str | None) -> Context | None:
+    async def _open(self, known_id: str | None, remake: bool) -> Context | None:
+        """Without `remake`, a context that was deleted is not brought back."""
         contexts, project, name = self._box.keeper.contexts, self._box.project, self._binding.name
         with suppress(NotFound):
             return await contexts.open(project, name)
         if known_id:
             with suppress(NotFound):  # It may only have been renamed.
                 return await contexts.by_id(project, known_id, name)
-            if not self._remake:
+            if not remake:
                 return None
         return await contexts.open(project, name, create=not self._binding.read_only)
 
-    async def _outward(self, context: Context, base: Tree) -> Tree:
-        scan = await self._folder.scan()
+    def _source(self, stored: Tree) -> Tree:
+        """The part of the context that is bound."""
+        for folder in parents(f"{self._binding.source}/"):
+            if stored.get(folder, FOLDER) != FOLDER:
+                raise FileExists(f"{folder} is not a folder in the context.")
+        return subtree(stored, self._binding.source)
+
+    async def _outward(self, context: Context, known: Base) -> Tree:
+        binding, base, scan = self._binding, known.tree, await self._folder.scan()
         for path, cause in scan.unreadable.items():
             raise FileDenied(f"{self._whole(path)} cannot be read: {cause}.")
         self._skip(scan.skipped)
+        for path, node in known.unpacked.items():
+            if path not in base and scan.tree.get(path) == node:
+                del scan.tree[path]
+        if not binding.sync_deletions:
+            base = {path: node for path, node in base.items() if path in scan.tree}
         before, merged = base, Merged(base)
+        expiring = Selection(binding.expiring, (), ())
 
         def edit(stored: Tree) -> Tree:
             nonlocal before, merged
-            before, merged = stored, merge(base, scan.tree, stored, source_keeps_name=True)
-            return merged.tree
+            before = self._source(stored)
+            merged = merge(base, scan.tree, before, source_keeps_name=True)
+            return with_subtree(stored, binding.source, merged.tree)
 
-        async with context.changing() as change:
+        def lifetime(stored_path: str) -> float | None:
+            """Another writer's version, which a conflict has renamed, is not ours to expire."""
+            path = stored_path.removeprefix(f"{binding.source}/")
+            ours = binding.expire_after and path in scan.tree and expiring.takes(path, False)
+            return binding.expire_after if ours else None
+
+        async with context.changing(compress=binding.compress, lifetime=lifetime) as change:
             for _ in range(_ROUNDS):
                 if not (missing := await change.commit(edit)):
                     break
@@ -158,10 +221,11 @@ class _Sync:
                         _restore(scan.tree, base, path)
             else:
                 raise Unavailable("Its files kept changing. Try again.")
+        await self._box.keeper.contexts.watch_expiry(context)
         await asyncio.to_thread(self._report, before, merged, self._done.uploaded, set())
         return scan.tree
 
-    async def _inward(self, context: Context, base: Tree) -> Tree:
+    async def _inward(self, context: Context, base: Base) -> Tree:
         for _ in range(_ROUNDS):
             tried = context.manifest
             try:
@@ -176,18 +240,44 @@ class _Sync:
                     raise
         raise Unavailable("Its files kept changing. Try again.")
 
-    async def _landed(self, context: Context, base: Tree) -> Tree:
-        """After a sync in broke off: what it had written must not pass for a local change."""
-        local, stored = (await self._folder.scan()).tree, context.manifest.tree
-        base = base | {path: node for path, node in local.items() if stored.get(path) == node}
+    async def _landed(self, context: Context, base: Base) -> Base:
+        """After a sync in broke off: what it had written must not pass for a local change.
+
+        An archive is left out, so that the next sync takes it for new, and unpacks it.
+        """
+        local, stored = (await self._folder.scan()).tree, self._source(context.manifest.tree)
+        landed = {
+            path: node
+            for path, node in local.items()
+            if stored.get(path) == node and not unpacking.applies(self._binding, path, node)
+        }
         await self._folder.flush()
-        await self._notes.keep_base(Base(context.id, base))
+        await self._notes.keep_base(base := replace(base, tree=base.tree | landed))
         return base
 
-    async def _fetch(self, context: Context, base: Tree) -> Tree:
-        stored = await asyncio.to_thread(self._folder.selected, context.manifest.tree)
-        if stored == base:
-            return base
+    async def _unpack(self, context: Context, before: Base, fetched: Tree) -> Base:
+        after = Base(context.id, dict(fetched), dict(before.unpacked))
+        archives = sorted(
+            path
+            for path, node in fetched.items()
+            if unpacking.applies(self._binding, path, node) and node != before.tree.get(path)
+        )
+        if archives:  # Noted without them first, in case this breaks off.
+            rest = {path: fetched[path] for path in fetched.keys() - archives}
+            await self._notes.keep_base(replace(before, tree=rest))
+            outcome = await unpacking.unpack(self._folder, self._binding, context, archives, after)
+            self._done.downloaded.extend(map(self._whole, outcome.written))
+            self._skip(outcome.skipped)
+            await self._notes.keep_base(after)
+        return after
+
+    async def _fetch(self, context: Context, known: Base) -> Tree:
+        source = await asyncio.to_thread(self._source, context.manifest.tree)
+        stored = await asyncio.to_thread(self._folder.selected, source)
+        if stored == known.tree:
+            return stored
+        # The context's own file takes the place of one from an archive, with no conflict.
+        base = {p: node for p, node in known.unpacked.items() if p in stored} | known.tree
         local = (await self._folder.scan()).tree
         merged = await asyncio.to_thread(merge, base, stored, local, source_keeps_name=False)
         steps = await asyncio.to_thread(_steps, local, merged, context.manifest)
@@ -196,7 +286,7 @@ class _Sync:
         undone = {*left_alone, *(s.move_to for s in steps if s.move_to and s.path in left_alone)}
         undone |= {path for path, clash in merged.clashes.items() if clash.kept_as in undone}
         for path in undone:
-            _restore(stored, base, path)
+            _restore(stored, known.tree, path)
         await asyncio.to_thread(self._report, local, merged, self._done.downloaded, undone)
         return stored
 

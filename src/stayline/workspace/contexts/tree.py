@@ -47,6 +47,31 @@ def differing(one: Tree, other: Tree) -> list[str]:
     return sorted(path for path in one.keys() | other.keys() if one.get(path) != other.get(path))
 
 
+def subtree(tree: Tree, folder: str) -> Tree:
+    """What is below the folder, by paths that start there. The top has no name."""
+    if not folder:
+        return tree
+    start = f"{folder}/"
+    return {path.removeprefix(start): n for path, n in tree.items() if path.startswith(start)}
+
+
+def with_subtree(tree: Tree, folder: str, below: Tree) -> Tree:
+    """Neither the folder nor one above it may be a file. They are made only to hold something."""
+    if not folder:
+        return below
+    start = f"{folder}/"
+    rest = {path: node for path, node in tree.items() if not path.startswith(start)}
+    above = dict.fromkeys(parents(start) if below else (), FOLDER)
+    return rest | above | {start + path: node for path, node in below.items()}
+
+
+def without(tree: Tree, files: set[str]) -> Tree:
+    """Nor the folders that held nothing else."""
+    gone = files | {parent for path in files for parent in parents(path)}
+    kept = {path: node for path, node in tree.items() if path not in gone}
+    return kept | {parent: FOLDER for path in kept for parent in parents(path)}
+
+
 def merge(base: Tree, source: Tree, target: Tree, *, source_keeps_name: bool) -> Merged:
     """`target`, with all that `source` has changed since `base`. No change of either is lost.
 

@@ -1,5 +1,9 @@
 """The variables that each new process is given."""
 
+import os
+
+WRITABLE = os.environ.get("STAYLINE_WRITABLE", "/workspace").split("\n")
+"""The workspace's own folders, as its launcher names them."""
 variables: dict[str, str] = {}
 
 

@@ -11,6 +11,7 @@ import threading
 import time
 from importlib import import_module
 
+from .env import WRITABLE
 from .wire import Peer, Refusal
 
 LISTENER_FD = 3
@@ -20,7 +21,7 @@ _FILE_ERRORS = {
     errno.EEXIST: ("file_exists", ""),
     errno.EACCES: ("file_denied", ""),
     errno.EPERM: ("file_denied", ""),
-    errno.EROFS: ("file_denied", " Write in /workspace, /home/user or /tmp."),
+    errno.EROFS: ("file_denied", f" Write in {', '.join(WRITABLE[:-1])} or {WRITABLE[-1]}."),
     errno.ENOSPC: ("limit_reached", " Delete files, or raise the workspace's disk_mb."),
     errno.EAGAIN: ("limit_reached", " Kill some processes, or raise the workspace's limit."),
     errno.ENOTEMPTY: ("invalid_request", " Pass recursive to delete all that is in it."),

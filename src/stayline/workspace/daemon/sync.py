@@ -39,7 +39,10 @@ def prepare(root: str, create: bool) -> dict[str, bool]:
 
 def scan(peer: Peer, root: str, rules: dict[str, list[str]]) -> None:
     """Sends rows of path, kind, content and size. A folder comes before what is in it."""
-    rows = _rows(root, Selection(**rules))
+    send_rows(peer, _rows(root, Selection(**rules)))
+
+
+def send_rows(peer: Peer, rows: Iterator[Row]) -> None:
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
         peer.send(json.dumps(batch).encode())
     peer.send(b"")
@@ -66,7 +69,7 @@ def _rows(root: str, selection: Selection) -> Iterator[Row]:
                 yield shown, "skipped", "Its path is not UTF-8, or is too long.", 0
                 continue
             try:
-                found = _look(f"{root}/{path}")
+                found = look(f"{root}/{path}")
             except (OSError, Refusal) as error:
                 yield path, "unreadable", str(getattr(error, "strerror", error)), 0
                 continue
@@ -75,7 +78,7 @@ def _rows(root: str, selection: Selection) -> Iterator[Row]:
                 pending += [f"{path}/"] * (found[0] == "folder")
 
 
-def _look(path: str) -> tuple[str, str, int] | None:
+def look(path: str) -> tuple[str, str, int] | None:
     try:
         mode = os.lstat(path).st_mode
         if stat.S_ISDIR(mode):
@@ -121,20 +124,27 @@ def read(peer: Peer, root: str, paths: list[str]) -> None:
 
 def change(peer: Peer, root: str, steps: list[dict[str, Any]]) -> dict[str, Any]:
     """The files' contents follow, end to end. A path that is not as it `was` is left alone."""
-    incoming, left_alone = _Incoming(peer), {}
+    incoming = _Incoming(peer)
+    left_alone: dict[str, str] = {}
     for step in steps:
         content = incoming.take(step["size"])
-        try:
-            _change(root, step, content)
-        except OSError as error:
-            if error.errno not in _IN_THE_WAY:
-                raise OSError(error.errno, error.strerror, f"{root}/{step['path']}") from None
-            left_alone[step["path"]] = f"{error.strerror}."
+        left_alone |= take_step(root, step, content)
         for _ in content:
             pass
     for _ in peer.chunks():
         pass
     return {"left_alone": left_alone}
+
+
+def take_step(root: str, step: dict[str, Any], content: Iterator[bytes]) -> dict[str, str]:
+    """If its path is left alone, returns that with the reason."""
+    try:
+        _change(root, step, content)
+    except OSError as error:
+        if error.errno not in _IN_THE_WAY:
+            raise OSError(error.errno, error.strerror, f"{root}/{step['path']}") from None
+        return {step["path"]: f"{error.strerror}."}
+    return {}
 
 
 def _change(root: str, step: dict[str, Any], content: Iterator[bytes]) -> None:
@@ -150,7 +160,7 @@ def _change(root: str, step: dict[str, Any], content: Iterator[bytes]) -> None:
                 file.writelines(content)
             mode = os.stat(path).st_mode & 0o666 if os.path.isfile(path) else 0o644
             os.chmod(draft, mode | (mode & 0o444) >> 2 if kind == "program" else mode)
-        found = _look(path)  # Last of all, to leave a writer the least time to slip in.
+        found = look(path)  # Last of all, to leave a writer the least time to slip in.
         if (current := found and list(found[:2])) == step["now"]:
             return
         if current != step["was"]:

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 
 from . import net
+from .env import WRITABLE
 
 
 def measure(walk_disk: bool) -> dict[str, float]:
@@ -29,7 +30,7 @@ def _on_volume() -> int:
 
 def _walked() -> int:
     total = 0
-    for root in ("/workspace", "/home/user", "/tmp"):
+    for root in WRITABLE:
         for folder, _, names in os.walk(root):
             for name in names:
                 with suppress(OSError):

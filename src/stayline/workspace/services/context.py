@@ -1,35 +1,59 @@
 """The contexts that are bound to a workspace."""
 
+from collections.abc import Awaitable
+
 from stayline.protocol.base import did_you_mean
 from stayline.protocol.errors import InvalidRequest, NotFound, SyncFailed, TimedOut
-from stayline.protocol.operations.context import BoundContext, BoundContexts, List, Sync, Synced
+from stayline.protocol.operations.context import (
+    Bind,
+    BoundContext,
+    BoundContexts,
+    List,
+    Sync,
+    Synced,
+)
+from stayline.protocol.workspace import whole_path
 from stayline.workspace.box import Box
 from stayline.workspace.contexts import syncing
+from stayline.workspace.contexts.bindings import bound_to
 from stayline.workspace.contexts.notes import Notes, Way
 from stayline.workspace.services import serves
 
 
 @serves(Sync)
 async def sync(box: Box, request: Sync) -> Synced:
-    if not (bound := box.spec.contexts):
+    if not (bound := bound_to(box)):
         raise InvalidRequest("This workspace has no context. Make it with Workspace(contexts=...).")
     if not (chosen := [binding for binding in bound if request.context in (None, binding.name)]):
         hint = did_you_mean(request.context or "", {binding.name for binding in bound})
         raise NotFound(f"This workspace has no context '{request.context}'. {hint}")
+    if request.path:
+        chosen = [binding for binding in chosen if binding.path == whole_path(request.path)]
+        if not chosen:
+            raise NotFound(f"No such context is bound at {request.path}. See context.list().")
     if request.direction == "out" and all(binding.read_only for binding in chosen):
         raise InvalidRequest(f"The context '{chosen[0].name}' is read-only. It can be synced in.")
     ways: list[Way] = ["out", "in"] if request.direction == "both" else [request.direction]
+    return await _within(box, request.timeout, syncing.sync(box, chosen, ways))
+
+
+@serves(Bind)
+async def bind(box: Box, request: Bind) -> Synced:
+    return await _within(box, request.timeout, syncing.bind(box, request.contexts))
+
+
+async def _within(box: Box, seconds: float, work: Awaitable[Synced]) -> Synced:
     try:
-        async with box.within(request.timeout):
-            return await syncing.sync(box, chosen, ways)
+        async with box.within(seconds):
+            return await work
     except TimedOut:
-        raise SyncFailed(f"The sync did not finish within {request.timeout:g} s.") from None
+        raise SyncFailed(f"The sync did not finish within {seconds:g} s.") from None
 
 
 @serves(List)
 async def list_bound(box: Box, _: List) -> BoundContexts:
     found = []
-    for binding in box.spec.contexts:
+    for binding in bound_to(box):
         notes = Notes(box, binding)
         last = {"last_in": await notes.last("in"), "last_out": await notes.last("out")}
         found.append(BoundContext(**binding.model_dump(), **last))

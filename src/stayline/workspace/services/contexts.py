@@ -4,7 +4,7 @@ import asyncio
 
 from stayline.protocol.operations import contexts as ops
 from stayline.protocol.operations.base import Done
-from stayline.protocol.operations.fs import Listing
+from stayline.protocol.operations.fs import FileInfo, Listing
 from stayline.workspace.contexts import files
 from stayline.workspace.contexts.catalog import describe
 from stayline.workspace.keeper import Keeper
@@ -13,13 +13,21 @@ from stayline.workspace.services import serves
 
 @serves(ops.Create)
 async def create(keeper: Keeper, project: str, request: ops.Create) -> ops.ContextInfo:
-    return describe(await keeper.contexts.create(project, request.name))
+    return await describe(await keeper.contexts.create(project, request.name, request.labels))
 
 
 @serves(ops.Get)
 async def get(keeper: Keeper, project: str, request: ops.Get) -> ops.ContextInfo:
-    context = await keeper.contexts.open(project, request.name, create=request.create)
-    return await asyncio.to_thread(describe, context)
+    context = await keeper.contexts.open(
+        project, request.name, create=request.create, labels=request.labels
+    )
+    return await describe(context)
+
+
+@serves(ops.SetLabels)
+async def set_labels(keeper: Keeper, project: str, request: ops.SetLabels) -> ops.ContextInfo:
+    await (context := await keeper.contexts.open(project, request.name)).set_labels(request.labels)
+    return await describe(context)
 
 
 @serves(ops.List)
@@ -30,7 +38,7 @@ async def list_contexts(keeper: Keeper, project: str, request: ops.List) -> ops.
 @serves(ops.Rename)
 async def rename(keeper: Keeper, project: str, request: ops.Rename) -> ops.ContextInfo:
     context = await keeper.contexts.rename(project, request.name, request.new_name)
-    return await asyncio.to_thread(describe, context)
+    return await describe(context)
 
 
 @serves(ops.Delete)
@@ -42,7 +50,7 @@ async def delete(keeper: Keeper, project: str, request: ops.Delete) -> Done:
 @serves(ops.Clear)
 async def clear(keeper: Keeper, project: str, request: ops.Clear) -> ops.ContextInfo:
     await (context := await keeper.contexts.open(project, request.name)).clear()
-    return describe(context)
+    return await describe(context)
 
 
 @serves(ops.ListFiles)
@@ -51,6 +59,11 @@ async def list_files(keeper: Keeper, project: str, request: ops.ListFiles) -> Li
     return await asyncio.to_thread(
         files.listing, context, request.path, request.recursive, request.after, request.limit
     )
+
+
+@serves(ops.Stat)
+async def stat(keeper: Keeper, project: str, request: ops.Stat) -> FileInfo:
+    return files.stat(await keeper.contexts.open(project, request.name), request.path)
 
 
 @serves(ops.DeleteFile)

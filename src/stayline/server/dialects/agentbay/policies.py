@@ -1,30 +1,64 @@
-"""A session's `PersistenceDataList`, as bindings. A policy works, or is refused or warned about."""
+"""A request's `PersistenceDataList` as bindings, and the folders that AgentBay's users write in."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, Json, TypeAdapter
 from pydantic.alias_generators import to_camel
 
-from stayline.protocol.workspace import ContextBinding
-from stayline.server.dialects.agentbay import contexts
+from stayline.protocol.workspace import MAX_CONTEXTS, ContextBinding, is_within
+from stayline.server.dialects.agentbay import context_paths, contexts
 from stayline.server.dialects.agentbay.calls import Action, unsupported
+
+HOME = "/home/wuying"
+_WRITABLE = ("/var/tmp", "/mnt", "/data")
+_OURS_IN_HOME = ("/.venv", "/.browser")
+_DAY_S = 86_400
 
 
 class _Part(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
 
 
-class _Switches(_Part):
-    """The fields of every policy but the white list. No two share a name."""
+class _Upload(_Part):
+    """`archiveExcludePaths` keeps files out of a zip, to have a URL. Here all have one."""
 
     auto_upload: bool = True
-    upload_mode: str | None = "File"
+    upload_mode: Literal["File", "Archive", "", None] = "File"
+
+
+class _Download(_Part):
     auto_download: bool = True
+
+
+class _Delete(_Part):
     sync_local_file: bool = True
-    lifecycle: str | None = None
+
+
+class _Extract(_Part):
     extract: bool = True
     delete_src_file: bool = True
     extract_to_current_folder: bool = False
+
+
+class _Recycle(_Part):
+    lifecycle: str | None = Field(default=None, pattern=r"^(Lifecycle_(Forever|\d{1,3}Days?))?$")
+    paths: list[str] | None = None
+
+    @property
+    def seconds(self) -> int | None:
+        days = (self.lifecycle or "").removeprefix("Lifecycle_").partition("Day")[0]
+        return int(days) * _DAY_S if days.isdecimal() else None
+
+    def patterns(self, mount: str) -> list[str]:
+        """The client's guide gives full paths. Any other is read as a white list's is."""
+        paths = [context_paths.full(path) for path in self.paths or [""]]
+        if any(is_within(mount, path) for path in paths):
+            return []
+        return [path.removeprefix(mount) if is_within(path, mount) else path for path in paths]
+
+
+class _Mapping(_Part):
     path: str | None = None
 
 
@@ -40,24 +74,13 @@ class _Lists(_Part):
 
 
 class _Policy(_Part):
-    upload_policy: _Switches = Field(default_factory=_Switches)
-    download_policy: _Switches = Field(default_factory=_Switches)
-    delete_policy: _Switches = Field(default_factory=_Switches)
-    recycle_policy: _Switches = Field(default_factory=_Switches)
-    extract_policy: _Switches = Field(default_factory=_Switches)
-    mapping_policy: _Switches = Field(default_factory=_Switches)
+    upload_policy: _Upload = Field(default_factory=_Upload)
+    download_policy: _Download = Field(default_factory=_Download)
+    delete_policy: _Delete = Field(default_factory=_Delete)
+    recycle_policy: _Recycle = Field(default_factory=_Recycle)
+    extract_policy: _Extract | None = None
+    mapping_policy: _Mapping = Field(default_factory=_Mapping)
     bw_list: _Lists = Field(default_factory=_Lists)
-
-    def ignored(self) -> Iterator[str]:
-        """The client sends its defaults too, so only a departure from them is warned about."""
-        if self.upload_policy.upload_mode == "Archive":
-            yield "upload_mode Archive is ignored: files are stored one by one."
-        if self.recycle_policy.lifecycle not in (None, "Lifecycle_Forever"):
-            yield "recycle_policy is ignored: files stay until they are deleted."
-        if self.extract_policy.model_dump(exclude_defaults=True):
-            yield "extract_policy is ignored: nothing is unpacked."
-        if self.mapping_policy.path:
-            yield "mapping_policy is ignored: paths are relative to the context."
 
 
 class _Entry(_Part):
@@ -67,34 +90,50 @@ class _Entry(_Part):
     type: str | None = Field(default=None, alias="Type")
 
 
-async def bindings(asked: Action) -> tuple[list[ContextBinding], list[tuple[str, str]]]:
-    """With the code and message of each warning."""
-    found: list[ContextBinding] = []
-    warnings: list[str] = []
-    entries: list[_Entry] = asked.parsed("PersistenceDataList", TypeAdapter(list[_Entry]), "[]")
-    for entry in entries:
-        if entry.type == "mount":
-            raise unsupported("beta_context_mounts", "Use context_syncs.")
-        policy = entry.policy or _Policy()
-        if not policy.download_policy.auto_download:
-            raise unsupported("auto_download=False", "Narrow the download with a white list.")
-        if not policy.delete_policy.sync_local_file:
-            raise unsupported("sync_local_file=False", "A sync always carries deletions.")
-        warnings.extend(policy.ignored())
-        lists = policy.bw_list.white_lists
-        if any(each.is_path_regex or each.is_exclude_regex for each in lists):
-            raise unsupported("is_path_regex or is_exclude_regex", "List the paths.")
-        include = [_anchored(each.path) for each in lists]
-        binding = ContextBinding(
-            name=await contexts.name_of(asked, entry.context_id),
-            path=entry.path,
-            include=[] if "/" in include else include,
-            exclude=[_anchored(each.path, path) for each in lists for path in each.exclude_paths],
-            read_only=not policy.upload_policy.auto_upload,
-        )
-        found.append(binding)
-    return found, [("ignored_settings", warning) for warning in dict.fromkeys(warnings)]
+_Entries = Annotated[list[_Entry], Field(max_length=MAX_CONTEXTS)]
 
 
-def _anchored(*paths: str) -> str:
-    return "/" + "/".join(part for path in paths if (part := path.strip("/")))
+def places(bound: Sequence[ContextBinding]) -> dict[str, object]:
+    """The workspace's fields that make AgentBay's usual folders writable, and these contexts'."""
+    return {"home": HOME, "writable": [*_WRITABLE, *(binding.path for binding in bound)]}
+
+
+async def bindings(asked: Action) -> list[ContextBinding]:
+    entries = asked.parsed("PersistenceDataList", TypeAdapter(_Entries), "[]")
+    return [await _binding(asked, entry) for entry in entries]
+
+
+async def _binding(asked: Action, entry: _Entry) -> ContextBinding:
+    if entry.type == "mount":
+        raise unsupported("beta_context_mounts", "Use context_syncs.")
+    policy = entry.policy or _Policy()
+    lists = policy.bw_list.white_lists
+    if any(each.is_path_regex or each.is_exclude_regex for each in lists):
+        raise unsupported("is_path_regex or is_exclude_regex", "List the paths.")
+    name = await contexts.name_of(asked, entry.context_id)
+    mount = ContextBinding(name=name, path=entry.path).path
+    mapped = context_paths.full(policy.mapping_policy.path or mount)
+    source = await context_paths.source_for(asked, name, mapped)
+    extract = policy.extract_policy
+    if source is None and extract == _Extract():
+        extract = None  # The client sends this unasked, and the context's zips are not its own.
+    unpack = (
+        extract and extract.extract and ("here" if extract.extract_to_current_folder else "folder")
+    )
+    include = [context_paths.full(each.path) for each in lists]
+    exclude = [context_paths.full(f"{e.path}/{path}") for e in lists for path in e.exclude_paths]
+    return ContextBinding(
+        name=name,
+        path=mount,
+        source=source or "",
+        include=[] if "/" in include else include,
+        exclude=[*exclude, *(_OURS_IN_HOME if mount == HOME else ())],
+        sync_at_start=policy.download_policy.auto_download,
+        sync_at_stop=policy.upload_policy.auto_upload,
+        sync_deletions=policy.delete_policy.sync_local_file,
+        unpack=unpack or None,
+        keep_archives=not (extract and extract.delete_src_file),
+        compress=policy.upload_policy.upload_mode == "Archive",
+        expire_after=policy.recycle_policy.seconds,
+        expiring=policy.recycle_policy.patterns(mount),
+    )

@@ -5,6 +5,9 @@ The client may put its key in the query, so no query is ever logged or quoted.
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from starlette.routing import Match
+from starlette.types import Scope
 
 from stayline.config.log import log
 from stayline.net.urls import url_at
@@ -55,6 +58,18 @@ async def control(engine: TheEngine, request: Request) -> Response:
         return _refusal(name, error)
     head = {"Success": True, "Code": "ok", "HttpStatusCode": 200, "RequestId": new_request_id()}
     return JSONResponse(head | (data if isinstance(data, Page) else {"Data": data}))
+
+
+class _ActionInQuery(APIRoute):
+    """TypeScript's client sends one action as a GET. With no action, that is the talk page."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        match, found = super().matches(scope)
+        named = match is Match.FULL and "Action" in Request(scope).query_params
+        return (match, found) if named else (Match.NONE, {})
+
+
+router.add_api_route("/", control, route_class_override=_ActionInQuery)
 
 
 def _base_url(engine: TheEngine, request: Request) -> str:

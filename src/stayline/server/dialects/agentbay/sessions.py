@@ -74,8 +74,9 @@ async def create(asked: Action) -> Json:
     image = asked.fields.get("ImageId") or "linux_latest"
     if image.lower().startswith(("windows", "computer-use-windows")):
         raise unsupported(f"Windows images, such as {image}", "Use linux_latest.")
-    bindings, notes = await policies.bindings(asked)
+    bindings = await policies.bindings(asked)
     workspace = {
+        **policies.places(bindings),
         "contexts": bindings,
         "allow_hosts": engine.config.workspace.allow_hosts,
         "network": asked.fields.get("NetworkId") or None,
@@ -95,11 +96,11 @@ async def create(asked: Action) -> Json:
         )
 
     try:
-        info = await engine.create(who, spec(image), notes)
+        info = await engine.create(who, spec(image))
     except NotFound:
         if not _STOCK_IMAGES.fullmatch(image):
             raise
-        info = await engine.create(who, spec(None), notes)
+        info = await engine.create(who, spec(None))
     try:
         await engine.execute(who, info.id, commands.Start())
         if is_mobile(image):  # Any call borrows the device, or says why there is none.
@@ -225,9 +226,9 @@ async def _stop_once_synced(asked: Action, info: SessionInfo) -> None:
     if info.status == "paused":
         await _execute(asked, commands.Resume())
     if info.status in ("paused", "running"):
-        bindings = (await asked.do(context.List())).contexts
-        if not all(bound.read_only for bound in bindings):
-            await asked.do(context.Sync(direction="out"))
+        for bound in (await asked.do(context.List())).contexts:
+            if bound.sync_at_stop and not bound.read_only:
+                await asked.do(context.Sync(direction="out", path=bound.path))
     await _execute(asked, commands.Stop())
 
 

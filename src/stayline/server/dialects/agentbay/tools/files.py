@@ -31,6 +31,7 @@ async def read_file(
     length: NonNegativeInt = 0,
     format: Literal["text", "binary"] = "text",
 ) -> str:
+    """Read a file, or a part of it, as text or in base64."""
     lead_in = min(offset, 3) if format == "text" else 0  # A part may begin inside a character.
     data, at = bytearray(), 0
     place = WorkspaceFile(call.session_id, path)
@@ -55,6 +56,7 @@ async def read_file(
 
 @tool()
 async def read_multiple_files(call: Call, /, paths: list[str]) -> str:
+    """Read several text files at once."""
     blocks, size = [], 0
     for path in paths:
         text = await read_file(call, path)
@@ -72,6 +74,7 @@ async def read_multiple_files(call: Call, /, paths: list[str]) -> str:
 async def write_file(
     call: Call, /, path: str, content: str, mode: Literal["overwrite", "append"] = "overwrite"
 ) -> None:
+    """Write text to a file, or add it to the end. Its folders are made too."""
     await call.do(fs.Write(path=path, content=content, append=mode == "append"))
 
 
@@ -83,6 +86,7 @@ async def edit_file(
     edits: list[dict[str, str]],
     dryRun: bool = False,
 ) -> str:
+    """Replace pieces of text in a file, and get the difference."""
     if any(edit.keys() != {"oldText", "newText"} for edit in edits):
         raise InvalidRequest("Each edit must have oldText and newText.")
     changes = [fs.Replacement(old=edit["oldText"], new=edit["newText"]) for edit in edits]
@@ -91,21 +95,25 @@ async def edit_file(
 
 @tool()
 async def create_directory(call: Call, /, path: str) -> None:
+    """Make a folder, and those above it."""
     await call.do(fs.MakeDirectory(path=path))
 
 
 @tool()
 async def delete_file(call: Call, /, path: str) -> None:
+    """Delete a file or an empty folder."""
     await call.do(fs.Delete(path=path))
 
 
 @tool()
 async def move_file(call: Call, /, source: str, destination: str) -> None:
+    """Move or rename a file or a folder."""
     await call.do(fs.Move(source=source, destination=destination))
 
 
 @tool()
 async def list_directory(call: Call, /, path: str) -> str:
+    """List the files and folders in a folder."""
     if (listing := await call.do(fs.List(path=path, limit=50_000))).truncated:
         raise InvalidRequest(f"{path} has too many entries to list. Use search_files.")
     return "\n".join(f"[{'DIR' if entry.is_dir else 'FILE'}] {entry.name}" for entry in listing)
@@ -113,6 +121,7 @@ async def list_directory(call: Call, /, path: str) -> str:
 
 @tool()
 async def get_file_info(call: Call, /, path: str) -> str:
+    """Get a file's size, type, permissions and time of change."""
     found = await call.do(fs.Stat(path=path))
     facts = {
         "size": found.size,
@@ -126,8 +135,11 @@ async def get_file_info(call: Call, /, path: str) -> str:
 
 @tool()
 async def search_files(call: Call, /, path: str, pattern: str, excludePatterns: str = "") -> str:
+    """Find files below a folder by name, such as *.csv. An empty pattern finds all."""
     exclude = list(filter(None, excludePatterns.split(",")))
-    found = await call.do(fs.Search(path=path, pattern=pattern, exclude=exclude, limit=10_000))
+    found = await call.do(
+        fs.Search(path=path, pattern=pattern or "*", exclude=exclude, limit=10_000)
+    )
     if found.truncated:
         raise InvalidRequest("Too many files match. Narrow the path or the pattern.")
     return "\n".join(match.path for match in found) or "No matches found"
@@ -135,15 +147,17 @@ async def search_files(call: Call, /, path: str, pattern: str, excludePatterns: 
 
 @tool()
 async def get_file_change(call: Call, /, path: str) -> list[Json]:
-    found = await call.do(fs.Changes(id=posixpath.join(ROOT, path)))
-    return [
-        {
-            "eventType": _EVENTS[change.type],
-            "path": change.path,
-            "pathType": "directory" if change.is_dir else "file",
-        }
-        for change in found.changes
-    ]
+    """Get the changes in a folder, and below it, since this was last asked."""
+    changes = (await call.do(fs.Changes(id=posixpath.join(ROOT, path)))).changes
+    modified = {change.path for change in changes if change.type == "modified"}
+    events = []
+    for change in changes:
+        where = {"path": change.path, "pathType": "directory" if change.is_dir else "file"}
+        events.append({"eventType": _EVENTS[change.type], **where})
+        # AgentBay makes a file and then fills it. Ours arrives whole, by a rename.
+        if change.type == "created" and not change.is_dir and change.path not in modified:
+            events.append({"eventType": "modify", **where})
+    return events
 
 
 async def stream(call: Call, path: str) -> AsyncIterator[Json]:
