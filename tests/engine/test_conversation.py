@@ -206,6 +206,27 @@ async def test_a_text_only_session_opens_no_speech_provider(rig):
     assert [stage.role for stage in (await rig.channel.info(rig.id)).stages] == ["think"]
 
 
+async def test_text_that_is_sent_before_the_greeting_is_heard_waits_for_it(rig):
+    await rig.start(greeting=LONG, speak=ScriptedSpeak(delay_ms=500))
+    async with rig.caller() as caller:
+        await caller.type("Hi")
+        for _ in range(2):
+            await caller.next("turn.ended")
+    assert await rig.history() == [
+        ("assistant", LONG),
+        ("user", "Hi"),
+        ("assistant", "You said: Hi"),
+    ]
+
+
+async def test_text_interrupts_a_greeting_that_is_being_heard(rig):
+    await rig.start(greeting=LONG)
+    async with rig.caller() as caller:
+        await asyncio.sleep(1)
+        await caller.type("Hi")
+        assert (await caller.next("turn.ended")).outcome == "interrupted"
+
+
 async def test_a_caller_who_comes_back_hears_the_rest(rig):
     await rig.start(think=ScriptedThink(default=LONG))
     async with rig.caller() as first:

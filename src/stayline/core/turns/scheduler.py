@@ -27,7 +27,8 @@ class TurnScheduler:
     def next_turn(self, step: Step) -> AgentTurn | None:
         state, heard = step.state, self._listener.turn
         if urgent := next((request for request in state.requests if request.urgent), None):
-            return self._serve(step, urgent)
+            greets_first = urgent.kind == "think" and not state.hang_up
+            return (self._greet(step) if greets_first else None) or self._serve(step, urgent)
         if state.hang_up:
             return self._say_goodbye(step)
         if state.keys:
@@ -35,10 +36,8 @@ class TurnScheduler:
         if heard and self._listener.has_floor:
             ready = heard.meant and (heard.judged or heard.offered)
             return self._answer(step, heard) if ready else None
-        if not self._greeted and (state.caller_connected or state.agent.text_only):
-            self._greeted = True
-            if greeting := prompting.greeting(state):
-                return self.open(step, "greeting", script=greeting)
+        if greeting := self._greet(step):
+            return greeting
         if state.requests:
             return self._serve(step, state.requests[0])
         if state.caller_connected and _left_unanswered(state):
@@ -52,6 +51,14 @@ class TurnScheduler:
         if (heard := self._listener.turn) and heard.has_words and heard.text.strip():
             self.open(step, "voice", words=heard.text).end(step, "interrupted", reason)
         self._listener.forget(step)
+
+    def _greet(self, step: Step) -> AgentTurn | None:
+        state = step.state
+        if self._greeted or not (state.caller_connected or state.agent.text_only):
+            return None
+        self._greeted = True
+        greeting = prompting.greeting(state)
+        return self.open(step, "greeting", script=greeting) if greeting else None
 
     def _answer_keys(self, step: Step) -> AgentTurn | None:
         """Words that came with them, such as "my number is", go first and are answered too."""

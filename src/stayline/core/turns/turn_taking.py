@@ -137,7 +137,9 @@ class TurnTaking:
             "speaking" if speaking else "thinking" if self._turn else "listening",
             user_speaking=self._listener.has_floor,
         )
-        if cuts_in:
+        # Text that was sent before any of the greeting was heard is no answer to it, and waits.
+        unheard = self._turn and step.state.open_turn.start.cause == "greeting" and not speaking
+        if cuts_in and not (unheard and isinstance(command, commands.Think)):
             self.cut_in(step, command.type)
 
     def cut_in(self, step: Step, reason: str) -> None:
