@@ -58,6 +58,9 @@ class Conversation:
         if isinstance(event, inputs.HandingOver):
             self._turns.hand_over(step)
             return step
+        if isinstance(event, inputs.ResultKept):
+            self._route(step, event.result)
+            return step
         self._route(step, event)
         self._settle(step)
         if step.records and not all(isinstance(r, records.LinkRecord) for r in step.records):
@@ -109,7 +112,7 @@ class Conversation:
             case inputs.ExecutorDied():
                 lost = [call for call in calls.running(state) if call.runner == event.worker]
                 calls.give_up(step, lost, "the server restarted while it ran")
-            case inputs.HandingOver() | inputs.Used():
+            case inputs.HandingOver() | inputs.Used() | inputs.ResultKept():
                 pass
             case inputs.ResponderOpened():
                 self._transitions.opened(step, event)

@@ -208,6 +208,13 @@ class ToolReturned:
 
 
 @dataclass(frozen=True, slots=True)
+class ResultKept:
+    """A tool returned after this worker gave up the session. It is stored, and nothing resumes."""
+
+    result: ToolReturned
+
+
+@dataclass(frozen=True, slots=True)
 class HandleIssued:
     provider: str
     handle: str
@@ -251,6 +258,13 @@ class FileKept:
 
 
 @dataclass(frozen=True, slots=True)
+class ContextsBound:
+    """More contexts have been mounted in a running workspace."""
+
+    bindings: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
 class StartTask:
     id: str
     started: TaskStarted
@@ -280,7 +294,7 @@ class Used:
     amounts: dict[str, int]
 
 
-WorkspaceFact = WorkspaceUsed | WorkspaceSettled | FileKept
+WorkspaceFact = WorkspaceUsed | WorkspaceSettled | FileKept | ContextsBound
 LinkFact = HandleIssued | LinkDown | LinkUp
 ReplyFact = ReplyProgressed | ClauseBegan | ClauseReady | ToolAsked | ReplyGenerated | Played
 SpeechFact = SpeechStarted | SpeechPaused | SpeechEnded | Transcribed | Overheard | ReplyOffered
@@ -321,6 +335,7 @@ Input = (
     | CallerLeft
     | ReplyWithdrawn
     | ToolReturned
+    | ResultKept
     | TaskAnswered
     | Used
 )

@@ -11,6 +11,7 @@ from stayline.protocol.phone import UNDER_WAY
 from stayline.protocol.prompt import ChatMessage, ToolCall
 from stayline.protocol.specs import AgentSpec, SessionSpec, ToolSpec
 from stayline.protocol.views import Turn
+from stayline.protocol.workspace import ContextBinding
 
 _REMEMBERED_COMMANDS = 1024
 _OPENING_QUOTES, _MOST_QUOTES, _QUOTE_CHARS = 5, 20, 160
@@ -117,6 +118,8 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
             state.keys, state.keys_at_ms = state.keys + record.keys, at_ms
         case r.ToolsFound():
             state.found_tools = [ToolSpec.model_validate(tool) for tool in record.tools]
+        case r.ContextsBound():
+            _bind_contexts(state, record)
         case r.HandleSaved():
             state.handle, state.handle_at_ms = record, at_ms
         case r.ConnectionRestarted():
@@ -267,6 +270,14 @@ def _change_status(state: State, record: r.StatusChanged, at_ms: int) -> None:
     state.status, state.reason = record.status, record.reason
     state.status_at_ms, state.status_seq = at_ms, state.seq
     state.stages = record.stages or state.stages
+
+
+def _bind_contexts(state: State, record: r.ContextsBound) -> None:
+    if workspace := state.spec.workspace:
+        bound = [*workspace.contexts, *map(ContextBinding.model_validate, record.bindings)]
+        contexts = list({binding.path: binding for binding in bound}.values())
+        workspace = workspace.model_copy(update={"contexts": contexts})
+        state.spec = state.spec.model_copy(update={"workspace": workspace})
 
 
 def _update(state: State, record: r.SessionUpdated) -> None:

@@ -22,8 +22,9 @@ from stayline.protocol.views import (
     TurnOutcome,
 )
 
-VERSION = 2
-_PLAIN_VERSION = 1  # Version 2 adds only `sealed`, so a record without it is written as before.
+# A record is written as the oldest version that can hold it, so that older workers can read most.
+VERSION = 3  # It adds `ContextsBound`.
+_SEALED_VERSION = 2  # It adds `sealed`.
 _SEALED = "sealed"
 WORKSPACE_TOOL_MS = 90_000
 
@@ -273,6 +274,13 @@ class FileShown:
 
 
 @dataclass(frozen=True)
+class ContextsBound:
+    """Each is a `ContextBinding`. It takes the place of an earlier one at the same path."""
+
+    bindings: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
 class TaskStarted:
     task_id: str
     task: str
@@ -358,6 +366,7 @@ Record = (
     | ProblemReported
     | ToolsFound
     | FileShown
+    | ContextsBound
     | TaskStarted
     | TaskStepped
     | TaskEnded
@@ -370,10 +379,11 @@ def encode(
     record: Record, shown: Record | None = None, seal: Callable[[str], str] = str
 ) -> tuple[str, int, str]:
     """Its kind, version and data: what is `shown`, with the fields that differ sealed."""
-    fields, version = vars(record), _PLAIN_VERSION
+    fields, version = vars(record), VERSION if isinstance(record, ContextsBound) else 1
     if shown and shown is not record:
         masked = {name: value for name, value in fields.items() if value != getattr(shown, name)}
-        fields, version = {**vars(shown), _SEALED: seal(json.dumps(masked))}, VERSION
+        fields = {**vars(shown), _SEALED: seal(json.dumps(masked))}
+        version = max(version, _SEALED_VERSION)
     return type(record).__name__, version, json.dumps(fields, separators=(",", ":"))
 
 

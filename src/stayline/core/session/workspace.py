@@ -36,6 +36,8 @@ class WorkspacePart:
                     step.record(
                         records.ProblemReported("error", fact.error.code, fact.error.message)
                     )
+            case inputs.ContextsBound():
+                step.record(records.ContextsBound(fact.bindings))
             case inputs.FileKept():
                 step.record(
                     records.FileShown(
