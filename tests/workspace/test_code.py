@@ -279,20 +279,59 @@ def test_other_languages(code, program, language, source):
         ("node", "js", "process.exit(4)", "ExitError", "It exited with code 4."),
         ("Rscript", "r", "f <- function() stop('no')\nf()", "Error", "no"),
         ("javac", "java", "int x = 1 / 0;", "java.lang.ArithmeticException", "/ by zero"),
-        ("javac", "java", "int x = 1", "CompileError", "';' expected"),
+        ("javac", "java", "int x = y;", "CompileError", "cannot find symbol"),
+        ("javac", "java", "void f() { g(); } f();", "CompileError", "cannot find symbol: method g"),
+        ("javac", "java", "int f() {", "CompileError", "reached end of file while parsing"),
+        ("Rscript", "r", "stop('\"é\\n')", "Error", '"é\n'),
     ],
 )
 def test_errors_in_other_languages(code, program, language, source, name, value):
     need(program)
     error = code.run(source, language).error
-    assert (error.name, error.value) == (name, value)
+    assert error.name == name and error.value.startswith(value)
+
+
+@pytest.mark.parametrize(
+    ("program", "language", "define", "use", "spin", "leave"),
+    [
+        (
+            "Rscript",
+            "r",
+            "x <- 21; twice <- function(n) n * 2; paste0 <- NULL",
+            "cat(twice(x), Sys.getenv('WORD'))",
+            "repeat {}",
+            "quit()",
+        ),
+        (
+            "javac",
+            "java",
+            "int x = 21; int twice(int n) { return n * 2; } twice(1); // A comment.",
+            'System.out.print(twice(x) + " " + System.getenv("WORD"));',
+            "while (true) {}",
+            "System.exit(0);",
+        ),
+    ],
+    ids=["r", "java"],
+)
+def test_r_and_java_keep_their_state(box, program, language, define, use, spin, leave):
+    need(program)
+    assert box.code.run(define, language).as_text() == "Done, with no output."
+    box.env.set({"WORD": "a=é"})
+    stopped = box.code.run(spin, language, timeout=2)
+    assert stopped.timed_out and not stopped.state_lost
+    assert box.code.run(f"{' ' * 200_000}{use}", language).stdout == "42 a=é"
+    assert box.code.run("x", language).as_text().endswith("21")
+    left = box.code.run(leave, language)
+    assert left.success and left.state_lost
+    assert not box.code.run(use, language).success
 
 
 def test_a_script_times_out_and_r_draws(shared):
     need("node"), need("Rscript")
     assert shared.code.run("for (;;);", "js", timeout=0.3).timed_out
     (plot,) = shared.code.run("plot(1:3)", "r").results
-    assert plot.png.startswith(PNG)
+    assert plot.png.startswith(PNG) and plot.png.endswith(b"IEND\xaeB`\x82")
+    assert shared.code.run("1", "r").results == []
     assert shared.command.run("ls -d /tmp/cell-* Rplot*").stdout == ""
 
 

@@ -16,11 +16,12 @@ def daemon_zip() -> bytes:
     """Another version of Python passes the bytecode by, and takes the source."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as bundle:
-        for source in sorted(Path(__file__).with_name("daemon").glob("*.py")):
+        for source in sorted(Path(__file__).with_name("daemon").glob("*.*")):
             name, text = f"daemon/{source.name}", source.read_bytes()
-            code = marshal.dumps(compile(text, f"{INSIDE}/{name}", "exec", dont_inherit=True))
             bundle.writestr(name, text)
-            bundle.writestr(f"{name}c", importlib.util.MAGIC_NUMBER + _UNCHECKED_HASH + code)
+            if source.suffix == ".py":
+                code = marshal.dumps(compile(text, f"{INSIDE}/{name}", "exec", dont_inherit=True))
+                bundle.writestr(f"{name}c", importlib.util.MAGIC_NUMBER + _UNCHECKED_HASH + code)
     return buffer.getvalue()
 
 

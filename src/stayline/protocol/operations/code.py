@@ -1,4 +1,4 @@
-"""Cells of code: Python on a Jupyter kernel, which keeps its state, and three other languages."""
+"""Cells of code: Python, R and Java, which keep their state, and JavaScript."""
 
 from typing import Annotated, Any, Literal
 
@@ -113,7 +113,7 @@ class CodeResult(Result):
                 _ends(_lines(trace, "" if headline in trace else headline), _TRACEBACK_CHARS)
             )
         if self.state_lost:
-            parts.append("[Python was restarted, so earlier variables and imports are lost.]")
+            parts.append("[The kernel was restarted, so earlier variables and imports are lost.]")
         return _lines(*parts) or "Done, with no output."
 
 
@@ -140,7 +140,7 @@ class CodeOutput(Result):
 class Run(Operation[CodeResult]):
     """Run code, and get what it prints and the value of its last expression.
 
-    Python keeps its variables between calls, and its matplotlib plots are shown to the user.
+    Python, R and Java keep their variables between calls. Plots are shown to the user.
     """
 
     code: Source
@@ -167,11 +167,11 @@ class Read(Operation[CodeOutput]):
 
 @operation("code.interrupt", tool="interrupt_code")
 class Interrupt(Operation[Done]):
-    """Interrupt the code that is running. Python keeps its variables."""
+    """Interrupt the code that is running. Variables are kept."""
 
     id: str | None = Field(default=None, description="By default, the cell that is running.")
 
 
 @operation("code.restart", tool="restart_code")
 class Restart(Operation[Done]):
-    """Restart Python, which forgets its variables and imports. Files stay."""
+    """Restart Python, R and Java, which forget their variables and imports. Files stay."""

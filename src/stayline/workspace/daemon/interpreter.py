@@ -1,11 +1,16 @@
-"""A process that runs cells, and the loop that follows it while one runs."""
+"""A process that runs cells, and the loop that follows it while one runs.
+
+A kernel reads each cell from descriptor 4: a count, then that many texts, each after its size in
+bytes. The numbers have four bytes, big-endian. The first text is the code, and the rest are changes
+to variables: NAME=value, or NAME to unset it. It answers on descriptor 3 in lines of JSON: any
+number of `result`, and then `done`. These are pipes, since R and Java cannot open a socket so.
+"""
 
 import codecs
 import json
 import os
 import select
 import signal
-import socket
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -14,7 +19,7 @@ from .cell import MAX_RESULT_BYTES, Cell, Json
 from .children import Child
 from .wire import Refusal
 
-CHANNEL_FD = 3
+_REPLIES_FD, _CELLS_FD = 3, 4
 _READ_BYTES = 2**16
 _SEND_S = 10
 # A signal that comes just as a cell starts is ignored, so there is a second one.
@@ -39,6 +44,13 @@ def wait(fds: Sequence[int], seconds: float | None) -> list[int]:
     return [fd for fd in ready if fd != _wake]
 
 
+def idle(interpreters: Sequence["Interpreter"]) -> None:
+    """Until woken. Output is dropped, so that a background thread is never blocked."""
+    ready = wait([fd for each in interpreters for fd in each.fds(None)], None)
+    for each in interpreters:
+        each.take(ready, None)
+
+
 def require(program: str, fix: str) -> None:
     folders = env.variables.get("PATH", "").split(":")
     if not any(os.access(f"{folder}/{program}", os.X_OK) for folder in folders):
@@ -46,11 +58,9 @@ def require(program: str, fix: str) -> None:
 
 
 class Interpreter:
-    """Beside its output it has a channel, for lines of JSON either way."""
-
     def __init__(self, argv: Sequence[str], threads: int, stdin: str = os.devnull) -> None:
         self.exit_code: int | None = None
-        self._channel, its_channel = socket.socketpair()
+        (self._replies, its_replies), (its_cells, self._cells) = os.pipe(), os.pipe()
         (our_out, its_out), (our_err, its_err) = os.pipe(), os.pipe()
         self._pipes = {our_out: "stdout", our_err: "stderr"}
         self._decoders = {
@@ -61,26 +71,30 @@ class Interpreter:
             (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0),
             (os.POSIX_SPAWN_DUP2, its_out, 1),
             (os.POSIX_SPAWN_DUP2, its_err, 2),
-            (os.POSIX_SPAWN_DUP2, its_channel.fileno(), CHANNEL_FD),
+            (os.POSIX_SPAWN_DUP2, its_replies, _REPLIES_FD),
+            (os.POSIX_SPAWN_DUP2, its_cells, _CELLS_FD),
         ]
         pools = {f"{name}_NUM_THREADS": str(threads) for name in _THREAD_POOLS}
         try:
-            self._channel.settimeout(_SEND_S)
-            for fd in self._pipes:
+            for fd in (*self._pipes, self._cells):
                 os.set_blocking(fd, False)
             self.child = Child(argv, "/workspace", pools | env.variables, files, self._on_exit)
         except BaseException:
             self._release()
             raise
         finally:
-            its_channel.close()
-            os.close(its_out)
-            os.close(its_err)
+            for fd in (its_out, its_err, its_replies, its_cells):
+                os.close(fd)
 
-    def send(self, message: Json) -> None:
-        try:
-            self._channel.sendall(f"{json.dumps(message)}\n".encode())
-        except OSError:
+    def send(self, texts: Sequence[str]) -> None:
+        sized = (len(data).to_bytes(4, "big") + data for data in map(os.fsencode, texts))
+        rest = memoryview(len(texts).to_bytes(4, "big") + b"".join(sized))
+        room = select.poll()
+        room.register(self._cells, select.POLLOUT)
+        with suppress(OSError):
+            while rest and room.poll(_SEND_S * 1000):
+                rest = rest[os.write(self._cells, rest) :]
+        if rest:
             self.child.kill()
 
     def follow(self, cell: Cell) -> Json | None:
@@ -92,25 +106,23 @@ class Interpreter:
                 if steps and clock.now() >= cell.stopped_at + steps[0][0]:
                     self._signal(steps.pop(0)[1])
                 seconds = cell.stopped_at + steps[0][0] - clock.now() if steps else None
-            done = self.step(cell, seconds)
+            done = self.take(wait(self.fds(cell), seconds), cell)
         self.drain(cell)
         return done
 
-    def step(self, cell: Cell | None, seconds: float | None) -> Json | None:
-        """With no cell, the output is dropped, so that a background thread is never blocked."""
-        fds = [] if cell and cell.held_up else list(self._pipes)
-        done = None
-        for fd in wait(fds + [self._channel.fileno()] * self._listening, seconds):
-            if fd in self._pipes:
-                self._take(fd, cell)
-            else:
-                done = self._listen(cell)
-        return done
+    def fds(self, cell: Cell | None) -> list[int]:
+        output = [] if cell and cell.held_up else list(self._pipes)
+        return output + [self._replies] * self._listening
+
+    def take(self, ready: Sequence[int], cell: Cell | None) -> Json | None:
+        for fd in filter(self._pipes.__contains__, ready):
+            self._print(fd, cell)
+        return self._listen(cell) if self._replies in ready else None
 
     def drain(self, cell: Cell | None) -> None:
         for fd in list(self._pipes):
             for _ in range(4):
-                if fd not in self._pipes or not self._take(fd, cell):
+                if fd not in self._pipes or not self._print(fd, cell):
                     break
 
     def close(self) -> None:
@@ -119,7 +131,8 @@ class Interpreter:
         self._release()
 
     def _release(self) -> None:
-        self._channel.close()
+        os.close(self._replies)
+        os.close(self._cells)
         while self._pipes:
             os.close(self._pipes.popitem()[0])
 
@@ -134,7 +147,7 @@ class Interpreter:
             with suppress(ProcessLookupError):  # As Ctrl-C would, it reaches a subprocess too.
                 os.killpg(self.child.pid, number)
 
-    def _take(self, fd: int, cell: Cell | None) -> bool:
+    def _print(self, fd: int, cell: Cell | None) -> bool:
         try:
             data = os.read(fd, _READ_BYTES)
         except BlockingIOError:
@@ -148,10 +161,7 @@ class Interpreter:
         return bool(data)
 
     def _listen(self, cell: Cell | None) -> Json | None:
-        try:
-            data = self._channel.recv(_READ_BYTES)
-        except OSError:
-            data = b""
+        data = os.read(self._replies, _READ_BYTES)
         self._listening, done = bool(data), None
         *ends, rest = data.split(b"\n")
         for end in ends:

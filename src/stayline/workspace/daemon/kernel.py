@@ -2,7 +2,7 @@
 
 It is ipykernel, with a thread that hands it the daemon's cells. Output does not go by Jupyter's
 broadcast channel, which queues without bound and then drops messages. Text goes to the process's
-own pipes, and displays to the daemon's channel, so a cell waits if it makes too much.
+own pipes, and displays to the daemon's pipe, so a cell waits if it makes too much.
 """
 
 from __future__ import annotations
@@ -13,14 +13,12 @@ import json
 import os
 import re
 import signal
-import socket
 import sys
 import threading
 from contextlib import nullcontext, suppress
 from importlib import import_module
 from typing import Any
 
-_CHANNEL_FD = 3
 _MAX_TEXT_CHARS = 100_000
 _MAX_FORMS_BYTES = 3 * 2**20
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -37,17 +35,18 @@ _FORMS = {  # The first have first claim on the room.
 }
 _PORTS = ("shell", "iopub", "stdin", "control", "hb")
 
-_channel = socket.socket(fileno=_CHANNEL_FD)
+_replies, _cells = os.fdopen(3, "wb"), os.fdopen(4, "rb")  # As interpreter.py describes.
 _sending = threading.RLock()
 
 
 def main() -> None:
-    _channel.set_inheritable(False)
+    for pipe in (_replies, _cells):
+        os.set_inheritable(pipe.fileno(), False)
     try:
         app = import_module("ipykernel.kernelapp").IPKernelApp.instance(outstream_class=None)
     except ModuleNotFoundError as error:
         _tell({"done": {"missing": error.name}})
-        _channel.recv(1)  # The daemon is to read that before it sees an exit.
+        _cells.read(1)  # The daemon is to read that before it sees an exit.
         return
     stream: Any
     for stream in (sys.stdout, sys.stderr):
@@ -111,17 +110,21 @@ def _relay(app: Any) -> None:
 
         ask("kernel_info_request")
         _tell({"done": {"ready": True}})
-        for line in _channel.makefile("rb"):
-            cell = json.loads(line)
-            for name, value in cell["variables"].items():
+        while count := _read_number():
+            code, *variables = (_cells.read(_read_number()).decode() for _ in range(count))
+            for name, is_set, value in (each.partition("=") for each in variables):
                 os.environ.pop(name, None)
-                os.environ.update({} if value is None else {name: value})
+                os.environ.update({name: value} if is_set else {})
             options = {"silent": False, "allow_stdin": False, "stop_on_error": False}
-            _tell({"done": _outcome(ask("execute_request", code=cell["code"], **options))})
+            _tell({"done": _outcome(ask("execute_request", code=code, **options))})
     except BaseException:
         sys.__excepthook__(*sys.exc_info())
     finally:
         os._exit(1)
+
+
+def _read_number() -> int:
+    return int.from_bytes(_cells.read(4), "big")
 
 
 def _outcome(reply: dict[str, Any]) -> dict[str, Any]:
@@ -172,7 +175,8 @@ def _encoded(content: Any) -> str:
 def _tell(message: dict[str, Any]) -> None:
     """It starts a new line too, in case an interrupt cut the last one short."""
     with _sending:
-        _channel.sendall(f"\n{_encoded(message)}\n".encode())
+        _replies.write(f"\n{_encoded(message)}\n".encode())
+        _replies.flush()
 
 
 if __name__ == "__main__":

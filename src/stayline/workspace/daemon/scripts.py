@@ -1,21 +1,17 @@
-"""The languages that keep no state: each cell is a script, with a process of its own."""
+"""Cells that keep no state, and have a process each: JavaScript, and Java with a `main`."""
 
 import errno
-import os
 import re
 import shutil
 import tempfile
-from base64 import b64encode
 
 from . import interpreter
-from .cell import MAX_RESULT_BYTES, Cell, Json, failure, interruption
-from .files import open_regular
+from .cell import Cell, Json, failure, interruption
 from .interpreter import Interpreter
 
 _PROGRAMS = {"javascript": ["node"], "r": ["Rscript"], "java": ["java", "javac"]}
 _ERRORS = {
     "javascript": r"^(?P<name>\w*Error)(?: \[\w+\])?: (?P<value>.*)",
-    "r": r"^(?P<name>Error)(?: in .*? )?:\s+(?P<value>.*)",
     "java": r'(?:^Exception in thread "main" (?P<name>[\w.$]+):? ?|\berror: )(?P<value>.*)',
 }
 _TRACEBACK_CHARS = 20_000
@@ -26,7 +22,6 @@ _JAVA_TOKENS = (
     r'"""[\s\S]*?"""|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\'|//.*|/\*[\s\S]*?\*/|[{}]'
     r"|(?<!\.)\b(?:class|record|enum|interface)\s+(?P<type>\w+)|(?P<main>\bvoid\s+main\s*\()"
 )
-_JAVA_IMPORTS = ("io", "math", "nio.file", "util", "util.function", "util.stream")
 
 
 def require(language: str) -> None:
@@ -38,16 +33,25 @@ def is_exhaustion(error: Exception) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EAGAIN, errno.EMFILE)
 
 
+def is_script(cell: Cell) -> bool:
+    if cell.language == "java":
+        return _class_with_main(cell.code) is not None
+    return cell.language == "javascript"
+
+
+def java_command(threads: int) -> list[str]:
+    return ["java", "-XX:+UseSerialGC", f"-XX:ActiveProcessorCount={threads}"]
+
+
 def run(cell: Cell) -> None:
     folder = tempfile.mkdtemp(prefix="cell-", dir="/tmp")
     try:
-        process = {"javascript": _node, "r": _r, "java": _java}[cell.language](cell, folder)
+        process = {"javascript": _node, "java": _java}[cell.language](cell, folder)
         try:
             cell.begin()
             process.follow(cell)
         finally:
             process.close()
-        _collect_plots(cell, folder)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     cell.finish(_error(cell, process.exit_code))
@@ -57,14 +61,8 @@ def _node(cell: Cell, folder: str) -> Interpreter:
     """From standard input, since imports are then looked for in /workspace."""
     argv = ["node"]
     if re.search(_MODULE_SYNTAX, cell.code):
-        argv += ["--input-type=module", "--require", _write(f"{folder}/require.cjs", _REQUIRE)]
-    return Interpreter(argv, cell.threads, stdin=_write(f"{folder}/cell.js", cell.code))
-
-
-def _r(cell: Cell, folder: str) -> Interpreter:
-    device = f'options(device = function(...) png("{folder}/%03d.png", 720, 540, res = 96))'
-    script = _write(f"{folder}/cell.R", f"{device}\n{cell.code}\n")
-    return Interpreter(["Rscript", script], cell.threads)
+        argv += ["--input-type=module", "--require", write(f"{folder}/require.cjs", _REQUIRE)]
+    return Interpreter(argv, cell.threads, stdin=write(f"{folder}/cell.js", cell.code))
 
 
 def _java(cell: Cell, folder: str) -> Interpreter:
@@ -73,13 +71,9 @@ def _java(cell: Cell, folder: str) -> Interpreter:
     assert header
     body = cell.code[header.end() :]
     opening = "class Cell$ { public static void main(String[] args) throws Throwable { "
-    if owner := _class_with_main(body):
-        source = f"{header[0]}{opening}{owner}.main(args); }} }} {body}"
-    else:
-        imports = "".join(f"import java.{name}.*; " for name in _JAVA_IMPORTS)
-        source = f"{header[0]}{imports}{opening}{body}\n}} }}"
-    options = ["-XX:+UseSerialGC", f"-XX:ActiveProcessorCount={cell.threads}"]
-    return Interpreter(["java", *options, _write(f"{folder}/Cell.java", source)], cell.threads)
+    source = f"{header[0]}{opening}{_class_with_main(body)}.main(args); }} }} {body}"
+    argv = [*java_command(cell.threads), write(f"{folder}/Cell.java", source)]
+    return Interpreter(argv, cell.threads)
 
 
 def _class_with_main(source: str) -> str | None:
@@ -93,18 +87,10 @@ def _class_with_main(source: str) -> str | None:
     return None
 
 
-def _write(path: str, text: str) -> str:
+def write(path: str, text: str) -> str:
     with open(path, "w", encoding="utf-8") as file:
         file.write(text)
     return path
-
-
-def _collect_plots(cell: Cell, folder: str) -> None:
-    for name in sorted(os.listdir(folder) if os.path.isdir(folder) else ()):
-        if name.endswith(".png"):
-            with open_regular(f"{folder}/{name}") as file:
-                if png := b64encode(file.read(MAX_RESULT_BYTES)).decode():
-                    cell.display({"png": png}, len(png))
 
 
 def _error(cell: Cell, exit_code: int | None) -> Json | None:
