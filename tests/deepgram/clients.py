@@ -20,7 +20,10 @@ PCM_16K = {"encoding": "linear16", "sample_rate": 16_000}
 
 def validated(message):
     """The message, if one of the SDK's models takes it with no field left over."""
-    model = type(_SERVER_MESSAGE.validate_python(message)).model_validate(message)
+    known = dict(message)
+    if message["type"] == "Error":  # Only the .NET SDK has this field.
+        assert known.pop("message") == message["description"]
+    model = type(_SERVER_MESSAGE.validate_python(known)).model_validate(known)
     assert model.type == message["type"]
     _no_unknown_fields(model)
     return message

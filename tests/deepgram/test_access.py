@@ -5,7 +5,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from tests.deepgram.clients import aimed_at, bare, call, sdk_call, session_of
-from tests.servers import KEY
+from tests.servers import KEY, Server
 
 
 def grant(server, credential=KEY, **body):
@@ -83,3 +83,21 @@ def test_the_model_list(server):
     models = aimed_at(server).agent.v1.settings.think.models.list().models
     assert (models[0].id, models[0].provider) == ("local", "open_ai")
     assert {model.provider for model in models} == {"open_ai", "anthropic", "google"}
+
+
+def test_the_model_list_needs_no_key_and_is_the_same_on_every_server(server, tmp_path):
+    private = '[agents.default]\nthink = { provider = "openai", model = "ours", api_key = "k" }'
+    with Server(tmp_path, private) as other:
+        first, second = (
+            httpx2.get(f"{each.url}/v1/agent/settings/think/models", trust_env=False)
+            for each in (server, other)
+        )
+    assert first.status_code == 200 and first.json() == second.json()
+
+
+def test_a_grant_with_the_body_null(server):
+    headers = {"Authorization": f"token {KEY}", "Content-Type": "application/json"}
+    granted = server.api.post(f"{server.url}/v1/auth/grant", content="null", headers=headers).json()
+    assert granted["expires_in"] == 30
+    with bare(server, f"Bearer {granted['access_token']}") as seen:
+        assert seen.read()["type"] == "Welcome"

@@ -32,6 +32,27 @@ def test_injection_while_the_agent_speaks(server):
         assert seen.answer() == "Queued."
 
 
+@pytest.mark.parametrize("after", [None, "SettingsApplied", "audio"])
+def test_the_greeting_is_spoken_whole_before_injected_text_is_answered(server, after):
+    greeting = "word " * 30 + "end."
+    with call(server, {"greeting": greeting}) as seen:
+        if after:
+            seen.until(after)
+        seen.send("InjectUserMessage", content="Hi.")
+        assert seen.answer() == greeting
+        assert "Hi." in seen.answer()
+    assert [entry["role"] for entry in seen.of("History")] == ["assistant", "user", "assistant"]
+
+
+def test_injected_text_interrupts_any_other_reply(server):
+    with call(server, "slow") as seen:
+        seen.send("InjectAgentMessage", message=LONG)
+        seen.until("audio")
+        seen.send("InjectUserMessage", content="Stop.")
+        seen.until("History", role="user")
+    assert all(len(entry["content"]) < len(LONG.strip()) for entry in seen.of("History"))
+
+
 def test_injection_while_the_user_speaks_and_a_forced_end_of_turn(server):
     with call(server, "slow", audio={"input": PCM_16K}) as seen:
         seen.send("ForceEndTurn")

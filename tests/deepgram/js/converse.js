@@ -13,6 +13,9 @@ if (credential === "token") {
   const { access_token: accessToken } = await client.auth.v1.tokens.grant();
   client = new DeepgramClient({ accessToken, baseUrl });
 }
+const { models } = await client.agent.v1.settings.think.models.list(); // Sent with no credential.
+assert.equal(models[0].id, "local");
+
 const socket = await client.agent.v1.connect(); // Not yet open.
 assert.equal(new URL(socket.socket._url).host, new URL(baseUrl).host);
 

@@ -39,9 +39,9 @@ class Fields:
             data = parse_json(body or b"{}")
         except InvalidRequest as error:
             raise Malformed(str(error)) from None
-        if not isinstance(data, dict):
+        if not isinstance(data, dict | None):  # Deepgram's .NET SDK sends `null` for no options.
             raise Malformed("Send a JSON object.")
-        return cls(data)
+        return cls(data or {})
 
     def name(self, field: str) -> str:
         return f"{self._path}{field}"

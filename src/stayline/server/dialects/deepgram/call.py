@@ -57,9 +57,7 @@ class Call:
         except StaylineError as error:
             raise codes.for_start(error) from None
         info = partial(engine.info, who, session_id)
-        requests = Requests(
-            self._wire, settings.sections, self._reports.functions, self._execute, info
-        )
+        requests = Requests(self._wire, settings.sections, self._reports, self._execute, info)
         try:
             while (waiting := await self._inbox.get()) and not self._over:
                 if isinstance(waiting, bytearray):

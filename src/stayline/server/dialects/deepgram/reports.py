@@ -18,6 +18,7 @@ class Reports:
     def __init__(self, wire: Wire, settings: Settings, end: Callable[[Fatal | None], None]) -> None:
         self.speech, self.functions = Speech(wire, settings), Functions(wire)
         self.turn: events.TurnStarted | None = None
+        self.greeted = False  # The greeting is over, or there was none.
         self._wire, self._settings, self._end = wire, settings, end
         self._fatal: Fatal | None = None  # Waits for the apology: clients hang up on an Error.
         self._calls: list[dict[str, Any]] = []  # They follow their reply's words in the history.
@@ -35,6 +36,7 @@ class Reports:
                     self._tell_user_started()
             case events.TurnStarted():
                 self.turn = event
+                self.greeted |= event.cause != "greeting"
                 self.speech.asked()
             case events.UserSaid():
                 self._tell_user_started()
@@ -101,7 +103,7 @@ class Reports:
             self._wire.send("History", **entry)
 
     def _turn_ended(self, event: events.TurnEnded) -> None:
-        self.turn = None
+        self.turn, self.greeted = None, True
         if self._fatal:
             self._end(self._fatal)
         elif event.latency_ms is not None:

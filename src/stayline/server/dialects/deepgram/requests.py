@@ -12,8 +12,7 @@ from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.specs import AgentSpec
 from stayline.protocol.views import SessionInfo
 from stayline.server.dialects.deepgram import codes
-from stayline.server.dialects.deepgram.functions import Functions
-from stayline.server.dialects.deepgram.reports import INJECTION_PREFIX
+from stayline.server.dialects.deepgram.reports import INJECTION_PREFIX, Reports
 from stayline.server.dialects.deepgram.sections import Sections
 from stayline.server.dialects.deepgram.wire import Fatal, Wire
 from stayline.server.dialects.fields import Fields
@@ -34,11 +33,11 @@ class Requests:
         self,
         wire: Wire,
         sections: Sections,
-        functions: Functions,
+        reports: Reports,
         execute: Callable[[commands.Command], Awaitable[None]],
         info: Callable[[], Awaitable[SessionInfo]],
     ) -> None:
-        self._wire, self._sections, self._functions = wire, sections, functions
+        self._wire, self._sections, self._reports = wire, sections, reports
         self._execute, self._info = execute, info
 
     async def obey(self, kind: str, message: Fields) -> None:
@@ -56,14 +55,13 @@ class Requests:
             case "ForceEndTurn":
                 await self._try(kind, commands.EndTurn())
             case "InjectUserMessage":
-                text = message.require("content", str)
-                await self._try(kind, commands.Think(text=text, on_listening="inject"))
+                await self._try(kind, _think(message, greeted=self._reports.greeted))
             case "InjectAgentMessage" if message.take("is_dynamic", bool):
                 self._refuse(kind, InvalidRequest("is_dynamic needs think_live, which is absent."))
             case "InjectAgentMessage":
                 await self._try(kind, _say(message))
             case "FunctionCallResponse":
-                if result := self._functions.answer(message):
+                if result := self._reports.functions.answer(message):
                     await self._try(kind, result)
             case "UpdatePrompt" | "UpdateListen" | "UpdateThink" | "UpdateSpeak":
                 await self._update(kind, message)
@@ -113,6 +111,13 @@ class Requests:
         if len(prompt) > _MAX_PROMPT_CHARS:
             raise InvalidRequest("the prompt has grown too long. Replace it with UpdateThink.")
         return {"instructions": prompt}
+
+
+def _think(message: Fields, *, greeted: bool) -> commands.Think:
+    """Clients send text as soon as they have connected, and still expect the whole greeting."""
+    action: commands.WhenBusy = "interrupt" if greeted else "append"
+    text = message.require("content", str)
+    return commands.Think(text=text, on_listening="inject", on_thinking=action, on_speaking=action)
 
 
 def _say(message: Fields) -> commands.Say:

@@ -69,9 +69,12 @@ async def grant(
     return JSONResponse(answer, headers={"Cache-Control": "no-store"})
 
 
-@router.get("/agent/settings/think/models", dependencies=[Depends(_principal)])
+@router.get("/agent/settings/think/models")
 async def think_models() -> Response:
-    """The server's own stage, under a type that every SDK knows, and each vendor's default."""
+    """The server's own stage, under a type that every SDK knows, and each vendor's default.
+
+    The JavaScript SDK asks with no key, so the list must be the same on every server.
+    """
     defaults = {
         "open_ai": options.OpenAIThinkOptions().model,
         "anthropic": options.AnthropicThinkOptions().model,

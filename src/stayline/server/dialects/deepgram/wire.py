@@ -30,5 +30,6 @@ class Wire:
     def close(self, error: Fatal | None = None) -> None:
         """Always a normal closure: after any other, the JavaScript SDK reconnects by itself."""
         if error:
-            self.send("Error", code=error.code, description=str(error))
+            # The .NET SDK's examples print `message`.
+            self.send("Error", code=error.code, description=str(error), message=str(error))
         self._socket.close()
