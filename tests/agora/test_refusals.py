@@ -106,9 +106,9 @@ async def test_an_agora_token_does_not_open_the_callers_socket(server, client):
     ("properties", "detail"),
     [
         ({"llm": {"style": "dify", "api_key": "secret-key"}}, "llm.style"),
-        ({"llm": {"vendor": "azure"}}, "llm.vendor"),
-        ({"asr": {"vendor": "microsoft"}}, "Choose from ares, deepgram, fengming, openai"),
-        ({"tts": {"vendor": "rime", "params": {"api_key": "secret-key"}}}, "tts.vendor"),
+        ({"llm": {"vendor": "azur"}}, "llm.vendor"),
+        ({"asr": {"vendor": "deepgran"}}, "Choose from ares, deepgram, fengming, openai"),
+        ({"tts": {"vendor": "elevenlab", "params": {"api_key": "secret-key"}}}, "tts.vendor"),
         ({"tts": {"vendor": "openai", "params": {"api_key": ["secret-key"]}}}, "api_key"),
         ({"tts": {"vendor": "openai", "params": {"speed": 99}}}, "speed"),
         ({"llm": "secret-key"}, "properties.llm"),
@@ -135,6 +135,9 @@ def test_bad_joins(rest, vendor):
     check(join({"channel": None}), 400, "MissingRequiredField", "properties.channel")
     check(join(pipeline_id="suport"), 400, "InvalidFieldValue", "Did you mean 'support'?")
     check(join(preset="openai_tts"), 400, "InvalidFieldValue", "Did you mean 'openai_tts_1'?")
+    rime = {"tts": {"vendor": "rime"}}
+    check(join(rime, preset="openai_tts_1"), 400, "InvalidFieldValue", "both serve speak")
+    check(join({"llm": {"vendor": "deepseek"}}), 400, "MissingRequiredField", "llm.url")
     check(join({"mllm": {"enable": True}}), 400, "MissingRequiredField", "mllm.vendor")
     check(join({"mllm": {"vendor": "xai"}}), 400, "InvalidFieldValue", "does not serve 'xai'")
     not_allowed = vendor.base_url.replace("127.0.0.1", "localhost")

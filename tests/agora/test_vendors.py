@@ -99,6 +99,14 @@ async def test_language_models(server, client, others, name):
         assert request.body["generationConfig"]["topK"] == 3
 
 
+@pytest.mark.parametrize("name", ["aliyun", "azure", "bytedance", "deepseek", "tencent"])
+async def test_vendors_with_openais_api(server, client, vendor, name):
+    url = f"{vendor.base_url}/chat/completions"
+    llm = OpenAI(vendor=name, api_key=f"secret-{name}", base_url=url, model="chosen")
+    await converse(server, Agent(client=client, pipeline_id="support").with_llm(llm))
+    assert last(vendor, "think").headers["authorization"] == f"Bearer secret-{name}"
+
+
 VOICES = {
     "cartesia": CartesiaTTS(
         api_key="secret-speak", voice_id="chosen", model_id="sonic-3", sample_rate=16_000

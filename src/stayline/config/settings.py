@@ -76,6 +76,7 @@ class AgoraProject(Input):
 
 class AgoraSettings(Input):
     projects: list[AgoraProject] = Field(default_factory=list)
+    stand_ins: bool = True
 
 
 class TwilioSettings(Input):

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from stayline.config.log import log
 from stayline.engine.engine import Engine
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import SessionFilter, SessionSpec, Status
 from stayline.protocol.views import ACTIVE, SessionInfo, SessionSummary
+from stayline.server.dialects.agora import stand_ins
 from stayline.server.dialects.agora.auth import STOPPING, Seat
 from stayline.server.dialects.agora.errors import Refusal
 from stayline.store.sessions import Window
@@ -108,14 +110,20 @@ class Agents:
             raise InvalidRequest(f"labels: {min(ours)} is set by the server. Leave it out.")
         marks = {
             "labels": with_farewell({**spec.labels, APP_LABEL: self.app_id}, farewell_s),
-            "metadata": {_IGNORED: ignored} if ignored else {},
+            "metadata": spec.metadata | ({_IGNORED: list(ignored)} if ignored else {}),
         }
         spec = SessionSpec.model_validate({**dict(spec), **marks})
-        note = ("ignored_settings", f"These settings have no effect here: {', '.join(ignored)}.")
+        replacements = stand_ins.warnings(spec, allowed=self.engine.config.agora.stand_ins)
+        notes = [("stand_in", message) for message in replacements]
+        if names := ", ".join(ignored):
+            notes.append(("ignored_settings", f"These settings have no effect here: {names}."))
         try:
-            return (await self.engine.create(self.who, spec, [note] if ignored else [])).id
+            agent_id = (await self.engine.create(self.who, spec, notes)).id
         except NotFound as error:
             raise InvalidRequest(f"pipeline_id: {error}") from None
+        for message in replacements:
+            log.warning(message, session=agent_id, code="stand_in")
+        return agent_id
 
     async def _check_name(self, name: str, own_id: str | None = None) -> None:
         """A name belongs to the oldest agent that has it and has not ended."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from stayline.protocol.specs import Status
 from stayline.protocol.views import Message, SessionInfo, SessionSummary, Turn
+from stayline.server.dialects.agora.stand_ins import replaced_in
 from stayline.server.dialects.fields import given
 
 Json = dict[str, Any]
@@ -53,12 +54,16 @@ def listed(session: SessionSummary) -> Json:
 
 
 def agent(info: SessionInfo) -> Json:
+    replaced = replaced_in(info)
     return listed(info) | given(
         name=info.name,
         channel=info.channel,
         stop_ts=info.stopped_at_ms and info.stopped_at_ms // 1000,
         message=info.reason,
-        stages=[stage.model_dump(exclude_none=True) for stage in info.stages],
+        stages=[
+            stage.model_dump(exclude_none=True) | given(stands_in_for=replaced.get(stage.role))
+            for stage in info.stages
+        ],
     )
 
 

@@ -1,20 +1,24 @@
 """Request bodies as the engine's specs and commands."""
 
 import re
+from contextlib import suppress
 from typing import Any, Literal
 from urllib.parse import unquote
 
 from stayline.protocol import commands
+from stayline.protocol.errors import InvalidRequest
+from stayline.protocol.fields import Language
 from stayline.protocol.llm_settings import instructions_from
 from stayline.protocol.presets import PRESETS
-from stayline.protocol.specs import AgentSpec, PastMessage, SessionSpec
-from stayline.server.dialects.agora import conversation, mllm
+from stayline.protocol.specs import AgentSpec, PastMessage, Role, SessionSpec
+from stayline.server.dialects.agora import conversation, mllm, stand_ins
 from stayline.server.dialects.agora.tools import tool_settings
 from stayline.server.dialects.agora.vendors import speech_provider, think_options, think_provider
 from stayline.server.dialects.fields import Fields, given
 
 _MAX_DURATION_S = 72 * 3_600
 _UNASKED_LANGUAGE = "en-US"
+_SPEECH_BLOCKS: dict[Role, str] = {"listen": "asr", "speak": "tts"}
 # What the official client sends unasked, and what describes how Stayline works anyway.
 _NO_NEWS = {
     "parameters.audio_scenario": "default",
@@ -31,16 +35,22 @@ def session(body: Fields) -> SessionSpec:
         properties.allow(field, value)
     presets = SessionSpec.model_validate({"preset": body.take("preset", str) or ""}).preset
     pipeline = body.take("pipeline_id", str) or None
+    vendors = {role: vendor for role, vendor, _ in (PRESETS[p] for p in presets if p in PRESETS)}
     if speech_to_speech:
-        agent, history = _model_agent(properties, pipeline)
+        (agent, history), replaced = _model_agent(properties, pipeline), {}
     else:
-        agent, history = _agent(properties, pipeline, presets), []
+        for role, block in _SPEECH_BLOCKS.items():
+            if vendor := properties.take(f"{block}.vendor", str):
+                vendors[role] = vendor
+        replaced = stand_ins.needed(vendors)
+        agent, history = _agent(properties, pipeline, vendors), []
     return SessionSpec(
         name=name,
         channel=properties.require("channel", str),
         agent=agent,
         history=history,
-        preset=presets,
+        preset=stand_ins.presets_left(presets, replaced),
+        metadata=stand_ins.as_metadata(replaced),
         max_duration=_MAX_DURATION_S,
         **given(
             agent_uid=properties.take("agent_rtc_uid", str),
@@ -113,9 +123,9 @@ def _model_agent(properties: Fields, pipeline: str | None) -> tuple[AgentSpec, l
     return AgentSpec(**shared | conversation.settings(properties) | fields), history
 
 
-def _agent(properties: Fields, pipeline: str | None, presets: list[str]) -> AgentSpec:
-    vendors = {role: vendor for role, vendor, _ in (PRESETS[p] for p in presets if p in PRESETS)}
-    llm = properties.block("llm")
+def _agent(properties: Fields, pipeline: str | None, vendors: dict[Role, str]) -> AgentSpec:
+    llm, replaced = properties.block("llm"), stand_ins.needed(vendors)
+    spoken = _recognisers_language(properties) if "listen" in replaced else None
     keyterm = properties.take("asr.params.keyterm", str)
     return AgentSpec(
         **tool_settings(properties, llm),
@@ -127,7 +137,7 @@ def _agent(properties: Fields, pipeline: str | None, presets: list[str]) -> Agen
             greeting=llm.take("greeting_message", str),
             failure_message=llm.take("failure_message", str),
             max_history=llm.take("max_history", int),
-            language=_language(properties, pipeline),
+            language=_language(properties, pipeline, spoken),
             listen=speech_provider("listen", properties.block("asr"), vendors.get("listen")),
             think=think_provider(llm, inherits=bool(pipeline) and "think" not in vendors),
             speak=speech_provider("speak", properties.block("tts"), vendors.get("speak")),
@@ -155,8 +165,18 @@ def _keyterms(keyterm: str) -> list[str]:
     return [term for term in terms if term]
 
 
-def _language(properties: Fields, pipeline: str | None) -> str | None:
+def _recognisers_language(properties: Fields) -> str | None:
+    """For its stand-in. A word of the vendor's own, such as `auto`, names no language."""
+    kind: Any = Language
+    for name in ("language", "language_code"):
+        with suppress(InvalidRequest):
+            if language := properties.take(f"asr.params.{name}", kind):
+                return str(language)
+    return None
+
+
+def _language(properties: Fields, pipeline: str | None, spoken: str | None = None) -> str | None:
     """The client's default cannot be told from a choice, so a named agent's language beats it."""
     named = [properties.take(f"{block}.language", str) for block in ("asr", "turn_detection")]
-    chosen = next((name for name in named if name and name != _UNASKED_LANGUAGE), None)
+    chosen = next((name for name in named if name and name != _UNASKED_LANGUAGE), spoken)
     return chosen or (_UNASKED_LANGUAGE if any(named) and not pipeline else None)

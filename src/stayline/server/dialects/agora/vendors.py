@@ -8,7 +8,8 @@ from urllib.parse import parse_qsl
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.llm_settings import options_from
 from stayline.protocol.specs import ProviderSpec, Role
-from stayline.server.dialects.fields import Fields, given
+from stayline.server.dialects.agora.stand_ins import WITHOUT_ADAPTER
+from stayline.server.dialects.fields import Fields, Missing, given
 
 
 def _same(*names: str) -> dict[str, str]:
@@ -43,21 +44,20 @@ _PARAMS: dict[Role, Mapping[str, Mapping[str, str]]] = {
             **_same("base_url", "model_id", "voice_id", "sample_rate", "speed"),
             **_same("stability", "similarity_boost", "style", "use_speaker_boost"),
         },
-        "minimax": {"key": "api_key", "url": "base_url", "model": "model"},
         "openai": _same("api_key", "base_url", "model", "voice", "instructions", "speed"),
     },
 }
 _SERVERS_OWN: dict[Role, Collection[str]] = {"listen": ("ares", "fengming"), "speak": ()}
 _LLM_STYLES = ("openai", "anthropic", "gemini")
-_LLM_VENDORS = ("custom", "groq", *_LLM_STYLES)
+_OPENAI_COMPATIBLE = ("aliyun", "azure", "bytedance", "deepseek", "tencent")
+_LLM_VENDORS = ("custom", "groq", *_LLM_STYLES, *_OPENAI_COMPATIBLE)
 _GROQ = "https://api.groq.com/"
 _GEMINI_URL = re.compile(r"(?P<base>[^?]+)/models/(?P<model>[^/:?]+):\w+(?:\?(?P<query>.*))?")
 
 
-def speech_provider(role: Role, block: Fields, preset_vendor: str | None) -> ProviderSpec | None:
+def speech_provider(role: Role, block: Fields, vendor: str | None) -> ProviderSpec | None:
     """None leaves the stage to the preset, or to the server's agent."""
-    vendor = block.take("vendor", str) or preset_vendor
-    if vendor is None or vendor in _SERVERS_OWN[role]:
+    if vendor is None or vendor in (*_SERVERS_OWN[role], *WITHOUT_ADAPTER[role]):
         return None
     check_served(block.name("vendor"), vendor, [*_PARAMS[role], *_SERVERS_OWN[role]])
     params = block.block("params")
@@ -74,6 +74,8 @@ def think_provider(llm: Fields, *, inherits: bool) -> ProviderSpec | None:
     check_served(llm.name("style"), style, _LLM_STYLES)
     check_served(llm.name("vendor"), vendor, _LLM_VENDORS)
     url, key = llm.take("url", str) or "", llm.take("api_key", str)
+    if vendor in _OPENAI_COMPATIBLE and not url:  # Its key would otherwise be sent to OpenAI.
+        raise Missing(f"{llm.name('url')} is required for the vendor {vendor}.")
     if inherits and not url and not key:
         return None
     access = _in_url(style, url) | given(
