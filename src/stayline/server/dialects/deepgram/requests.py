@@ -115,9 +115,11 @@ class Requests:
 
 def _think(message: Fields, *, greeted: bool) -> commands.Think:
     """Clients send text as soon as they have connected, and still expect the whole greeting."""
-    action: commands.WhenBusy = "interrupt" if greeted else "append"
-    text = message.require("content", str)
-    return commands.Think(text=text, on_listening="inject", on_thinking=action, on_speaking=action)
+    return commands.Think(
+        text=message.require("content", str),
+        on_listening="inject",
+        on_speaking="interrupt" if greeted else "append",
+    )
 
 
 def _say(message: Fields) -> commands.Say:
