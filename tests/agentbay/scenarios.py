@@ -161,6 +161,8 @@ def storage(bay):
     refused(session.oss.upload("bucket", "key", "out"), "env_init")
     ok(session.oss.env_init("id", "secret", "token", endpoint=url))
     ok(session.oss.upload("bucket", "key", "out"))
+    blanks = {"access_key_id": "id", "access_key_secret": "s", "security_token": "", "region": ""}
+    ok(session.call_mcp_tool("oss_env_init", blanks | {"endpoint": url}))  # As TypeScript's does.
     ok(session.oss.download_anonymous(f"{url}/bucket/key", "one"))
     ok(session.oss.upload_anonymous(f"{url}/bucket/other", "one"))
     ok(session.oss.download("bucket", "other", "two"))
@@ -215,6 +217,29 @@ def contexts(bay):
     assert not bay.context.get(context.name).success
 
 
+def skills(bay):
+    context = ok(bay.context.get("skills", create=True)).context
+    for path, text in {
+        "/fold/SKILL.md": "\ufeff---\r\ndescription: >-\r\n  Folds\r\n  it.\r\nname: fold\r\n---",
+        "/sum/SKILL.md": '---\nname: sum\ndescription: "Use it: it adds."\n---\n',
+        "/sum/main.py": "print(1 + 2)",
+        "/stray/notes.txt": "",
+    }.items():
+        httpx.put(ok(bay.context.get_file_upload_url(context.id, path)).url, content=text)
+    found = bay.beta_skills.get_metadata()
+    described = {skill.name: skill.description for skill in found.skills}
+    assert described == {"fold": "Folds it.", "sum": "Use it: it adds."}
+    for only in ({"skill_names": ["sum"]}, {"skill_ids": ["sum"]}):
+        assert [skill.name for skill in bay.beta_skills.get_metadata(**only).skills] == ["sum"]
+    session = create(bay, load_skills=True, skill_names=["sum"])
+    assert sh(session, f"cd {found.skills_root_path}; ls; python3 sum/main.py") == "sum\n3\n"
+    sh(session, f"rm -r {found.skills_root_path}/sum")
+    ok(session.delete())
+    assert len(bay.beta_skills.get_metadata().skills) == 2
+    ok(bay.context.delete(context))
+    assert bay.beta_skills.get_metadata().skills == []
+
+
 def networks(bay):
     network = ok(bay.beta_network.get_network_bind_token()).network_id
     assert not ok(bay.beta_network.describe(network)).online
@@ -251,6 +276,11 @@ def desktop(bay):
     assert json.loads(computer.get_cursor_position().data) == {"x": 30, "y": 40}
     assert computer.beta_take_screenshot().width == computer.get_screen_size().data["width"]
     ok(computer.stop_app_by_pname("xterm"))
+    sh(session, "mkdir -p /var/tmp/screenshots; touch -d '2 hours ago' /var/tmp/screenshots/old")
+    by_action = ok(bay.get(session.session_id)).session
+    by_action.link_url = ""
+    assert httpx.get(ok(by_action.computer.screenshot()).data).content.startswith(b"\x89PNG")
+    assert "old" not in sh(session, "ls /var/tmp/screenshots").split()
 
 
 def phone(bay):
@@ -320,7 +350,7 @@ def refusals(bay):
         ({"image_id": "windows_latest"}, "Windows images"),
         ({"image_id": "imgc-unknown"}, "imgc-unknown"),
         ({"policy_id": "p"}, "policy_id"),
-        ({"load_skills": True}, "load_skills"),
+        ({"load_skills": True, "skill_names": ["absent"]}, "no folder absent"),
         ({"context_syncs": [ab.ContextSync.new("ctx_none", "/tmp/a")]}, "ctx_none"),
     ]:
         refused(bay.create(ab.CreateSessionParams(**params)), words)

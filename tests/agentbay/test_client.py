@@ -10,7 +10,7 @@ from tests.servers import KEY
     "scenario",
     [
         *("lifecycle", "shell", "files", "watching", "code", "terminal", "git", "storage"),
-        *("links", "networks", "tasks", "refusals"),
+        *("links", "networks", "skills", "tasks", "refusals"),
     ],
 )
 def test_the_client_drives(play, scenario):

@@ -7,6 +7,7 @@ import pytest
 from websockets.sync.client import connect
 
 from tests.agentbay.test_access import act
+from tests.servers import Server
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def test_a_streamed_result_has_its_forms_at_the_top(session):
 
 def test_every_tool_has_a_description_and_a_schema(server):
     tools = {each["name"]: each for each in json.loads(act(server, "ListMcpTools").json()["Data"])}
-    assert all(each["description"] for each in tools.values() if each["server"] != "files")
+    assert all(each["description"] for each in tools.values())
     schemas = {name: jsonschema_rs.validator_for(tools[name]["inputSchema"]) for name in tools}
     for name, arguments in [
         ("shell", {"command": "true"}),
@@ -65,6 +66,12 @@ def test_an_unknown_session_has_the_code_that_clients_look_for(server, action):
 def test_what_else_is_missing_is_not_taken_for_the_session(server, session):
     refusal = act(server, "SyncContext", SessionId=session["SessionId"], Path="/tmp/none")
     assert refusal.json()["Code"] == "not_found"
+
+
+def test_the_link_url_can_be_left_out(tmp_path, session):
+    with Server(tmp_path, "agentbay.link_url = false") as other:
+        made = act(other, "CreateMcpSession").json()["Data"]
+    assert session["LinkUrl"] and not made["LinkUrl"] and made["WsUrl"]
 
 
 @pytest.mark.parametrize("port", ["443", "30150.5"])

@@ -79,6 +79,10 @@ class AgoraSettings(Input):
     stand_ins: bool = True
 
 
+class AgentBaySettings(Input):
+    link_url: bool = Field(default=True, description="Its clients' `screenshot()` needs it off.")
+
+
 class TwilioSettings(Input):
     account_sid: str = Field(pattern=r"^\w{1,64}$")
     auth_token: SecretStr = Field(min_length=1)
@@ -213,6 +217,7 @@ class Config(Input):
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
     vendors: Vendors = Field(default_factory=Vendors)
     agora: AgoraSettings = Field(default_factory=AgoraSettings)
+    agentbay: AgentBaySettings = Field(default_factory=AgentBaySettings)
     twilio: TwilioSettings | None = None
     agents: dict[Name, AgentSpec] = Field(default_factory=dict)
     _file: Path | None = PrivateAttr(default=None)

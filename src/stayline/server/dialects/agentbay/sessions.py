@@ -11,7 +11,7 @@ from stayline.protocol.errors import NotFound, StaylineError, SyncFailed, WrongS
 from stayline.protocol.operations import context, mobile
 from stayline.protocol.specs import SessionFilter, SessionSpec, Status
 from stayline.protocol.views import ACTIVE, SessionInfo
-from stayline.server.dialects.agentbay import policies, tools
+from stayline.server.dialects.agentbay import policies, skills, tools
 from stayline.server.dialects.agentbay.calls import (
     Action,
     Json,
@@ -40,8 +40,6 @@ _STATES: dict[Status, str] = {
 }
 _REFUSED = {
     "McpPolicyId": "policy_id",
-    "LoadSkill": "load_skills",
-    "Skills": "skill_names",
     "VpcResource": "is_vpc",
     "ExtraConfigs": "extra_configs, the settings of AgentBay's own Android build",
 }
@@ -74,7 +72,7 @@ async def create(asked: Action) -> Json:
     image = asked.fields.get("ImageId") or "linux_latest"
     if image.lower().startswith(("windows", "computer-use-windows")):
         raise unsupported(f"Windows images, such as {image}", "Use linux_latest.")
-    bindings = await policies.bindings(asked)
+    bindings = [*await policies.bindings(asked), *await skills.bindings(asked)]
     workspace = {
         **policies.places(bindings),
         "contexts": bindings,
@@ -136,7 +134,7 @@ def _described(asked: Action, info: SessionInfo) -> Json:
         "VpcId": workspace.vpc_id,
         "VpcIp": workspace.vpc_ip,
         "Token": asked.engine.door.scoped_token(asked.who, session_scope(info.id), MAX_TOKEN_TTL_S),
-        "LinkUrl": link,
+        "LinkUrl": link if asked.engine.config.agentbay.link_url else "",
         "WsUrl": f"ws{link.removeprefix('http')}/socket",
         "ToolList": tools.listed(),
     }
@@ -267,11 +265,6 @@ async def volumes(asked: Action) -> None:
 @action("ApplyMqttToken", "HandleAIEngineMessage")
 async def messages(asked: Action) -> None:
     raise unsupported(asked.text("Action"), "Give tasks to session.agent.")
-
-
-@action("GetSkillMetaData", "ListSkillMetaData", "BindContextSkillAsync", "UnbindContextSkillAsync")
-async def skills(asked: Action) -> None:
-    raise unsupported("AgentBay's skills", "Keep their files in a context.")
 
 
 async def _execute(asked: Action, command: commands.Command) -> None:

@@ -1,14 +1,23 @@
 """The desktop. On the mobile image, the tools that both have go to the phone."""
 
 import base64
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Literal, get_args
 
-from stayline.protocol.errors import WorkspaceError
-from stayline.protocol.operations import command, computer
+from stayline.protocol.errors import FileMissing, WorkspaceError
+from stayline.protocol.operations import command, computer, fs
 from stayline.protocol.operations.base import Done, Operation
+from stayline.protocol.operations.mobile import MobileScreenshot
+from stayline.protocol.places import WorkspaceFile
+from stayline.server.dialects.agentbay import contexts
 from stayline.server.dialects.agentbay.calls import Call, Json, unsupported
 from stayline.server.dialects.agentbay.tools import mobile
 from stayline.server.dialects.agentbay.tools.table import tool
+
+_SCREENSHOTS = "/var/tmp/screenshots"
+_SCREENSHOT_MS = 3_600_000
 
 
 @tool()
@@ -70,12 +79,7 @@ async def get_screen_size(call: Call, /) -> Json:
 @tool()
 async def screenshot(call: Call, /, format: Literal["png", "jpeg"] = "png") -> Json:
     """Take a screenshot, and get it in base64."""
-    on_phone = await call.is_mobile()
-    shot = await (
-        mobile.screenshot(call, format)
-        if on_phone
-        else call.do(computer.TakeScreenshot(format=format))
-    )
+    shot = await _capture(call, format)
     return {
         "type": "image",
         "mime_type": f"image/{format}",
@@ -83,6 +87,30 @@ async def screenshot(call: Call, /, format: Literal["png", "jpeg"] = "png") -> J
         "width": shot.width,
         "height": shot.height,
     }
+
+
+@tool()
+async def system_screenshot(call: Call, /) -> str:
+    """Take a screenshot, and get a URL that gives it for an hour."""
+
+    async def picture() -> AsyncIterator[bytes]:
+        yield shot.data
+
+    shot, path = await _capture(call, "png"), f"{_SCREENSHOTS}/{secrets.token_hex(8)}.png"
+    with suppress(FileMissing):
+        for old in (await call.do(fs.List(path=_SCREENSHOTS))).entries:
+            if old.modified_at_ms + _SCREENSHOT_MS < call.engine.clock.now_ms():
+                await call.do(fs.Delete(path=old.path))
+    await call.engine.workspaces.upload(call.who, WorkspaceFile(call.session_id, path), picture())
+    return contexts.workspace_file_url(call, path)
+
+
+async def _capture(
+    call: Call, format: Literal["png", "jpeg"]
+) -> MobileScreenshot | computer.Screenshot:
+    if await call.is_mobile():
+        return await mobile.screenshot(call, format)
+    return await call.do(computer.TakeScreenshot(format=format))
 
 
 @tool()

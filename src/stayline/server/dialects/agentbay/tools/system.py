@@ -87,7 +87,7 @@ async def oss_env_init(
     if not endpoint:
         raise InvalidRequest("Give the endpoint of a store that speaks S3's protocol.")
     endpoint = endpoint if "://" in endpoint else f"https://{endpoint}"
-    values = (access_key_id, access_key_secret, security_token or None, endpoint, region)
+    values = (access_key_id, access_key_secret, security_token or None, endpoint, region or None)
     variables = dict(zip(_ACCOUNT.values(), values, strict=True))
     _account({name: value for name, value in variables.items() if value})
     await call.do(env.Set(variables=variables))
