@@ -201,10 +201,11 @@ async def test_late_words_go_before_the_reply_to_them(server, visit):
     page = await visit(server.url)
     shown = await page.evaluate(
         """async (events) => {
-            const { Transcript } = await import("/static/transcript.js");
-            const list = document.createElement("div"), listeners = {};
-            new Transcript(list, { on: (type, listener) => (listeners[type] = listener) });
-            for (const event of events) listeners[event.type](event);
+            const { showTranscript } = await import("/static/transcript.js");
+            const list = document.createElement("div"), listeners = [];
+            showTranscript(list, { on: (...pair) => listeners.push(pair) });
+            for (const event of events)
+                for (const [type, listener] of listeners) if (type === event.type) listener(event);
             return [...list.children].map((row) => row.textContent);
         }""",
         events,

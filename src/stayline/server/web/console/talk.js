@@ -1,20 +1,14 @@
 // Talking to an agent, with its prompt at hand.
 
 import { connect } from "../stayline.js";
+import { CallControl } from "../static/call_control.js";
 import { currentKey, request, sessionApi } from "./api.js";
 import { approvals } from "./approvals.js";
-import { button, card, empty, fill, form, h, problemBox, styled } from "./dom.js";
+import { button, card, empty, fill, form, h, problemBox } from "./dom.js";
 import { follow } from "./feed.js";
 import { promptEditor } from "./prompt.js";
 import { Story } from "./story.js";
 import { transcript } from "./transcript.js";
-
-const ENDINGS = {
-  stopped: "The session was stopped.",
-  deleted: "The session was deleted.",
-  displaced: "This call was picked up somewhere else.",
-  lost: "The connection was lost. Check the server and your network.",
-};
 
 /** `onLive` is told whether there is a call. */
 export function talkView(signal, onLive) {
@@ -31,7 +25,7 @@ export function talkView(signal, onLive) {
   const status = h("span.status", { role: "status" });
   const inspect = h("a", { hidden: true }, "Inspect this call");
   const talk = button("Talk", () => attempt(speak), { className: "primary" });
-  const mute = button("Mute", toggleMute);
+  const mute = button("Mute", () => control.toggleMute());
   const hangUp = button("Hang up", () => attempt(end), { className: "danger" });
   const input = h("input", {
     ariaLabel: "Message",
@@ -39,13 +33,11 @@ export function talkView(signal, onLive) {
     maxLength: 20_000,
   });
   let agents = [];
-  let call = null; // The latest, which may have ended.
-  let api = null; // Of its session.
-  let dialling = null;
+  let api = null; // Of the latest call's session.
   let watching = null;
   let parts = []; // What shows the latest call.
 
-  const isLive = () => call !== null && call.state !== "ended";
+  const control = new CallControl({ reach, onCall, onEnded: problem.show, render, level });
   const attempt = (action) => problem.attempt(action).then(render);
 
   async function listAgents() {
@@ -61,21 +53,15 @@ export function talkView(signal, onLive) {
     prompt.load(agents[picker.selectedIndex]?.instructions ?? "");
   }
 
-  async function dial(options) {
-    const given = { token: currentKey(), agent: picker.value || undefined };
-    call = await connect({ ...given, ...options }).catch((error) => {
-      if (options.microphone || error.code !== "audio_blocked") throw error;
-      return connect({ ...given, textOnly: true });
-    });
+  function reach(options) {
+    return connect({ token: currentKey(), agent: picker.value || undefined, ...options });
+  }
+
+  async function onCall(call) {
     if (signal.aborted) return call.hangUp();
-    call.on("state", render);
-    call.on("ended", ({ reason }) => {
-      prompt.detach();
-      problem.show(ENDINGS[reason]);
-    });
+    call.on("ended", () => prompt.detach());
     call.on("error", ({ seq, message }) => seq || problem.show(message)); // The microphone's.
     watch(call.sessionId);
-    showLevel(call);
     await prompt.attach(api);
   }
 
@@ -96,80 +82,33 @@ export function talkView(signal, onLive) {
     follow(api, onEvent, () => {}); // The call's own state tells of an outage.
   }
 
-  async function ensureCall(options) {
-    if (!isLive()) dialling ??= dial(options).finally(() => (dialling = null));
-    render();
-    await dialling;
-  }
-
   async function speak() {
-    await ensureCall({ microphone: true });
-    if (call.textOnly) throw new Error("This call is text-only. Type instead.");
-    await call.startMicrophone();
-  }
-
-  async function send() {
-    const text = input.value.trim();
-    if (!text) return;
-    input.value = "";
-    try {
-      await ensureCall({ microphone: false });
-      await call.sendText(text);
-    } catch (error) {
-      input.value ||= text;
-      throw error;
-    }
+    await control.speak();
+    if (control.call.textOnly) throw new Error("This call is text-only. Type instead.");
   }
 
   /** Nobody else will join it, so the session need not wait for its idle timeout. */
   async function end() {
-    call.hangUp();
+    control.call.hangUp();
     await api.command("stop");
   }
 
-  function toggleMute() {
-    call.muted = !call.muted;
-    render();
-  }
-
-  function state() {
-    if (dialling) return "connecting";
-    if (!isLive()) return call ? "call ended" : "ready";
-    if (call.state !== "listening") return call.state;
-    return !call.hasMicrophone ? "connected" : call.muted ? "muted" : "listening";
-  }
-
   function render() {
-    const live = isLive();
-    const focused = document.activeElement;
-    if (status.textContent !== state()) status.textContent = state();
-    picker.disabled = live || dialling !== null;
-    talk.hidden = live && (call.hasMicrophone || call.textOnly);
-    mute.hidden = !(live && call.hasMicrophone);
-    mute.ariaPressed = String(live && call.muted);
-    hangUp.hidden = !live;
-    level.classList.toggle("on", live);
-    onLive(live);
-    // When the button that had the keyboard goes, the one that took its place gets it.
-    if (focused?.hidden) [mute, talk, hangUp].find((each) => !each.hidden).focus();
+    if (status.textContent !== control.status) status.textContent = control.status;
+    picker.disabled = control.isLive || control.isDialling;
+    control.showButtons({ mute, talk, hangUp });
+    level.classList.toggle("on", control.isLive);
+    onLive(control.isLive);
   }
 
-  function showLevel(shown) {
-    const { microphone, speaker } = shown.levels;
-    styled(level, {
-      level: shown.state === "ended" ? 0 : Math.max(microphone, speaker).toFixed(2),
-    });
-    if (shown.state !== "ended") requestAnimationFrame(() => showLevel(shown));
-  }
-
-  signal.addEventListener("abort", () => isLive() && call.hangUp());
+  signal.addEventListener("abort", () => control.isLive && control.call.hangUp());
   render();
   const conversation = card(
     "Conversation",
     stage,
     problem.element,
     h("div.row.dock", level, status, talk, mute, hangUp),
-    form(".row", () => attempt(send), input, h("button", "Send")),
+    form(".row", () => attempt(() => control.send(input)), input, h("button", "Send")),
   );
   const element = h(
     "div.stack.talk",

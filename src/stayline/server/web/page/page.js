@@ -1,36 +1,22 @@
 // The talk page. It uses only the public API of stayline.js.
 
 import { connect, rememberedCall } from "../stayline.js";
+import { CallControl } from "./call_control.js";
 import "./clicks.js";
-import { Transcript } from "./transcript.js";
+import { showTranscript } from "./transcript.js";
 
 const STORAGE_KEY = "stayline.access";
 const BLIP_MS = 1_000; // A shorter outage, such as a deploy, needs no explaining.
-const STATES = {
-  listening: "Listening",
-  thinking: "Thinking",
-  speaking: "Speaking",
-  paused: "Paused",
-  reconnecting: "Reconnecting",
-};
-const ENDINGS = {
-  stopped: "The session was stopped.",
-  deleted: "The session was deleted.",
-  displaced: "This call was picked up somewhere else.",
-  lost: "The connection was lost. Check the server and your network, and rejoin.",
-};
 
 const $ = (id) => document.getElementById(id);
 
 let access = new URLSearchParams(); // `token`, and maybe `agent`.
-let call = null; // The latest, which may have ended.
-let dialling = null; // The promise of a call that is on its way.
 let outage = null; // The timer that explains it.
 
-const isLive = () => call !== null && call.state !== "ended";
+const control = new CallControl({ reach, onCall, onEnded: showProblem, render, level: $("level") });
 
 function hangUp() {
-  call?.hangUp();
+  control.call?.hangUp();
   rememberedCall()?.forget();
   showProblem("");
   render();
@@ -72,31 +58,15 @@ function reach(options) {
   );
 }
 
-async function dial(options) {
-  call = await reach(options).catch((error) => {
-    if (options.microphone !== false || error.code !== "audio_blocked") throw error;
-    return reach({ textOnly: true });
-  });
-  new Transcript($("transcript"), call);
-  call.on("state", render);
+function onCall(call) {
+  showTranscript($("transcript"), call);
   call.on("state", explainOutage);
-  call.on("error", render);
-  call.on("ended", ({ reason }) => showProblem(ENDINGS[reason] ?? ""));
-  showLevel(call);
-}
-
-async function ensureCall(options = {}) {
-  if (dialling) await dialling.catch(() => {}); // It may have lacked only this click.
-  if (isLive()) return;
-  dialling ??= dial(options).finally(() => (dialling = null));
-  render();
-  await dialling;
 }
 
 /** With no click the browser may allow no sound. Then the page offers Rejoin. */
 async function rejoinUnasked() {
   try {
-    await ensureCall();
+    await control.ensureCall();
   } catch (error) {
     if (error.code !== "audio_blocked") throw error;
   }
@@ -129,79 +99,37 @@ function showProblem(message) {
   $("problem").hidden = !message;
 }
 
-function status() {
-  if (dialling) return "Connecting";
-  if (!isLive() && rememberedCall()) return "Not connected";
-  if (!isLive()) return call ? "Call ended" : "Ready";
-  if (call.state !== "listening") return STATES[call.state];
-  if (!call.hasMicrophone) return "Connected";
-  return call.muted ? "Muted" : STATES.listening;
-}
-
 function render() {
   const signedIn = Boolean(access.get("token"));
-  const live = isLive();
-  const waiting = live ? null : rememberedCall();
-  const focused = document.activeElement;
+  const { call, isDialling } = control;
+  const waiting = control.isLive ? null : rememberedCall();
+  const state = waiting && !isDialling ? "not connected" : control.status;
+  const status = state[0].toUpperCase() + state.slice(1);
   $("sign-in").hidden = signedIn;
   $("dock").hidden = $("transcript").hidden = !signedIn;
   $("welcome").hidden = !signedIn || call !== null || waiting !== null;
-  $("waiting").hidden = !signedIn || call !== null || !waiting || dialling !== null;
+  $("waiting").hidden = !signedIn || call !== null || !waiting || isDialling;
   $("agent").textContent = access.get("agent") ?? "";
   $("session").textContent = (waiting ?? call)?.sessionId ?? "";
-  if ($("status").textContent !== status()) $("status").textContent = status();
-  $("level").dataset.state = dialling ? "thinking" : (call?.state ?? "ended");
-  $("rejoin").hidden = !waiting;
-  $("talk").hidden = live ? call.hasMicrophone || call.textOnly : waiting !== null;
+  if ($("status").textContent !== status) $("status").textContent = status;
+  $("level").dataset.state = isDialling ? "thinking" : (call?.state ?? "ended");
   $("talk").disabled = !isSecureContext;
-  $("mute").hidden = !(live && call.hasMicrophone);
-  $("mute").ariaPressed = String(live && call.muted);
-  $("hang-up").hidden = !live && (!waiting || dialling !== null);
   $("send").disabled = call?.state === "paused";
   $("paused").hidden = call?.state !== "paused";
-  // When the button that had the keyboard goes, the one that took its place gets it.
-  const buttons = ["rejoin", "mute", "talk", "hang-up"].map($);
-  if (focused?.hidden) buttons.find((button) => !button.hidden)?.focus();
+  const [rejoin, mute, talk, hangUp] = ["rejoin", "mute", "talk", "hang-up"].map($);
+  control.showButtons({ rejoin, mute, talk, hangUp }, waiting !== null);
 }
 
-function showLevel(shown) {
-  const { microphone, speaker } = shown.levels;
-  const ended = shown.state === "ended";
-  const level = shown.state === "speaking" ? speaker : microphone;
-  $("level").style.setProperty("--level", ended || shown.state === "paused" ? 0 : level.toFixed(2));
-  if (!ended) requestAnimationFrame(() => showLevel(shown));
-}
-
-$("talk").onclick = () =>
-  attempt(async () => {
-    await ensureCall({ microphone: true });
-    if (!call.textOnly) await call.startMicrophone();
-  });
-
-$("mute").onclick = () => {
-  call.muted = !call.muted;
-  render();
-};
-
-$("rejoin").onclick = () => attempt(ensureCall);
+$("talk").onclick = () => attempt(() => control.speak());
+$("mute").onclick = () => control.toggleMute();
+$("rejoin").onclick = () => attempt(() => control.ensureCall());
 $("hang-up").onclick = hangUp;
 
 $("compose").onsubmit = (event) => {
   event.preventDefault();
-  const text = $("text").value.trim();
-  if (!text) return;
-  $("text").value = "";
+  if (!$("text").value.trim()) return;
   $("scroller").scrollTop = 0; // It scrolls from the bottom, so this is the newest line.
-  attempt(async () => {
-    try {
-      await ensureCall({ microphone: false });
-      render();
-      await call.sendText(text);
-    } catch (error) {
-      $("text").value ||= text;
-      throw error;
-    }
-  });
+  attempt(() => control.send($("text")));
 };
 
 $("sign-in").onsubmit = (event) => {
