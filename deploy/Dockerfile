@@ -6,7 +6,7 @@ ARG EXTRAS=local,otel,postgres,s3,workspace
 WORKDIR /source
 COPY LICENSE README.md constraints.txt hatch_build.py pyproject.toml ./
 COPY src src
-# The build hook fetches the voice detector's wheel with pip, so a mirror must serve that too.
+# The build hook fetches the wheels in hatch_build.py with pip, so a mirror must serve those too.
 RUN --mount=type=secret,id=pip,target=/etc/pip.conf \
     python -m venv /opt/venv \
     && /opt/venv/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}"

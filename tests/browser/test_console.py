@@ -390,34 +390,33 @@ async def test_the_desktop_and_the_replay_open_in_frames(server, console):
     server.api.delete(f"sessions/{session}")
 
 
-@pytest.mark.parametrize(
-    ("written", "shown"),
-    [
-        (["abcdefghij"], ["abcdefgh", "ij", ""]),
-        (["-\x1b[4b|"], ["-----|", "", ""]),
-        (["1\r\n2\r\n3\r\n4"], ["1", "2", "3", "4"]),
-        (["abcd\b\b\x1b[K!\r\x1b[@>"], [">ab!", "", ""]),
-        (["\x1b]0;a ti", "tle\x07a\x1b[3", "1mb\x1b[2;3Hc"], ["ab", "  c", ""]),
-        (["kept\x1b[?1049h\x1b[2J\x1b[Hgone\x1b[?1049l!"], ["kept!", "", ""]),
-        (["1\r\n2\r\n3\x1b[2;3r\x1b[3H\n4\x1b[999999999A"], ["1", "3", "4"]),
-    ],
-)
-async def test_the_terminals_screen(screen, written, shown):
-    assert await screen(written) == shown
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def screen(server, chromium):
-    """The lines of a screen of 8 by 3, with those that scrolled off, after these writes."""
-    page = await (await chromium(SILENCE)).new_page()
-    await page.goto(f"{server.url}/console")
+async def test_the_terminal_draws_colours_and_never_answers_the_program(console):
+    # Who it is, its status and cursor, a mode, a setting, its colours, its size, and its focus.
+    queries = ["[c", "[>c", "[5n", "[6n", "[?6n", "[?1$p", "P$qm\x1b\\", "]4;1;?\a", "]11;?\a"]
+    queries += ["[18t", "[?1004h"]
+    drawn = "\x1b[?2004h\x1b[38;2;1;2;3mtrue \x1b[31mred \x1b]8;;http://a.test\alink\x1b]8;;\a"
     script = """async (written) => {
-        const screen = new (await import("/console/screen.js")).Screen(8, 3);
-        for (const text of written) screen.write(text);
-        return [...screen.history, ...screen.lines].map(line => line.map(c => c.text).join(""));
+        const { display } = await import("/console/display.js");
+        window.typed = [];
+        const parent = document.body.appendChild(document.createElement("div"));
+        const view = display(parent, (text) => typed.push(text));
+        view.focus();
+        await view.write(new TextEncoder().encode(written));
+        const clipboardData = new DataTransfer();
+        clipboardData.setData("text/plain", "a\\x1b[201~b\\n");
+        document.activeElement.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
     }"""
-    yield lambda written: page.evaluate(script, written)
-    await page.close()
+    page = await console()
+    await expect(page.get_by_role("heading", name="Sessions")).to_be_visible()
+    await page.evaluate(script, "".join(f"\x1b{query}" for query in queries) + drawn)
+    for key in "x", "F1", "Shift+Tab", "y":
+        await page.keyboard.press(key)
+    assert await page.evaluate("typed") == ["\x1b[200~a[201~b\r\x1b[201~", "x", "\x1bOP"]
+
+    terminal = page.get_by_role("log", name="Terminal")
+    await terminal.scroll_into_view_if_needed()
+    await expect(terminal.get_by_text("true")).to_have_css("color", "rgb(1, 2, 3)")
+    await expect(terminal.get_by_text("red link")).to_have_css("color", "rgb(255, 138, 128)")
 
 
 async def test_a_clause_that_overtakes_the_start_of_its_reply_is_shown(console):

@@ -30,8 +30,8 @@ def run(*command, cwd):
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
     uv, folder = need(Path(sys.executable).with_name("uv"), "uv"), tmp_path_factory.mktemp("wheel")
-    # A build writes the models into its source, which other tests are reading.
-    built = shutil.ignore_patterns("*.onnx", "*.LICENSE", "__pycache__")
+    # A build writes what it fetches into its source, which other tests are reading.
+    built = shutil.ignore_patterns("*.onnx", "*.LICENSE", "xterm.*", "__pycache__")
     shutil.copytree(ROOT / "src", folder / "clone/src", ignore=built)
     for name in ".gitignore", "LICENSE", "README.md", "hatch_build.py", "pyproject.toml":
         shutil.copy(ROOT / name, folder / "clone")

@@ -1,95 +1,74 @@
-// A terminal's screen as elements, and the keys that are typed at it.
+// A terminal's screen and keyboard, by xterm.js.
 
-import { fill, h, mirror, styled } from "./dom.js";
-import { sequenceFor } from "./keys.js";
-import { Screen } from "./screen.js";
+import { fill, h } from "./dom.js";
+import { FitAddon, Terminal } from "./xterm.js";
+import "./xterm_styles.js";
 
-const ROWS = 28;
+const HYPERLINK = 8;
+// Programs choose their colours for a dark screen, so it is dark in both themes.
+const THEME = {
+  foreground: "#dfe6e3",
+  background: "#0e1211",
+  black: "#4b5552",
+  red: "#ff8a80",
+  green: "#7ddc9a",
+  yellow: "#ecc06c",
+  blue: "#8fb3f5",
+  magenta: "#d6a4ee",
+  cyan: "#5fd0c0",
+  white: "#f2f5f4",
+};
 
-/** The screen, and an unseen field that takes the keys, so that a phone offers its keyboard. */
-export function display(type) {
-  const screen = new Screen(80, ROWS);
-  const [past, present, ruler] = [h("div"), h("div"), h("span.ruler", "0".repeat(10))];
-  const history = mirror(past, drawLine, () => {});
-  const input = h("textarea", {
-    ariaLabel: "Terminal input",
-    autocapitalize: "off",
-    spellcheck: false,
+/** Fills `parent`. `type` gets what the user types, pastes and clicks, and nothing else. */
+export function display(parent, type) {
+  const element = h("div", { role: "log", ariaLabel: "Terminal", ariaLive: "off" });
+  fill(parent, h("div.terminal-box", element));
+  const { fontFamily, fontSize } = getComputedStyle(element);
+  const font = { fontFamily, fontSize: parseFloat(fontSize) };
+  const terminal = new Terminal({ ...font, scrollback: 2_000, theme: THEME });
+  const fitting = new FitAddon();
+  terminal.loadAddon(fitting);
+  terminal.open(element);
+  element.querySelector(".xterm-rows").ariaHidden = null;
+
+  // A program's queries are never answered, so that nothing that is printed can turn into input.
+  // `onData` gives answers and keys alike. Only this event, which comes just before, tells which.
+  let isUsers = false;
+  terminal._core.coreService.onUserInput(() => (isUsers = true));
+  terminal.onData((data) => {
+    if (isUsers) type(data);
+    isUsers = false;
   });
-  const output = h(
-    "div.output",
-    { role: "log", ariaLabel: "Terminal", ariaLive: "off", tabIndex: -1 },
-    past,
-    present,
-  );
-  const element = styled(h("div.terminal", output, ruler, input), { rows: ROWS });
-  let frame = null;
+  terminal.parser.registerOscHandler(HYPERLINK, () => true); // Its text could hide its address.
+  terminal.attachCustomKeyEventHandler((event) => !isForTheBrowser(event));
 
-  function draw() {
-    frame = null;
-    const wasAtEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 8;
-    const cursorOn = (y) => (screen.showsCursor && y === screen.y ? screen.x : -1);
-    history.update(screen.history);
-    fill(
-      present,
-      screen.lines.map((line, y) => drawLine(line, cursorOn(y))),
-    );
-    if (wasAtEnd) output.scrollTop = output.scrollHeight;
-  }
-
-  function send(text) {
-    output.scrollTop = output.scrollHeight;
-    input.value = "";
-    type(text);
-  }
-
-  input.onkeydown = (event) => {
-    const sequence = sequenceFor(event, screen.applicationKeys);
-    if (sequence === null) return;
+  /** Without escapes, pasted text cannot end the brackets that a shell asks for around it. */
+  function paste(event) {
     event.preventDefault();
-    send(sequence);
-  };
-  input.oninput = ({ isComposing }) => isComposing || send(input.value);
-  input.addEventListener("compositionend", () => send(input.value));
-  input.onpaste = (event) => {
-    event.preventDefault();
-    const text = event.clipboardData.getData("text").replaceAll("\x1b", "").replace(/\r?\n/g, "\r");
-    send(screen.bracketsPaste ? `\x1b[200~${text}\x1b[201~` : text);
-  };
-  element.onclick = () => getSelection().isCollapsed && input.focus();
+    event.stopPropagation();
+    terminal.paste(event.clipboardData.getData("text").replaceAll("\x1b", ""));
+  }
+  element.addEventListener("paste", paste, { capture: true });
 
+  const size = () => ({ cols: terminal.cols, rows: terminal.rows });
   return {
     element,
-    focus: () => input.focus(),
-    end: () => (input.disabled = true),
-    size: () => ({ cols: screen.cols, rows: screen.rows }),
-    write(text) {
-      screen.write(text);
-      frame ??= requestAnimationFrame(draw);
-    },
-    /** Whether the width changed. A tab that is not shown has none. */
+    size,
+    focus: () => terminal.focus(),
+    end: () => (terminal.textarea.disabled = true),
+    dispose: () => terminal.dispose(),
+    /** Resolves once the bytes are on the screen, so that a flood waits on the server. */
+    write: (bytes) => new Promise((resolve) => terminal.write(bytes, resolve)),
+    /** Whether the size changed. A tab that is not shown has none. */
     fit() {
-      const cols = Math.floor((present.clientWidth * 10) / ruler.getBoundingClientRect().width);
-      if (!(cols > 0) || cols === screen.cols) return false;
-      screen.resize(cols, ROWS);
-      return true;
+      const { cols, rows } = size();
+      if (element.clientWidth) fitting.fit();
+      return terminal.cols !== cols || terminal.rows !== rows;
     },
   };
 }
 
-function drawLine(cells, cursor = -1) {
-  const runs = [];
-  for (let x = 0; x < Math.max(cells.length, cursor + 1); x++) {
-    const { text = " ", style = {} } = cells[x] ?? {};
-    const last = runs.at(-1);
-    if (last?.style === style && !last.isCursor && x !== cursor) last.text += text;
-    else runs.push({ text, style, isCursor: x === cursor });
-  }
-  return h("div", runs.map(drawRun));
-}
-
-function drawRun({ text, style: { ink, paper, ...marks }, isCursor }) {
-  const classes = Object.entries({ ...marks, cursor: isCursor }).filter(([, on]) => on);
-  const span = h("span", { className: classes.map(([name]) => name).join(" ") }, text);
-  return styled(span, { fore: ink ?? "", back: paper ?? "" });
+/** Pasting, the browser's own shortcuts, and Shift+Tab, so that the keyboard is never trapped. */
+function isForTheBrowser({ key, ctrlKey, shiftKey }) {
+  return (shiftKey && (ctrlKey || key === "Tab")) || (ctrlKey && key === "v");
 }

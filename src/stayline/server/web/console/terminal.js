@@ -1,7 +1,6 @@
 // A shell in the workspace, over the pty operations.
 
 import { currentKey, pause } from "./api.js";
-import { display } from "./display.js";
 import { button, empty, fill, h, problemBox } from "./dom.js";
 
 const WAIT_S = 20;
@@ -12,19 +11,23 @@ const PASSING = ["unreachable", "unavailable", "overloaded", "wrong_state", "rat
 export function terminalPane({ api }) {
   const problem = problemBox();
   const stage = h("div.framed");
-  const opener = button("Open a terminal", () => problem.attempt(run), { className: "primary" });
+  const opener = button("Open a terminal", () => problem.attempt(run), {
+    className: "primary",
+    disabled: true,
+  });
   const closer = button("Close", () => problem.attempt(close), { hidden: true });
   const note = h("p.hint", { role: "status" });
   // The shell must end even as the page is left, or the key is dropped.
   const regardless = { signal: null, keepalive: true, bearer: currentKey() };
   let id = null;
+  let display = null; // Loaded only with this tab, as xterm.js is larger than the whole console.
+  let view = null;
 
   async function close() {
     if (id) await api.ask("workspace/pty/kill", { json: { id }, ...regardless });
   }
 
   async function run() {
-    const view = display(type);
     let unsent = "";
     let isSending = false;
 
@@ -43,7 +46,8 @@ export function terminalPane({ api }) {
       [unsent, isSending] = ["", false];
     }
 
-    fill(stage, view.element);
+    view?.dispose();
+    view = display(stage, type);
     view.fit();
     view.focus();
     [opener.hidden, closer.hidden] = [true, false];
@@ -55,7 +59,7 @@ export function terminalPane({ api }) {
       ({ id } = await api.operate("pty.create", view.size()));
       resizing.observe(view.element);
       type("");
-      note.textContent = `The shell ended with code ${await read(view)}.`;
+      note.textContent = `The shell ended with code ${await read()}.`;
     } finally {
       id = null;
       resizing.disconnect();
@@ -66,8 +70,7 @@ export function terminalPane({ api }) {
   }
 
   /** Resolves to the exit code. The cursor lets it go on after any break. */
-  async function read(view) {
-    const decoder = new TextDecoder();
+  async function read() {
     for (let after = 0, wasAway = false; ;) {
       try {
         const { data, cursor, exit_code } = await api.operate("pty.read", {
@@ -75,7 +78,7 @@ export function terminalPane({ api }) {
           after,
           wait: WAIT_S,
         });
-        view.write(decoder.decode(decoded(data), { stream: true }));
+        await view.write(decoded(data));
         if (wasAway) problem.show();
         [after, wasAway] = [cursor, false];
         if (exit_code !== null) return exit_code;
@@ -90,6 +93,7 @@ export function terminalPane({ api }) {
 
   const leave = () => close().catch(() => {});
   api.signal.addEventListener("abort", leave);
+  api.signal.addEventListener("abort", () => view?.dispose());
   addEventListener("pagehide", leave, { signal: api.signal });
   fill(
     stage,
@@ -98,6 +102,10 @@ export function terminalPane({ api }) {
       "It has the agent's files and rights, and ends when you leave this session.",
     ),
   );
+  problem.attempt(async () => {
+    ({ display } = await import("./display.js"));
+    opener.disabled = false;
+  });
   const toolbar = h("div.row.toolbar", opener, closer, note);
   const element = h("div.stack", problem.element, h("div.card.flush", toolbar, stage));
   return { element };
