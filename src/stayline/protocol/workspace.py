@@ -105,9 +105,9 @@ class ContextBinding(Input):
     )
     expiring: Patterns = Field(default_factory=list, description="Which files. If empty, all.")
 
-    @property
-    def saved_at_stop(self) -> bool:
-        return self.sync_at_stop and not self.read_only
+
+def is_saved_at_stop(binding: ContextBinding) -> bool:
+    return binding.sync_at_stop and not binding.read_only
 
 
 def _as_bindings(value: Any) -> Any:
@@ -167,36 +167,37 @@ class Workspace(Input):
     network: ContextName | None = Field(default=None, description="A private network to join.")
     enable_browser_replay: bool = Field(default=False, description="Record what the browser shows.")
 
-    @property
-    def added_folders(self) -> list[str]:
-        """Those of `writable` that lie in no other writable folder."""
-        found = [*WRITABLE, self.home]
-        for folder in sorted(self.writable):
-            if not any(is_within(folder, outer) for outer in found):
-                found.append(folder)
-        return found[len(WRITABLE) + 1 :]
-
-    def check_places(self, bindings: Sequence[ContextBinding]) -> None:
-        """Raises `ValueError` unless each has a writable folder of its own."""
-        paths = [binding.path for binding in bindings]
-        folders = dict.fromkeys([*WRITABLE, self.home, *self.added_folders])
-        for path in paths:
-            if paths.count(path) > 1:
-                raise ValueError(f"two contexts are at {path}. Give each a path of its own")
-            if not any(is_within(path, folder) for folder in folders):
-                raise ValueError(
-                    f"{path} is read-only. A context must be in {', '.join(folders)}, or in a "
-                    "folder that the workspace is made with as `writable`"
-                )
-
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
-        self.check_places(self.contexts)
-        if not all(map(str.isprintable, self.added_folders)):
+        check_places(self, self.contexts)
+        if not all(map(str.isprintable, added_folders(self))):
             raise ValueError("a writable folder's name cannot hold a control character")
         for value in self.env.values():
             _no_nul(value.get_secret_value())
         return self
+
+
+def added_folders(spec: Workspace) -> list[str]:
+    """Those of `writable` that lie in no other writable folder."""
+    found = [*WRITABLE, spec.home]
+    for folder in sorted(spec.writable):
+        if not any(is_within(folder, outer) for outer in found):
+            found.append(folder)
+    return found[len(WRITABLE) + 1 :]
+
+
+def check_places(spec: Workspace, bindings: Sequence[ContextBinding]) -> None:
+    """Raises `ValueError` unless each has a writable folder of its own."""
+    paths = [binding.path for binding in bindings]
+    folders = dict.fromkeys([*WRITABLE, spec.home, *added_folders(spec)])
+    for path in paths:
+        if paths.count(path) > 1:
+            raise ValueError(f"two contexts are at {path}. Give each a path of its own")
+        if not any(is_within(path, folder) for folder in folders):
+            raise ValueError(
+                f"{path} is read-only. A context must be in {', '.join(folders)}, or in a "
+                "folder that the workspace is made with as `writable`"
+            )
 
 
 WorkspaceOption = Annotated[Workspace | None, BeforeValidator(on_or_off)]

@@ -19,7 +19,7 @@ from stayline.protocol.errors import (
 )
 from stayline.protocol.operations.base import Operation, R, Result
 from stayline.protocol.specs import AgentSpec
-from stayline.protocol.workspace import HOME, Limits, Workspace, limits_in
+from stayline.protocol.workspace import HOME, Limits, Workspace, added_folders, limits_in
 from stayline.workspace import egress, services
 from stayline.workspace.box import Box
 from stayline.workspace.contexts import Contexts
@@ -144,7 +144,7 @@ class Keeper:
                 "have the operator raise [workspace] max_running."
             )
         asked = Limits(**limits_in(self.settings.limits, box.spec.limits))
-        image, added = self.image_for(box.spec), box.spec.added_folders
+        image, added = self.image_for(box.spec), added_folders(box.spec)
         taken = [folder for folder in (box.spec.home, *added) if not image.has_room_for(folder)]
         if taken:
             message = f"{', '.join(taken)} cannot be written: the image has something else there."

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import IO
 
 from stayline.protocol.errors import StaylineError, SyncFailed, WorkspaceError
-from stayline.protocol.workspace import HOME, is_within
+from stayline.protocol.workspace import HOME, is_saved_at_stop, is_within
 from stayline.store.blobs_disk import flush_folder
 from stayline.workspace import contexts, egress, networks, replay
 from stayline.workspace.box import Box
@@ -211,7 +211,7 @@ class Lifecycle:
                 await (contexts.sync_in if inward else contexts.sync_out)(self.box)
 
     def _has_unsynced(self) -> bool:
-        writes = any(binding.saved_at_stop for binding in bound_to(self.box))
+        writes = any(map(is_saved_at_stop, bound_to(self.box)))
         return writes and self._unsynced.exists()
 
     @property

@@ -216,6 +216,13 @@ class FileShown(DurableEvent):
     call_id: str
 
 
+class ContextsBound(DurableEvent):
+    """`context.bind` has added these to the workspace, and synced them in."""
+
+    type: Literal["context.bound"] = "context.bound"
+    bindings: list[dict[str, JsonValue]]
+
+
 class TaskStarted(DurableEvent):
     type: Literal["task.started"] = "task.started"
     task_id: str
@@ -291,6 +298,7 @@ Durable = (
     | Problem
     | ToolsFound
     | FileShown
+    | ContextsBound
     | TaskStarted
     | TaskStepped
     | TaskEnded

@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from stayline.protocol.errors import InvalidRequest, LimitReached, Unavailable, WrongState
-from stayline.protocol.workspace import MAX_CONTEXTS, ContextBinding
+from stayline.protocol.workspace import MAX_CONTEXTS, ContextBinding, check_places
 from stayline.store.blobs_disk import flush_folder
 from stayline.workspace.box import Box
 
@@ -36,7 +36,7 @@ async def add(box: Box, wanted: Sequence[ContextBinding]) -> list[ContextBinding
     if len(bound) + len(new) > MAX_CONTEXTS:
         raise LimitReached(f"A workspace has at most {MAX_CONTEXTS} contexts.")
     try:
-        box.spec.check_places(new)
+        check_places(box.spec, new)
     except ValueError as error:
         raise InvalidRequest(f"Cannot bind: {error}.") from None
     await asyncio.to_thread(_keep, box.folder, [*bound, *new])

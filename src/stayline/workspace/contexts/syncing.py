@@ -18,7 +18,7 @@ from stayline.protocol.errors import (
     Unavailable,
 )
 from stayline.protocol.operations.context import Conflict, Skipped, Synced
-from stayline.protocol.workspace import ContextBinding
+from stayline.protocol.workspace import ContextBinding, is_saved_at_stop
 from stayline.workspace.box import Box
 from stayline.workspace.contexts import bindings as added
 from stayline.workspace.contexts import unpacking
@@ -49,7 +49,7 @@ async def sync_in(box: Box) -> None:
 
 
 async def sync_out(box: Box) -> None:
-    saved = [binding for binding in bound_to(box) if binding.saved_at_stop]
+    saved = [binding for binding in bound_to(box) if is_saved_at_stop(binding)]
     _warn_of(await sync(box, saved, ["out"], asked=False), box)
 
 
@@ -256,6 +256,8 @@ class _Sync:
         return base
 
     async def _unpack(self, context: Context, before: Base, fetched: Tree) -> Base:
+        if not self._binding.unpack:
+            return replace(before, tree=fetched)
         after = Base(context.id, dict(fetched), dict(before.unpacked))
         archives = sorted(
             path
