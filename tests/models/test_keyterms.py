@@ -50,3 +50,11 @@ async def test_a_word_that_only_begins_like_a_keyterm_is_left_alone(model):
     await listen.open(Prompt("", keyterms=("Canada", "Cat", "Orderly")))
     text = await listen.transcribe(audio, "en")
     assert text.startswith("Can I change the categor") and text.endswith("my order?")
+
+
+async def test_a_keyterm_does_not_take_the_place_of_the_sentence_that_holds_it(model):
+    audio = await voiced(await fetched(LocalSpeak), "Run the command echo good morning.")
+    listen = await fetched(LocalListen, model=model)
+    await listen.open(Prompt("", keyterms=("echo",)))
+    late = Audio(bytes(10_240) + audio.resampled(16_000).pcm, 16_000)
+    assert "the command" in await listen.transcribe(late, "en")

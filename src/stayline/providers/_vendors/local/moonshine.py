@@ -18,6 +18,7 @@ from stayline.providers._vendors.local.onnx_model import OnnxModel
 from stayline.providers._vendors.local.runtimes import import_runtime
 from stayline.providers._vendors.local.utterance import audible_pieces, usable_terms, without_loop
 from stayline.providers._vendors.local.worker import Job
+from stayline.text.echo import confirmed
 
 ENCODER, DECODER = "encoder_model.onnx", "decoder_model_merged_quantized.onnx"
 
@@ -30,6 +31,7 @@ _NO_SPEECH = 0.8
 # In log probability: how much less likely a key term may be than the token that it displaces.
 _TERM_BONUS = 7.0
 _TERMS_TRIED = 3  # At each word. Each costs a step of the decoder, or a few.
+_RESPELLING_CHARS = 8  # The most that key terms may shorten a text by.
 _MAX_KEYTERMS = 1_000
 _ENGLISH_TOKEN = re.compile(r"(?!<.+>)[▁ !#-ɏ’€]+")
 _DATED = re.compile(r"\b(to)-(day|night|morrow)\b", re.IGNORECASE)  # From old books.
@@ -107,12 +109,27 @@ class Moonshine:
         draft.next[_END] = -np.inf
         # A digit is a token, and so is the comma or the space after it.
         cap = min(224, 12 + len(samples) * 10 // SAMPLE_RATE)
+        text, before_terms = self._finished(draft, terms, cap, job)
+        if before_terms is None:
+            return text
+        # Led to a term that was not said there, it can lose its place and skip what was.
+        plain, _ = self._finished(before_terms, {}, cap, job)
+        skips = len(text) < len(plain) - _RESPELLING_CHARS
+        return plain if skips else confirmed(text, plain, "en") or plain
+
+    def _finished(
+        self, draft: _Draft, terms: _Terms, cap: int, job: Job[str]
+    ) -> tuple[str, _Draft | None]:
+        """The whole text, and the draft as it was before its first key term, if it has one."""
+        before_terms = None
         while len(draft.tokens) <= cap and not job.cancelled:
             token = int(np.where(self._english, draft.next, -np.inf).argmax())
             if token == _END:
-                return str(self._tokenizer.decode(draft.tokens)).strip()
-            draft = self._with_a_term(draft, token, terms) or self._extended(draft, token)
-        return without_loop(self._tokenizer.decode(draft.tokens))
+                return self._tokenizer.decode(draft.tokens).strip(), before_terms
+            if with_a_term := self._with_a_term(draft, token, terms):
+                before_terms = before_terms or draft
+            draft = with_a_term or self._extended(draft, token)
+        return without_loop(self._tokenizer.decode(draft.tokens)), before_terms
 
     def _with_a_term(self, draft: _Draft, rival: int, terms: _Terms) -> _Draft | None:
         """The draft with the key term that is said next, if one is nearly as likely as `rival`.
