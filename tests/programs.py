@@ -3,9 +3,12 @@
 import os
 import shutil
 import subprocess
+import tarfile
+import tempfile
 from functools import cache
 from pathlib import Path
 
+import platformdirs
 import pytest
 
 from stayline.audio.files import decode_audio
@@ -27,6 +30,21 @@ def need(*names):
 def human_speech(name):
     path = HUMAN_SPEECH / name
     return path if path.exists() else _missing("pocketsphinx-testdata")
+
+
+def kokoro_voice(name):
+    """From its makers' npm package, as some mirrors of the model hub have no voices."""
+    folder = platformdirs.user_cache_path("stayline", appauthor=False) / "kokoro-js-1.2.1"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as work:
+            subprocess.run(
+                [need("npm"), "pack", "--silent", "kokoro-js@1.2.1"], cwd=work, check=True
+            )
+            with tarfile.open(Path(work, f"{folder.name}.tgz")) as package:
+                package.extractall(work, filter="data")
+            Path(work, "package/voices").rename(folder)
+    return folder / f"{name}.bin"
 
 
 @cache

@@ -5,6 +5,7 @@ import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -41,9 +42,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         if rest:
-            body = (folder / rest[-1]).read_bytes()
+            body = folder.joinpath(*rest[2:]).read_bytes()
         else:
-            files = [{"rfilename": file.name} for file in folder.iterdir()]
+            found = filter(Path.is_file, folder.rglob("*"))
+            files = [{"rfilename": str(file.relative_to(folder))} for file in found]
             body = json.dumps({"id": name, "sha": COMMIT, "siblings": files}).encode()
         self.send_response(200)
         self.send_header("Content-Length", len(body))

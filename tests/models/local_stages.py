@@ -29,7 +29,7 @@ async def answer(think, prompt):
 
 
 async def voiced(speak, text):
-    parts = [audio async for audio in speak.speak(text, "en")]
+    parts = [part async for part in speak.speak(text, "en") if isinstance(part, Audio)]
     return Audio(b"".join(part.pcm for part in parts), parts[0].sample_rate)
 
 

@@ -9,7 +9,13 @@ from huggingface_hub import constants
 
 from stayline.providers import Prompt, ProviderError
 from stayline.providers._shared.adapter import Download
-from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink, gguf_convert
+from stayline.providers._vendors.local import (
+    LocalListen,
+    LocalSpeak,
+    LocalThink,
+    gguf_convert,
+    kokoro_files,
+)
 from stayline.providers._vendors.local.recognisers import MOONSHINE, WHISPER
 from tests.models.local_hub import Hub, write_tiny_llama
 from tests.models.local_stages import fetched, make
@@ -122,6 +128,37 @@ def test_a_ready_made_whisper_is_downloaded_as_it_is(hub, tmp_path):
     assert hub.downloads == ["model.bin", "config.json", "vocabulary.txt"]
 
 
+@pytest.fixture
+def kokoro(hub, tmp_path):
+    folder = hub.repositories[kokoro_files.MODEL] = tmp_path / "kokoro"
+    voices = [f"voices/{voice}.bin" for voice in ("af_heart", "bf_emma", "jf_alpha")]
+    for file in ["tokenizer.json", "onnx/model_fp16.onnx", "onnx/model.onnx", *voices]:
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text("1234")
+
+
+def test_kokoros_voices_share_one_download_of_the_model(hub, kokoro):
+    american, british = (make(LocalSpeak, tag, voice="kokoro") for tag in ("en", "en-GB"))
+    assert american.missing() == Download("af_heart", 12)
+    american.fetch()
+    assert british.missing() == Download("bf_emma", 4)
+    british.fetch()
+    assert hub.downloads == ["af_heart.bin", "model.onnx", "tokenizer.json", "bf_emma.bin"]
+
+
+@pytest.mark.parametrize(
+    ("voice", "message"),
+    [
+        ("af_hart", r"Its voices are af_heart, bf_emma\.$"),
+        ("jf_alpha", "'jf_alpha' cannot be used"),
+    ],
+)
+def test_a_wrong_kokoro_voice_is_explained_before_any_download(hub, kokoro, voice, message):
+    with pytest.raises(ProviderError, match=message):
+        make(LocalSpeak, voice=voice).fetch()
+    assert hub.downloads == []
+
+
 @pytest.mark.parametrize(
     ("stage", "message"),
     [(LocalThink, "architecture is mamba.*Use a GGUF"), (LocalListen, "Name a Whisper model")],
@@ -144,6 +181,8 @@ def test_a_wrong_architecture_is_refused_before_its_weights_are_downloaded(hub, 
         (LocalListen, {"model": "."}, "holds no Whisper model.*A Moonshine model needs"),
         (LocalListen, {"model": "base"}, "looks like 'owner/repo'"),
         (LocalSpeak, {"voice": "."}, "holds no Piper voice"),
+        (LocalSpeak, {"model": "us/ready"}, "`model` is for Kokoro"),
+        (LocalSpeak, {"voice": "kokoro", "language": "de"}, "no Kokoro voice for the language"),
     ],
 )
 def test_a_bad_name_is_explained(hub, tmp_path, monkeypatch, stage, options, message):

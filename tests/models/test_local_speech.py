@@ -65,7 +65,7 @@ async def test_a_language_that_cannot_be_served_is_refused_at_the_start(listen, 
 
 async def test_ready_made_models_are_used_where_they_are(listen, speak, tmp_path, monkeypatch):
     whisper = shutil.copytree(listen._files("es").path().parent, tmp_path / "whisper")
-    voice = shutil.copytree(speak._files().path().parent, tmp_path / "voice")
+    voice = shutil.copytree(speak._files()[0].path().parent, tmp_path / "voice")
     monkeypatch.setenv("STAYLINE_MODELS", str(tmp_path / "cache"))
     listen, speak = make(LocalListen, model=str(whisper)), make(LocalSpeak, voice=str(voice))
     assert listen.missing() is speak.missing() is None

@@ -39,7 +39,10 @@ class LocalThinkOptions(Input):
 
 
 class LocalSpeakOptions(Input):
-    voice: str | None = Field(default=None, min_length=1)
+    voice: str | None = Field(
+        default=None, min_length=1, description='A Piper or Kokoro voice, or "kokoro".'
+    )
+    model: str | None = Field(default=None, min_length=1, description="For a Kokoro voice.")
     speed: float = Field(default=1.0, ge=0.5, le=2.0)
     threads: int | None = Field(default=None, ge=1, le=256)
 

@@ -89,7 +89,7 @@ def split_settings(llm: LlmSettings) -> tuple[LlmSettings, dict[str, Any]]:
 
 
 class LocalSTT(SttSettings, options.LocalListenOptions):
-    """Whisper, on this machine."""
+    """Moonshine or Whisper, on this machine."""
 
     _vendor: ClassVar = "local"
 
@@ -101,7 +101,7 @@ class LocalLLM(LlmSettings, options.LocalThinkOptions):
 
 
 class LocalTTS(TtsSettings, options.LocalSpeakOptions):
-    """Piper, on this machine."""
+    """Piper or Kokoro, on this machine."""
 
     _vendor: ClassVar = "local"
 

@@ -3,22 +3,17 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from stayline.audio.onnx_models import import_onnxruntime
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.fields import base_language
+from stayline.providers._interfaces.stages import WordEnd
 from stayline.providers._vendors.local.checkpoint import read_json
+from stayline.providers._vendors.local.onnx_model import OnnxModel
 from stayline.providers._vendors.local.runtimes import import_runtime
 from stayline.providers._vendors.local.store import Choice, Format, only_one
+from stayline.providers._vendors.local.synthesis import leading_silence, without_commands
 from stayline.providers._vendors.local.worker import Job
-
-_AUDIBLE = 0.02  # Piper scales each sentence so that its peak is 1.
-_LEAD_IN_MS = 15  # Keeps the soft start of an "f" or an "h".
 
 
 def hub_name(voice: str) -> str:
@@ -44,20 +39,9 @@ class PiperFormat(Format):
         return Choice([voice, f"{voice}.json"], ready_made=True)
 
 
-class _StoppableSession:
-    """Piper passes no run options to its session, and those are how a run is stopped."""
-
-    def __init__(self, session: Any) -> None:
-        self._session = session
-        self.options: Any = None
-
-    def run(self, outputs: Any, inputs: Any) -> Any:
-        return self._session.run(outputs, inputs, self.options)
-
-
-class Voice:
+class PiperVoice:
     def __init__(self, path: Path, threads: int) -> None:
-        self._runtime = import_onnxruntime()  # Before Piper imports it with telemetry on.
+        self._model = OnnxModel(path, threads)  # First, or Piper leaves the telemetry on.
         self._piper = import_runtime("piper")
         config = read_json(Path(f"{path}.json"))
         # Piper's other phonemisers download data of their own when first used.
@@ -68,34 +52,18 @@ class Voice:
         self.language = base_language(
             config.get("language", {}).get("code") or config["espeak"]["voice"]
         )
-        options = self._runtime.SessionOptions()
-        options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = _StoppableSession(
-            self._runtime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-        )
         self._voice = self._piper.PiperVoice(
-            session=self._session, config=self._piper.PiperConfig.from_dict(config)
+            session=self._model, config=self._piper.PiperConfig.from_dict(config)
         )
         self.speak("Hello.", 1, Job.unheard())  # The first run must not be a caller's.
 
-    def speak(self, text: str, speed: float, job: Job[Audio]) -> None:
+    def speak(self, text: str, speed: float, job: Job[Audio | WordEnd]) -> None:
         """Emits the audio of each sentence."""
-        options = self._session.options = self._runtime.RunOptions()
-        options.log_severity_level = 4  # A stopped run is logged as an error.
-        job.on_cancel = lambda: setattr(options, "terminate", True)
-        if job.cancelled:
-            return
-        # Piper reads [[this]] as raw phonemes, and espeak-ng takes control characters as commands.
-        text = re.sub(r"[\[\]\x00-\x1f\ud800-\udfff]", " ", text)
+        self._model.serve(job)
+        text = without_commands(text)
         pace = self._piper.SynthesisConfig(length_scale=self._voice.config.length_scale / speed)
         for number, chunk in enumerate(self._voice.synthesize(text, pace)):
             samples = chunk.audio_float_array
             if number == 0:
-                samples = _from_first_sound(samples, chunk.sample_rate)
+                samples = samples[leading_silence(samples, chunk.sample_rate) :]
             job.emit(Audio.from_floats(samples, chunk.sample_rate))
-
-
-def _from_first_sound(samples: NDArray[np.float32], sample_rate: int) -> NDArray[np.float32]:
-    first = int(np.argmax(np.abs(samples) > _AUDIBLE))
-    return samples[max(0, first - sample_rate * _LEAD_IN_MS // 1000) :]

@@ -41,6 +41,10 @@ class Format(ABC):
     def choose(self, name: str, files: Sequence[str], named: str | None) -> Choice:
         """Picks from a folder's or a repository's files. `named` is one that the user named."""
 
+    def alternatives(self, files: Sequence[str]) -> str:
+        """What to tell a user who named a file that is not among a repository's."""
+        return "Check the name."
+
     def check(self, name: str, folder: Path) -> None:
         """Refuses what `convert` cannot handle, before any weights are downloaded."""
         raise ProviderError(f"'{name}' is not ready-made, and cannot be converted.")
@@ -158,7 +162,8 @@ class ModelFiles:
     def _look_up(self, name: str, named: str | None) -> tuple[Repository, Choice]:
         repository = Repository.look_up(name)
         if named and named not in repository.sizes:
-            raise ProviderError(f"'{name}' on the model hub has no file '{named}'. Check the name.")
+            fix = self.format.alternatives(sorted(repository.sizes))
+            raise ProviderError(f"'{name}' on the model hub has no file '{named}'. {fix}")
         return repository, self.format.choose(self.name, sorted(repository.sizes), named)
 
     @contextmanager
