@@ -16,7 +16,7 @@ from bench.turns.sounds import RATE, SPEECH_DB, Samples
 from stayline.audio import silero
 from stayline.audio.pcm import Audio
 from stayline.config.settings import Config
-from stayline.engine.engine import Engine
+from stayline.engine.build import WiredEngine
 from stayline.engine.media.turn_scorer import TurnScorer
 from stayline.protocol import commands
 from stayline.protocol.specs import SessionSpec
@@ -104,7 +104,7 @@ def stage(role: str) -> object:
 
 async def _call(scene: Scene, listen: Listen, settings: TurnSettings, record: Record) -> None:
     database = Database(None)
-    engine = Engine(Config(), SqliteStore(database), b"a secret for benchmarks only")
+    engine = WiredEngine(Config(), SqliteStore(database), b"a secret for benchmarks only")
     channel = EmbeddedChannel(engine)
     _stages.update(
         listen=listen,

@@ -8,7 +8,7 @@ import pytest
 
 from stayline.audio import silero
 from stayline.config.settings import Config
-from stayline.engine.engine import Engine
+from stayline.engine.build import WiredEngine
 from stayline.protocol import commands
 from stayline.protocol.specs import SessionSpec
 from stayline.sdk._channel.embedded import EmbeddedChannel
@@ -33,7 +33,7 @@ class Rig:
 
     def new_engine(self, config=None, **options):
         """Another worker on the same store. Later calls go to it."""
-        self.engine = Engine(config or Config(), SqliteStore(self.database), SECRET, **options)
+        self.engine = WiredEngine(config or Config(), SqliteStore(self.database), SECRET, **options)
         if self._engines:  # Or each would tell virtual time from a different start.
             vars(self.engine.clock).update(vars(self._engines[0].clock))
         self.channel = EmbeddedChannel(self.engine)

@@ -20,7 +20,7 @@ from stayline.testing import ScriptedThink, SimulatedCaller
 
 async def as_caller(rig, ttl=60):
     token = await rig.channel.caller_token(rig.id, ttl)
-    return EmbeddedChannel(rig.engine, rig.engine.door.authenticate(token.token))
+    return EmbeddedChannel(rig.engine, rig.engine.authenticate(token.token))
 
 
 async def test_another_project_cannot_see_or_touch_a_session(rig):
@@ -87,10 +87,10 @@ async def test_tokens_expire_and_cannot_be_altered(rig):
     token = (await rig.channel.caller_token(rig.id, 60)).token
     for wrong in (token[:-2], token.replace(".W", ".X", 1), "", "é.\ud800"):
         with pytest.raises(Unauthorized):
-            rig.engine.door.authenticate(wrong)
+            rig.engine.authenticate(wrong)
     await asyncio.sleep(61)
     with pytest.raises(Unauthorized, match="expired"):
-        rig.engine.door.authenticate(token)
+        rig.engine.authenticate(token)
 
 
 async def test_a_vendor_key_is_in_no_row_event_or_reply(rig):

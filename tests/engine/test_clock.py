@@ -44,10 +44,10 @@ async def test_a_paused_session_resumes_with_the_new_date(rig, step, step_ms):
 
 async def test_a_token_expires_by_the_new_time(rig, step):
     token = (await rig.engine.caller_token(Principal("operator"), await rig.start(), 300)).token
-    assert rig.engine.door.authenticate(token).session_id == rig.id
+    assert rig.engine.authenticate(token).session_id == rig.id
     step(HOUR_MS)
     with pytest.raises(Unauthorized, match="expired"):
-        rig.engine.door.authenticate(token)
+        rig.engine.authenticate(token)
 
 
 @BOTH_WAYS

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from stayline.config.settings import Config
-from stayline.engine.engine import Engine
+from stayline.engine.build import WiredEngine
 from stayline.protocol import commands
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.specs import SessionFilter
@@ -194,7 +194,9 @@ async def test_under_another_secret_a_session_is_read_and_not_resumed(rig):
     await rig.start(text_only=True)
     await think(rig, CARD)
     await rig.do(commands.Stop())
-    rig._engines.append(engine := Engine(Config(), SqliteStore(rig.database), b"another secret"))
+    rig._engines.append(
+        engine := WiredEngine(Config(), SqliteStore(rig.database), b"another secret")
+    )
     rig.channel = EmbeddedChannel(engine)
     assert (await rig.history())[0] == ("user", "[masked]")
     with pytest.raises(ProviderError, match="another master secret"):

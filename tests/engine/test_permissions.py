@@ -1,12 +1,14 @@
 """Every operation of the engine, tried by every kind of principal."""
 
 import asyncio
+import inspect
 from contextlib import suppress
 from typing import get_args
 
 import pytest
 
 from stayline.config.settings import Config
+from stayline.engine.engine import Engine
 from stayline.protocol import commands as c
 from stayline.protocol.errors import Forbidden, StaylineError
 from stayline.protocol.operations import fs
@@ -81,7 +83,7 @@ def opening(**spec):
 
 def downloading(source):
     async def attempt(engine, who, session_id):
-        async with engine.workspaces.download(who, source(session_id)):
+        async with engine.download(who, source(session_id)):
             pass
 
     return attempt
@@ -125,16 +127,16 @@ ALLOWED = {
     "find": (lambda e, who, _: e.find(who, SessionFilter()), CONTROLLERS),
     "count": (lambda e, who, _: e.count(who, SessionFilter()), CONTROLLERS),
     "delete": (lambda e, who, id_: e.delete(who, id_), CONTROLLERS),
-    "export": (lambda e, who, id_: e.archive.export(who, id_, "json"), CONTROLLERS),
-    "recording": (lambda e, who, id_: e.archive.recording(who, id_), CONTROLLERS),
-    "recorded_spans": (lambda e, who, id_: e.archive.spans(who, id_), CONTROLLERS),
+    "export": (lambda e, who, id_: e.export(who, id_, "json"), CONTROLLERS),
+    "recording": (lambda e, who, id_: e.recording(who, id_), CONTROLLERS),
+    "recorded_spans": (lambda e, who, id_: e.recorded_spans(who, id_), CONTROLLERS),
     "caller_token": (lambda e, who, id_: e.caller_token(who, id_, 60), CONTROLLERS),
-    "scoped_token": (lambda e, who, _: e.door.scoped_token(who, "scope", 60), CONTROLLERS),
-    "guest_token": (lambda e, who, _: e.door.guest_token(who, 60), CONTROLLERS),
-    "grant": (lambda e, who, _: e.door.grant(who, 60), CONTROLLERS),
-    "operate": (lambda e, who, id_: e.workspaces.call(who, id_, fs.Show(path="a")), CONTROLLERS),
+    "scoped_token": (lambda e, who, _: e.scoped_token(who, "scope", 60), CONTROLLERS),
+    "guest_token": (lambda e, who, _: e.guest_token(who, 60), CONTROLLERS),
+    "grant": (lambda e, who, _: e.grant(who, 60), CONTROLLERS),
+    "operate": (lambda e, who, id_: e.operate(who, id_, fs.Show(path="a")), CONTROLLERS),
     "upload": (
-        lambda e, who, id_: e.workspaces.upload(who, WorkspaceFile(id_, "a"), None),
+        lambda e, who, id_: e.upload(who, WorkspaceFile(id_, "a"), None),
         CONTROLLERS,
     ),
     "download a file": (downloading(lambda id_: WorkspaceFile(id_, "a")), CONTROLLERS),
@@ -212,3 +214,7 @@ async def test_a_pinned_guest_gets_only_its_own_agent(rig):
 def test_the_table_leaves_nothing_out():
     assert {who.kind for who in principals("").values()} == set(get_args(Kind))
     assert {type(command) for command, _ in COMMANDS} == set(get_args(c.Command))
+    methods = {name: m for name, m in vars(Engine).items() if callable(m) and name[0] != "_"}
+    asked = {name for name, m in methods.items() if "principal" in inspect.signature(m).parameters}
+    about_itself = {"renewed_token", "spend_request", "check_session_limit"}
+    assert asked - about_itself == {row.split()[0] for row in ALLOWED}

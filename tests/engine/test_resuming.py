@@ -133,15 +133,15 @@ async def test_a_worker_that_froze_as_it_took_over_does_not_use_the_session(rig,
     await rig.start(text_only=True)
     await rig.engine.let_go(stop_sessions=False)
     frozen = rig.new_engine()
-    load = frozen._runtime.reader.load
+    load = frozen._reader.load
 
     async def load_and_freeze(*key):
         loaded = await load(*key)
-        await frozen._store.claim(*key, "another", 0, over=frozen._runtime.peers.name)
+        await frozen._store.claim(*key, "another", 0, over=await frozen._store.owner(*key))
         await asyncio.sleep(2)
         return loaded
 
-    monkeypatch.setattr(frozen._runtime.reader, "load", load_and_freeze)
+    monkeypatch.setattr(frozen._reader, "load", load_and_freeze)
     with pytest.raises(Fenced):
-        async with frozen._owned.use("default", rig.id):
+        async with frozen._owned.use("default", rig.id, frozen._router):
             pass

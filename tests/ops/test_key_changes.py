@@ -10,7 +10,7 @@ import pytest
 from agora_agent import Agent as AgoraAgent
 
 from stayline import Stayline, Workspace
-from stayline.engine.base.secrets import Credentials
+from stayline.engine.auth.tokens import Credentials
 from stayline.protocol.principal import Principal
 from tests.agora.projects import APP, CERTIFICATE, PROJECTS, aimed_at, place
 from tests.commands import stayline

@@ -50,11 +50,11 @@ def before_the_commit(name):
     return bug
 
 
-async def acknowledged_at_once(execute, handler, principal, command, *rest):
+async def acknowledged_at_once(execute, handler, session, principal, command, *rest):
     if isinstance(command, commands.Say | commands.Think):
-        handler._session.obey(command)
+        session.obey(command)
     else:
-        await execute(handler, principal, command, *rest)
+        await execute(handler, session, principal, command, *rest)
 
 
 def nothing_skipped(init, audio_input, hello, heard_ms, *rest):

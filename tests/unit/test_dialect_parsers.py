@@ -14,7 +14,7 @@ from websockets.datastructures import Headers
 from websockets.http11 import Request
 
 from stayline.config.settings import Config
-from stayline.engine.engine import Engine
+from stayline.engine.build import WiredEngine
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AgentSpec, SessionSpec
@@ -82,7 +82,7 @@ def play():
 
     async def start():
         config = Config(agents={"default": AgentSpec(**STAGES)})
-        engine = Engine(config, SqliteStore(Database(None)), b"m" * 32, api_key="key")
+        engine = WiredEngine(config, SqliteStore(Database(None)), b"m" * 32, api_key="key")
         choose = engine.catalog.choose
         scripted = {**dict(AgentSpec(**STAGES).stages()), "model": []}
         engine.catalog.choose = lambda agent: choose(agent.with_stages(scripted))

@@ -25,7 +25,7 @@ from stayline.audio.files import decode_audio
 from stayline.config import file as config_file
 from stayline.config.settings import AgoraProject
 from stayline.core.journal.masking import masked_json
-from stayline.engine.base.secrets import Credentials
+from stayline.engine.auth.tokens import Credentials
 from stayline.engine.ops.captions import Cues
 from stayline.net.urls import address
 from stayline.protocol import events

@@ -13,7 +13,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from stayline.config.folder import DataFolder
-from stayline.engine.app import App
+from stayline.engine.engine import App
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.views import Message
 from stayline.sdk._channel import Channel, check_url

@@ -14,8 +14,8 @@ from stayline.cli._common import load_app, log_to_stderr
 from stayline.cli._storage import Storage
 from stayline.config.log import configure
 from stayline.config.settings import Config
-from stayline.engine.app import App
 from stayline.engine.embed import load_config
+from stayline.engine.engine import App
 from stayline.protocol.errors import StaylineError
 from stayline.server.process.serve import Server
 from stayline.server.process.supervisor import report_to_supervisor

@@ -1,26 +1,21 @@
 """The operator's Python agents, as the engine sees them."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from stayline.config.settings import Config
 from stayline.protocol.specs import AgentSpec, SessionSpec
-from stayline.protocol.views import SessionInfo
-
-if TYPE_CHECKING:
-    from stayline.engine.engine import Engine
 
 
-class App(Protocol):
+class AppAgents(Protocol):
+    """What is asked of them before a session exists. `engine.App` adds the rest."""
+
     def specs(self) -> dict[str, AgentSpec]: ...
 
     async def admit(self, name: str, spec: SessionSpec) -> SessionSpec:
         """Lets the agent's hooks change a session that is about to be made, or refuse it."""
 
-    async def attend(self, name: str, info: SessionInfo, engine: "Engine") -> None:
-        """Connects the agent's tools and hooks to a session that is starting."""
 
-
-def with_app(config: Config, app: App | None) -> Config:
+def with_app(config: Config, app: AppAgents | None) -> Config:
     """Python agents go over the file's agents of the same name. A lone one is also the default."""
     specs, agents = app.specs() if app else {}, dict(config.agents)
     if len(specs) == 1:

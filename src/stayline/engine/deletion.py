@@ -1,20 +1,32 @@
 """Erases a session, on the worker that owns it."""
 
-from stayline.engine.base.peers import Json
+from stayline.engine.base.peers import Json, Peers
 from stayline.engine.cluster.routing import Router
-from stayline.engine.runtime import Runtime
+from stayline.engine.ops.recordings import Recordings
+from stayline.engine.ops.webhooks import Webhooks
 from stayline.engine.session.runner import Session
-from stayline.engine.workspaces.api import Workspaces
+from stayline.engine.workspaces.cleanup import WorkspaceCleanup
 from stayline.net.peer_channel import Channel
 from stayline.protocol import events
 from stayline.protocol.errors import NotFound, Unreadable
 from stayline.protocol.views import ACTIVE
+from stayline.store.sessions import Store
 
 
 class Deletion:
-    def __init__(self, runtime: Runtime, router: Router, workspaces: Workspaces) -> None:
-        self._runtime, self._router, self._workspaces = runtime, router, workspaces
-        runtime.peers.handlers["delete"] = self._on_delete
+    def __init__(
+        self,
+        *,
+        router: Router,
+        workspaces: WorkspaceCleanup,
+        recordings: Recordings,
+        webhooks: Webhooks,
+        store: Store,
+        peers: Peers,
+    ) -> None:
+        self._router, self._workspaces, self._recordings = router, workspaces, recordings
+        self._webhooks, self._store, self._peers = webhooks, store, peers
+        peers.handlers["delete"] = self._on_delete
 
     async def delete(
         self, project: str, session_id: str, sync_context: bool | None, before_ms: int | None = None
@@ -26,29 +38,29 @@ class Deletion:
                 project,
                 session_id,
                 lambda session: self._delete(session, sync_context, before_ms),
-                lambda owner: self._runtime.peers.ask(owner, "delete", body),
+                lambda owner: self._peers.ask(owner, "delete", body),
             )
         except Unreadable:
             if sync_context:
                 raise
             async with self._workspaces.deleting_unreadable(project, session_id):
-                await self._runtime.recordings.erase(session_id)
-                await self._runtime.store.delete(project, session_id)
+                await self._recordings.erase(session_id)
+                await self._store.delete(project, session_id)
 
     async def _delete(
         self, session: Session, sync_context: bool | None, before_ms: int | None
     ) -> Json:
         project, session_id = session.claim.project, session.claim.session_id
-        recordings, state = self._runtime.recordings, session.state
+        recordings, state = self._recordings, session.state
         ended_at_ms = state.stopped_at_ms or state.created_at_ms
         if before_ms is not None and (state.status in ACTIVE or ended_at_ms >= before_ms):
             return {}
         async with self._workspaces.deleting(session, sync_context):
             if state.recorded:  # First, so that the session stays if this fails.
                 await recordings.erase(session_id)
-            webhooks, active = self._runtime.webhooks, state.status in ACTIVE
+            webhooks, active = self._webhooks, state.status in ACTIVE
             notes = webhooks.notes_for_delete(session.claim) if active else []
-            await self._runtime.store.delete(project, session_id, notes)
+            await self._store.delete(project, session_id, notes)
             session.abandon(NotFound("The session was deleted."), events.Closed(reason="deleted"))
         if state.recorded:
             await recordings.erase(session_id)

@@ -6,8 +6,8 @@ from pathlib import Path
 from stayline.config import file
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
-from stayline.engine.app import App
-from stayline.engine.engine import Engine
+from stayline.engine.build import WiredEngine
+from stayline.engine.engine import App, Engine
 from stayline.protocol.base import KeyPath
 from stayline.protocol.errors import InvalidRequest
 from stayline.providers._registry.validation import mistakes
@@ -40,4 +40,4 @@ def embedded_engine(config: Config, data: str | Path | None, app: App | None = N
     folder.create()
     secret = folder.master_secret()
     store = SqliteStore(open_database(config, folder))
-    return Engine(config, store, secret, folder=folder, fetches_models=True, app=app)
+    return WiredEngine(config, store, secret, folder=folder, fetches_models=True, app=app)

@@ -29,7 +29,7 @@ class _Upgrade:
     tasks: BackgroundTasks
 
     def authenticate(self) -> Principal:
-        self.socket.principal = who = self.engine.door.authenticate(credential(self.request))
+        self.socket.principal = who = self.engine.authenticate(credential(self.request))
         return who
 
 

@@ -1,1 +1,1 @@
-"""Who is asking, and how much they may ask."""
+"""Who is asking, what they may do, and how much they may ask."""

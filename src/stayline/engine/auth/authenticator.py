@@ -1,13 +1,14 @@
-"""Who a key or token stands for, how much they may ask, and the tokens that they can hand on."""
+"""Turns a key or token into a principal, and a principal into a token."""
 
 from dataclasses import replace
 
-from stayline.engine.base.secrets import Credentials
-from stayline.engine.cluster.overflow import Overflow
-from stayline.engine.runtime import Runtime
+from stayline.config.settings import ConfiguredKey
+from stayline.engine.auth.api_keys import KeyRing
+from stayline.engine.auth.quotas import Quotas
+from stayline.engine.auth.tokens import Credentials
+from stayline.engine.base.clock import Clock
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.principal import Principal
-from stayline.protocol.specs import AgentSpec
 from stayline.protocol.views import CallerToken
 
 MAX_TOKEN_TTL_S = 30 * 86_400
@@ -15,53 +16,27 @@ RENEWED_TOKEN_TTL_S = 600
 
 
 class Authenticator:
-    def __init__(self, runtime: Runtime, credentials: Credentials) -> None:
-        self.keys, self.quotas = runtime.keys, runtime.quotas
-        self.key_id = credentials.key_id
-        self.overflow = Overflow(runtime)
-        self._config, self._clock, self._credentials = runtime.config, runtime.clock, credentials
+    def __init__(
+        self, *, credentials: Credentials, keys: KeyRing, quotas: Quotas, clock: Clock
+    ) -> None:
+        self._credentials, self._keys, self._quotas, self._clock = credentials, keys, quotas, clock
 
-    async def check_sessions(self, principal: Principal) -> None:
-        await self.quotas.check_sessions(principal)
-
-    def authenticate(self, credential: str | None, scope: str = "") -> Principal:
-        """Call it once for each request or socket, as it counts them."""
+    def authenticate(self, credential: str | None, scope: str) -> Principal:
         now_ms = self._clock.now_ms()
-        principal = self.keys.holder_of(credential or "")
+        principal = self._keys.holder_of(credential or "")
         principal = principal or self._credentials.authenticate(credential, now_ms, scope)
-        self.keys.check(principal)
-        self.quotas.spend_request(principal)
+        self._keys.check(principal)
+        self._quotas.spend_request(principal)
         return principal
 
-    def scoped_token(self, principal: Principal, scope: str, ttl: float) -> str:
-        """Stands for the principal, but only at a route that authenticates with this scope."""
-        principal.require_control()
-        assert scope
-        return self._mint(replace(principal, expires_at_ms=self.expiry(ttl)), scope)
-
-    def guest_token(self, principal: Principal, ttl: float) -> str:
-        """Lets a page start sessions with the named agents, and talk in them."""
-        principal.require_control()
-        return self._mint(principal.delegate("guest", None, self.expiry(ttl)))
-
-    def grant(self, principal: Principal, ttl: float, agent: str | None = None) -> str:
-        """A token for `open_call`. If pinned to a named agent, its holder is only a caller."""
-        principal.require_control()
-        self._config.resolve(AgentSpec(extends=agent))
-        holder = principal.delegate("guest" if agent else "grant", None, self.expiry(ttl), agent)
-        return self._mint(holder)
-
-    def renewed_token(self, principal: Principal) -> str | None:
-        """For a caller who is connected, so that it can come back however old its first token."""
-        if principal.kind != "caller":
-            return None
-        return self._mint(replace(principal, expires_at_ms=self.expiry(RENEWED_TOKEN_TTL_S)))
+    def mint(self, holder: Principal, ttl: float, scope: str = "") -> str:
+        return self._signed(replace(holder, expires_at_ms=self.expiry(ttl)), scope)
 
     def caller_token(self, caller: Principal) -> CallerToken:
         assert caller.session_id and caller.expires_at_ms
         return CallerToken(
             session_id=caller.session_id,
-            token=self._mint(caller),
+            token=self._signed(caller),
             expires_at_ms=caller.expires_at_ms,
         )
 
@@ -70,7 +45,20 @@ class Authenticator:
             raise InvalidRequest(f"ttl is in seconds, above 0 and at most {MAX_TOKEN_TTL_S}.")
         return self._clock.now_ms() + round(ttl * 1000)
 
-    def _mint(self, holder: Principal, scope: str = "") -> str:
+    def key_id(self, key: ConfiguredKey) -> str:
+        return self._credentials.key_id(key)
+
+    async def key_behind(self, key_id: str, session_id: str) -> str:
+        """The key that a new link or token falls with. An agent has none, and uses its session's.
+
+        If that has gone already, so has everyone who came by it, and the first key takes its place.
+        """
+        if key_id or not self._keys.first_id:
+            return key_id
+        starter = await self._quotas.starter_of(session_id)
+        return starter if self._keys.stands(starter) else self._keys.first_id
+
+    def _signed(self, holder: Principal, scope: str = "") -> str:
         """What the server makes for itself falls with its first key."""
-        key_id = holder.key_id or self.keys.first_id
+        key_id = holder.key_id or self._keys.first_id
         return self._credentials.mint(replace(holder, key_id=key_id), scope)

@@ -31,6 +31,10 @@ class Clock:
     def now_ms(self) -> int:
         return round((self._loop.time() + self.offset_s) * 1000)
 
+    def round_offset(self) -> None:
+        """To a whole second, so that a run on virtual time does not depend on when it began."""
+        self._offset = round(self._offset)
+
     @property
     def offset_s(self) -> float:
         """From the loop's time. A `SteadyClock` that is given this tells the same time, for now."""

@@ -1,33 +1,36 @@
 """Gets a request to its session, on this worker or another. A silent owner is taken over."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import astuple
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from pydantic import TypeAdapter
 
 from stayline.config.log import log
 from stayline.core import inputs
-from stayline.engine.base.peers import Json
+from stayline.engine.base.peers import Json, Peers
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.cluster.ownership import Closing, Elsewhere, Ownership
 from stayline.engine.cluster.relay import Relay, serve_relay
-from stayline.engine.runtime import Runtime
+from stayline.engine.session.attach import Attacher
 from stayline.engine.session.commands import CommandHandler, as_fact
 from stayline.engine.session.connection import Attached
 from stayline.engine.session.runner import Session
+from stayline.engine.session.running_tools import RunningTools
 from stayline.net.peer_channel import Channel
 from stayline.protocol import commands, events
 from stayline.protocol.base import as_sent
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.principal import Principal
-from stayline.store.sessions import Claim, Moved
+from stayline.store.sessions import Claim, Moved, Store
 
 T = TypeVar("T")
 _ATTEMPTS = 8
 _RETRY_PAUSES_S = (0, 0.25, 1, 2, 4, 8, 15, 30)
+_ANNOUNCE_PAUSES_S = (0.25, 1, 2)
 
 
 @cache
@@ -36,10 +39,26 @@ def _commands() -> TypeAdapter[commands.Command]:
 
 
 class Router:
-    def __init__(self, runtime: Runtime, owned: Ownership) -> None:
-        self._runtime, self._owned = runtime, owned
-        self.relays: set[Relay] = set()
-        runtime.peers.handlers |= {"execute": self._on_execute, "connect": self._on_connect}
+    def __init__(
+        self,
+        *,
+        owned: Ownership,
+        handler: CommandHandler,
+        attacher: Attacher,
+        running_tools: RunningTools,
+        peers: Peers,
+        store: Store,
+        tasks: BackgroundTasks,
+    ) -> None:
+        self._owned, self._handler, self._attacher = owned, handler, attacher
+        self._running_tools, self._peers = running_tools, peers
+        self._store, self._tasks = store, tasks
+        self._relays: set[Relay] = set()
+        peers.handlers |= {
+            "execute": self._on_execute,
+            "connect": self._on_connect,
+            "announce": self._on_announce,
+        }
 
     async def route(
         self,
@@ -56,14 +75,14 @@ class Router:
             try:
                 try:
                     async with self._owned.use(
-                        project, session_id, over=over, to_stop=to_stop
+                        project, session_id, self, over=over, to_stop=to_stop
                     ) as s:
                         return await here(s)
                 except Elsewhere as elsewhere:
                     over = elsewhere.owner
                 except Closing:
-                    tried, over = over, await self._runtime.store.owner(project, session_id)
-                    if over in (None, "", tried, self._runtime.peers.name):
+                    tried, over = over, await self._store.owner(project, session_id)
+                    if over in (None, "", tried, self._peers.name):
                         raise
                 assert over
                 return await there(over)
@@ -80,14 +99,14 @@ class Router:
     async def execute(self, who: Principal, session_id: str, command: commands.Command) -> None:
         async def there(owner: str) -> None:
             body = {"who": astuple(who), "session": session_id, "command": as_sent(command)}
-            await self._runtime.peers.ask(owner, "execute", body)
+            await self._peers.ask(owner, "execute", body)
 
         to_stop = "requested" if isinstance(command, commands.Stop) and who.controls else None
         try:
             await self.route(
                 who.project,
                 session_id,
-                lambda s: CommandHandler(s).carry_out(who, command),
+                lambda s: self._handler.handle(s, who, command),
                 there,
                 to_stop=to_stop,
             )
@@ -99,7 +118,7 @@ class Router:
             except Elsewhere:
                 raise Closing from None
         if isinstance(command, commands.ToolResult) and who.kind == "operator":
-            self._runtime.running_tools.pop(command.call_id, None)
+            self._running_tools.ended(command.call_id)
 
     async def deliver(self, claim: Claim, result: inputs.ToolReturned) -> None:
         """The result of a tool that ran here, for a session that may have moved on."""
@@ -117,7 +136,28 @@ class Router:
         except StaylineError as error:
             log.warning(f"A tool's result could not be stored: {error}", call=result.call_id)
         finally:
-            self._runtime.running_tools.pop(result.call_id, None)
+            self._running_tools.ended(result.call_id)
+
+    async def announce(
+        self, project: str, session_id: str, files: Sequence[inputs.FileKept]
+    ) -> None:
+        """Tells a session, wherever it is by now, of files that its workspace has shown."""
+
+        async def there(owner: str) -> None:
+            body = {"key": (project, session_id), "files": [astuple(file) for file in files]}
+            await self._peers.ask(owner, "announce", body)
+
+        async def tell() -> None:
+            await self.route(project, session_id, lambda s: _announce(s, files), there)
+
+        if not files:
+            return
+        for pause_s in _ANNOUNCE_PAUSES_S:
+            with suppress(Unavailable):
+                await tell()
+                return
+            await asyncio.sleep(pause_s)
+        await tell()
 
     async def connect(
         self, who: Principal, session_id: str, hello: commands.Hello, sink: events.Sink
@@ -125,24 +165,39 @@ class Router:
         """A conversation lives where its caller is. Anyone else is relayed to it."""
         if hello.role == "caller":
             newcomer = None if hello.resuming else hello.instance or ""
-            async with self._owned.take(who.project, session_id, newcomer) as session:
-                return CommandHandler(session).connect(who, hello, sink)
+            async with self._owned.take(who.project, session_id, self, newcomer) as session:
+                return self._attacher.attach(session, who, hello, sink)
 
         async def here(session: Session) -> Attached:
-            return CommandHandler(session).connect(who, hello, sink)
+            return self._attacher.attach(session, who, hello, sink)
 
         async def there(owner: str) -> Attached:
             body = {"who": astuple(who), "session": session_id, "hello": as_sent(hello)}
-            request = await self._runtime.peers.begin(owner, "connect", body)
-            return await Relay.open(request, sink, self._runtime.tasks, self.relays)
+            request = await self._peers.begin(owner, "connect", body)
+            return await Relay.open(request, sink, self._tasks, self._relays)
 
         return await self.route(who.project, session_id, here, there)
 
+    def drop_relays(self) -> None:
+        """Their clients connect again, to another worker."""
+        for relay in list(self._relays):
+            relay.disconnect(dropped=True)
+
     async def _on_execute(self, body: Json, channel: Channel) -> None:
         who, command = Principal(*body["who"]), _commands().validate_python(body["command"])
-        await CommandHandler(await self.ours(who.project, body["session"])).carry_out(who, command)
+        await self._handler.handle(await self.ours(who.project, body["session"]), who, command)
 
     async def _on_connect(self, body: Json, channel: Channel) -> None:
         who, hello = Principal(*body["who"]), commands.Hello.model_validate(body["hello"])
-        handler = CommandHandler(await self.ours(who.project, body["session"]))
-        await serve_relay(channel, lambda sink: handler.connect(who, hello, sink))
+        session = await self.ours(who.project, body["session"])
+        await serve_relay(channel, partial(self._attacher.attach, session, who, hello))
+
+    async def _on_announce(self, body: Json, channel: Channel) -> None:
+        with (session := await self.ours(*body["key"])).held():
+            await _announce(session, [inputs.FileKept(*file) for file in body["files"]])
+
+
+async def _announce(session: Session, files: Sequence[inputs.FileKept]) -> None:
+    for file in files:
+        session.obey(file)
+    await session.stored()

@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from typing import Protocol
 
 from stayline.config.log import log
 from stayline.core.journal.records import Record, encode
@@ -18,11 +17,6 @@ FAILING_AFTER_S = 5  # Then the session apologises and stops.
 LOST_AFTER_S = 25  # Then it is let go, and whoever opens it next sees what was stored.
 
 
-class Writer(Protocol):
-    def store_is_failing(self) -> None: ...
-    def abandon(self, error: Unavailable) -> None: ...
-
-
 def rows_for(step: Step, masker: Masker, vault: Vault) -> tuple[list[Row], list[Record]]:
     """The step's records as they are stored, and as they are shown."""
     shown, first = list(map(masker.record, step.records)), step.state.seq - len(step.records) + 1
@@ -31,10 +25,18 @@ def rows_for(step: Step, masker: Masker, vault: Vault) -> tuple[list[Row], list[
 
 
 class Journal:
-    def __init__(self, store: Store, claim: Claim, seq: int, writer: Writer) -> None:
+    def __init__(
+        self,
+        store: Store,
+        claim: Claim,
+        seq: int,
+        *,
+        on_failing: Callable[[], None],
+        on_lost: Callable[[Unavailable], None],
+    ) -> None:
         self.claim = claim
         self.stored_seq = self._last_seq = seq
-        self._store, self._writer = store, writer
+        self._store, self._on_failing, self._on_lost = store, on_failing, on_lost
         self._loop = asyncio.get_running_loop()
         self._waiting = Change()
         self._callbacks: deque[tuple[int, Callable[[], object]]] = deque()
@@ -78,7 +80,7 @@ class Journal:
         if self._closed:
             return
         if isinstance(error, Fenced):
-            self._writer.abandon(error)
+            self._on_lost(error)
         elif error:
             self._loop.call_later(RETRY_S, self._send, change)
         else:
@@ -99,7 +101,7 @@ class Journal:
         """Counts second by second, so that time spent frozen is not blamed on the store."""
         self._watchdog = self._loop.call_later(1, self._watch, waited_s + 1)
         if waited_s == FAILING_AFTER_S:
-            self._writer.store_is_failing()
+            self._on_failing()
         elif waited_s == LOST_AFTER_S:
             lost = "The journal cannot be written. Check the database and its disk."
-            self._writer.abandon(Unavailable(lost))
+            self._on_lost(Unavailable(lost))

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from stayline.core import effects, inputs, prompting
 from stayline.core.journal.state import State
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal.masking import Masker
 from stayline.engine.pipeline.runner import Pipeline
-from stayline.engine.runtime import Runtime
+from stayline.engine.session.agents import AgentRegistry
+from stayline.net.outbound import Outbound
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.specs import AgentSpec, ToolSpec
 from stayline.tools.toolbox import Toolbox
@@ -17,25 +19,27 @@ from stayline.tools.toolbox import Toolbox
 class AgentResources:
     def __init__(
         self,
-        runtime: Runtime,
-        pipeline: Pipeline,
-        feed: Callable[[inputs.Input], None],
+        *,
+        state: State,
         masker: Masker,
+        feed: Callable[[inputs.Input], None],
+        pipeline: Pipeline,
+        agents: AgentRegistry,
+        outbound: Outbound,
+        tasks: BackgroundTasks,
     ) -> None:
         self.changing = asyncio.Lock()  # Hold it to open or close.
-        self._runtime, self._pipeline, self._feed = runtime, pipeline, feed
+        self._state, self._feed, self._pipeline = state, feed, pipeline
+        self._agents, self._outbound, self._tasks = agents, outbound, tasks
         self._toolbox: Toolbox | None = None
         self._masker, self._abandoned = masker, False
 
-    async def open(
-        self, state: State, agent: AgentSpec, in_workspace: list[ToolSpec]
-    ) -> inputs.ResponderOpened:
+    async def open(self, agent: AgentSpec, in_workspace: list[ToolSpec]) -> inputs.ResponderOpened:
         """`agent` is unsealed. If this fails, what was open before stays in use."""
         if self._abandoned:
             raise Unavailable("The session has been let go. Try again.")
-        toolbox = Toolbox(
-            self._runtime.outbound, agent, state.spec.variables, state.id, self._masker.text
-        )
+        state = self._state
+        toolbox = Toolbox(self._outbound, agent, state.spec.variables, state.id, self._masker.text)
         try:
             found = await toolbox.open(
                 lambda *warning: self._feed(inputs.Warned(*warning)), self._toolbox
@@ -47,9 +51,9 @@ class AgentResources:
                 self._feed(inputs.Warned("tool_name_taken", message))
             spec = state.spec.model_copy(update={"agent": agent})
             prompt = prompting.prompt(replace(state, spec=spec, found_tools=found))
-            opened = await self._pipeline.open(agent, prompt, self._runtime.catalog_for(spec))
+            opened = await self._pipeline.open(agent, prompt, self._agents.catalog_for(spec))
         except BaseException:
-            self._runtime.tasks.spawn(toolbox.close())
+            self._tasks.spawn(toolbox.close())
             raise
         self._replace(toolbox)
         return replace(opened, found_tools=[tool.model_dump(mode="json") for tool in found])
@@ -61,7 +65,7 @@ class AgentResources:
 
     def abandon(self) -> None:
         self._abandoned = True
-        self._runtime.tasks.spawn(self.close())
+        self._tasks.spawn(self.close())
 
     def toolbox_for(self, call: effects.RunTool) -> Toolbox | None:
         runs = call.executor == "worker" and self._toolbox and self._toolbox.runs(call.name)
@@ -69,5 +73,5 @@ class AgentResources:
 
     def _replace(self, toolbox: Toolbox | None) -> None:
         if self._toolbox:
-            self._runtime.tasks.spawn(self._toolbox.close())  # Its running calls may finish.
+            self._tasks.spawn(self._toolbox.close())  # Its running calls may finish.
         self._toolbox = toolbox

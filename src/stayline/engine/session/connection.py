@@ -1,14 +1,15 @@
-"""One client's attachment to a session, whatever carries it."""
+"""One client's connection to a session, whatever carries it."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, Protocol
 
+from stayline.engine.auth import permissions
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal import views
 from stayline.engine.pipeline.runner import Pipeline
 from stayline.protocol import commands, events
-from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
+from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.events import AudioChunk, Event, Sink
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import Executor
@@ -35,7 +36,7 @@ class Host(Protocol):
         self, principal: Principal, command: commands.Command, audio_ms: int | None
     ) -> None: ...
     def heard_ms(self) -> int | None: ...
-    def offered(self, connection: "Connection") -> None: ...
+    def offered(self) -> None: ...
     def detach(self, connection: "Connection", *, dropped: bool) -> None: ...
 
 
@@ -68,12 +69,11 @@ class Connection:
         if self._closing or self._gone:
             return
         if isinstance(message, commands.Playback):
-            if self.hello.role != "caller":
-                raise Forbidden("Only the caller reports playback.")
+            permissions.check_role(self.hello, message)
             self._pipeline.played(message.reply, message.played_ms)
         elif isinstance(message, commands.Offer):
             self._tools = set(message.tools)
-            self._host.offered(self)
+            self._host.offered()
         elif self._in_flight >= _MAX_IN_FLIGHT:
             error = InvalidRequest("Too many commands are in flight. Wait for their acks.")
             self.reject(error, message.id)
@@ -146,8 +146,7 @@ class Connection:
     async def _execute(self, command: commands.Command, audio_ms: int | None) -> None:
         refusal: StaylineError | None = None
         try:
-            if self.hello.role == "observer":
-                raise Forbidden("An observer sends no commands. Connect as a controller.")
+            permissions.check_role(self.hello, command)
             await self._host.execute(self.principal, command, audio_ms)
         except StaylineError as error:
             refusal = error

@@ -2,32 +2,42 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Protocol
 
 from stayline.config.log import log
 from stayline.core import effects, inputs
 from stayline.core.conversation import Conversation
 from stayline.core.journal import records
 from stayline.core.step import Step
-from stayline.engine.base.clock import SteadyClock
+from stayline.engine.base.clock import Clock, SteadyClock
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal import views
 from stayline.engine.journal.reader import Loaded
-from stayline.engine.journal.snapshots import EVERY_ROWS
+from stayline.engine.journal.snapshots import EVERY_ROWS, Snapshots
 from stayline.engine.journal.vault import another_secret
 from stayline.engine.journal.writer import Journal, rows_for
+from stayline.engine.media.ticker import Ticker
+from stayline.engine.media.turn_scorer import TurnScorer
+from stayline.engine.ops.observer import Observer
+from stayline.engine.ops.recordings import Recordings
+from stayline.engine.ops.webhooks import Webhooks
 from stayline.engine.pipeline.runner import Pipeline
-from stayline.engine.runtime import Runtime
+from stayline.engine.placement.placement import Placement
 from stayline.engine.session.agent_resources import AgentResources
+from stayline.engine.session.agents import AgentRegistry
 from stayline.engine.session.connections import Connections
+from stayline.engine.session.running_tools import RunningTools
 from stayline.engine.session.task_models import TaskModels
-from stayline.engine.workspaces.session_workspace import SessionWorkspace
+from stayline.engine.session.workspace import SessionWorkspace
+from stayline.net.outbound import Outbound
 from stayline.protocol import commands, events
 from stayline.protocol.errors import ProviderError, StaylineError, Unavailable
 from stayline.protocol.specs import AgentSpec, Executor
 from stayline.protocol.views import ACTIVE
-from stayline.store.sessions import Change, Claim, Moved
+from stayline.store.sessions import Change, Claim, Moved, Store
 from stayline.tools.outcomes import Result
 
 _FLUSH_S = 2
@@ -37,36 +47,100 @@ def _moved() -> Moved:
     return Moved("The session has moved, or has just stopped. Try again.")
 
 
+class Forwarder(Protocol):
+    """Gets what comes of a tool that ran here to its session, wherever that is by now."""
+
+    async def deliver(self, claim: Claim, result: inputs.ToolReturned) -> None: ...
+    async def announce(
+        self, project: str, session_id: str, files: Sequence[inputs.FileKept]
+    ) -> None: ...
+
+
 class Session:
     def __init__(
         self,
-        runtime: Runtime,
         claim: Claim,
         loaded: Loaded,
-        on_release: Callable[["Session"], None],
+        forwarder: Forwarder,
+        on_release: Callable[[Claim], None],
+        *,
+        agents: AgentRegistry,
+        attach_app: Callable[[str, Claim], Awaitable[None]],
+        clock: Clock,
+        observer: Observer,
+        outbound: Outbound,
+        placement: Placement,
+        recordings: Recordings,
+        running_tools: RunningTools,
+        scorer: TurnScorer,
+        snapshots: Snapshots,
+        store: Store,
+        tasks: BackgroundTasks,
+        ticker: Ticker,
+        webhooks: Webhooks,
     ) -> None:
-        state, vault, self.masker = loaded.state, loaded.vault, loaded.masker
-        self.runtime, self.claim, self.state, self.vault = runtime, claim, state, vault
-        self.journal = Journal(runtime.store, claim, state.seq, self)
-        self._clock = SteadyClock(runtime.clock.offset_s)  # No deadline of a call ever jumps.
+        """`attach_app` has the named Python agent's tools and hooks join the session."""
+        state, vault, masker, feed = loaded.state, loaded.vault, loaded.masker, self.feed
+        self.claim, self.state, self.vault, self.masker = claim, state, vault, masker
+        self._forwarder, self._on_release, self._attach_app = forwarder, on_release, attach_app
+        self._observer, self._webhooks, self._snapshots = observer, webhooks, snapshots
+        self._wall_clock, self._running_tools, self._tasks = clock, running_tools, tasks
+        self._clock = SteadyClock(clock.offset_s)  # No deadline of a call ever jumps.
+        self._core = Conversation(state, self._runner_for)
+        self._journal = Journal(
+            store,
+            claim,
+            state.seq,
+            on_failing=lambda: feed(inputs.StoreFailed()),
+            on_lost=self.abandon,
+        )
         self.pipeline = Pipeline(
             state=state,
             epoch=claim.epoch,
             clock=self._clock,
-            feed=self.feed,
-            between_turns=self._between_turns,
-            ticker=runtime.ticker,
-            recordings=runtime.recordings,
-            worker_tasks=runtime.tasks,
+            feed=feed,
+            between_turns=lambda: self._core.at_rest,
+            ticker=ticker,
+            recordings=recordings,
+            worker_tasks=tasks,
         )
-        self.connections = Connections(state, self.pipeline, self.feed)
-        self.resources = AgentResources(runtime, self.pipeline, self.feed, self.masker)
-        self.workspace = SessionWorkspace(self)
-        self.task_models = TaskModels(runtime, state, vault, self.feed)
+        self.connections = Connections(state, self.pipeline, feed)
+        self._resources = AgentResources(
+            state=state,
+            masker=masker,
+            feed=feed,
+            pipeline=self.pipeline,
+            agents=agents,
+            outbound=outbound,
+            tasks=tasks,
+        )
+        self._task_models = TaskModels(
+            state=state,
+            vault=vault,
+            feed=feed,
+            agents=agents,
+            running_tools=running_tools,
+            tasks=tasks,
+        )
+        self.workspace = SessionWorkspace(
+            state=state,
+            claim=claim,
+            vault=vault,
+            feed=feed,
+            held=self.held,
+            started=self.started,
+            leaving=lambda: self.leaving,
+            on_fenced=self.abandon,
+            on_images=self._task_models.saw,
+            announce=forwarder.announce,
+            placement=placement,
+            running_tools=running_tools,
+            tasks=tasks,
+        )
+        self.changing_agent = self._resources.changing
+        """Hold it while you call `open_resources`."""
         self._holds = 0
         self.leaving, self.gone = False, asyncio.Event()
-        self._core = Conversation(state, self._runner_for)
-        self._on_release = on_release
         self._inbox: deque[inputs.Input] | None = None  # Set while an input is being handled.
         self._timer: asyncio.TimerHandle | None = None
         self._timer_ms = 0
@@ -79,8 +153,19 @@ class Session:
         """To speech that is not yet in the journal as words."""
         return self.pipeline.takes_audio and self._core.needs_audio
 
-    def now_ms(self) -> int:
-        return self._clock.now_ms()
+    @property
+    def has_caller(self) -> bool:
+        return bool(self.connections.caller)
+
+    @property
+    def is_pinned(self) -> bool:
+        """Its caller cannot come back, so to move the call would end it."""
+        caller = self.connections.caller
+        return bool(caller and not caller.hello.instance and self.state.spec.stop_on_hang_up)
+
+    @property
+    def stored_seq(self) -> int:
+        return self._journal.stored_seq
 
     def feed(self, fact: inputs.Input) -> None:
         """Tells the core. A fact that an effect gives rise to waits until that step is done."""
@@ -109,9 +194,13 @@ class Session:
         finally:
             self._waiters.remove((until, done))
 
+    async def started(self) -> None:
+        """Waits until it has opened, or has failed to."""
+        await self.stored(lambda: self.state.status != "starting")
+
     def heard_ms(self) -> int | None:
         """The caller's audio before this is in the journal as words, or was not speech."""
-        if not (self.pipeline.takes_audio and self.journal.stored_seq == self.state.seq):
+        if not (self.pipeline.takes_audio and self.stored_seq == self.state.seq):
             return None
         quiet_ms = None if self._core.needs_audio else self.pipeline.quiet_until_ms
         return max(self.state.caller_heard_ms, quiet_ms or 0)
@@ -137,9 +226,6 @@ class Session:
         finally:
             self.abandon(_moved(), to_caller=to_caller)
 
-    def store_is_failing(self) -> None:
-        self.feed(inputs.StoreFailed())
-
     def abandon(
         self,
         error: StaylineError,
@@ -151,7 +237,7 @@ class Session:
         if self._lost:
             return
         self._lost, self.leaving = error, True
-        self.journal.close()
+        self._journal.close()
         for handle in (self._timer, self._opening):
             if handle:
                 handle.cancel()
@@ -159,10 +245,10 @@ class Session:
             if not done.done():
                 done.set_exception(error)
         self.connections.dismiss(closed or events.Closed(reason="moved"), to_caller=to_caller)
-        self.resources.abandon()
+        self._resources.abandon()
         self.workspace.let_go()
-        self.task_models.let_go()
-        self._on_release(self)
+        self._task_models.let_go()
+        self._on_release(self.claim)
         self.gone.set()
 
     @contextmanager
@@ -177,12 +263,12 @@ class Session:
 
     def release_if_unused(self) -> None:
         def release() -> None:
-            settled = self.journal.stored_seq == self.state.seq
+            settled = self.stored_seq == self.state.seq
             if settled and not (self.state.status in ACTIVE or self.connections or self._holds):
                 self.abandon(_moved())
 
         if self.state.status not in ACTIVE:
-            self.journal.when_stored(release)
+            self._journal.when_stored(release)
 
     def _run(self, first: inputs.Input) -> None:
         clock, self._inbox = self._clock, deque()
@@ -209,24 +295,24 @@ class Session:
                 case effects.Emit():
                     self.connections.publish(self.masker.event(effect.event))
                 case effects.RunTool():
-                    self.journal.when_stored(partial(self._dispatch, effect))
+                    self._journal.when_stored(partial(self._dispatch, effect))
                 case effects.OpenResponder():
-                    self._opening = self.runtime.tasks.spawn(self._open())
+                    self._opening = self._tasks.spawn(self._open())
                 case effects.CloseResponder():
                     if self._opening:
                         self._opening.cancel()
-                    self.runtime.tasks.spawn(self._close())
+                    self._tasks.spawn(self._close())
                 case effects.FreezeWorkspace() | effects.ReleaseWorkspace():
                     self.workspace.perform(effect)
                 case effects.AskTaskModel() | effects.ReleaseTaskModel():
-                    self.task_models.perform(effect)
+                    self._task_models.perform(effect)
                 case _:
                     self.pipeline.perform(effect)
 
     def _store(self, step: Step) -> None:
         rows, shown = rows_for(step, self.masker, self.vault)
         change = Change(rows, self.vault.take_unsaved())
-        change.notes += self.runtime.webhooks.notes_for(self.claim, step.records, rows)
+        change.notes += self._webhooks.notes_for(self.claim, step.records, rows)
         for record in shown:
             if isinstance(record, records.StatusChanged | records.SessionUpdated):
                 change.summary = views.summary(self.state, self.claim.project)
@@ -238,37 +324,35 @@ class Session:
         self.state.forget_old()
         if self.state.seq - self.state.snapshot_seq >= EVERY_ROWS:
             self.state.snapshot_seq = self.state.seq
-            change.snapshot = self.runtime.reader.snapshots.of(self.state)
-        self.journal.append(change)
-        self.journal.when_stored(partial(self._publish, shown, rows[0].seq, step.now_ms))
+            change.snapshot = self._snapshots.of(self.state)
+        self._journal.append(change)
+        self._journal.when_stored(partial(self._publish, shown, rows[0].seq, step.now_ms))
 
     def _publish(self, shown: list[records.Record], first_seq: int, at_ms: int) -> None:
         for seq, record in enumerate(shown, first_seq):
             self.connections.publish_record(record, seq, at_ms)
-            self.runtime.observer.stored(self.state, self.claim.project, record, at_ms)
+            self._observer.stored(self.state, self.claim.project, record, at_ms)
             if isinstance(record, records.ToolFinished):
-                self.runtime.running_tools.pop(record.call_id, None)
+                self._running_tools.ended(record.call_id)
             if isinstance(record, records.StatusChanged) and record.status not in ACTIVE:
                 self.connections.dismiss(events.Closed(reason="stopped"))
                 self.release_if_unused()
 
-    def _between_turns(self) -> bool:
-        return self._core.at_rest
-
     def _runner_for(self, tool: str, executor: Executor) -> str:
         on_server = executor in ("worker", "workspace")
-        return self.runtime.peers.name if on_server else self.connections.runner_for(tool, executor)
+        return (
+            self._running_tools.worker if on_server else self.connections.runner_for(tool, executor)
+        )
 
     def _dispatch(self, call: effects.RunTool) -> None:
         if (asked := self.state.unsettled.get(call.call_id)) and asked.on_server:
-            left_ms = asked.deadline_ms - self.now_ms()
-            self.runtime.running_tools[call.call_id] = SteadyClock().now_ms() + left_ms
+            self._running_tools.began(call.call_id, asked.deadline_ms - self._clock.now_ms())
         if call.executor == "workspace":
             in_workspace = self.workspace.run_tool(call, asked.task_id if asked else "")
-            self.runtime.tasks.spawn(self._run_tool(call, in_workspace))
-        elif toolbox := self.resources.toolbox_for(call):
+            self._tasks.spawn(self._run_tool(call, in_workspace))
+        elif toolbox := self._resources.toolbox_for(call):
             running = toolbox.run(call.name, call.arguments, call.call_id)
-            self.runtime.tasks.spawn(self._run_tool(call, running))
+            self._tasks.spawn(self._run_tool(call, running))
         else:
             self.connections.run_tool(call)
 
@@ -279,13 +363,13 @@ class Session:
                 self.obey(result)
                 await self.stored()
             except Unavailable:
-                await self.runtime.deliver(self.claim, result)
+                await self._forwarder.deliver(self.claim, result)
 
     async def open_resources(self, agent: AgentSpec) -> inputs.ResponderOpened:
-        return await self.resources.open(self.state, agent, self.workspace.tool_specs())
+        return await self._resources.open(agent, self.workspace.tool_specs())
 
     async def _open(self) -> None:
-        async with self.resources.changing:
+        async with self._resources.changing:
             try:
                 if self.state.lacks_values:
                     raise another_secret()
@@ -295,7 +379,7 @@ class Session:
                 if self.state.spec.conversation:
                     agent = self.vault.unseal(self.state.agent)
                     if agent.app:
-                        await self.runtime.attend(agent.app, self.claim)
+                        await self._attach_app(agent.app, self.claim)
                     opened = await self.open_resources(agent)
             except Exception as error:
                 if not isinstance(error, StaylineError):
@@ -309,7 +393,7 @@ class Session:
                 self.pipeline.run_media()
 
     async def _close(self) -> None:
-        await self.resources.close()
+        await self._resources.close()
         self.feed(inputs.ResponderClosed())
 
     def _wake(self) -> None:
@@ -319,12 +403,12 @@ class Session:
 
         for until, done in self._waiters:
             if until():
-                self.journal.when_stored(partial(finish, done))
+                self._journal.when_stored(partial(finish, done))
 
     def _set_clock(self) -> None:
         """Takes up any step of the machine's clock, unless a call is under way."""
-        if self.state.status not in ("starting", "running") and not self.connections.caller:
-            self._clock.offset_s = self.runtime.clock.offset_s
+        if self.state.status not in ("starting", "running") and not self.has_caller:
+            self._clock.offset_s = self._wall_clock.offset_s
             if self._timer:
                 self._timer.cancel()
             self._timer = None

@@ -13,10 +13,12 @@ from stayline.config.log import log
 from stayline.core import effects, inputs
 from stayline.core.journal import records
 from stayline.core.journal.state import State
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal.vault import Vault
 from stayline.engine.pipeline.fallback import FallbackChain, well_formed
 from stayline.engine.pipeline.output_filter import FilteredLlm
-from stayline.engine.runtime import Runtime
+from stayline.engine.session.agents import AgentRegistry
+from stayline.engine.session.running_tools import RunningTools
 from stayline.protocol.errors import InvalidRequest, ProviderError, StaylineError
 from stayline.protocol.prompt import Image, Prompt, ToolCall
 from stayline.protocol.specs import AgentSpec, ToolSpec
@@ -29,32 +31,40 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 @dataclass(slots=True)
 class _Model:
-    stage: FallbackChain | None = None
+    llm: FallbackChain | None = None
     asking: asyncio.Task[None] | None = None
     images: list[Image] = field(default_factory=list)  # Of the latest call that gave any.
 
 
 class TaskModels:
     def __init__(
-        self, runtime: Runtime, state: State, vault: Vault, feed: Callable[[inputs.Input], None]
+        self,
+        *,
+        state: State,
+        vault: Vault,
+        feed: Callable[[inputs.Input], None],
+        agents: AgentRegistry,
+        running_tools: RunningTools,
+        tasks: BackgroundTasks,
     ) -> None:
-        self._runtime, self._state, self._vault, self._feed = runtime, state, vault, feed
+        self._state, self._vault, self._feed = state, vault, feed
+        self._agents, self._running_tools, self._tasks = agents, running_tools, tasks
         self._models: dict[str, _Model] = {}
 
     def perform(self, effect: effects.AskTaskModel | effects.ReleaseTaskModel) -> None:
         if isinstance(effect, effects.ReleaseTaskModel):
             self._release(effect.task_id)
-            self._call_off_if_ended(effect.task_id)
+            self._cancel_calls_if_ended(effect.task_id)
         else:
             model = self._models.setdefault(effect.task_id, _Model())
             start = self._state.tasks[effect.task_id].start
-            model.asking = self._runtime.tasks.spawn(self._ask(model, start, effect.prompt))
+            model.asking = self._tasks.spawn(self._ask(model, start, effect.prompt))
 
-    def _call_off_if_ended(self, task_id: str) -> None:
-        task, runtime = self._state.tasks.get(task_id), self._runtime
+    def _cancel_calls_if_ended(self, task_id: str) -> None:
+        task = self._state.tasks.get(task_id)
         for call_id, call in self._state.unsettled.items() if not task or task.end else ():
             if call.task_id == task_id and call.status in ("running", "unknown"):
-                runtime.tasks.spawn(runtime.placement.call_off(call_id, call.runner))
+                self._tasks.spawn(self._running_tools.cancel(call_id, call.runner))
 
     def saw(self, task_id: str, images: list[Image]) -> None:
         """They are for the next step alone, and are not stored."""
@@ -69,8 +79,8 @@ class TaskModels:
         if model := self._models.pop(task_id, None):
             if model.asking:
                 model.asking.cancel()
-            if model.stage:
-                self._runtime.tasks.spawn(model.stage.close())
+            if model.llm:
+                self._tasks.spawn(model.llm.close())
 
     async def _ask(self, model: _Model, start: records.TaskStarted, prompt: Prompt) -> None:
         prompt = replace(prompt, tools=(*map(spec_of, start.tools), *prompt.tools))
@@ -79,12 +89,12 @@ class TaskModels:
             *earlier, last = prompt.messages
             prompt = replace(prompt, messages=(*earlier, replace(last, images=images)))
         try:
-            if not model.stage:
+            if not model.llm:
                 agent = self._vault.unseal(AgentSpec(text_only=True, think=start.think))
-                entries = self._runtime.catalog_for(self._state.spec).choose(agent)["think"]
-                model.stage = FallbackChain(entries, self._feed, self._runtime.tasks)
-                await model.stage.open(prompt)
-            text, calls = await _whole_reply(model.stage, prompt)
+                entries = self._agents.catalog_for(self._state.spec).choose(agent)["think"]
+                model.llm = FallbackChain(entries, self._feed, self._tasks)
+                await model.llm.open(prompt)
+            text, calls = await _whole_reply(model.llm, prompt)
             answer = inputs.TaskAnswered(start.task_id, text, calls)
             if start.output_schema is not None and not calls:
                 answer = _checked(answer, start.output_schema)
@@ -124,15 +134,15 @@ def validator_for(schema: dict[str, Any]) -> Any:
         ) from None
 
 
-async def _whole_reply(stage: FallbackChain, prompt: Prompt) -> tuple[str, tuple[ToolCall, ...]]:
+async def _whole_reply(llm: FallbackChain, prompt: Prompt) -> tuple[str, tuple[ToolCall, ...]]:
     parts: list[str | ToolCall] = []
 
     def ask(provider: Think) -> AsyncGenerator[str | ToolCall, None]:
         parts.clear()  # Nobody has heard what an earlier provider began.
-        return FilteredLlm(stage).think(provider, prompt, voiced=False)
+        return FilteredLlm(llm).think(provider, prompt, voiced=False)
 
     size = 0
-    async with aclosing(stage.stream(ask)) as stream:
+    async with aclosing(llm.stream(ask)) as stream:
         async for part in stream:
             parts.append(part)
             size += len(part if isinstance(part, str) else part.name + part.arguments)

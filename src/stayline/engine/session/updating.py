@@ -6,6 +6,8 @@ from pydantic import ValidationError
 
 from stayline.core import inputs
 from stayline.core.session.lifecycle import LIMITS_MS
+from stayline.engine.ops.shared_blobs import SharedBlobs
+from stayline.engine.session.agents import AgentRegistry
 from stayline.engine.session.runner import Session
 from stayline.engine.session.variables import check_variables
 from stayline.protocol import commands
@@ -16,18 +18,24 @@ from stayline.protocol.specs import AgentSpec, ProviderSpec
 from stayline.protocol.views import ACTIVE
 
 
-async def update(session: Session, principal: Principal, command: commands.Update) -> None:
+async def update(
+    session: Session,
+    principal: Principal,
+    command: commands.Update,
+    agents: AgentRegistry,
+    blobs: SharedBlobs,
+) -> None:
     state = session.state
-    async with session.resources.changing:
+    async with session.changing_agent:
         if command.id in state.commands:
             return
         agent, opened = None, None
         if command.agent or command.options:
-            agent = _changed(session, principal, command)
+            agent = _changed(session, principal, command, agents)
             check_variables(agent, state.spec.variables, before=state.agent)
             if agent.record and not state.agent.record:
-                await session.runtime.check_shared("recordings")
-            await session.runtime.prepare(agent)
+                await blobs.check("recordings")
+            await agents.fetch_models(agent)
             if state.status in ("starting", "running"):
                 try:
                     async with asyncio.timeout(LIMITS_MS["starting"] / 1000):
@@ -38,7 +46,9 @@ async def update(session: Session, principal: Principal, command: commands.Updat
         session.obey(inputs.Updated(command.id, stored, opened, command.labels))
 
 
-def _changed(session: Session, principal: Principal, command: commands.Update) -> AgentSpec:
+def _changed(
+    session: Session, principal: Principal, command: commands.Update, agents: AgentRegistry
+) -> AgentSpec:
     """The session's agent with the changes made. One that `extends` replaces it whole."""
     current = session.state.agent
     change = command.agent or AgentSpec()
@@ -46,9 +56,9 @@ def _changed(session: Session, principal: Principal, command: commands.Update) -
         raise WrongState("This session has only a workspace, so there is no agent to update.")
     if "workspace" in change.model_fields_set:
         raise InvalidRequest("A session's workspace cannot be changed. Make a new session.")
-    session.runtime.check(change, principal)
+    agents.check(change, principal)
     if change.extends:
-        agent = session.vault.seal(session.runtime.config.resolve(change))
+        agent = session.vault.seal(agents.resolve(change))
         if agent.app != current.app:
             raise InvalidRequest("A session cannot move to or from another Python agent.")
         mode = change if "text_only" in change.model_fields_set else current
@@ -65,5 +75,5 @@ def _changed(session: Session, principal: Principal, command: commands.Update) -
         }
     except ValidationError as error:
         raise InvalidRequest(f"options: {explain(error)}") from None
-    session.runtime.check(AgentSpec().with_stages(given), principal)
+    agents.check(AgentSpec().with_stages(given), principal)
     return agent

@@ -1,1 +1,1 @@
-"""Workspaces as sessions and clients use them: operations, leases, placement and tasks."""
+"""Workspaces as clients use them: operations, files, links and tasks."""

@@ -4,30 +4,27 @@ The work itself never passes through the session's owner, so it goes on if the s
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
-from dataclasses import astuple
 
-from stayline.core.inputs import FileKept
-from stayline.engine.base.peers import Json
+from stayline.engine.base.peers import Json, Peers
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.cluster.routing import Router
-from stayline.engine.runtime import Runtime
+from stayline.engine.placement.ref import Address
+from stayline.engine.placement.streams import beside
 from stayline.engine.session.runner import Session
-from stayline.engine.workspaces.placement.ref import Address
-from stayline.engine.workspaces.placement.streams import beside
 from stayline.net.peer_channel import Channel
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable
 
 Moves = Callable[[], Awaitable[object]]
 """Ends, one way or another, when the session leaves its owner."""
 _FOLLOW_S = 0.3  # Its caller is to have the first pick of a session that moves.
-_RETRY_PAUSES_S = (0.25, 1, 2)
 
 
 class WorkspaceActivity:
-    def __init__(self, runtime: Runtime, router: Router) -> None:
-        self._runtime, self._router = runtime, router
-        runtime.peers.handlers |= {"enter": self._on_enter, "announce": self._on_announce}
+    def __init__(self, *, router: Router, peers: Peers, tasks: BackgroundTasks) -> None:
+        self._router, self._peers, self._tasks = router, peers, tasks
+        peers.handlers["enter"] = self._on_enter
 
     @asynccontextmanager
     async def at(self, project: str, session_id: str) -> AsyncIterator[Address]:
@@ -45,28 +42,11 @@ class WorkspaceActivity:
 
         with ExitStack() as held:
             address, moves = await self._enter(project, session_id, held, admitted=False)
-            following = self._runtime.tasks.spawn(follow(moves))
+            following = self._tasks.spawn(follow(moves))
             try:
                 yield address
             finally:
                 following.cancel()
-
-    async def announce(self, project: str, session_id: str, files: Sequence[FileKept]) -> None:
-        async def there(owner: str) -> None:
-            body = {"key": (project, session_id), "files": [astuple(file) for file in files]}
-            await self._runtime.peers.ask(owner, "announce", body)
-
-        async def tell() -> None:
-            await self._router.route(project, session_id, lambda s: _announce(s, files), there)
-
-        if not files:
-            return
-        for pause_s in _RETRY_PAUSES_S:
-            with suppress(Unavailable):
-                await tell()
-                return
-            await asyncio.sleep(pause_s)
-        await tell()
 
     async def _enter(
         self, project: str, session_id: str, held: ExitStack, *, admitted: bool
@@ -83,7 +63,7 @@ class WorkspaceActivity:
         async def there(owner: str) -> tuple[Address, Moves]:
             body = {"key": (project, session_id), "admitted": admitted}
             with ExitStack() as ours:
-                request = ours.enter_context(await self._runtime.peers.begin(owner, "enter", body))
+                request = ours.enter_context(await self._peers.begin(owner, "enter", body))
                 answer = await request.receive()
                 assert isinstance(answer, dict)
                 held.push(ours.pop_all())
@@ -99,13 +79,3 @@ class WorkspaceActivity:
                 await session.workspace.admit()
             channel.send({"address": address.as_json()})
             await beside(session.gone.wait(), channel.receive())
-
-    async def _on_announce(self, body: Json, channel: Channel) -> None:
-        with (session := await self._router.ours(*body["key"])).held():
-            await _announce(session, [FileKept(*file) for file in body["files"]])
-
-
-async def _announce(session: Session, files: Sequence[FileKept]) -> None:
-    for file in files:
-        session.obey(file)
-    await session.stored()

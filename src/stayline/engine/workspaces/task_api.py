@@ -13,12 +13,13 @@ from stayline.core import inputs
 from stayline.core.journal import records
 from stayline.core.journal.history import Task
 from stayline.core.journal.state import State
-from stayline.engine.base.peers import Json
+from stayline.engine.base.peers import Json, Peers
 from stayline.engine.base.slices import map_in_slices
 from stayline.engine.cluster.routing import Router
 from stayline.engine.journal import views
 from stayline.engine.journal.masking import Masker
-from stayline.engine.runtime import Runtime
+from stayline.engine.journal.reader import Reader
+from stayline.engine.session.agents import AgentRegistry
 from stayline.engine.session.runner import Session
 from stayline.engine.session.task_models import validator_for
 from stayline.net.peer_channel import Channel
@@ -33,9 +34,11 @@ from stayline.workspace.services import tools
 
 
 class TaskApi:
-    def __init__(self, runtime: Runtime, router: Router) -> None:
-        self._runtime, self._router = runtime, router
-        runtime.peers.handlers["task"] = self._on_task
+    def __init__(
+        self, *, router: Router, agents: AgentRegistry, reader: Reader, peers: Peers
+    ) -> None:
+        self._router, self._agents, self._reader, self._peers = router, agents, reader, peers
+        peers.handlers["task"] = self._on_task
 
     async def call(
         self, who: Principal, session_id: str, operation: Operation[R], material: str = ""
@@ -49,7 +52,7 @@ class TaskApi:
         async def there(owner: str) -> R:
             sent = operation.model_dump_json(exclude_unset=True, context="reveal")
             body = {"who": astuple(who), "session": session_id, "op": operation.op}
-            answer = await self._runtime.peers.ask(
+            answer = await self._peers.ask(
                 owner, "task", body | {"sent": sent, "id": new_id, "material": material}
             )
             return cast(R, operation.returns.model_validate(answer))
@@ -93,7 +96,7 @@ class TaskApi:
     async def _planned(
         self, session: Session, who: Principal, asked: ops.Start, task_id: str, material: str
     ) -> records.TaskStarted:
-        runtime, state = self._runtime, session.state
+        agents, state = self._agents, session.state
         if not state.spec.workspace:
             raise InvalidRequest("This session has no workspace. Make one with workspace=True.")
         if asked.report and not state.spec.conversation:
@@ -102,21 +105,21 @@ class TaskApi:
         given = {name: getattr(asked, name) for name in type(usual).model_fields}
         settings = usual.model_copy(update={k: v for k, v in given.items() if v is not None})
 
-        runtime.check(AgentSpec(think=asked.think), who)
+        agents.check(AgentSpec(think=asked.think), who)
         if asked.think and asked.agent:
             raise InvalidRequest("Give a task its own model or an agent's, and not both.")
-        named = runtime.config.resolve(AgentSpec(extends=settings.agent))
+        named = agents.resolve(AgentSpec(extends=settings.agent))
         think = asked.think or ([] if settings.agent else session.vault.unseal(state.agent.think))
         think = think or named.think
         # A named agent's rules hold beside the session's own.
         rules = named if settings.agent or not state.spec.conversation else AgentSpec()
         agent = AgentSpec(text_only=True, think=think)
-        for entry in runtime.catalog_for(state.spec).choose(agent)["think"]:
+        for entry in agents.catalog_for(state.spec).choose(agent)["think"]:
             if settings.vision and not cast(Think, entry.provider).sees:
                 name = entry.info.provider
                 raise Unsupported(f"vision: the {name} provider takes no images. Leave it out.")
         if not state.caller_connected:  # Nothing is downloaded in mid-call.
-            await runtime.prepare(agent)
+            await agents.fetch_models(agent)
         if asked.output_schema is not None:
             validator_for(asked.output_schema)
         return records.TaskStarted(
@@ -153,7 +156,7 @@ class TaskApi:
     async def _whole(self, session: Session) -> State:
         """A live session keeps only its latest tasks in memory."""
         await session.stored()
-        reader, claim = self._runtime.reader, session.claim
+        reader, claim = self._reader, session.claim
         return (await reader.load(claim.project, claim.session_id, every_task=True)).state
 
 

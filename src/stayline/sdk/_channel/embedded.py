@@ -4,9 +4,8 @@ import asyncio
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
-from stayline.engine.app import App
 from stayline.engine.embed import embedded_engine, load_config
-from stayline.engine.engine import Engine
+from stayline.engine.engine import App, Engine
 from stayline.engine.session.connection import Attached
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, StaylineError
@@ -72,13 +71,13 @@ class EmbeddedChannel:
         await self.engine.delete(self._who, session_id, sync_context)
 
     async def operate(self, session_id: str | None, operation: Operation[R]) -> R:
-        return await self.engine.workspaces.call(self._who, session_id, operation)
+        return await self.engine.operate(self._who, session_id, operation)
 
     async def upload(self, to: Destination, chunks: Chunks) -> FileInfo:
-        return await self.engine.workspaces.upload(self._who, to, chunks)
+        return await self.engine.upload(self._who, to, chunks)
 
     def download(self, source: Source) -> AbstractAsyncContextManager[Download]:
-        return self.engine.workspaces.download(self._who, source)
+        return self.engine.download(self._who, source)
 
     async def caller_token(self, session_id: str, ttl: float) -> CallerToken:
         return await self.engine.caller_token(self._who, session_id, ttl)
@@ -87,10 +86,10 @@ class EmbeddedChannel:
         return _Link(await self.engine.connect(self._who, session_id, hello, sink), sink)
 
     async def export(self, session_id: str, form: ExportFormat) -> str:
-        return "".join(await self.engine.archive.export(self._who, session_id, form))
+        return "".join(await self.engine.export(self._who, session_id, form))
 
     async def recording(self, session_id: str) -> bytes:
-        wav = await self.engine.archive.recording(self._who, session_id)
+        wav = await self.engine.recording(self._who, session_id)
         return b"".join([chunk async for chunk in wav.chunks])
 
     async def place_call(self, request: CallRequest) -> SessionInfo:

@@ -34,7 +34,7 @@ class FileStream(Response):
     ) -> None:
         super().__init__()
         self._own_headers = headers or {}
-        self._opening = engine.workspaces.download(who, source)
+        self._opening = engine.download(who, source)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._opening as download:

@@ -27,7 +27,7 @@ class WorkspaceTools:
     """An ASGI app for one request."""
 
     def __init__(self, engine: Engine, who: Principal, session_id: str) -> None:
-        self._workspaces, self._who, self._session_id = engine.workspaces, who, session_id
+        self._engine, self._who, self._session_id = engine, who, session_id
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         server = Server(
@@ -44,7 +44,7 @@ class WorkspaceTools:
 
     async def _list(self, _: Any, __: Any) -> types.ListToolsResult:
         try:
-            listed = await self._workspaces.call(self._who, self._session_id, ListTools())
+            listed = await self._engine.operate(self._who, self._session_id, ListTools())
         except StaylineError as error:
             raise MCPError(types.INVALID_REQUEST, str(error)) from None
         return types.ListToolsResult(
@@ -59,7 +59,7 @@ class WorkspaceTools:
     ) -> types.CallToolResult:
         call = CallTool(name=params.name, arguments=params.arguments or {})
         try:
-            calling = self._workspaces.call(self._who, self._session_id, call)
+            calling = self._engine.operate(self._who, self._session_id, call)
             result = await while_connected(receive, calling)
         except NotFound as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None

@@ -49,7 +49,7 @@ async def export_session(
     form: Annotated[ExportFormat, Query(alias="format")] = "json",
 ) -> Response:
     """All of it as JSON, or its transcript as WebVTT."""
-    pieces = await engine.archive.export(who, session_id, form)
+    pieces = await engine.export(who, session_id, form)
     return StreamingResponse(_in_batches(pieces), media_type=_MEDIA_TYPES[form])
 
 
@@ -60,7 +60,7 @@ async def export_session(
 )
 async def get_recording(engine: TheEngine, who: Who, session_id: str) -> Response:
     """The caller is on the left, and the agent on the right."""
-    wav = await engine.archive.recording(who, session_id)
+    wav = await engine.recording(who, session_id)
     headers = {"Content-Length": str(wav.size)}
     return StreamingResponse(wav.chunks, headers=headers, media_type="audio/wav")
 
@@ -68,7 +68,7 @@ async def get_recording(engine: TheEngine, who: Who, session_id: str) -> Respons
 @router.get("/api/v1/sessions/{session_id}/recording/spans")
 async def get_recording_spans(engine: TheEngine, who: Who, session_id: str) -> list[RecordedSpan]:
     """Where in the recording each stretch of the session is."""
-    return await engine.archive.spans(who, session_id)
+    return await engine.recorded_spans(who, session_id)
 
 
 @router.get("/metrics", include_in_schema=False)

@@ -35,8 +35,8 @@ async def link_to_replay(
     ttl: float = 3_600,
 ) -> Link:
     """A URL at which anyone who has it can watch the replay, for `ttl` seconds."""
-    async with engine.workspaces.download(who, Replay(session_id, "jsonl")):
-        token = engine.door.scoped_token(who, _scope(session_id), ttl)
+    async with engine.download(who, Replay(session_id, "jsonl")):
+        token = engine.scoped_token(who, _scope(session_id), ttl)
     base = base_url(engine, request)
     return Link(
         url=f"{base}/api/v1/sessions/{session_id}/replay/watch?token={token}",
@@ -46,7 +46,7 @@ async def link_to_replay(
 
 @router.get("/watch", include_in_schema=False)
 async def watch_replay(engine: TheEngine, session_id: str, token: str) -> Response:
-    who = engine.door.authenticate(token, _scope(session_id))
+    who = engine.authenticate(token, _scope(session_id))
     return FileStream(engine, who, Replay(session_id, "html"), _PAGE_HEADERS)
 
 

@@ -29,7 +29,7 @@ _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto
 
 
 async def principal(engine: TheEngine, bearer: _Bearer) -> Principal:
-    return engine.door.authenticate(bearer.credentials if bearer else None)
+    return engine.authenticate(bearer.credentials if bearer else None)
 
 
 Who = Annotated[Principal, Depends(principal)]

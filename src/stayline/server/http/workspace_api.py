@@ -36,7 +36,7 @@ async def operate(
         raise NotFound(f"There is no operation {name}. {did_you_mean(name, operations())}")
     body = await request.body()
     operation = kind.model_validate(parse_json(body) if body else {})
-    calling = engine.workspaces.call(who, session_id, operation)
+    calling = engine.operate(who, session_id, operation)
     result = await while_connected(request.receive, calling)
     return Response(result.model_dump_json(), media_type="application/json")
 
@@ -88,7 +88,7 @@ async def upload_file(
 ) -> FileInfo:
     """The body is the file, of any size."""
     place = WorkspaceFile(session_id, path, append, mode)
-    return await engine.workspaces.upload(who, place, body_chunks(request))
+    return await engine.upload(who, place, body_chunks(request))
 
 
 @router.get("/sessions/{session_id}/workspace/file", **GETS_BYTES)
@@ -106,7 +106,7 @@ async def download_shown(engine: TheEngine, who: Who, session_id: str, file_id: 
 async def upload_to_context(
     engine: TheEngine, who: Who, request: Request, context: str, path: str
 ) -> FileInfo:
-    return await engine.workspaces.upload(who, ContextFile(context, path), body_chunks(request))
+    return await engine.upload(who, ContextFile(context, path), body_chunks(request))
 
 
 @router.get("/contexts/{context}/file", **GETS_BYTES)

@@ -17,12 +17,11 @@ from stayline.config.folder import DataFolder
 from stayline.config.log import log
 from stayline.config.settings import Config
 from stayline.engine import model_downloads
-from stayline.engine.app import App
 from stayline.engine.auth.api_keys import REFRESH_S
 from stayline.engine.base.secrets import derive
 from stayline.engine.base.task_group import BackgroundTasks
-from stayline.engine.engine import Engine
-from stayline.engine.ops.shared_blobs import check_shared
+from stayline.engine.build import WiredEngine
+from stayline.engine.engine import App
 from stayline.net.addresses import is_loopback
 from stayline.net.peer_channel import TcpNetwork
 from stayline.net.urls import url_at
@@ -73,10 +72,9 @@ class Server(uvicorn.Server):
         self.on_ready: Callable[[], None] = lambda: None
         self.supervised = False  # Then a SIGTERM may come twice: to its group, and passed on.
         self._listener, self._tasks = listener, BackgroundTasks()
-        self._store, self._node = store, folder.node()
         self._url, self._hurried = url_of(listener), False
         secret = folder.master_secret()
-        self.engine = Engine(
+        self.engine = WiredEngine(
             config,
             store,
             secret,
@@ -106,7 +104,7 @@ class Server(uvicorn.Server):
 
     def page_url(self) -> str:
         """The token is in the fragment, which a browser sends to no server and no log."""
-        token = self.engine.door.guest_token(Principal("operator"), PAGE_TOKEN_TTL_S)
+        token = self.engine.guest_token(Principal("operator"), PAGE_TOKEN_TTL_S)
         names = list(self.engine.config.offered())
         agent = "" if "default" in names else f"&agent={quote(names[0], safe='')}"
         return f"{self.engine.config.public_url or self._url}/#token={token}{agent}"
@@ -115,9 +113,7 @@ class Server(uvicorn.Server):
         try:
             config = self.engine.config
             config.check_numbers()
-            if any(agent.record for agent in config.offered().values()):
-                now_ms = self.engine.clock.now_ms()
-                await check_shared("recordings", config.blobs, self._store, self._node, now_ms)
+            await self.engine.check_storage()
             for name, agent in config.offered().items():
                 try:
                     await model_downloads.load(self.engine.catalog, [agent])
@@ -126,9 +122,9 @@ class Server(uvicorn.Server):
             warm()
             gc.freeze()  # Or each full collection walks every module, while all calls wait.
             await self.engine.join_peers()
-            await self.engine.door.keys.open()
+            await self.engine.open_keys()
             self._tasks.spawn(self._follow_keys())
-            self._tasks.spawn(self.engine.door.quotas.keep())
+            self._tasks.spawn(self.engine.keep_quotas())
             self._tasks.spawn(self._ringing.keep())
             self.engine.keep_leases(resume=True)
             await self.serve([self._listener])
@@ -138,16 +134,15 @@ class Server(uvicorn.Server):
 
     async def _follow_keys(self) -> None:
         """With the store down, the keys stay as they were."""
-        keys = self.engine.door.keys
         while True:
             await asyncio.sleep(REFRESH_S)
             with suppress(Unavailable):
-                await keys.refresh()
+                await self.engine.refresh_keys()
             for each in cast(list[object], list(self.server_state.connections)):
                 if (
                     isinstance(each, Socket)
                     and (who := each.principal)
-                    and not keys.stands(who.key_id)
+                    and not self.engine.key_stands(who.key_id)
                 ):
                     each.abort()
 

@@ -11,6 +11,7 @@ from logging.handlers import BufferingHandler
 from stayline.audio.pcm import Audio
 from stayline.config.settings import Config
 from stayline.engine import model_downloads
+from stayline.engine.build import WiredEngine
 from stayline.engine.engine import Engine
 from stayline.protocol.errors import StaylineError
 from stayline.protocol.specs import AgentSpec, Role
@@ -32,7 +33,7 @@ async def check_providers(config: Config, only: Role | None = None) -> list[Row]
     """It stores nothing, sends no webhook or trace, and runs none of the agents' tools or hooks."""
     bare = Config(vendors=config.vendors, outbound=config.outbound)
     store = SqliteStore(Database(None))
-    engine = Engine(bare, store, secrets.token_bytes(32), local_stands_in=False)
+    engine = WiredEngine(bare, store, secrets.token_bytes(32), local_stands_in=False)
     voices: dict[str, Audio] = {}
     try:
         agents, rows = await _with_mcp_tools(engine, config.offered())

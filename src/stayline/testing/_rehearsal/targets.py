@@ -5,10 +5,11 @@ import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from stayline.audio.pcm import Audio
+from stayline.engine.build import WiredEngine
 from stayline.engine.embed import load_config
-from stayline.engine.engine import Engine
 from stayline.protocol import events
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import SessionSpec
@@ -26,7 +27,7 @@ from stayline.testing._rehearsal.fake_providers import FakeProviders
 from stayline.testing._rehearsal.speech import Speech, is_text, real_speech
 
 # After some seconds of any sound made by formula, the detector decides that it is background.
-_FRESH_EARS_MS = 1_500
+_RESET_VAD_MS = 1_500
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,11 +68,16 @@ async def virtual(agent: Agent, spec: SessionSpec) -> AsyncIterator[Target]:
         config = config.model_copy(update={"mask": config.mask.model_copy(update={"cards": False})})
     spec = spec.model_copy(update={"agent": own.model_copy(update={"workspace": None})})
 
-    engine = Engine(
-        config, SqliteStore(Database(None)), secrets.token_bytes(32), fetches_models=True
+    engine = WiredEngine(
+        config,
+        SqliteStore(Database(None)),
+        secrets.token_bytes(32),
+        fetches_models=True,
+        make_catalog=partial(FakeProviders, loop=loop),
     )
-    engine.clock._offset = round(engine.clock._offset)  # Or timers would fall differently each run.
-    engine.catalog = engine._runtime.catalog = fakes = FakeProviders(config, engine.outbound, loop)
+    engine.clock.round_offset()
+    fakes = engine.catalog
+    assert isinstance(fakes, FakeProviders)
 
     async def voice(speech: Speech, language: str) -> Audio:
         if not is_text(speech):
@@ -82,12 +88,8 @@ async def virtual(agent: Agent, spec: SessionSpec) -> AsyncIterator[Target]:
 
     def cue(text: str, audio: Audio) -> None:
         fakes.prompt_models(text)
-        for at_ms in range(0, audio.duration_ms, _FRESH_EARS_MS):
-            loop.call_later(at_ms / 1000, freshen_ears)
-
-    def freshen_ears() -> None:
-        for running in engine._owned:
-            running.pipeline.reset_vad()
+        for at_ms in range(0, audio.duration_ms, _RESET_VAD_MS):
+            loop.call_later(at_ms / 1000, engine.reset_vad)
 
     try:
         session = new_session(

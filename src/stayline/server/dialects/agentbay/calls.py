@@ -29,7 +29,7 @@ class Call:
     base_url: str = field(default="", kw_only=True)
 
     async def do(self, operation: Operation[R]) -> R:
-        return await self.engine.workspaces.call(self.who, self.session_id, operation)
+        return await self.engine.operate(self.who, self.session_id, operation)
 
     async def info(self) -> SessionInfo:
         return await self.engine.info(self.who, self.session_id)

@@ -170,7 +170,7 @@ def workspace_file_url(call: Call, path: str) -> str:
 
 def _signed(call: Call, method: str, context_id: str, path: str) -> Json:
     scope = file_scope(method, context_id, path)
-    token = call.engine.door.scoped_token(call.who, scope, _URL_TTL_S)
+    token = call.engine.scoped_token(call.who, scope, _URL_TTL_S)
     query = urlencode({"context": context_id, "path": path, "signature": token})
     return {
         "Url": f"{call.base_url}/agentbay/file?{query}",

@@ -43,7 +43,7 @@ async def control(engine: TheEngine, request: Request) -> Response:
     fields = {**request.query_params, **{name: value for name, value in form if value}}
     name = fields.get("Action", "")
     try:
-        who = engine.door.authenticate(credential_in(fields.pop("Authorization", "")))
+        who = engine.authenticate(credential_in(fields.pop("Authorization", "")))
         who.require_control()
         if name not in ACTIONS:
             raise InvalidRequest(f"There is no such Action. {did_you_mean(name, ACTIONS)}")
@@ -90,7 +90,7 @@ def _refusal(name: str, error: StaylineError) -> Response:
 
 @router.post("/agentbay/sessions/{session_id}/callTool")
 async def call_tool(engine: TheEngine, request: Request, session_id: str) -> Response:
-    who = engine.door.authenticate(request.headers.get("x-access-token"), session_scope(session_id))
+    who = engine.authenticate(request.headers.get("x-access-token"), session_scope(session_id))
     body = OBJECT.validate_python(parse_json(await request.body()))
     arguments = OBJECT.validate_python(body.get("args") or {})
     call = Call(engine, who, session_id, base_url=_base_url(engine, request))
@@ -103,9 +103,9 @@ async def call_tool(engine: TheEngine, request: Request, session_id: str) -> Res
 async def signed_file(
     engine: TheEngine, request: Request, context: str, path: str, signature: str
 ) -> Response:
-    who = engine.door.authenticate(signature, contexts.file_scope(request.method, context, path))
+    who = engine.authenticate(signature, contexts.file_scope(request.method, context, path))
     place = await contexts.place_of(Call(engine, who, ""), context, path)
     if request.method == "GET":
         return FileStream(engine, who, place)
-    await engine.workspaces.upload(who, place, body_chunks(request))
+    await engine.upload(who, place, body_chunks(request))
     return Response()

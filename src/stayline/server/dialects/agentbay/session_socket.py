@@ -58,7 +58,7 @@ class SessionSocket:
         owner: BackgroundTasks,
     ) -> None:
         token = ",".join(request.headers.get_all("X-Access-Token"))
-        socket.principal = who = engine.door.authenticate(token, session_scope(session_id))
+        socket.principal = who = engine.authenticate(token, session_scope(session_id))
         self._call, self._socket, self._owner = Call(engine, who, session_id), socket, owner
         self._waiting: asyncio.Queue[_Frame] = asyncio.Queue(_MAX_WAITING)
         self._streams: dict[str, asyncio.Task[None]] = {}
@@ -97,7 +97,7 @@ class SessionSocket:
     async def _answer(self, frame: _Frame) -> None:
         method, params = frame.data.method, frame.data.params
         path = str(params.get("path", ""))
-        self._call.engine.door.quotas.spend_request(self._call.who)
+        self._call.engine.spend_request(self._call.who)
         if method.startswith("pty."):
             result = await self._on_terminal(frame)
             if result is not None:

@@ -35,8 +35,8 @@ _LONGEST_PAGE = 999
 async def _agents(engine: TheEngine, request: Request, app_id: str) -> Agents:
     header = request.headers.get("authorization", "")
     app, seat = authenticate(engine.config.agora.projects, app_id, header, engine.clock.now_ms())
-    who = Principal("client", app.project, key_id=engine.door.key_id(app.key))
-    engine.door.quotas.spend_request(who)
+    who = Principal("client", app.project, key_id=engine.key_id(app.key))
+    engine.spend_request(who)
     return Agents(engine, app_id, who, seat)
 
 

@@ -45,7 +45,7 @@ class _Route(APIRoute):
 
 
 async def _principal(engine: TheEngine, request: Request) -> Principal:
-    return engine.door.authenticate(credential_in(request.headers.get("authorization", "")))
+    return engine.authenticate(credential_in(request.headers.get("authorization", "")))
 
 
 router = APIRouter(prefix="/v1", route_class=_Route, include_in_schema=False)
@@ -65,7 +65,7 @@ async def grant(
         raise InvalidRequest("agent is empty. Name an agent, or leave it out.")
     if unknown := next(body.unread(), None):
         raise InvalidRequest(f"{unknown}: unknown key. A grant takes ttl_seconds and agent.")
-    answer = {"access_token": engine.door.grant(who, ttl, agent), "expires_in": ttl}
+    answer = {"access_token": engine.grant(who, ttl, agent), "expires_in": ttl}
     return JSONResponse(answer, headers={"Cache-Control": "no-store"})
 
 

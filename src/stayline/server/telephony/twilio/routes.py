@@ -62,7 +62,7 @@ def take_overflow(engine: Engine) -> None:
         verbs = await Switchboard(engine, await _settings(engine)).answer(form)
         return {"twiml": twiml.document(*verbs).decode()}
 
-    engine.door.overflow.accept(_NEW_CALL, take)
+    engine.overflow.accept(_NEW_CALL, take)
 
 
 def _answer(verbs: list[Element]) -> Response:
@@ -71,7 +71,7 @@ def _answer(verbs: list[Element]) -> Response:
 
 @router.post("/voice")
 async def voice(engine: TheEngine, board: Board, form: Signed) -> Response:
-    overflow = engine.door.overflow
+    overflow = engine.overflow
     if overflow.full and (taken := await overflow.pass_on(_NEW_CALL, dict(form))):
         return Response(taken["twiml"], media_type="text/xml")
     return _answer(await board.answer(form))
@@ -108,5 +108,5 @@ async def create_call(
     who.require_control()
     if who.project != settings.project:
         raise Forbidden("The phone numbers belong to another project. See [twilio] project.")
-    await engine.door.check_sessions(who)
+    await engine.check_session_limit(who)
     return await dialling.place(engine, settings, request.app.state.ringing, who, call)

@@ -92,11 +92,11 @@ class Stream:
         self._socket.close()
 
     def _start(self, start: dict[str, Any]) -> None:
-        door, given = self._engine.door, start["customParameters"]
-        who = door.authenticate(given.get("token"))
+        given = start["customParameters"]
+        who = self._engine.authenticate(given.get("token"))
         if not (who.kind == "caller" and who.session_id):
             raise Forbidden("A stream needs the token from its call's TwiML.")
-        if given.get("seeks_room") == "yes" and door.overflow.full:
+        if given.get("seeks_room") == "yes" and self._engine.overflow.full:
             self._timer.cancel()
             self.close()
             return

@@ -77,7 +77,7 @@ def spec_for(line: PhoneLine, agent: str, ring_s: int = 0, **more: object) -> Se
 class Switchboard:
     def __init__(self, engine: Engine, settings: TwilioSettings) -> None:
         self._engine, self._settings = engine, settings
-        self._who = Principal("operator", settings.project, key_id=engine.door.key_id(settings.key))
+        self._who = Principal("operator", settings.project, key_id=engine.key_id(settings.key))
 
     async def answer(self, form: Form) -> list[Element]:
         """The call's id gives its session's, so a webhook that is sent again finds the same one."""
@@ -95,7 +95,7 @@ class Switchboard:
         try:
             with suppress(NotFound):
                 return await self.go_on(await engine.info(self._who, session_id), form)
-            engine.door.quotas.spend_request(self._who)
+            engine.spend_request(self._who)
             info = await engine.create(self._who, spec_for(line, agent), session_id=session_id)
             return await self.go_on(info, form)
         except Forbidden:

@@ -122,7 +122,7 @@ class NativeSocket:
         loop, token = asyncio.get_running_loop(), None
         if loop.time() >= self._renew_at:
             self._renew_at = loop.time() + _RENEW_S
-            token = self._engine.door.renewed_token(self._principal)
+            token = self._engine.renewed_token(self._principal)
         self.send_event(Pulse(heard_ms=connection.heard_ms(), token=token))
         self._timer = loop.call_later(every_s, self._pulse, connection, every_s)
 

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from stayline.config.settings import Config
 from stayline.engine.base.task_group import BackgroundTasks
+from stayline.engine.build import WiredEngine
 from stayline.engine.engine import Engine
 from stayline.protocol import commands, events
 from stayline.protocol.base import as_sent
@@ -156,7 +157,7 @@ class Fleet:
 
     async def _start(self, worker: Worker) -> None:
         store, network = cast(Store, StoreLink(self._ledger)), MemoryNetwork(self._wires, worker)
-        worker.engine = Engine(_config(), store, SECRET, network=network)
+        worker.engine = WiredEngine(_config(), store, SECRET, network=network)
         await worker.engine.join_peers()
         worker.engine.keep_leases(resume=True)
         worker.accepting = True

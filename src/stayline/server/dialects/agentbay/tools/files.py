@@ -35,7 +35,7 @@ async def read_file(
     lead_in = min(offset, 3) if format == "text" else 0  # A part may begin inside a character.
     data, at = bytearray(), 0
     place = WorkspaceFile(call.session_id, path)
-    async with call.engine.workspaces.download(call.who, place) as download:
+    async with call.engine.download(call.who, place) as download:
         end = min(offset + length, download.size) if length else download.size
         if end - offset > _MAX_READ_BYTES:
             raise InvalidRequest(f"{path} is over {_MAX_READ_BYTES >> 20} MiB. Use download_file.")

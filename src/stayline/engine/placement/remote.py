@@ -5,12 +5,14 @@ import socket
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from stayline.core.inputs import FileKept
-from stayline.engine.base.peers import NoAnswer, Request
-from stayline.engine.workspaces.placement import streams
-from stayline.engine.workspaces.placement.ref import (
+from stayline.engine.base.clock import Clock
+from stayline.engine.base.peers import Json, NoAnswer, Peers, Request
+from stayline.engine.base.task_group import BackgroundTasks
+from stayline.engine.placement import streams
+from stayline.engine.placement.ref import (
     ATTENDED,
     CALL_OFF,
     Address,
@@ -25,11 +27,8 @@ from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.places import Chunks, Download, OnNode, Replay, ShownFile, WorkspaceFile
 from stayline.protocol.workspace import Enforced
-from stayline.store.sessions import Moved
+from stayline.store.sessions import Moved, Store
 from stayline.workspace.links.visits import Streams
-
-if TYPE_CHECKING:
-    from stayline.engine.workspaces.placement import Placement
 
 _SILENCE_S = 10  # Work that has begun cannot go to another worker, so a stall is waited out.
 _ATTEMPTS = 3
@@ -64,9 +63,34 @@ class _Job:
         return message["answer"]
 
 
+class RemoteNodes:
+    """The other nodes' workers."""
+
+    def __init__(self, *, peers: Peers, store: Store, clock: Clock, tasks: BackgroundTasks) -> None:
+        self.tasks, self.leaving = tasks, False
+        self._peers, self._store, self._clock = peers, store, clock
+        self._last_known: dict[str, list[str]] = {}
+
+    async def workers_of(self, node: str) -> list[str]:
+        try:
+            found = await self._store.workers(node, self._clock.now_ms())
+        except Unavailable:
+            if node not in self._last_known:
+                raise
+        else:
+            self._last_known[node] = found
+        return self._last_known[node]
+
+    async def begin(self, worker: str, job: Json) -> Request:
+        return await self._peers.begin(worker, "site", job)
+
+    def let_go(self) -> None:
+        self.leaving = True
+
+
 class RemoteWorkspace:
-    def __init__(self, placement: "Placement", address: Address) -> None:
-        self._placement, self._address, self._runtime = placement, address, placement.runtime
+    def __init__(self, nodes: RemoteNodes, address: Address) -> None:
+        self._nodes, self._address = nodes, address
         self._attendant: str | None = None
         self._attending: asyncio.Task[None] | None = None
         self._gone = False
@@ -104,7 +128,7 @@ class RemoteWorkspace:
             try:
                 result, kept = await job.answer()
             except asyncio.CancelledError:
-                if not self._placement.leaving:
+                if not self._nodes.leaving:
                     job.channel.send(CALL_OFF)
                 raise
         return cast(R, operation.returns.model_validate_json(result)), [FileKept(*k) for k in kept]
@@ -139,7 +163,7 @@ class RemoteWorkspace:
             near, far = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
             held.callback(near[1].transport.abort)
             held.callback(far[1].transport.abort)
-            held.callback(self._runtime.tasks.spawn(carry()).cancel)
+            held.callback(self._nodes.tasks.spawn(carry()).cancel)
             yield near
 
     async def _ask(self, name: str, *arguments: Any) -> Any:
@@ -154,7 +178,7 @@ class RemoteWorkspace:
         async with aclosing(self._candidates()) as workers:
             async for worker in workers:
                 with suppress(Moved), ExitStack() as held:
-                    request = await self._runtime.peers.begin(worker, "site", body)
+                    request = await self._nodes.begin(worker, body)
                     await held.enter_context(request).receive()
                     request.channel.send({"go": True})
                     request.silence_s = _SILENCE_S
@@ -166,7 +190,7 @@ class RemoteWorkspace:
         """The one that attends it comes first, since a change would cut the proxy's connections."""
         if first := self._attendant:
             yield first
-        for worker in await self._placement.workers_of(self._address.node):
+        for worker in await self._nodes.workers_of(self._address.node):
             if worker != first:
                 yield worker
 
@@ -181,6 +205,6 @@ class RemoteWorkspace:
 
         if self._attending:
             self._attending.cancel()
-        self._attendant, self._attending = job.worker, self._runtime.tasks.spawn(watch())
+        self._attendant, self._attending = job.worker, self._nodes.tasks.spawn(watch())
         self._attending.add_done_callback(lambda _: job.channel.close())
         self.unattended.clear()

@@ -1,36 +1,60 @@
 """A session's workspace: carries out the effects that concern it, and lets clients use it."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from stayline.config.log import log
 from stayline.core import effects, inputs
+from stayline.core.journal.state import State
+from stayline.engine.base.task_group import BackgroundTasks
+from stayline.engine.journal.vault import Vault
+from stayline.engine.placement.placement import Placement
+from stayline.engine.placement.ref import Address, NodeLost, Step, WorkspaceRef
+from stayline.engine.session.running_tools import RunningTools
 from stayline.engine.session.task_models import spec_of
-from stayline.engine.workspaces.placement.ref import Address, NodeLost, Step, WorkspaceRef
 from stayline.protocol.errors import InvalidRequest, StaylineError, WrongState
 from stayline.protocol.operations.system import CallTool
 from stayline.protocol.prompt import Image
 from stayline.protocol.specs import ToolSpec
-from stayline.store.sessions import Fenced, Moved
+from stayline.store.sessions import Claim, Fenced, Moved
 from stayline.tools.outcomes import Result, not_run, unknown
 from stayline.workspace.lifecycle import sync_failed
 from stayline.workspace.services import tools
 
-if TYPE_CHECKING:
-    from stayline.engine.session.runner import Session
-
 _TASK_RESULT_CHARS = 16_000
 _RETRY_S, _RETRY_FAILED_S = 1, 15
+_CANCELLED: Result = (
+    "error",
+    "It was stopped as its task ended, and may have done part of its work.",
+)
 
 
 class SessionWorkspace:
-    def __init__(self, session: "Session") -> None:
+    def __init__(
+        self,
+        *,
+        state: State,
+        claim: Claim,
+        vault: Vault,
+        feed: Callable[[inputs.Input], None],
+        held: Callable[[], AbstractContextManager[None]],
+        started: Callable[[], Awaitable[None]],
+        leaving: Callable[[], bool],
+        on_fenced: Callable[[Fenced], None],
+        on_images: Callable[[str, list[Image]], None],
+        announce: Callable[[str, str, Sequence[inputs.FileKept]], Awaitable[None]],
+        placement: Placement,
+        running_tools: RunningTools,
+        tasks: BackgroundTasks,
+    ) -> None:
         self.failure: StaylineError | None = None  # Of the latest start, pause or stop.
-        self._session = session
+        self._state, self._claim, self._vault, self._feed = state, claim, vault, feed
+        self._held, self._started, self._leaving = held, started, leaving
+        self._on_fenced, self._on_images, self._announce = on_fenced, on_images, announce
+        self._placement, self._running_tools, self._tasks = placement, running_tools, tasks
         self._ref: WorkspaceRef | None = None
         self._change: asyncio.Task[None] | None = None
         self._watch: asyncio.Task[None] | None = None
@@ -40,31 +64,31 @@ class SessionWorkspace:
 
     @cached_property
     def address(self) -> Address:
-        session, claim = self._session, self._session.claim
-        if not (spec := session.state.spec.workspace):
+        claim = self._claim
+        if not (spec := self._state.spec.workspace):
             raise InvalidRequest("This session has no workspace. Make one with workspace=True.")
-        node = session.state.node
-        return Address(claim.project, claim.session_id, node, session.vault.unseal(spec))
+        node = self._state.node
+        return Address(claim.project, claim.session_id, node, self._vault.unseal(spec))
 
     @property
-    def ref(self) -> WorkspaceRef:
-        self._ref = self._ref or self._session.runtime.placement.at(self.address)
+    def _where(self) -> WorkspaceRef:
+        self._ref = self._ref or self._placement.at(self.address)
         return self._ref
 
     @property
     def may_hold_changes(self) -> bool:
         """That belong in a context."""
-        spec = self._session.state.spec.workspace
+        spec = self._state.spec.workspace
         return bool(spec and any(not binding.read_only for binding in spec.contexts))
 
     def tool_specs(self) -> list[ToolSpec]:
-        spec = self._session.state.spec.workspace
+        spec = self._state.spec.workspace
         return [spec_of(name) for name in tools.chosen(spec.tools if spec else ())]
 
     async def open(self) -> None:
         """A call that has moved does not wait for its workspace, and none fails for a lost node."""
         await self.settled()
-        self.failure, state = None, self._session.state
+        self.failure, state = None, self._state
         if not (state.spec.conversation and state.reason == "recovered"):
             try:
                 with suppress(NodeLost):
@@ -75,7 +99,7 @@ class SessionWorkspace:
         self._keep_attended()
 
     def perform(self, effect: effects.FreezeWorkspace | effects.ReleaseWorkspace) -> None:
-        self._change = self._session.runtime.tasks.spawn(self._perform(effect, self._change))
+        self._change = self._tasks.spawn(self._perform(effect, self._change))
 
     async def settled(self) -> None:
         """Waits for the pause or stop that is under way."""
@@ -90,7 +114,7 @@ class SessionWorkspace:
     @contextmanager
     def occupied(self) -> Iterator[None]:
         """While anyone is in the workspace, the session is not idle."""
-        with self._session.held():
+        with self._held():
             self._count_users(+1)
             try:
                 yield
@@ -108,9 +132,9 @@ class SessionWorkspace:
 
     async def admit(self) -> None:
         """Returns once the workspace is running."""
-        session, state = self._session, self._session.state
+        state = self._state
         if state.status == "starting":
-            await session.stored(lambda: state.status != "starting")
+            await self._started()
         if state.status != "running":
             fix = "Resume" if state.status == "paused" else "Start"
             raise WrongState(f"Cannot use the workspace in {state.status} state. {fix} it first.")
@@ -124,32 +148,21 @@ class SessionWorkspace:
         """It runs to its end here, even if the session moves, unless its task ends first."""
         if not task_id:
             return await self._run_tool(call, task_id)
-        task, calls = (
-            self._session.state.tasks.get(task_id),
-            self._session.runtime.placement.task_calls,
-        )
+        task = self._state.tasks.get(task_id)
         if not task or task.end:
             return not_run("its task had ended")
-        running = asyncio.create_task(self._run_tool(call, task_id))
-        calls[call.call_id] = running
-        try:
-            await asyncio.wait([running])
-        finally:
-            calls.pop(call.call_id).cancel()
-        if running.cancelled():
-            return "error", "It was stopped as its task ended, and may have done part of its work."
-        return running.result()
+        result = await self._running_tools.unless_cancelled(
+            call.call_id, self._run_tool(call, task_id)
+        )
+        return result or _CANCELLED
 
     async def _run_tool(self, call: effects.RunTool, task_id: str) -> Result:
         """What a task looks at is for its own model. The caller sees only what it shows."""
-        runtime, operation = (
-            self._session.runtime,
-            CallTool(name=call.name, arguments=call.arguments),
-        )
+        operation = CallTool(name=call.name, arguments=call.arguments)
         began, show = False, not task_id or call.name == "show_file"
         try:
             with self.occupied():
-                ref = self.ref
+                ref = self._where
                 with suppress(Moved):
                     await self.admit()
                 began = True
@@ -161,9 +174,9 @@ class SessionWorkspace:
         if task_id:
             text = tools.shortened(text, _TASK_RESULT_CHARS)
             images = [f for f in result.files if f.media_type in ("image/png", "image/jpeg")]
-            self._session.task_models.saw(task_id, [Image(f.media_type, f.data) for f in images])
+            self._on_images(task_id, [Image(f.media_type, f.data) for f in images])
         try:
-            await runtime.announce(self.address.project, self.address.session_id, shown)
+            await self._announce(self.address.project, self.address.session_id, shown)
         except StaylineError as error:
             text += f"\n[Nothing was shown to the user: {error}]"
         return "error" if result.is_error else "ok", text
@@ -174,28 +187,27 @@ class SessionWorkspace:
             await self._take(step)
 
     async def _take(self, step: Step) -> None:
-        session = self._session
-        if session.leaving:
+        if self._leaving():
             raise Fenced
         try:
-            warnings = await self.ref.change(step, session.claim.owner)
+            warnings = await self._where.change(step, self._claim.owner)
         except Moved:
-            if not session.leaving:
-                session.abandon(Fenced())
+            if not self._leaving():
+                self._on_fenced(Fenced())
             raise
         except NodeLost as error:
             if not self._node_lost:
-                session.feed(inputs.Warned("workspace_unreachable", str(error)))
+                self._feed(inputs.Warned("workspace_unreachable", str(error)))
             self._node_lost = True
             raise
         self._node_lost = False
         for code, message in warnings:
-            session.feed(inputs.Warned(code, message))
+            self._feed(inputs.Warned(code, message))
 
     def _keep_attended(self) -> None:
         async def watch() -> None:
             while True:
-                await self.ref.unattended.wait()
+                await self._where.unattended.wait()
                 try:
                     async with self._changing:
                         await self._take("pause" if state.status == "paused" else "run")
@@ -206,9 +218,9 @@ class SessionWorkspace:
                         log.warning(f"A workspace was not taken up: {error}", session=state.id)
                     await asyncio.sleep(_RETRY_FAILED_S)
 
-        state = self._session.state
-        if not (self._watch or self._session.leaving):
-            self._watch = self._session.runtime.tasks.spawn(watch())
+        state = self._state
+        if not (self._watch or self._leaving()):
+            self._watch = self._tasks.spawn(watch())
 
     def _leave(self) -> None:
         if self._watch:
@@ -218,8 +230,8 @@ class SessionWorkspace:
         self._watch = self._ref = None
 
     async def _perform(self, effect: object, earlier: asyncio.Task[None] | None) -> None:
-        session, stopping = self._session, isinstance(effect, effects.ReleaseWorkspace)
-        with session.held():
+        stopping = isinstance(effect, effects.ReleaseWorkspace)
+        with self._held():
             if earlier:
                 await asyncio.wait([earlier])
             problem = None
@@ -228,7 +240,7 @@ class SessionWorkspace:
             except StaylineError as error:
                 problem = inputs.Failure(str(error), code=error.code)
                 self.failure = error
-            session.feed(inputs.WorkspaceSettled(released=stopping, error=problem))
+            self._feed(inputs.WorkspaceSettled(released=stopping, error=problem))
 
     async def _pause(self) -> None:
         with suppress(NodeLost):  # It is paused when the node is back.
@@ -249,4 +261,4 @@ class SessionWorkspace:
     def _count_users(self, change: int) -> None:
         self._users += change
         if self._users == max(change, 0):
-            self._session.feed(inputs.WorkspaceUsed(busy=bool(self._users)))
+            self._feed(inputs.WorkspaceUsed(busy=bool(self._users)))

@@ -3,30 +3,28 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from stayline.engine.base.peers import Json, refusal
-from stayline.engine.workspaces.placement import streams
-from stayline.engine.workspaces.placement.local import LocalWorkspace
-from stayline.engine.workspaces.placement.ref import CALL_OFF, Address, Step
+from stayline.engine.placement import streams
+from stayline.engine.placement.local import LocalWorkspace
+from stayline.engine.placement.node import LocalNode
+from stayline.engine.placement.ref import CALL_OFF, Address, Step
 from stayline.net.peer_channel import Channel, Gone, Message
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.operations import operations
 from stayline.protocol.places import OnNode, Replay, ShownFile, WorkspaceFile
 from stayline.store.sessions import Moved
 
-if TYPE_CHECKING:
-    from stayline.engine.workspaces.placement import Placement
-
 T = TypeVar("T")
 
 
-async def serve(placement: "Placement", body: Json, channel: Channel) -> None:
-    if placement.retired:
+async def serve(node: LocalNode, body: Json, channel: Channel) -> None:
+    if node.retired:
         raise Moved("This worker is shutting down.")
     channel.send({"ready": True})
     await channel.receive()
-    ref = LocalWorkspace(placement, Address.parse(body["address"]))
+    ref = LocalWorkspace(node, Address.parse(body["address"]))
     job = _Job(ref, channel)
     try:
         await streams.beside(job.do(body["job"], body["arguments"]), job.listen())
