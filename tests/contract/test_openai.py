@@ -260,7 +260,7 @@ async def test_a_name_that_comes_in_pieces(serve, connect):
 
 BROKEN = {
     "out of memory": [event(content="Hi"), b'data: {"error": {"message": "out of memory"}}\n\n'],
-    "context is full": [b'error: {"message": "context is full"}\n\n', DONE],
+    "context is full": [b'event: error\ndata: {"message": "context is full"}\n\n', DONE],
     "engine died": [b'data: {"object": "error", "message": "engine died"}\n\n', DONE],
     "other than a reply.*oops": [b"data: {oops\n\n", DONE],
     "other than a reply.*Busy": [b'data: {"detail": "Busy"}\n\n', DONE],

@@ -258,8 +258,6 @@ class Answer:
                     name, data = "message", bytearray()
                 elif field == b"event":
                     name = value.strip().decode(errors="replace")
-                elif field == b"error":  # Older versions of llama-server use this field.
-                    yield "error", value.strip()
                 elif field == b"data":
                     data += value.removeprefix(b" ") + b"\n"
                     self._check_event_size(len(data))
