@@ -1,7 +1,7 @@
 """What an earlier release left in PostgreSQL."""
 
 from stayline.store.postgres import schema
-from stayline.store.sessions import Note
+from stayline.store.sessions import KeyValue
 from tests.store.changes import found
 
 
@@ -19,7 +19,7 @@ async def test_an_erasure_that_version_1_kept_as_a_session_becomes_a_note(
     postgres.sql(rows, url=url)
     store = await on_postgres()
     assert await store.notes("to erase on nod_x") == [
-        Note("to erase on nod_x", "ses_gone", "", 7, "{}")
+        KeyValue("to erase on nod_x", "ses_gone", "", 7, "{}")
     ]
     assert await store.status("ses_kept") == "stopped" and not await store.notes("default")
 

@@ -8,12 +8,12 @@ import pytest
 
 from stayline.protocol.errors import NotFound
 from stayline.protocol.specs import SessionFilter
-from stayline.store.sessions import Change, Fenced, Note, Row, Window
+from stayline.store.sessions import Change, Fenced, KeyValue, Row, Window
 from tests.store.changes import NOW, claimed, create, found, rows, summary
 
 
 def note(key, due_at_ms=NOW):
-    return Note("to do", key, "p", due_at_ms, "{}")
+    return KeyValue("to do", key, "p", due_at_ms, "{}")
 
 
 async def test_a_note_is_stored_with_its_rows_or_not_at_all(store):

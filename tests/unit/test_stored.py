@@ -16,7 +16,7 @@ from stayline import Stayline
 from stayline.core.journal import records
 from stayline.store.database import Database
 from stayline.store.migrations import MIGRATIONS
-from stayline.store.sessions import Note
+from stayline.store.sessions import KeyValue
 from stayline.store.sqlite import SqliteStore
 from stayline.testing import OpenAIStandIn
 from tests.ops.receiver import receiver
@@ -81,7 +81,7 @@ async def test_an_erasure_that_version_2_kept_as_a_session_becomes_a_note(tmp_pa
     load(tmp_path, dump(1), MIGRATIONS[1], erasure)
     store = SqliteStore(Database(tmp_path / "stayline.db"))
     assert await store.notes("to erase on nod_x") == [
-        Note("to erase on nod_x", "ses_gone", "", 7, "{}")
+        KeyValue("to erase on nod_x", "ses_gone", "", 7, "{}")
     ]
     await store.close()
     with closing(sqlite3.connect(tmp_path / "stayline.db")) as db:

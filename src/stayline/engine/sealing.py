@@ -11,7 +11,7 @@ from stayline.engine.base.clock import Clock
 from stayline.engine.journal.reader import Reader
 from stayline.protocol.errors import NotFound, StaylineError, Unreadable
 from stayline.protocol.views import ACTIVE
-from stayline.store.sessions import Note, Store
+from stayline.store.sessions import KeyValue, Store
 
 _KIND = "to seal"
 _BATCH, _GAP_S, _AGAIN_S = 20, 0.02, 600
@@ -36,7 +36,7 @@ async def seal_old_sessions(store: Store, reader: Reader, clock: Clock) -> None:
         await asyncio.sleep(_AGAIN_S)
 
 
-async def _seal(store: Store, reader: Reader, note: Note) -> None:
+async def _seal(store: Store, reader: Reader, note: KeyValue) -> None:
     with suppress(NotFound, Unreadable):
         await store.rewrite(note.project, note.key, *await reader.resealed(note.project, note.key))
     await store.drop_note(_KIND, note.key)

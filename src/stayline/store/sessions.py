@@ -55,7 +55,7 @@ class Snapshot(NamedTuple):
     data: bytes
 
 
-class Note(NamedTuple):
+class KeyValue(NamedTuple):
     """Something small that belongs to no session's journal, such as a key or a thing to do."""
 
     kind: str
@@ -102,7 +102,7 @@ class Change:
     sealed_keys: dict[str, bytes] = field(default_factory=dict)
     summary: SessionSummary | None = None
     snapshot: Snapshot | None = None
-    notes: list[Note] = field(default_factory=list)
+    notes: list[KeyValue] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,7 +170,7 @@ class Store(Protocol):
     async def count(self, project: str, wanted: SessionFilter, window: Window = EVER) -> int:
         """What `find` would list with no limit. Its cost grows with the answer."""
 
-    async def delete(self, project: str, session_id: str, notes: Sequence[Note] = ()) -> None:
+    async def delete(self, project: str, session_id: str, notes: Sequence[KeyValue] = ()) -> None:
         """The notes are stored in the same commit."""
 
     async def rewrite(
@@ -183,12 +183,12 @@ class Store(Protocol):
     async def ended_before(self, at_ms: int, limit: int) -> list[tuple[str, str]]:
         """The project and id of sessions that stopped, failed or were left unstarted by then."""
 
-    async def put_note(self, note: Note) -> None:
+    async def put_note(self, note: KeyValue) -> None:
         """In place of any with its kind and key."""
 
-    async def notes(self, kind: str) -> list[Note]: ...
+    async def notes(self, kind: str) -> list[KeyValue]: ...
 
-    async def take_notes(self, kind: str, now_ms: int, until_ms: int, limit: int) -> list[Note]:
+    async def take_notes(self, kind: str, now_ms: int, until_ms: int, limit: int) -> list[KeyValue]:
         """Those that are due, and puts them off so that no other worker takes them."""
 
     async def drop_note(self, kind: str, key: str) -> None: ...

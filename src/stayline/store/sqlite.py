@@ -19,7 +19,7 @@ from stayline.store.sessions import (
     Change,
     Claim,
     Held,
-    Note,
+    KeyValue,
     Renewal,
     Row,
     Snapshot,
@@ -121,7 +121,7 @@ class SqliteStore:
     async def count(self, project: str, wanted: SessionFilter, window: Window = EVER) -> int:
         return await Listing(self._select, _DIALECT, project, wanted, window).count()
 
-    async def delete(self, project: str, session_id: str, notes: Sequence[Note] = ()) -> None:
+    async def delete(self, project: str, session_id: str, notes: Sequence[KeyValue] = ()) -> None:
         await self._database.write(partial(writes.delete, project, session_id, notes))
         await self._database.write(forget_deleted)
 
@@ -140,13 +140,15 @@ class SqliteStore:
         query = f"SELECT project, id FROM sessions WHERE {ENDED_BEFORE} ? LIMIT ?"
         return await self._select(query, at_ms, limit)
 
-    async def put_note(self, note: Note) -> None:
+    async def put_note(self, note: KeyValue) -> None:
         await self._database.write(partial(writes.execute, writes.PUT_NOTE, note))
 
-    async def notes(self, kind: str) -> list[Note]:
-        return list(map(Note._make, await self._select("SELECT * FROM notes WHERE kind = ?", kind)))
+    async def notes(self, kind: str) -> list[KeyValue]:
+        return list(
+            map(KeyValue._make, await self._select("SELECT * FROM notes WHERE kind = ?", kind))
+        )
 
-    async def take_notes(self, kind: str, now_ms: int, until_ms: int, limit: int) -> list[Note]:
+    async def take_notes(self, kind: str, now_ms: int, until_ms: int, limit: int) -> list[KeyValue]:
         if not await self._select(writes.DUE, kind, now_ms, limit):  # Mostly, no write is needed.
             return []
         return await self._database.write(partial(writes.take_notes, kind, now_ms, until_ms, limit))

@@ -12,7 +12,7 @@ from stayline.store.sessions import (
     Claim,
     Fenced,
     Held,
-    Note,
+    KeyValue,
     Renewal,
     Row,
     no_such,
@@ -76,7 +76,9 @@ def renew(
     return Renewal(lost, [(project, id_) for project, id_, status in lapsed if status in ACTIVE])
 
 
-def delete(project: str, session_id: str, notes: Sequence[Note], db: sqlite3.Connection) -> None:
+def delete(
+    project: str, session_id: str, notes: Sequence[KeyValue], db: sqlite3.Connection
+) -> None:
     db.execute("DELETE FROM sessions WHERE number = ?", (number_of(db, project, session_id),))
     db.executemany(PUT_NOTE, notes)
 
@@ -98,9 +100,9 @@ def rewrite(
 
 def take_notes(
     kind: str, now_ms: int, until_ms: int, limit: int, db: sqlite3.Connection
-) -> list[Note]:
+) -> list[KeyValue]:
     query = f"UPDATE notes SET due_at_ms = ? WHERE kind = ? AND key IN ({DUE}) RETURNING *"
-    return list(map(Note._make, db.execute(query, (until_ms, kind, kind, now_ms, limit))))
+    return list(map(KeyValue._make, db.execute(query, (until_ms, kind, kind, now_ms, limit))))
 
 
 def number_of(db: sqlite3.Connection, project: str, session_id: str) -> int:

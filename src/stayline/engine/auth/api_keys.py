@@ -17,7 +17,7 @@ from stayline.config.folder import DataFolder
 from stayline.config.log import log
 from stayline.protocol.errors import NotFound, Unauthorized
 from stayline.protocol.principal import DEFAULT_PROJECT, Principal
-from stayline.store.sessions import Note, Store
+from stayline.store.sessions import KeyValue, Store
 
 REFRESH_S = 0.5
 _KIND, _PREFIX, _FIRST_SEEN = "api key", "slk", "configured keys"
@@ -100,7 +100,7 @@ class KeyRing:
         """
         if not (notes := await self._store.notes(_FIRST_SEEN)):
             data = json.dumps({"version": 1, "ids": list(self._configured)})
-            notes = [Note(_FIRST_SEEN, "ids", DEFAULT_PROJECT, 0, data)]
+            notes = [KeyValue(_FIRST_SEEN, "ids", DEFAULT_PROJECT, 0, data)]
             await self._store.put_note(notes[0])
         unchanged = self._configured.keys() & json.loads(notes[0].data)["ids"]
         names = (self._configured[key_id] for key_id in unchanged)
@@ -156,4 +156,4 @@ def _hash(secret: str) -> str:
 
 
 async def _save(store: Store, key: ApiKey) -> None:
-    await store.put_note(Note(_KIND, key.id, key.project, 0, json.dumps(asdict(key))))
+    await store.put_note(KeyValue(_KIND, key.id, key.project, 0, json.dumps(asdict(key))))

@@ -12,7 +12,7 @@ from stayline.protocol.errors import RateLimited, Unavailable
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import SessionFilter
 from stayline.protocol.views import ACTIVE
-from stayline.store.sessions import Note, Store
+from stayline.store.sessions import KeyValue, Store
 
 _BURST_S = 5
 _REMEMBERED = 10_000
@@ -84,7 +84,9 @@ class Quotas:
             due_at_ms = self._clock.now_ms() + _SWEEP_S * 1000
             data = json.dumps({"version": 1, "key": who.key_id})
             with suppress(Unavailable):  # The start itself outlasts a short outage.
-                await self._store.put_note(Note(_STARTED, session_id, who.project, due_at_ms, data))
+                await self._store.put_note(
+                    KeyValue(_STARTED, session_id, who.project, due_at_ms, data)
+                )
 
     async def starter_of(self, session_id: str) -> str:
         notes = await self._store.notes(_STARTED)
@@ -122,7 +124,7 @@ class Quotas:
             if not (cursor := page.next_cursor):
                 return counts
 
-    def _starter(self, note: Note | None) -> str:
+    def _starter(self, note: KeyValue | None) -> str:
         return (json.loads(note.data)["key"] if note else "") or self._first_key_id
 
 

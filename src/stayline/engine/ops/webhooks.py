@@ -29,7 +29,7 @@ from stayline.net.outbound import Outbound
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable, Unreadable
 from stayline.protocol.phone import UNDER_WAY
 from stayline.protocol.views import Message
-from stayline.store.sessions import Claim, Note, Row, Store, no_such
+from stayline.store.sessions import Claim, KeyValue, Row, Store, no_such
 
 RETRIES_S = (1, 5, 30, 120, 600, 1_800, 3_600, 3 * 3_600, 6 * 3_600, 12 * 3_600)
 _KIND = "webhook"
@@ -75,11 +75,11 @@ class Webhooks:
 
     def notes_for(
         self, claim: Claim, made: Sequence[records.Record], rows: Sequence[Row]
-    ) -> Iterator[Note]:
+    ) -> Iterator[KeyValue]:
         for record, row in zip(made, rows, strict=True) if self._targets else ():
             yield from self._notes(claim, event_of(record), row.seq, row.at_ms)
 
-    def notes_for_delete(self, claim: Claim) -> list[Note]:
+    def notes_for_delete(self, claim: Claim) -> list[KeyValue]:
         """Of an active session, which has no end of its own."""
         return list(self._notes(claim, "session.ended", 0, self._clock.now_ms()))
 
@@ -97,25 +97,25 @@ class Webhooks:
                     await self._send_due()
             await self._sending.close(grace=_LAST_S)
 
-    def _notes(self, claim: Claim, kind: str | None, seq: int, at_ms: int) -> Iterator[Note]:
+    def _notes(self, claim: Claim, kind: str | None, seq: int, at_ms: int) -> Iterator[KeyValue]:
         for name, target in self._targets.items():
             if target.project == claim.project and kind in target.events:
                 data = {"version": 1, "to": name, "session": claim.session_id, "seq": seq}
                 key = f"msg_{claim.session_id}_{seq}_{at_ms}_{name}"  # A restore repeats a seq.
                 about = json.dumps(data | {"type": kind, "at_ms": at_ms})
-                yield Note(_KIND, key, claim.project, self._clock.now_ms(), about)
+                yield KeyValue(_KIND, key, claim.project, self._clock.now_ms(), about)
 
     async def _send_due(self) -> bool:
         """Returns whether more may be waiting."""
         now_ms, room = self._clock.now_ms(), _AT_ONCE - len(self._sending)
-        due: list[Note] = []
+        due: list[KeyValue] = []
         with suppress(Unavailable):
             due = await self._store.take_notes(_KIND, now_ms, now_ms + _LEASE_S * 1000, room)
         for note in due:
             self._sending.spawn(self._deliver(note))
         return len(due) == room
 
-    async def _deliver(self, note: Note) -> None:
+    async def _deliver(self, note: KeyValue) -> None:
         data = json.loads(note.data)
         tries = data.get("tries", 0)
         with suppress(Unavailable):

@@ -4,12 +4,12 @@ A node never erases files only because their session is missing, since it may ha
 wrong database. So each is noted in the store.
 """
 
-from stayline.store.sessions import Note, Store
+from stayline.store.sessions import KeyValue, Store
 from stayline.workspace.keeper import Keeper
 
 
 async def note(store: Store, node: str, session_id: str, now_ms: int) -> None:
-    await store.put_note(Note(_kind(node), session_id, "", now_ms, "{}"))
+    await store.put_note(KeyValue(_kind(node), session_id, "", now_ms, "{}"))
 
 
 async def collect(store: Store, node: str, keeper: Keeper) -> None:

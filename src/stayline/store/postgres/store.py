@@ -19,7 +19,7 @@ from stayline.store.sessions import (
     Change,
     Claim,
     Held,
-    Note,
+    KeyValue,
     Renewal,
     Row,
     Snapshot,
@@ -131,7 +131,7 @@ class PostgresStore:
     async def count(self, project: str, wanted: SessionFilter, window: Window = EVER) -> int:
         return await Listing(self._database.run, _DIALECT, project, wanted, window).count()
 
-    async def delete(self, project: str, session_id: str, notes: Sequence[Note] = ()) -> None:
+    async def delete(self, project: str, session_id: str, notes: Sequence[KeyValue] = ()) -> None:
         await self._one(writes.DELETE, project, session_id, *writes.to_delete(notes))
 
     async def rewrite(
@@ -147,16 +147,16 @@ class PostgresStore:
         query = f"SELECT project, id FROM sessions WHERE {ENDED_BEFORE} $1 LIMIT $2"
         return [(project, id_) for project, id_ in await self._database.run(query, at_ms, limit)]
 
-    async def put_note(self, note: Note) -> None:
+    async def put_note(self, note: KeyValue) -> None:
         await self._database.run(writes.PUT_NOTE, *note)
 
-    async def notes(self, kind: str) -> list[Note]:
+    async def notes(self, kind: str) -> list[KeyValue]:
         found = await self._database.run("SELECT * FROM notes WHERE kind = $1", kind)
-        return list(map(Note._make, found))
+        return list(map(KeyValue._make, found))
 
-    async def take_notes(self, kind: str, now_ms: int, until_ms: int, limit: int) -> list[Note]:
+    async def take_notes(self, kind: str, now_ms: int, until_ms: int, limit: int) -> list[KeyValue]:
         found = await self._database.run(writes.TAKE_NOTES, kind, now_ms, until_ms, limit)
-        return list(map(Note._make, found))
+        return list(map(KeyValue._make, found))
 
     async def drop_note(self, kind: str, key: str) -> None:
         await self._database.run("DELETE FROM notes WHERE kind = $1 AND key = $2", kind, key)

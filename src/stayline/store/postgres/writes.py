@@ -7,7 +7,7 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from stayline.store.sessions import LEASE_MS, SUMMARY, Change, Claim, Note, Row
+from stayline.store.sessions import LEASE_MS, SUMMARY, Change, Claim, KeyValue, Row
 from stayline.store.words import keys_in
 
 # Stores the parts of each change in `fresh`. A part names its change by `place`, counted from 1.
@@ -202,7 +202,7 @@ def to_rewrite(rows: Sequence[Row], unindexed: Collection[int]) -> list[Any]:
     return [*_columns(3, ((row.seq, row.version, row.data) for row in rows)), list(unindexed)]
 
 
-def to_delete(notes: Sequence[Note]) -> list[Any]:
+def to_delete(notes: Sequence[KeyValue]) -> list[Any]:
     return _columns(5, notes)
 
 

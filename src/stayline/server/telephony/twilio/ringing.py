@@ -13,7 +13,7 @@ from stayline.protocol.errors import NotFound, ProviderError, StaylineError
 from stayline.protocol.phone import UNANSWERED
 from stayline.protocol.principal import Principal
 from stayline.server.telephony.twilio import rest
-from stayline.store.sessions import Note, Store
+from stayline.store.sessions import KeyValue, Store
 
 _KIND = "ringing"
 _LOOK_EVERY_MS = 1_000
@@ -26,7 +26,7 @@ class Ringing:
 
     async def watch(self, project: str, session_id: str, call_id: str) -> None:
         data = json.dumps({"version": 1, "call": call_id})
-        await self._store.put_note(Note(_KIND, session_id, project, 0, data))
+        await self._store.put_note(KeyValue(_KIND, session_id, project, 0, data))
 
     async def keep(self) -> None:
         while self._engine.config.twilio:
@@ -36,7 +36,7 @@ class Ringing:
                 await asyncio.gather(*map(self._look_at, due))
             await asyncio.sleep(_LOOK_EVERY_MS / 1000)
 
-    async def _look_at(self, note: Note) -> None:
+    async def _look_at(self, note: KeyValue) -> None:
         abandoned = True
         with suppress(NotFound):
             info = await self._engine.info(Principal("operator", note.project), note.key)
