@@ -121,6 +121,10 @@ def transfers(bay):
     Path("up").write_text("sent")
     ok(fs.upload_file("up", f"{folder}/up.txt"))
     assert fs.search_files(folder, "").matches == [f"{folder}/up.txt"]
+    as_typescript_asks = {"path": folder, "pattern": "", "excludePatterns": ["up.txt"]}
+    assert (
+        ok(shared(bay).call_mcp_tool("search_files", as_typescript_asks)).data == "No matches found"
+    )
 
 
 def binding(bay):
@@ -130,6 +134,8 @@ def binding(bay):
     sh(session, "cp /tmp/late/in.txt /tmp/late/out.txt")
     (bound,) = session.context.list_bindings().bindings
     assert (bound.context_id, bound.path) == (context.id, "/tmp/late")
+    its_own = ok(bay.context.list(ab.ContextListParams(session_id=session.session_id))).contexts
+    assert [each.id for each in its_own] == [context.id]
     refused(session.context.bind(ab.ContextSync.new(other.id, "/tmp/late")), "PathAlreadyBound")
     refused(session.context.bind(ab.ContextSync.new(other.id, "/srv/x")), "read-only")
     refused(session.context.bind(ab.ContextSync.new("ctx_none", "/tmp/a")), "ctx_none")

@@ -80,7 +80,7 @@ def test_a_context_that_is_bound_later_is_synced_from_then_on(either_box, reques
     binding = ContextBinding(name=name, path="/tmp/late")
     assert box.context.bind(binding).downloaded == ["/tmp/late/in"]
     assert box.context.bind(binding).downloaded == []
-    assert [each.name for each in box.context.list()] == [name]
+    assert [each.name for each in box.context.list()] == box.info().contexts == [name]
     box.fs.write("/tmp/late/first", "2")
     box.stop()
     box.start()

@@ -250,3 +250,14 @@ def test_limits_work_in_a_cgroup_that_root_made_for_the_user(tmp_path):
         for group in groups:
             for folder in filter(Path.is_dir, (group / "stayline", group)):
                 folder.rmdir()
+
+
+def test_added_folders_are_a_workspace_s_own(host):
+    workspace = Workspace(home="/home/ann", writable=["/srv/app"])
+    with Stayline(host.url, KEY) as client:
+        mine, other = (client.create_session(workspace=workspace) for _ in range(2))
+        assert mine.command.run("touch /srv/app/a /home/ann/a").success
+        assert other.command.run("find /srv /home -name a").stdout == ""
+        assert not mine.command.run("touch /srv/a || touch /home/a || mv /srv/app /tmp").success
+        mine.delete()
+        other.delete()

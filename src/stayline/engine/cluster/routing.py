@@ -30,6 +30,7 @@ from stayline.store.sessions import Claim, Moved, Store
 T = TypeVar("T")
 _ATTEMPTS = 8
 _RETRY_PAUSES_S = (0, 0.25, 1, 2, 4, 8, 15, 30)
+_Announced = inputs.FileKept | inputs.ContextsBound
 _ANNOUNCE_PAUSES_S = (0.25, 1, 2)
 
 
@@ -138,19 +139,21 @@ class Router:
         finally:
             self._running_tools.ended(result.call_id)
 
-    async def announce(
-        self, project: str, session_id: str, files: Sequence[inputs.FileKept]
-    ) -> None:
-        """Tells a session, wherever it is by now, of files that its workspace has shown."""
+    async def announce(self, project: str, session_id: str, facts: Sequence[_Announced]) -> None:
+        """Tells a session, wherever it is by now, what its workspace has shown or bound."""
 
         async def there(owner: str) -> None:
-            body = {"key": (project, session_id), "files": [astuple(file) for file in files]}
+            body = {
+                "key": (project, session_id),
+                "files": [astuple(fact) for fact in facts if isinstance(fact, inputs.FileKept)],
+                "bound": [f.bindings for f in facts if isinstance(f, inputs.ContextsBound)],
+            }
             await self._peers.ask(owner, "announce", body)
 
         async def tell() -> None:
-            await self.route(project, session_id, lambda s: _announce(s, files), there)
+            await self.route(project, session_id, lambda s: _announce(s, facts), there)
 
-        if not files:
+        if not facts:
             return
         for pause_s in _ANNOUNCE_PAUSES_S:
             with suppress(Unavailable):
@@ -194,10 +197,11 @@ class Router:
 
     async def _on_announce(self, body: Json, channel: Channel) -> None:
         with (session := await self.ours(*body["key"])).held():
-            await _announce(session, [inputs.FileKept(*file) for file in body["files"]])
+            files = [inputs.FileKept(*file) for file in body["files"]]
+            await _announce(session, [*files, *map(inputs.ContextsBound, body.get("bound", ()))])
 
 
-async def _announce(session: Session, files: Sequence[inputs.FileKept]) -> None:
-    for file in files:
-        session.obey(file)
+async def _announce(session: Session, facts: Sequence[_Announced]) -> None:
+    for fact in facts:
+        session.obey(fact)
     await session.stored()

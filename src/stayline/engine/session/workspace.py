@@ -19,6 +19,7 @@ from stayline.protocol.errors import InvalidRequest, StaylineError, WrongState
 from stayline.protocol.operations.system import CallTool
 from stayline.protocol.prompt import Image
 from stayline.protocol.specs import ToolSpec
+from stayline.protocol.workspace import is_saved_at_stop
 from stayline.store.sessions import Claim, Fenced, Moved
 from stayline.tools.outcomes import Result, not_run, unknown
 from stayline.workspace.lifecycle import sync_failed
@@ -79,7 +80,7 @@ class SessionWorkspace:
     def may_hold_changes(self) -> bool:
         """That belong in a context."""
         spec = self._state.spec.workspace
-        return bool(spec and any(not binding.read_only for binding in spec.contexts))
+        return bool(spec and any(map(is_saved_at_stop, spec.contexts)))
 
     def tool_specs(self) -> list[ToolSpec]:
         spec = self._state.spec.workspace

@@ -8,6 +8,7 @@ from typing import Any, Literal, assert_never, cast
 
 from stayline.config.log import log
 from stayline.config.settings import WorkspaceSettings
+from stayline.core.inputs import ContextsBound
 from stayline.core.journal.state import State
 from stayline.engine.auth.api_keys import KeyRing
 from stayline.engine.cluster.routing import Router
@@ -26,7 +27,7 @@ from stayline.protocol.errors import (
     Unsupported,
     WrongState,
 )
-from stayline.protocol.operations import fs
+from stayline.protocol.operations import context, fs
 from stayline.protocol.operations.base import Operation, R, new_request_id
 from stayline.protocol.operations.browser import Snapshot
 from stayline.protocol.operations.browser_operator import ByModel
@@ -74,7 +75,7 @@ class Workspaces:
         self, principal: Principal, session_id: str | None, operation: Operation[R]
     ) -> R:
         with as_request(operation.op, session_id) as stamp:
-            if operation.op == "contexts.create":
+            if operation.op in ("contexts.create", "context.bind"):
                 await self._blobs.check("contexts")
             if not (session_id and operation.needs_session):
                 result = await self._node.keeper().call(principal.project, operation)
@@ -90,7 +91,9 @@ class Workspaces:
                 return cast(R, started.model_copy(update=stamp))
             async with self._entered(principal.project, session_id, principal.key_id) as ref:
                 result, kept = await ref.call(operation, show=isinstance(operation, fs.Show))
-                await self._router.announce(principal.project, session_id, kept)
+                await self._router.announce(
+                    principal.project, session_id, [*kept, *_bound_by(operation)]
+                )
                 return result.model_copy(update=stamp)
 
     async def on_tasks(self, project: str, session_id: str, operation: Operation[R]) -> R:
@@ -198,6 +201,12 @@ class Workspaces:
             raise no_such(session_id)
         node = await self._reader.node(project, session_id)
         return self._placement.at(Address(project, session_id, node))
+
+
+def _bound_by(operation: Operation[Any]) -> list[ContextsBound]:
+    if not (isinstance(operation, context.Bind) and operation.contexts):
+        return []
+    return [ContextsBound([b.model_dump(exclude_defaults=True) for b in operation.contexts])]
 
 
 def _check(place: WorkspaceFile) -> None:

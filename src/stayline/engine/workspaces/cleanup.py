@@ -96,7 +96,8 @@ class WorkspaceCleanup:
         fronted = settings.enabled and settings.links.port and sys.platform == "linux"
         while not (self._node.has_workspaces() or (fronted and reachable(self._peers.name))):  # noqa: ASYNC110
             await asyncio.sleep(_LOOK_EVERY_S)
-        await asyncio.gather(self._node.keeper().links.join(), self._reap())
+        keeper = self._node.keeper()
+        await asyncio.gather(keeper.links.join(), self._reap(), keeper.contexts.keep_expiring())
 
     async def _reap(self) -> None:
         store, keeper = self._store, self._node.keeper()

@@ -134,9 +134,12 @@ async def get_file_info(call: Call, /, path: str) -> str:
 
 
 @tool()
-async def search_files(call: Call, /, path: str, pattern: str, excludePatterns: str = "") -> str:
+async def search_files(
+    call: Call, /, path: str, pattern: str, excludePatterns: str | list[str] = ""
+) -> str:
     """Find files below a folder by name, such as *.csv. An empty pattern finds all."""
-    exclude = list(filter(None, excludePatterns.split(",")))
+    given = excludePatterns.split(",") if isinstance(excludePatterns, str) else excludePatterns
+    exclude = list(filter(None, given))
     found = await call.do(
         fs.Search(path=path, pattern=pattern or "*", exclude=exclude, limit=10_000)
     )
