@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from contextlib import suppress
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -218,3 +219,10 @@ def test_the_table_leaves_nothing_out():
     asked = {name for name, m in methods.items() if "principal" in inspect.signature(m).parameters}
     about_itself = {"renewed_token", "spend_request", "check_session_limit"}
     assert asked - about_itself == {row.split()[0] for row in ALLOWED}
+
+
+def test_the_rules_are_all_in_one_file():
+    sources = Path(inspect.getfile(Engine)).parent.rglob("*.py")
+    rules = ("Forbidden(", ".require_control()")
+    refusing = [path.name for path in sources if any(rule in path.read_text() for rule in rules)]
+    assert refusing == ["permissions.py"]

@@ -14,7 +14,15 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.commands import stayline
-from tests.ops.doors import AGORA, CONTEXT, FILE, NETWORK, body_for, http_doors, socket_doors
+from tests.ops.endpoints import (
+    AGORA,
+    CONTEXT,
+    FILE,
+    NETWORK,
+    body_for,
+    http_endpoints,
+    socket_endpoints,
+)
 from tests.programs import need
 from tests.servers import KEY, SCRIPTED, Server
 from tests.workspace.waiting import eventually
@@ -143,12 +151,14 @@ def world(tmp_path_factory):
             "file_id": shown["file_id"],
             "app_id": ACME_APP,
         }
-        for name, door in {
+        for name, endpoint in {
             "its AgentBay token": "POST /agentbay/sessions/{session_id}/callTool",
             "its signed file URL": "GET /agentbay/file",
             "its replay link": "GET /api/v1/sessions/{session_id}/replay/watch",
         }.items():
-            assert knock(world, door, revoked[name]).status_code == 200, "it works until revoked"
+            assert request_to(world, endpoint, revoked[name]).status_code == 200, (
+                "it works until revoked"
+            )
         keys("revoke", doomed.split("_")[1])
         while server.api.get("sessions", headers=bearer(doomed)).status_code != 401:
             pass
@@ -167,9 +177,9 @@ def world(tmp_path_factory):
                 server.api.delete(f"sessions/{each['id']}", headers=bearer(key))
 
 
-def knock(world, door, credential, **names):
+def request_to(world, endpoint, credential, **names):
     """Asks about acme's things, with the credential in each place where a dialect has one."""
-    method, path = door.split(" ")
+    method, path = endpoint.split(" ")
     path, _, action = path.partition("?Action=")
     scheme = "Basic" if AGORA in path else "Bearer"
     headers = {
@@ -178,7 +188,7 @@ def knock(world, door, credential, **names):
         "X-Twilio-Signature": credential,
     }
     query = {"token": credential, "signature": credential, "context": world.context, "path": FILE}
-    request = {"json": body_for(door)} if method in ("POST", "PUT") else {}
+    request = {"json": body_for(endpoint)} if method in ("POST", "PUT") else {}
     if action:
         form = {"Action": action, "Authorization": f"Bearer {credential}", "NetworkId": NETWORK}
         form |= {"Id": world.context, "ContextId": world.context, "Name": CONTEXT, "FilePath": FILE}
@@ -193,7 +203,7 @@ def knock(world, door, credential, **names):
     return world.server.api.send(given)
 
 
-def first_answer(world, door, credential):
+def first_answer(world, endpoint, credential):
     """What a client that opens as its dialect should is first told. None if it is refused."""
     start = {
         "streamSid": "MZ1",
@@ -211,8 +221,8 @@ def first_answer(world, door, credential):
             {"event": "dtmf", "dtmf": {"digit": "1"}},
             {"event": "dtmf", "dtmf": {"digit": "#"}},
         ],
-    }[door]
-    url = world.server.url.replace("http", "ws") + door.format(**world.names)
+    }[endpoint]
+    url = world.server.url.replace("http", "ws") + endpoint.format(**world.names)
     headers = bearer(credential) | {"X-Access-Token": credential} if credential else {}
     try:
         with connect(url, additional_headers=headers, proxy=None) as ws, suppress(ConnectionClosed):
@@ -234,34 +244,42 @@ def is_refusal(answer):
     return answer.status_code in (401, 403, 404) or any(each in answer.text for each in agentbays)
 
 
-def among(patterns, doors):
-    return {door for door in doors if any(fnmatchcase(door, pattern) for pattern in patterns)}
+def among(patterns, endpoints):
+    return {
+        endpoint
+        for endpoint in endpoints
+        if any(fnmatchcase(endpoint, pattern) for pattern in patterns)
+    }
 
 
 @pytest.mark.parametrize("visitor", MAY)
 def test_a_visitor_gets_only_what_is_listed(world, visitor):
-    credential, doors = world.credentials[visitor], http_doors()
-    shut = [door for door in doors if door not in among(OPEN, [door])]
-    answers = [(door, knock(world, door, credential)) for door in doors]
-    answers += [(d, knock(world, d, credential, app_id=RIVAL_APP)) for d in shut if AGORA in d]
+    credential, endpoints = world.credentials[visitor], http_endpoints()
+    guarded = [endpoint for endpoint in endpoints if endpoint not in among(OPEN, [endpoint])]
+    answers = [(endpoint, request_to(world, endpoint, credential)) for endpoint in endpoints]
+    answers += [
+        (d, request_to(world, d, credential, app_id=RIVAL_APP)) for d in guarded if AGORA in d
+    ]
 
     let_in, unclear = set(), {}
-    for door, answer in answers:
+    for endpoint, answer in answers:
         answered = answer.is_success and not is_refusal(answer)
-        if answered and door in shut:
-            let_in.add(door)
-        elif door in shut and not is_refusal(answer):
-            unclear[door] = answer.text
-        its_own = visitor == "the session's caller" and door in among(ITS_OWN_CALLER, [door])
+        if answered and endpoint in guarded:
+            let_in.add(endpoint)
+        elif endpoint in guarded and not is_refusal(answer):
+            unclear[endpoint] = answer.text
+        its_own = visitor == "the session's caller" and endpoint in among(
+            ITS_OWN_CALLER, [endpoint]
+        )
         ids = [world.info["id"], world.context, world.info["workspace"]["vpc_id"]]
         hidden = [] if its_own else [SECRET, *ids] if answered else [SECRET]
-        assert not [each for each in hidden if each in answer.text], door
-    for door in socket_doors():
-        if answer := first_answer(world, door, credential):
-            let_in.add(door)
+        assert not [each for each in hidden if each in answer.text], endpoint
+    for endpoint in socket_endpoints():
+        if answer := first_answer(world, endpoint, credential):
+            let_in.add(endpoint)
             assert SECRET not in answer
     assert not unclear
-    assert let_in == among(MAY[visitor], [*shut, *socket_doors()])
+    assert let_in == among(MAY[visitor], [*guarded, *socket_endpoints()])
 
     def owners(path):
         return world.server.api.get(path, headers=bearer(world.owner))
@@ -272,10 +290,10 @@ def test_a_visitor_gets_only_what_is_listed(world, visitor):
         assert owners(f"{place}/file?path={FILE}").text == SECRET
 
 
-def test_each_entry_of_the_lists_names_a_door():
-    doors = [*http_doors(), *socket_doors()]
+def test_each_entry_of_the_lists_names_an_endpoint():
+    endpoints = [*http_endpoints(), *socket_endpoints()]
     listed = {*OPEN, *(pattern for patterns in MAY.values() for pattern in patterns)}
-    assert not [pattern for pattern in listed if not among([pattern], doors)]
+    assert not [pattern for pattern in listed if not among([pattern], endpoints)]
 
 
 def test_a_link_falls_with_the_key_that_asked_for_it(world):

@@ -100,8 +100,8 @@ async def test_a_task_and_its_call(client):
         assert [task.status for task in await box.tasks.list()] == ["cancelled"]
 
 
-@pytest.mark.parametrize("door", ["native", "mcp", "agentbay"])
-async def test_a_client_that_hangs_up(server, remote, door):
+@pytest.mark.parametrize("api", ["native", "mcp", "agentbay"])
+async def test_a_client_that_hangs_up(server, remote, api):
     async with remote.create_async_session(workspace=True) as box:
         at, arguments = f"/api/v1/sessions/{box.id}", {"command": STUBBORN}
         call = {"method": "tools/call", "params": {"name": "shell", "arguments": arguments}}
@@ -111,7 +111,7 @@ async def test_a_client_that_hangs_up(server, remote, door):
             "native": (f"{at}/workspace/command/run", {"json": arguments}),
             "mcp": (f"{at}/mcp", {"json": {"jsonrpc": "2.0", "id": 1, **call}}),
             "agentbay": ("/", {"data": action}),
-        }[door]
+        }[api]
         headers = {"Authorization": f"Bearer {KEY}", "Accept": "application/json"}
         async with httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60) as http:
             await cancel(box, http.post(server.url + path, **body))

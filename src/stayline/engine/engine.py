@@ -98,14 +98,6 @@ class Engine:
         self._reader, self._store, self._blobs = reader, store, blobs
         self._metrics, self._node, self._id_key = metrics, node, id_key
 
-    @property
-    def door(self) -> "Engine":
-        return self
-
-    @property
-    def workspaces(self) -> Workspaces:
-        return self._workspaces
-
     # Sessions
 
     async def open_call(

@@ -1,4 +1,4 @@
-"""Lines between workers. Only a holder of the master secret can read or write one."""
+"""Channels between workers. Only a holder of the master secret can read or write one."""
 
 import asyncio
 import hmac
@@ -22,12 +22,12 @@ _MAX_UNSENT_BYTES = 64 * 2**20
 
 
 class Gone(Exception):
-    """The other worker has ended, or has closed the line."""
+    """The other worker has ended, or has closed the channel."""
 
 
 class Channel(Protocol):
     def send(self, message: Message) -> None:
-        """Neither waits nor raises. A line that falls far behind is closed."""
+        """Neither waits nor raises. A channel that falls far behind is closed."""
 
     async def drain(self) -> None: ...
 
@@ -68,15 +68,15 @@ class TcpNetwork:
         name = ""
 
         async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            line = _TcpLine(reader, writer)
+            channel = _TcpChannel(reader, writer)
             try:
                 async with asyncio.timeout(_GREETING_S):
-                    await line.greet(self._key, name, dialled=False)
-                await answer(line)
+                    await channel.greet(self._key, name, dialled=False)
+                await answer(channel)
             except (Gone, TimeoutError):
                 pass
             finally:
-                line.close()
+                channel.close()
 
         try:
             self._server = await asyncio.start_server(accept, self._host, 0, backlog=1024)
@@ -94,22 +94,22 @@ class TcpNetwork:
             raise Gone
         host, _, port = worker.partition("@")[2].rpartition(":")
         try:
-            line = _TcpLine(*await asyncio.open_connection(host, int(port)))
+            channel = _TcpChannel(*await asyncio.open_connection(host, int(port)))
         except OSError:
             raise Gone from None
         try:
-            await line.greet(self._key, worker, dialled=True)
+            await channel.greet(self._key, worker, dialled=True)
         except BaseException:
-            line.close()
+            channel.close()
             raise
-        return line
+        return channel
 
     def close(self) -> None:
         if self._server:
             self._server.close()
 
 
-class _TcpLine:
+class _TcpChannel:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
         self._limit = _FIRST_FRAME_BYTES

@@ -1,4 +1,7 @@
-"""The engine's sources of time. Both advance with the event loop, so tests can use virtual time."""
+"""Dates and deadlines. Both clocks advance with the event loop, so tests can use virtual time.
+
+Short waits and back-off use the loop's own time. Only measures of CPU load read real time.
+"""
 
 import asyncio
 import time
@@ -43,6 +46,10 @@ class Clock:
             if abs(step_s) > _STEP_S:
                 self._offset, self._boot_s = self._offset + step_s, self._boot_s + step_s
         return self._offset
+
+
+def loop_time_s() -> float:
+    return asyncio.get_running_loop().time()
 
 
 def _boot_s() -> float:

@@ -1,4 +1,4 @@
-"""Requests between workers: one to a line, with pulses that tell slow work from a frozen worker."""
+"""Requests between workers, one to a channel. Pulses tell slow work from a frozen worker."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
@@ -24,7 +24,7 @@ class NoAnswer(Moved):
 
 
 class Request:
-    """Until its result, either end may send other messages on `line`."""
+    """Until its result, either end may send other messages on `channel`."""
 
     def __init__(self, channel: Channel) -> None:
         self.channel, self.silence_s = channel, _SILENCE_S

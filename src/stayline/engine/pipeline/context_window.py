@@ -45,6 +45,19 @@ def fitted(prompt: Prompt, limit: int) -> Prompt:
     return replace(prompt, messages=tuple(m for exchange in exchanges[first:] for m in exchange))
 
 
+def latest_that_fit(prompt: Prompt, characters: int) -> Prompt:
+    """To seed a speech-to-speech model, which has no cache to keep. A result keeps its call."""
+    messages, room, start = prompt.messages, characters, len(prompt.messages)
+    for index in reversed(range(len(messages))):
+        message = messages[index]
+        room -= len(message.content) + sum(len(call.arguments) for call in message.tool_calls)
+        if room < 0 and start < len(messages):
+            break
+        if message.role != "tool":
+            start = index
+    return replace(prompt, messages=messages[start:])
+
+
 def _tokens(text: str) -> int:
     """A third of a token for a Latin letter or a space. No tokeniser splits any other byte."""
     data = text.encode(errors="replace")

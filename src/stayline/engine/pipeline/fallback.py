@@ -1,14 +1,19 @@
-"""One stage's providers, under deadlines, each falling back to the next."""
+"""A stage's providers (STT, LLM or TTS), under deadlines, each falling back to the next.
+
+A chain chooses anew for each request. A speech-to-speech model holds the conversation, so it is
+kept until it cannot be reconnected (`realtime.reconnect`). Both judge failures by the rules here.
+"""
 
 import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 from stayline.audio.pcm import Audio
 from stayline.config.log import log
 from stayline.core import inputs
+from stayline.engine.base.clock import loop_time_s
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.pipeline.context_limits import ContextLimits
 from stayline.protocol.errors import ProviderError, StaylineError
@@ -49,17 +54,25 @@ def blame(entry: ProviderEntry, error: Exception) -> str:
     return well_formed(f"The {entry.info.role} provider {entry.info.provider} failed: {cause}")
 
 
-_PASSING = (Outage, TimeoutError, StageFailed)
+def record_failure(entry: ProviderEntry, error: Exception) -> str:
+    """In the provider's health, which all sessions share. Returns what to report."""
+    if isinstance(error, StageFailed):
+        return str(error)
+    entry.health.failed(error, problem := blame(entry, error), loop_time_s())
+    return problem
+
+
+def healthy_first(entries: list[ProviderEntry]) -> list[ProviderEntry]:
+    """Those that are down come last, so no caller waits for them while another works."""
+    return sorted(entries, key=lambda entry: entry.health.down)
+
+
+def is_transient(error: Exception) -> TypeGuard[Outage]:
+    return isinstance(error, Outage) and not isinstance(error, KeyRejected)
 
 
 def _is_brief(error: Exception) -> bool:
-    if not isinstance(error, Outage) or isinstance(error, KeyRejected):
-        return isinstance(error, Slip)
-    return error.retry_after <= _PATIENCE_S
-
-
-def _now() -> float:
-    return asyncio.get_running_loop().time()
+    return error.retry_after <= _PATIENCE_S if is_transient(error) else isinstance(error, Slip)
 
 
 class FallbackChain:
@@ -78,7 +91,7 @@ class FallbackChain:
 
     @property
     def preferred(self) -> ProviderEntry:
-        return self._in_order()[0]
+        return healthy_first(self.entries)[0]
 
     async def open(self, prompt: Prompt) -> None:
         """Opens all at once. One that is down is opened when it is next needed."""
@@ -93,15 +106,15 @@ class FallbackChain:
         problems, again = [], None
         for entry, error in zip(wanted, results, strict=True):
             if isinstance(error, Exception):
-                problems.append(self._failed(entry, error))
+                problems.append(record_failure(entry, error))
                 again = again or (entry if _is_brief(error) else None)
-                if isinstance(error, KeyRejected) or not isinstance(error, _PASSING):
+                if not (is_transient(error) or isinstance(error, TimeoutError | StageFailed)):
                     self.entries = [other for other in self.entries if other is not entry]
         if again and not self._opened:
             try:
                 await self._open(again)
             except Exception as error:
-                self._failed(again, error)
+                record_failure(again, error)
         if (not self._opened and len(wanted) == len(self._all)) or not self.entries:
             raise StageFailed(" ".join(problems), self._role)
         for problem in problems:
@@ -124,9 +137,9 @@ class FallbackChain:
 
         If an answer is `owed`, a provider that ends with nothing gives way to the next, if any.
         """
-        queue, again, retried = self._in_order(), None, False
+        queue, again, retried = healthy_first(self.entries), None, False
         self._probe(queue[1:])
-        queue = [entry for entry in queue if entry.health.worth_trying(_now())] or queue[:1]
+        queue = [entry for entry in queue if entry.health.worth_trying(loop_time_s())] or queue[:1]
         while True:
             entry, answered = queue.pop(0), False
             try:
@@ -137,7 +150,7 @@ class FallbackChain:
                 if owed and queue and not answered:
                     raise ProviderError("its reply had no words")
             except Exception as error:
-                problem = self._failed(entry, error)
+                problem = record_failure(entry, error)
                 again = entry if _is_brief(error) else again
                 if not queue and again and not retried:
                     queue, retried = [again], True
@@ -147,18 +160,8 @@ class FallbackChain:
             else:
                 return
 
-    def _in_order(self) -> list[ProviderEntry]:
-        """Those that are down come last, so no caller waits for them while another works."""
-        return sorted(self.entries, key=lambda entry: entry.health.down)
-
-    def _failed(self, entry: ProviderEntry, error: Exception) -> str:
-        if isinstance(error, StageFailed):
-            return str(error)
-        entry.health.failed(error, problem := blame(entry, error), _now())
-        return problem
-
     async def _open(self, entry: ProviderEntry) -> None:
-        if (wait_s := entry.health.quiet_until - _now()) > _PATIENCE_S:
+        if (wait_s := entry.health.quiet_until - loop_time_s()) > _PATIENCE_S:
             raise StageFailed(
                 f"{entry.health.cause} It asked us to wait {wait_s:.0f} s.", self._role
             )
@@ -191,7 +194,7 @@ class FallbackChain:
 
     def _probe(self, skipped: list[ProviderEntry]) -> None:
         for entry in skipped:
-            if entry.health.claim_probe(_now()):
+            if entry.health.claim_probe(loop_time_s()):
                 self._tasks.spawn(self._try(entry))
 
     async def _try(self, entry: ProviderEntry) -> None:
@@ -201,7 +204,7 @@ class FallbackChain:
                 await anext(items, None)
             entry.health.worked()
         except Exception as error:
-            self._failed(entry, error)
+            record_failure(entry, error)
 
     async def _smallest_request(self, provider: object) -> AsyncGenerator[object, None]:
         language = self._prompt.language

@@ -107,7 +107,7 @@ class RemoteWorkspace:
                         self._attend_by(job)
                         held.pop_all()
                     return warnings if isinstance(warnings, list) else []
-        self.unattended.set()  # Even if a line is still open, the step remains to be taken.
+        self.unattended.set()  # Even if a channel is still open, the step remains to be taken.
         raise NodeLost
 
     def let_go(self) -> None:
@@ -195,7 +195,7 @@ class RemoteWorkspace:
                 yield worker
 
     def _attend_by(self, job: _Job) -> None:
-        """Its worker attends the workspace for as long as the job's line is open."""
+        """Its worker attends the workspace for as long as the job's channel is open."""
 
         async def watch() -> None:
             with suppress(StaylineError):

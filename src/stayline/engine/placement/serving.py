@@ -33,9 +33,9 @@ async def serve(node: LocalNode, body: Json, channel: Channel) -> None:
 
 
 class _Job:
-    """It lasts until the asker closes the line, which also calls off whatever is not yet done.
+    """It lasts until the asker closes the channel, which also cancels whatever is not yet done.
 
-    Only a call must be called off in so many words, since it goes on if its asker dies.
+    Only a call must be cancelled by a message, since it goes on if its asker dies.
     """
 
     def __init__(self, ref: LocalWorkspace, channel: Channel) -> None:
@@ -66,7 +66,7 @@ class _Job:
             await _known(jobs, name)(*arguments)
         except StaylineError as error:
             self._channel.send(refusal(error))
-        while True:  # To close the line on bytes that are still coming could lose our answer.
+        while True:  # To close the channel on bytes that are still coming could lose our answer.
             await self._inbox.get()
 
     async def _change(self, step: Step, owner: str) -> None:

@@ -1,4 +1,4 @@
-"""Bytes on a line between workers. An empty message ends them, and a slow reader holds them up."""
+"""Bytes between workers. An empty message ends them, and a slow reader holds them up."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -14,7 +14,7 @@ Receive = Callable[[], Awaitable[Message]]
 
 
 async def send(channel: Channel, chunks: Chunks) -> None:
-    """If the line breaks, this just ends. Whoever reads the line finds that out."""
+    """If the channel breaks, this just ends. Whoever reads the channel finds that out."""
     with suppress(Gone):
         async for chunk in chunks:
             for at in range(0, len(chunk), CHUNK_BYTES):

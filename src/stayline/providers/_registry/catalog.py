@@ -148,18 +148,18 @@ class Catalog:
         self, role: Role, specs: list[ProviderSpec], language: str
     ) -> list[ProviderEntry]:
         """One that its vendor would refuse is left out, if there is another to fall back on."""
-        choices = []
+        entries = []
         for spec in specs:
             try:
-                choices.append(self._choose(role, spec, language))
+                entries.append(self._choose(role, spec, language))
             except _Outdated:
-                if spec is specs[-1] and not choices:
+                if spec is specs[-1] and not entries:
                     raise
-        return choices
+        return entries
 
     def _choose(self, role: Role, spec: ProviderSpec, language: str) -> ProviderEntry:
         if ":" in spec.provider:
-            return self._choice(role, spec, make_custom(role, spec))
+            return self._entry(role, spec, make_custom(role, spec))
         if self._lacks_key(spec) and (self._local_stands_in or _adapter(role, spec.provider)):
             return self._stand_in(role, spec, language)
         if not (adapter := _adapter(role, spec.provider)):
@@ -178,9 +178,9 @@ class Catalog:
         provider = adapter(options, endpoint, language)
         if self.model_process and spec.provider == "local":
             provider = self.model_process.proxy(provider)
-        choice = self._choice(role, spec, provider)
-        choice.health.learnt = learnt  # The engine reads what the adapter learns, and adds to it.
-        return choice
+        entry = self._entry(role, spec, provider)
+        entry.health.learnt = learnt  # The engine reads what the adapter learns, and adds to it.
+        return entry
 
     def _stand_in(self, role: Role, spec: ProviderSpec, language: str) -> ProviderEntry:
         if not self._local_stands_in:
@@ -194,7 +194,7 @@ class Catalog:
         info = local.info.model_copy(update={"stands_in_for": spec.provider})
         return replace(local, info=info)
 
-    def _choice(self, role: Role, spec: ProviderSpec, provider: Provider) -> ProviderEntry:
+    def _entry(self, role: Role, spec: ProviderSpec, provider: Provider) -> ProviderEntry:
         custom = ":" in spec.provider
         name = type(provider).__name__ if custom else spec.provider
         info = StageInfo(role=role, provider=name, model=provider.model)

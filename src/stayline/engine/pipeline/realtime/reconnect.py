@@ -6,12 +6,19 @@ from dataclasses import dataclass, replace
 from typing import Protocol, cast
 
 from stayline.core import inputs
-from stayline.engine.pipeline.fallback import StageFailed, blame
+from stayline.engine.base.clock import loop_time_s
+from stayline.engine.pipeline.context_window import latest_that_fit
+from stayline.engine.pipeline.fallback import (
+    StageFailed,
+    blame,
+    healthy_first,
+    is_transient,
+    record_failure,
+)
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.views import RestartReason, RestartRoute
 from stayline.providers._interfaces import realtime as model
-from stayline.providers._interfaces.failures import KeyRejected, Outage
 from stayline.providers._registry.catalog import ProviderEntry
 
 _PAUSES_S = (0, 0, 0.25, 1, 2)  # Before each try of one model. Then comes the next model.
@@ -21,7 +28,7 @@ _LOOK_S = 0.05
 
 
 class ConnectionHandler(Protocol):
-    """The responder, as its link sees it."""
+    """The responder, as its reconnector sees it."""
 
     @property
     def at_rest(self) -> bool: ...
@@ -43,13 +50,9 @@ class Restart(Exception):
     error: Exception | None = None
 
 
-def _now() -> float:
-    return asyncio.get_running_loop().time()
-
-
 class Reconnector:
     def __init__(self, entries: list[ProviderEntry], handler: ConnectionHandler) -> None:
-        self.entries = sorted(entries, key=lambda entry: entry.health.down)
+        self.entries = healthy_first(entries)
         self.problem: str | None = None  # Why the latest try did not connect.
         self._handler = handler
         self._connection: model.RealtimeConnection | None = None
@@ -76,7 +79,8 @@ class Reconnector:
         while self.entries:
             entry = self.entries[0]
             pause_s = max(
-                _PAUSES_S[min(self._tries, len(_PAUSES_S) - 1)], entry.health.quiet_until - _now()
+                _PAUSES_S[min(self._tries, len(_PAUSES_S) - 1)],
+                entry.health.quiet_until - loop_time_s(),
             )
             if self._tries < len(_PAUSES_S) and pause_s <= _PAUSES_S[-1]:
                 self._tries += 1
@@ -85,9 +89,8 @@ class Reconnector:
                 try:
                     return await self._connect_to(entry)
                 except Exception as error:
-                    self.problem = blame(entry, error)
-                    entry.health.failed(error, self.problem, _now())
-                    if isinstance(error, Outage) and not isinstance(error, KeyRejected):
+                    self.problem = record_failure(entry, error)
+                    if is_transient(error):
                         continue
             self.problem = self.problem or entry.health.cause
             self.entries, self._tries = self.entries[1:], 0
@@ -95,7 +98,7 @@ class Reconnector:
 
     async def serve(self) -> None:
         """Runs the connection until it has to be replaced, and closes it."""
-        entry, self._opened_at = self.entries[0], _now()
+        entry, self._opened_at = self.entries[0], loop_time_s()
         self._swap_from = self._swap_by = None
         if limit_s := self.profile.connection_s:
             self._expect_end(limit_s, "time_limit", notice_s=min(60, limit_s / 5))
@@ -110,7 +113,7 @@ class Reconnector:
         error = blame(entry, restart.error) if restart.error else None
         if error:
             entry.health.cause = error
-        if _now() - self._opened_at > (_HEALTHY_S if error else _BIRTH_S):
+        if loop_time_s() - self._opened_at > (_HEALTHY_S if error else _BIRTH_S):
             self._tries = 0
         self._handler.disconnected(inputs.LinkDown(entry.info.provider, restart.reason, error))
         await asyncio.wait(tasks)
@@ -135,13 +138,17 @@ class Reconnector:
                 except model.HandleRefused as error:
                     self.problem = blame(entry, error)
             if not self._connection:
-                self._connection = await provider.connect(_fitted(prompt, provider.profile), None)
+                seed = latest_that_fit(prompt, provider.profile.seed_characters)
+                self._connection = await provider.connect(seed, None)
         self._handler.connected(self._connection, route)
         return route
 
     def _expect_end(self, in_s: float, reason: RestartReason, notice_s: float) -> None:
         """Swaps at a gap from `notice_s` before the end, or just ahead of it if none comes."""
-        swap_from, swap_by = _now() + in_s - notice_s, _now() + in_s - min(3, in_s / 10)
+        swap_from, swap_by = (
+            loop_time_s() + in_s - notice_s,
+            loop_time_s() + in_s - min(3, in_s / 10),
+        )
         if self._swap_from is None or swap_from < self._swap_from:
             self._swap_from, self._planned = swap_from, reason
         self._swap_by = min(swap_by, self._swap_by or swap_by)
@@ -156,7 +163,7 @@ class Reconnector:
                         self._handler.receive(event)
                     else:
                         # If each is warned as it opens, use it a while, or we would loop.
-                        at_birth = self._was_warned and _now() - self._opened_at < _BIRTH_S
+                        at_birth = self._was_warned and loop_time_s() - self._opened_at < _BIRTH_S
                         notice_s = min(60, event.in_s / 2 if at_birth else event.in_s)
                         self._expect_end(event.in_s, "vendor_warning", notice_s)
         except Restart as restart:
@@ -167,7 +174,7 @@ class Reconnector:
 
     async def _watch(self, entry: ProviderEntry) -> Restart:
         while True:
-            now, since = _now(), self._handler.waiting_since
+            now, since = loop_time_s(), self._handler.waiting_since
             wake_at = [] if since is None else [since + entry.timeout]
             if wake_at and now >= wake_at[0]:
                 return Restart("stalled", TimeoutError())
@@ -179,16 +186,3 @@ class Reconnector:
             with suppress(TimeoutError):
                 async with asyncio.timeout(max(0.001, min(wake_at) - now) if wake_at else None):
                     await self._stirred.wait()
-
-
-def _fitted(prompt: Prompt, profile: model.Profile) -> Prompt:
-    """The latest messages that fit. A tool's result is never parted from its call."""
-    messages, room, start = prompt.messages, profile.seed_characters, len(prompt.messages)
-    for index in reversed(range(len(messages))):
-        message = messages[index]
-        room -= len(message.content) + sum(len(call.arguments) for call in message.tool_calls)
-        if room < 0 and start < len(messages):
-            break
-        if message.role != "tool":
-            start = index
-    return replace(prompt, messages=messages[start:])

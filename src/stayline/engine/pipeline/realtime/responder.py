@@ -9,7 +9,7 @@ from stayline.core import effects, inputs, prompting
 from stayline.core.journal.state import State
 from stayline.core.session import model_connection
 from stayline.core.tools import calls
-from stayline.engine.base.clock import SteadyClock
+from stayline.engine.base.clock import SteadyClock, loop_time_s
 from stayline.engine.media.playout import Playout
 from stayline.engine.pipeline.fallback import StageFailed, well_formed
 from stayline.engine.pipeline.realtime.audio_backlog import AudioBacklog
@@ -102,7 +102,7 @@ class SpeechToSpeech(Responder):
 
     def hear(self, audio: Audio, speaking: bool) -> None:
         before = self._backlog.ignored_since
-        self._backlog.add(audio, speaking, _now(), connected=bool(self._connection))
+        self._backlog.add(audio, speaking, loop_time_s(), connected=bool(self._connection))
         if self._backlog.ignored_since != before:
             self._reconnector.stir()
         if self._connection:
@@ -117,7 +117,7 @@ class SpeechToSpeech(Responder):
         if not self._connection:
             self._queued.append(effect)
             return
-        name, self._heard_from_at = f"reply_{effect.reply}", _now()
+        name, self._heard_from_at = f"reply_{effect.reply}", loop_time_s()
         self._responses[name] = self._response_to(effect)
         self._connection.tell(self._calls.addressed(effect.news))
         self._connection.respond(name, effect.source if isinstance(effect.source, str) else None)
@@ -230,7 +230,7 @@ class SpeechToSpeech(Responder):
                 inputs.HandleIssued(self._reconnector.entries[0].info.provider, event.handle)
             )
             return
-        self._heard_from_at = _now()
+        self._heard_from_at = loop_time_s()
         self._backlog.noticed()
         if isinstance(event, model.UserWords):
             self._backlog.transcribed(answered=event.answered)
@@ -347,7 +347,3 @@ class SpeechToSpeech(Responder):
             response.text, response.placed_ms = "", response.audio_ms
             response.placed = (response.placed + text)[-_CONTEXT_CHARS:]
             self._feed(inputs.ClauseReady(response.reply, text, response.audio_ms))
-
-
-def _now() -> float:
-    return asyncio.get_running_loop().time()

@@ -102,7 +102,7 @@ async def create(asked: Action) -> Json:
     try:
         await engine.execute(who, info.id, commands.Start())
         if is_mobile(image):  # Any call borrows the device, or says why there is none.
-            await engine.workspaces.call(who, info.id, mobile.ListPackages())
+            await engine.operate(who, info.id, mobile.ListPackages())
     except StaylineError:
         await engine.delete(who, info.id, False)  # The client never learns its id.
         raise
@@ -133,7 +133,7 @@ def _described(asked: Action, info: SessionInfo) -> Json:
         "ResourceUrl": workspace.resource_url or "",
         "VpcId": workspace.vpc_id,
         "VpcIp": workspace.vpc_ip,
-        "Token": asked.engine.door.scoped_token(asked.who, session_scope(info.id), MAX_TOKEN_TTL_S),
+        "Token": asked.engine.scoped_token(asked.who, session_scope(info.id), MAX_TOKEN_TTL_S),
         "LinkUrl": link if asked.engine.config.agentbay.link_url else "",
         "WsUrl": f"ws{link.removeprefix('http')}/socket",
         "ToolList": tools.listed(),

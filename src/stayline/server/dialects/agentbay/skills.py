@@ -72,7 +72,7 @@ async def _folders(call: Call) -> list[str]:
 async def _head_of(call: Call, name: str) -> str | None:
     head, place = b"", ContextFile(_CONTEXT, f"{name}/SKILL.md")
     try:
-        async with call.engine.workspaces.download(call.who, place) as download:
+        async with call.engine.download(call.who, place) as download:
             async for chunk in download.chunks:
                 if len(head := head + chunk) >= _HEAD_BYTES:
                     break

@@ -87,7 +87,7 @@ class Wires:
                 end.closed = True
 
 
-class MemoryLine:
+class MemoryChannel:
     def __init__(self, end: End) -> None:
         self._end = end
 
@@ -122,7 +122,7 @@ class MemoryNetwork:
         if worker not in self._wires.listeners:
             raise Gone
         process, answer = self._wires.listeners[worker]
-        near, far = map(MemoryLine, self._wires.connect(process, 0.004))
+        near, far = map(MemoryChannel, self._wires.connect(process, 0.004))
 
         async def accept() -> None:
             far.send(b"")

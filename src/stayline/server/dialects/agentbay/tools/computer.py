@@ -101,7 +101,7 @@ async def system_screenshot(call: Call, /) -> str:
         for old in (await call.do(fs.List(path=_SCREENSHOTS))).entries:
             if old.modified_at_ms + _SCREENSHOT_MS < call.engine.clock.now_ms():
                 await call.do(fs.Delete(path=old.path))
-    await call.engine.workspaces.upload(call.who, WorkspaceFile(call.session_id, path), picture())
+    await call.engine.upload(call.who, WorkspaceFile(call.session_id, path), picture())
     return contexts.workspace_file_url(call, path)
 
 

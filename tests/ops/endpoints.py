@@ -44,34 +44,34 @@ _BODIES = {
 }
 
 
-def http_doors():
+def http_endpoints():
     """Such as `GET /healthz`. A route that serves a table stands for each entry of it."""
     found = []
-    for door in _routes(http_app(SimpleNamespace(config=Config())).routes):
-        if door == "POST /":
+    for endpoint in _routes(http_app(SimpleNamespace(config=Config())).routes):
+        if endpoint == "POST /":
             found += [f"POST /?Action={name}" for name in ACTIONS]
-        elif "{verb}" in door:
-            pattern = re.sub(r"\{(service|verb)\}", r"\\w+", door).replace("{session_id}", ".*")
+        elif "{verb}" in endpoint:
+            pattern = re.sub(r"\{(service|verb)\}", r"\\w+", endpoint).replace("{session_id}", ".*")
             found += [each for each in _operations() if re.fullmatch(pattern, each)]
         else:
-            found.append(door)
+            found.append(endpoint)
     assert set(found) >= _operations().keys()
     return found
 
 
-def socket_doors():
+def socket_endpoints():
     """Such as `/twilio/stream`."""
     named = (re.sub(r"\(\?P<(\w+)>[^)]*\)", r"{\1}", path.pattern) for path in SOCKETS)
     return [path.partition("(?:")[0] for path in named]
 
 
-def body_for(door):
-    if door.endswith("{app_id}/join"):
-        return {"name": door, "pipeline_id": "default", "properties": {"channel": "a"}}
+def body_for(endpoint):
+    if endpoint.endswith("{app_id}/join"):
+        return {"name": endpoint, "pipeline_id": "default", "properties": {"channel": "a"}}
     for ending, body in _BODIES.items():
-        if door.endswith(f"/{ending}"):
+        if endpoint.endswith(f"/{ending}"):
             return body
-    if not (kind := _operations().get(door)):
+    if not (kind := _operations().get(endpoint)):
         return {}
     schema = kind.model_json_schema()
     return {
@@ -90,8 +90,8 @@ def _routes(routes, prefix=""):
 
 
 def _operations():
-    def door(name, kind):
+    def endpoint(name, kind):
         place = "/sessions/{session_id}/workspace" if kind.needs_session else ""
         return f"POST /api/v1{place}/{name.replace('.', '/')}"
 
-    return {door(name, kind): kind for name, kind in operations().items()}
+    return {endpoint(name, kind): kind for name, kind in operations().items()}
