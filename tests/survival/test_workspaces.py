@@ -20,7 +20,7 @@ import pytest
 from websockets.sync.client import connect
 
 from stayline import Unavailable
-from stayline.workspace import turns
+from stayline.workspace import node_lock
 from tests.ports import free_port
 from tests.postgres import Postgres
 from tests.programs import need
@@ -395,9 +395,9 @@ def test_a_call_goes_on_while_its_workspaces_node_is_lost(nodes, make):
 
 FREEZES = """
 import asyncio, os, pathlib, signal, sys
-from stayline.workspace.turns import turn
+from stayline.workspace.node_lock import node_lock
 async def main():
-    async with turn(pathlib.Path(sys.argv[1]), expendable=sys.argv[2] == "True"):
+    async with node_lock(pathlib.Path(sys.argv[1]), expendable=sys.argv[2] == "True"):
         print(flush=True)
         os.kill(os.getpid(), signal.SIGSTOP)
 asyncio.run(main())
@@ -405,12 +405,12 @@ asyncio.run(main())
 
 
 @pytest.mark.parametrize("expendable", [True, False])
-def test_a_frozen_holder_of_a_turn_blocks_nobody(tmp_path, monkeypatch, expendable):
+def test_a_frozen_holder_of_a_lock_blocks_nobody(tmp_path, monkeypatch, expendable):
     async def take():
-        async with turns.turn(tmp_path / "lock", expendable=True):
+        async with node_lock.node_lock(tmp_path / "lock", expendable=True):
             return holder.wait(20)
 
-    monkeypatch.setattr(turns, "FROZEN_S", 0.1)
+    monkeypatch.setattr(node_lock, "FROZEN_S", 0.1)
     command = [sys.executable, "-c", FREEZES, tmp_path / "lock", str(expendable)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as holder:
         try:
@@ -425,11 +425,11 @@ def test_a_frozen_holder_of_a_turn_blocks_nobody(tmp_path, monkeypatch, expendab
             holder.kill()
 
 
-async def test_turns_never_overlap(tmp_path):
+async def test_a_locks_holders_never_overlap(tmp_path):
     inside = []
 
     async def take():
-        async with turns.turn(tmp_path / "lock", expendable=False):
+        async with node_lock.node_lock(tmp_path / "lock", expendable=False):
             inside.append(+1)
             await asyncio.sleep(0.03)
             inside.append(-1)

@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from stayline import Agent, InvalidRequest, LimitReached, Stayline, Unavailable, WorkspaceError
-from stayline.workspace.images.workshop import Workshop
+from stayline.workspace.images.builder import ImageBuilder
 from tests.programs import need
 from tests.servers import KEY, SCRIPTED, Server
 from tests.workspace import ordinary_user
@@ -96,7 +96,7 @@ def test_what_is_large_leaves_room(client, disk, talk, tmp_path):
     with tarfile.open(tmp_path / "root.tar", "w") as archive:
         archive.add(tmp_path / "big", "big")
     with pytest.raises(InvalidRequest, match="kept for the journal"):
-        Workshop(disk / "data").add("big", tmp_path / "root.tar")
+        ImageBuilder(disk / "data").add("big", tmp_path / "root.tar")
     with pytest.raises(LimitReached, match="kept for the journal"):
         box.fs.write("big", bytes(20 * MIB))
     assert shutil.disk_usage(disk).free > 4 * MIB

@@ -3,7 +3,7 @@
 import pytest
 
 from stayline import FileDenied, InvalidRequest, Limits, Workspace
-from stayline.workspace.images.workshop import Workshop
+from stayline.workspace.images.builder import ImageBuilder
 from tests.workspace.roots import busybox_root
 from tests.workspace.test_contexts import sh
 from tests.workspace.waiting import eventually
@@ -59,7 +59,7 @@ def test_an_image_s_files_are_not_hidden_and_its_links_are_not_followed(client, 
     (root / "home/ann/rc").touch()
     (root / "mnt").symlink_to("/etc")
     (root / "var/run").symlink_to("/etc")
-    Workshop(tmp_path / "data").add("own", root)
+    ImageBuilder(tmp_path / "data").add("own", root)
     folders, warnings = ["/data", "/mnt", "/var/run", "/var/tmp"], []
     box = client.create_session(
         workspace=Workspace(image="own", home="/home/ann", writable=folders)

@@ -19,7 +19,7 @@ from stayline.protocol.errors import (
 )
 from stayline.workspace import daemon
 from stayline.workspace.images import Images, packages
-from stayline.workspace.images.workshop import Workshop
+from stayline.workspace.images.builder import ImageBuilder
 from tests.workspace.roots import busybox_root, requirements, tarball
 
 
@@ -34,9 +34,9 @@ def images(tmp_path):
 
 
 @pytest.fixture
-def workshop(tmp_path):
+def builder(tmp_path):
     before = os.umask(0o077)
-    yield Workshop(tmp_path / "data")
+    yield ImageBuilder(tmp_path / "data")
     os.umask(before)
 
 
@@ -50,9 +50,9 @@ def output(box, command):
     return done.stdout
 
 
-def test_a_root_with_no_python_has_files_commands_and_terminals(client, workshop, images, root):
+def test_a_root_with_no_python_has_files_commands_and_terminals(client, builder, images, root):
     (root / "etc/release").chmod(0o600)
-    workshop.add("tiny", root)
+    builder.add("tiny", root)
     with session(client, "tiny") as box:
         box.fs.write("a.txt", "hi")
         assert output(box, "cat a.txt /etc/release; whoami") == "hioneuser\n"
@@ -72,21 +72,21 @@ def test_a_root_with_no_python_has_files_commands_and_terminals(client, workshop
 
 
 @pytest.mark.parametrize(("mode", "top"), [("w", "."), ("w:gz", "rootfs"), ("w:bz2", "/")])
-def test_a_tarball_may_be_compressed_or_wrapped(client, workshop, root, tmp_path, mode, top):
+def test_a_tarball_may_be_compressed_or_wrapped(client, builder, root, tmp_path, mode, top):
     os.link(root / "etc/release", root / "etc/same")
-    workshop.add("tiny", tarball(tmp_path / "root.tar", root, mode=mode, top=top))
+    builder.add("tiny", tarball(tmp_path / "root.tar", root, mode=mode, top=top))
     with session(client, "tiny") as box:
         assert output(box, "cat /etc/same; stat -c %h /etc/same") == "one2\n"
 
 
-def test_links_stay_links_and_leave_room_for_our_mounts(client, workshop, root, tmp_path):
+def test_links_stay_links_and_leave_room_for_our_mounts(client, builder, root, tmp_path):
     (ours := tmp_path / "of-the-host").mkdir()
     (ours / "note").write_text("private")
     (root / "srv/opt/tool").mkdir(parents=True)
     for name, target in {"data": ours, "home": ours, "etc/hosts": ours / "note"}.items():
         (root / name).symlink_to(target)
     (root / "opt").symlink_to("/srv/opt")
-    workshop.add("tiny", root)
+    builder.add("tiny", root)
     with session(client, "tiny") as box:
         assert output(box, "readlink /data") == f"{ours}\n"
         assert not box.command.run("cat /data/note || cat /home/note").success
@@ -101,18 +101,18 @@ def test_links_stay_links_and_leave_room_for_our_mounts(client, workshop, root, 
     assert [(file.name, file.read_text()) for file in ours.iterdir()] == [("note", "private")]
 
 
-def test_devices_and_setuid_are_dropped(workshop, images, root, tmp_path):
+def test_devices_and_setuid_are_dropped(builder, images, root, tmp_path):
     extras = [
         {"name": "srv/null", "type": tarfile.CHRTYPE, "devmajor": 1, "devminor": 3},
         {"name": "srv/pipe", "type": tarfile.FIFOTYPE},
         {"name": "srv/program", "mode": 0o6777, "size": 3},
     ]
-    workshop.add("tiny", tarball(tmp_path / "root.tar", root, *extras))
+    builder.add("tiny", tarball(tmp_path / "root.tar", root, *extras))
     kept = images.get("tiny").mounts["/srv"].iterdir()
     assert {file.name: stat.S_IMODE(file.stat().st_mode) for file in kept} == {"program": 0o755}
 
 
-def test_nothing_lands_outside_and_a_failure_leaves_nothing(workshop, images, root, tmp_path):
+def test_nothing_lands_outside_and_a_failure_leaves_nothing(builder, images, root, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     (outside / "kept").write_text("kept")
     link = {"name": "out", "type": tarfile.SYMTYPE, "linkname": str(outside)}
@@ -124,14 +124,14 @@ def test_nothing_lands_outside_and_a_failure_leaves_nothing(workshop, images, ro
         ([hard | {"linkname": str(outside / "kept")}], "unchanged"),
     ]:
         with pytest.raises(InvalidRequest, match=message):
-            workshop.add("bad", tarball(tmp_path / "bad.tar", root, *extras))
+            builder.add("bad", tarball(tmp_path / "bad.tar", root, *extras))
         assert not images.ids() and not any(images.layers.iterdir())
     overwrite = [link | {"linkname": str(outside / "kept")}, {"name": "out", "size": 1}]
-    workshop.add("fine", tarball(tmp_path / "fine.tar", root, *overwrite))
+    builder.add("fine", tarball(tmp_path / "fine.tar", root, *overwrite))
     assert [(file.name, file.read_text()) for file in outside.iterdir()] == [("kept", "kept")]
 
 
-def test_what_is_not_a_root_is_refused_with_the_reason(workshop, images, root, tmp_path):
+def test_what_is_not_a_root_is_refused_with_the_reason(builder, images, root, tmp_path):
     whole = tarball(tmp_path / "whole.tar", root)
     with tarfile.open(whole) as archive:
         (cut := tmp_path / "cut.tar").write_bytes(whole.read_bytes()[: list(archive)[-1].offset])
@@ -152,82 +152,82 @@ def test_what_is_not_a_root_is_refused_with_the_reason(workshop, images, root, t
         ("host", root, "built in"),
     ]:
         with pytest.raises(InvalidRequest, match=message):
-            workshop.add(image_id, source)
+            builder.add(image_id, source)
     assert not images.ids() and not any(images.layers.iterdir())
 
 
-def test_replacing_and_removing_spare_a_running_workspace(client, workshop, images, root):
-    workshop.add("tiny", root)
+def test_replacing_and_removing_spare_a_running_workspace(client, builder, images, root):
+    builder.add("tiny", root)
     (root / "etc/release").write_text("two")
     with session(client, "tiny") as old:
         with pytest.raises(InvalidRequest, match="--replace"):
-            workshop.add("tiny", root)
-        workshop.add("tiny", root, replace=True)
+            builder.add("tiny", root)
+        builder.add("tiny", root, replace=True)
         assert output(old, "cat /etc/release") == "one"
         with session(client, "tiny") as new:
             assert output(new, "cat /etc/release") == "two"
         with pytest.raises(WrongState, match=old.id):
-            workshop.remove("tiny")
+            builder.remove("tiny")
         with pytest.raises(NotFound, match=r"Did you mean 'tiny'\?.*workspace image list"):
             session(client, "tinny").start()
-    workshop.remove("tiny")
+    builder.remove("tiny")
     assert not images.ids() and not any(images.layers.iterdir())
 
 
-def test_a_description_from_a_later_version_is_named_and_keeps_its_files(workshop, images, root):
-    workshop.add("later", root)
+def test_a_description_from_a_later_version_is_named_and_keeps_its_files(builder, images, root):
+    builder.add("later", root)
     file = images.file_of("later")
     file.write_text(file.read_text().replace('"version":1', '"version":2'))
     with pytest.raises(WorkspaceError, match="newer Stayline"):
         images.get("later")
-    workshop.add("other", root)
+    builder.add("other", root)
     assert len(list(images.layers.iterdir())) == 2
 
 
 def test_the_default_embedded_client_has_the_default_folders_images(root):
-    workshop = Workshop(Path(os.environ["STAYLINE_DATA"]))
-    workshop.add("tiny", root)
+    builder = ImageBuilder(Path(os.environ["STAYLINE_DATA"]))
+    builder.add("tiny", root)
     with Stayline() as client, session(client, "tiny") as box:
         assert box.fs.read("/etc/release") == "one"
         with pytest.raises(WrongState, match=box.id):
-            workshop.remove("tiny")
+            builder.remove("tiny")
 
 
-def test_packages_are_layered_over_their_base(client, workshop, tmp_path):
-    workshop.build("first", requirements(tmp_path, "alpha", "a"))
-    workshop.build("second", requirements(tmp_path, "beta", "b"), "first")
+def test_packages_are_layered_over_their_base(client, builder, tmp_path):
+    builder.build("first", requirements(tmp_path, "alpha", "a"))
+    builder.build("second", requirements(tmp_path, "beta", "b"), "first")
     with session(client, "second") as box:
         assert output(box, "alpha; beta; python -c 'import alpha, beta, pip'") == "a\nb\n"
     with pytest.raises(WrongState, match="base of second"):
-        workshop.remove("first")
+        builder.remove("first")
 
 
-def test_a_roots_own_python_is_the_users_and_gets_the_packages(client, workshop, root, tmp_path):
+def test_a_roots_own_python_is_the_users_and_gets_the_packages(client, builder, root, tmp_path):
     (root / "usr/bin/python3.9").write_text('#!/bin/sh\necho "its own: $1"\n')
     (root / "usr/bin/python3.9").chmod(0o755)
     (root / "usr/bin/python3").symlink_to("/bin/python3.9")
-    workshop.add("old", root)
+    builder.add("old", root)
     wanted = requirements(tmp_path, "alpha", "a")
     only_for_it = next(tmp_path.glob("*.whl")).rename(tmp_path / "alpha-1.0-cp39-none-any.whl")
     wanted.write_text(f"--no-index\n{only_for_it}\n")
-    workshop.build("more", wanted, "old")
+    builder.build("more", wanted, "old")
     with session(client, "more") as box:
         assert output(box, "python -V") == "its own: -V\n"
         layer = box.fs.read("~/.venv/lib/python3.9/site-packages/image.pth").strip()
         assert box.fs.exists(f"{layer}/alpha.py")
 
 
-def test_a_build_that_fails_says_why(workshop, images, root, tmp_path, capfd, monkeypatch):
+def test_a_build_that_fails_says_why(builder, images, root, tmp_path, capfd, monkeypatch):
     (wanted := tmp_path / "requirements.txt").write_text("--no-index\nnot-anywhere\n")
     with pytest.raises(InvalidRequest, match="pip failed"):
-        workshop.build("more", wanted)
+        builder.build("more", wanted)
     assert "not-anywhere" in capfd.readouterr().err and not any(images.layers.iterdir())
-    workshop.add("tiny", root)
+    builder.add("tiny", root)
     with pytest.raises(InvalidRequest, match="no python3"):
-        workshop.build("more", wanted, "tiny")
+        builder.build("more", wanted, "tiny")
     monkeypatch.setattr(packages, "find_spec", lambda name: None)
     with pytest.raises(MissingProgram, match="`workspace` extra"):
-        workshop.build("more", wanted)
+        builder.build("more", wanted)
 
 
 @pytest.mark.parametrize("option", ["--copies", "--system-site-packages"])

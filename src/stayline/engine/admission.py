@@ -54,7 +54,7 @@ class Admission:
         if len(spec.variables) > MAX_VARIABLES:
             raise InvalidRequest(f"variables: there are over {MAX_VARIABLES:,}. Give fewer.")
         for asked in filter(None, (spec.workspace, spec.agent.workspace)):
-            await self._node.keeper().check(asked, by_operator=principal.kind == "operator")
+            await self._node.manager().check(asked, by_operator=principal.kind == "operator")
         agent = AgentSpec()
         if spec.conversation:
             spec = spec.model_copy(update={"agent": with_presets(spec.agent, spec.preset)})
@@ -76,9 +76,9 @@ class Admission:
                 )
             if workspace.contexts:
                 await self._blobs.check("contexts")
-            await self._node.keeper().check(workspace, by_operator=True)
+            await self._node.manager().check(workspace, by_operator=True)
             workspace = workspace.model_copy(
-                update={"image": self._node.keeper().image_for(workspace).id}
+                update={"image": self._node.manager().image_for(workspace).id}
             )
         check_variables(agent, spec.variables)
         agent = agent.model_copy(update={"workspace": None})

@@ -54,9 +54,9 @@ from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.principal import Principal
 from stayline.providers._registry.catalog import Catalog
 from stayline.store.sessions import Claim, Store
-from stayline.workspace.keeper import Surroundings
 from stayline.workspace.links.tokens import Grant
 from stayline.workspace.links.visits import Streams
+from stayline.workspace.manager import Environment
 
 
 class WiredEngine(Engine):
@@ -125,12 +125,11 @@ class WiredEngine(Engine):
         )
 
         # placement
-        surroundings = None
+        environment = None
         if folder:
-            surroundings = Surroundings(
+            environment = Environment(
                 config=config,
                 data=folder.path,
-                outbound=outbound,
                 link_key=derive(master_secret, "links"),
                 connect=self._on_link_visit,
                 on_tasks=self._on_workspace_task,
@@ -138,7 +137,7 @@ class WiredEngine(Engine):
                 private=[folder.database, Path("~").expanduser(), *filter(None, [config_file])],
             )
         local = LocalNode(
-            name=node, surroundings=surroundings, store=store, key_behind=authenticator.key_behind
+            name=node, environment=environment, store=store, key_behind=authenticator.key_behind
         )
         remote = RemoteNodes(peers=peers, store=store, clock=clock, tasks=tasks)
         placement = Placement(local=local, remote=remote, peers=peers)

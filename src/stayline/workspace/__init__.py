@@ -1,1 +1,1 @@
-"""Isolated computers: the keeper and launchers outside, the services, and the daemon inside."""
+"""Isolated computers: the manager and launchers outside, the services, and the daemon inside."""

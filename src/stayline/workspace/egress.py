@@ -15,8 +15,8 @@ from stayline.net.outbound import Outbound
 from stayline.net.urls import address
 from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
 from stayline.workspace import networks, relay
-from stayline.workspace.box import Box
 from stayline.workspace.client import Exchange
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.relay import Refused
 from stayline.workspace.relay.ends import End, Pace
 
@@ -56,15 +56,15 @@ def check_offered(hosts: Sequence[str], config: Config) -> None:
                 )
 
 
-async def serve(box: Box) -> None:
+async def serve(handle: WorkspaceHandle) -> None:
     """Until cancelled, which ends every connection."""
-    await _Proxy(box).serve()
+    await _Proxy(handle).serve()
 
 
 class _Proxy:
-    def __init__(self, box: Box) -> None:
-        self._box, self._pace = box, Pace()
-        self._gate = Gate(Hosts(box.spec.allow_hosts), self._own_places)
+    def __init__(self, handle: WorkspaceHandle) -> None:
+        self._handle, self._pace = handle, Pace()
+        self._gate = Gate(Hosts(handle.spec.allow_hosts), self._own_places)
         self._logged: set[str] = set()
 
     async def serve(self) -> None:
@@ -78,7 +78,7 @@ class _Proxy:
             while await slots.acquire():
                 tunnel = await self._accept()
                 client = End(h11.SERVER, tunnel.reader, tunnel.writer, self._pace)
-                task = tasks.create_task(relay.converse(client, self._answer, self._box.within))
+                task = tasks.create_task(relay.converse(client, self._answer, self._handle.within))
                 task.add_done_callback(partial(release, tunnel))
 
     async def _accept(self) -> Exchange:
@@ -86,7 +86,7 @@ class _Proxy:
         while True:
             await self._pace.step(Pace.SETUP)
             try:
-                return (await self._box.tunnel("net.accept", {}))[0]
+                return (await self._handle.tunnel("net.accept", {}))[0]
             except (StaylineError, OSError):  # It is out of processes, or has ended.
                 await asyncio.sleep(retry_s)
                 retry_s = min(2 * retry_s, _LAST_RETRY_S)
@@ -111,7 +111,7 @@ class _Proxy:
         try:
             host, port = split(authority)
             port = port or default_port
-            if networks.reaches(self._box, host):
+            if networks.reaches(self._handle, host):
                 return await self._connect_to_member(host, port)
             connection = await self._gate.connect(host, port)
         except (InvalidRequest, Forbidden) as error:
@@ -129,20 +129,22 @@ class _Proxy:
     async def _connect_to_member(self, address: str, port: int) -> End:
         """From inside, as the program would have. Few programs take a range in `no_proxy`."""
         try:
-            async with self._box.within(_MEMBER_S):
-                tunnel, _ = await self._box.tunnel("net.dial", {"address": address, "port": port})
+            async with self._handle.within(_MEMBER_S):
+                tunnel, _ = await self._handle.tunnel(
+                    "net.dial", {"address": address, "port": port}
+                )
         except StaylineError as error:
             raise Refused(502, str(error)) from None
         return End(h11.CLIENT, tunnel.reader, tunnel.writer, self._pace)
 
     def _own_places(self) -> list[tuple[str | None, int]]:
-        keeper = self._box.keeper
-        ports = (keeper.around.address[1] if keeper.around.address else None, keeper.links.port)
-        urls = (keeper.around.config.public_url, keeper.settings.links.url)
+        node = self._handle.node
+        ports = (node.address[1] if node.address else None, self._handle.links.port)
+        urls = (node.config.public_url, node.settings.links.url)
         return [(None, port) for port in ports if port] + [address(url) for url in urls if url]
 
     def _note(self, refusal: str) -> None:
         """Some programs show nothing of a refusal but its status."""
         if refusal not in self._logged and len(self._logged) < _LOGGED_REFUSALS:
             self._logged.add(refusal)
-            log.info(refusal, session=self._box.session_id)
+            log.info(refusal, session=self._handle.session_id)

@@ -1,6 +1,6 @@
 """Starts, pauses and stops one workspace. Each step can be repeated, by any worker.
 
-Whoever takes a step must have the workspace's turn: see `Keeper.turn`.
+Whoever takes a step must have the workspace's lock: see `Node.lock`.
 """
 
 import asyncio
@@ -10,12 +10,13 @@ from typing import IO
 from stayline.protocol.errors import StaylineError, SyncFailed, WorkspaceError
 from stayline.protocol.workspace import HOME, is_saved_at_stop, is_within
 from stayline.store.blobs_disk import flush_folder
-from stayline.workspace import contexts, egress, networks, replay
-from stayline.workspace.box import Box
+from stayline.workspace import egress, networks, replay
 from stayline.workspace.client import Exchange, Lost
+from stayline.workspace.contexts import syncing
 from stayline.workspace.contexts.bindings import bound_to
-from stayline.workspace.keeper import SYNCED_IN, home_of
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.launcher import Image, Instance
+from stayline.workspace.manager import SYNCED_IN, WorkspaceManager, home_of
 from stayline.workspace.programs import SYSTEM_PATH
 
 SYNC_S = 600
@@ -31,15 +32,14 @@ _ENVIRONMENT = {
 
 
 class Lifecycle:
-    def __init__(self, box: Box) -> None:
-        self.box = box
-        self._keeper = box.keeper
+    def __init__(self, manager: WorkspaceManager, handle: WorkspaceHandle) -> None:
+        self._manager, self.handle = manager, handle
         self._attendance: Exchange | None = None
         self._egress: asyncio.Task[None] | None = None
         self._replay: asyncio.Task[None] | None = None
         self._in_use: IO[bytes] | None = None
-        self._synced_in = box.folder / SYNCED_IN
-        self._unsynced = box.folder / "unsynced"  # It may have changes that no context has.
+        self._synced_in = handle.folder / SYNCED_IN
+        self._unsynced = handle.folder / "unsynced"  # It may have changes that no context has.
 
     @property
     def attended(self) -> bool:
@@ -48,7 +48,7 @@ class Lifecycle:
 
     @property
     def running(self) -> bool:
-        return self.attended and not self.box.pauses.begun and self._synced_in.exists()
+        return self.attended and not self.handle.pauses.begun and self._synced_in.exists()
 
     async def run(self) -> None:
         """Starts, thaws or takes up the workspace."""
@@ -58,31 +58,31 @@ class Lifecycle:
             await self._sync(inward=True)
             self._unsynced.touch()
             self._synced_in.touch()
-            if bound_to(self.box):
-                await asyncio.to_thread(flush_folder, self.box.folder)
+            if bound_to(self.handle):
+                await asyncio.to_thread(flush_folder, self.handle.folder)
         elif launched:
             message = "The workspace had ended, and was started again with its files."
-            self.box.warn("workspace_restarted", message)
+            self.handle.warn("workspace_restarted", message)
 
     async def pause(self) -> None:
-        box = self.box
-        if (self.attended and box.pauses.frozen) or not (instance := self._find()):
+        handle = self.handle
+        if (self.attended and handle.pauses.frozen) or not (instance := self._find()):
             return
-        await replay.catch_up(self._keeper, box.session_id)
-        box.pauses.begin()
+        await replay.catch_up(self._manager, handle.session_id)
+        handle.pauses.begin()
         await instance.thaw()  # A server that has gone may have left it frozen, or half so.
         # With a freezer, the daemon is told only so that it stops its clock.
         with suppress(*([] if self._by_signal else [StaylineError])):
             await self._attend()
-            await box.ask("system.pause", {"by_signal": self._by_signal}, _ANSWER_S)
-        async with box.within(_BOOT_S):
+            await handle.ask("system.pause", {"by_signal": self._by_signal}, _ANSWER_S)
+        async with handle.within(_BOOT_S):
             await instance.freeze()
-        box.pauses.complete()
+        handle.pauses.complete()
 
     async def stop(self) -> None:
         """If the sync fails, that is raised once the processes have ended."""
         try:
-            await replay.catch_up(self._keeper, self.box.session_id)
+            await replay.catch_up(self._manager, self.handle.session_id)
             if self._has_unsynced():
                 await self._run()
                 await self._end_processes()
@@ -97,7 +97,7 @@ class Lifecycle:
 
     async def sync_for_delete(self) -> None:
         """Leaves the workspace as it was, so that nothing is lost if this fails."""
-        was_up, paused = self._synced_in.exists(), self.box.pauses.begun
+        was_up, paused = self._synced_in.exists(), self.handle.pauses.begun
         if not self._has_unsynced():
             return
         try:
@@ -120,22 +120,22 @@ class Lifecycle:
         self._leave()
         if self._in_use:
             self._in_use.close()
-        self._in_use = self.box.instance = None
+        self._in_use = self.handle.instance = None
 
     async def _run(self) -> bool:
-        box = self.box
-        if self.attended and not box.pauses.begun:
+        handle = self.handle
+        if self.attended and not handle.pauses.begun:
             return False
         if instance := self._find():
-            box.pauses.begin()
+            handle.pauses.begin()
             await instance.thaw()
             with suppress(Lost):
                 await self._attend()
-                await box.ask("system.resume", {"by_signal": self._by_signal}, _ANSWER_S)
-                box.pauses.end()
+                await handle.ask("system.resume", {"by_signal": self._by_signal}, _ANSWER_S)
+                handle.pauses.end()
                 return False
         await self._destroy()
-        box.instance = instance = await self._keeper.launch(box)
+        handle.instance = instance = await self._manager.launch(handle)
         try:
             await self._prepare_tmp()
             await self._attend()
@@ -149,42 +149,42 @@ class Lifecycle:
 
     async def _prepare_tmp(self) -> None:
         """A new instance empties /tmp, but for changes that belong in a context."""
-        box = self.box
-        if not (bound := [b for b in bound_to(box) if is_within(b.path, "/tmp")]):
+        handle = self.handle
+        if not (bound := [b for b in bound_to(handle) if is_within(b.path, "/tmp")]):
             return
         if self._unsynced.exists():
-            await box.ask("system.keep_in_tmp", {"folders": [b.path for b in bound]}, _BOOT_S)
+            await handle.ask("system.keep_in_tmp", {"folders": [b.path for b in bound]}, _BOOT_S)
         else:
-            await contexts.forget(box, bound)
+            await syncing.forget(handle, bound)
 
     def _find(self) -> Instance | None:
-        self._in_use = self._in_use or self._keeper.hold(self.box.session_id)
-        return self.box.find()
+        self._in_use = self._in_use or self._manager.hold(self.handle.session_id)
+        return self.handle.find()
 
     async def _attend(self) -> None:
         if self.attended:
             return
         self._leave()
-        box, image = self.box, self._keeper.image_for(self.box.spec)
+        handle, image = self.handle, self._manager.image_for(self.handle.spec)
         setup = {
-            "variables": _environment(box, image),
+            "variables": _environment(handle, image),
             "python": image.python,
-            "proxy_port": egress.PROXY_PORT if box.spec.allow_hosts else None,
-            "orphan_s": self._keeper.orphan_s,
+            "proxy_port": egress.PROXY_PORT if handle.spec.allow_hosts else None,
+            "orphan_s": self._manager.orphan_s,
         }
-        async with box.within(_BOOT_S):
-            attendance, _ = await box.tunnel("system.attend", setup)
+        async with handle.within(_BOOT_S):
+            attendance, _ = await handle.tunnel("system.attend", setup)
         try:
-            if box.spec.network:
-                await networks.join(box, box.spec.network)
+            if handle.spec.network:
+                await networks.join(handle, handle.spec.network)
         except BaseException:
             attendance.close()
             raise
         self._attendance = attendance
-        if box.spec.allow_hosts:
-            self._egress = asyncio.create_task(egress.serve(box))
-        if box.spec.enable_browser_replay:
-            self._replay = replay.begin(box)
+        if handle.spec.allow_hosts:
+            self._egress = asyncio.create_task(egress.serve(handle))
+        if handle.spec.enable_browser_replay:
+            self._replay = replay.begin(handle)
 
     def _leave(self) -> None:
         if self._attendance:
@@ -197,32 +197,32 @@ class Lifecycle:
 
     async def _end_processes(self) -> None:
         with suppress(StaylineError):  # Killed, the browser would lose its latest cookies.
-            await self.box.ask("browser.stop", {}, _BOOT_S)
-        await self.box.ask("system.end_processes", {}, _ANSWER_S)
+            await self.handle.ask("browser.stop", {}, _BOOT_S)
+        await self.handle.ask("system.end_processes", {}, _ANSWER_S)
 
     async def _destroy(self) -> None:
         self._leave()
-        self.box.instance = self.box.last_metrics = None
-        await self._keeper.destroy(self.box.session_id)
+        self.handle.instance = self.handle.last_metrics = None
+        await self._manager.destroy(self.handle.session_id)
 
     async def _sync(self, *, inward: bool) -> None:
-        if bound_to(self.box):
-            async with self.box.within(SYNC_S):
-                await (contexts.sync_in if inward else contexts.sync_out)(self.box)
+        if bound_to(self.handle):
+            async with self.handle.within(SYNC_S):
+                await (syncing.sync_in if inward else syncing.sync_out)(self.handle)
 
     def _has_unsynced(self) -> bool:
-        writes = any(map(is_saved_at_stop, bound_to(self.box)))
+        writes = any(map(is_saved_at_stop, bound_to(self.handle)))
         return writes and self._unsynced.exists()
 
     @property
     def _by_signal(self) -> bool:
-        return bool(self.box.instance and self.box.instance.enforced.by["pause"] == "signal")
+        return bool(self.handle.instance and self.handle.instance.enforced.by["pause"] == "signal")
 
 
-def _environment(box: Box, image: Image) -> dict[str, str]:
-    own = {name: value.get_secret_value() for name, value in box.spec.env.items()}
-    home = {"HOME": home_of(box.spec, image)}
-    return _ENVIRONMENT | home | image.env | egress.environment(box.spec.allow_hosts) | own
+def _environment(handle: WorkspaceHandle, image: Image) -> dict[str, str]:
+    own = {name: value.get_secret_value() for name, value in handle.spec.env.items()}
+    home = {"HOME": home_of(handle.spec, image)}
+    return _ENVIRONMENT | home | image.env | egress.environment(handle.spec.allow_hosts) | own
 
 
 def sync_failed(error: StaylineError) -> SyncFailed:

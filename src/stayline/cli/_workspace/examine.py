@@ -10,15 +10,14 @@ from stayline.cli._workspace import report
 from stayline.config.extras import how_to_install
 from stayline.config.folder import DataFolder
 from stayline.config.settings import Config
-from stayline.net.outbound import Outbound
 from stayline.protocol.errors import StaylineError, WorkspaceError
 from stayline.protocol.operations.command import Run
 from stayline.protocol.workspace import Limits, Workspace
-from stayline.workspace.box import Box
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.images import Images
 from stayline.workspace.images.host import HOST
-from stayline.workspace.keeper import Keeper, Surroundings
 from stayline.workspace.lifecycle import Lifecycle
+from stayline.workspace.manager import Environment, WorkspaceManager
 
 Verdict = Literal["ok", "warn", "FAIL"]
 Finding = tuple[Verdict, str, str]
@@ -40,41 +39,41 @@ async def workspaces(config: Config, folder: DataFolder) -> list[Finding]:
     findings: list[Finding] = []
     # In a folder of its own, a running server does not take it for an orphan.
     with tempfile.TemporaryDirectory(prefix="doctor-", dir=folder.path) as scratch:
-        keeper = None
+        manager = None
         try:
-            keeper = Keeper(
-                Surroundings(config, Path(scratch), Outbound(), b"", _no_sessions, _no_sessions)
+            manager = WorkspaceManager(
+                Environment(config, Path(scratch), b"", _no_sessions, _no_sessions)
             )
-            keeper.images = Images(folder.path)
-            async for finding in _try_one(keeper):
+            manager.images = Images(folder.path)
+            async for finding in _try_one(manager):
                 findings.append(finding)
         except StaylineError as error:
             excused = isinstance(error, WorkspaceError) and not needed
             findings.append(("warn" if excused else "FAIL", "workspaces", str(error)))
-        if keeper:
-            findings += [await _of_agent(keeper, name, spec) for name, spec in needed.items()]
-            await keeper.close()
+        if manager:
+            findings += [await _of_agent(manager, name, spec) for name, spec in needed.items()]
+            await manager.close()
     return findings
 
 
-async def _try_one(keeper: Keeper) -> AsyncIterator[Finding]:
-    if not keeper.settings.enabled:
+async def _try_one(manager: WorkspaceManager) -> AsyncIterator[Finding]:
+    if not manager.settings.enabled:
         yield "ok", "workspaces", "turned off by [workspace] enabled"
         return
-    fixes = await keeper.launcher.check(Limits())
-    box = Box(keeper, "doctor", f"ses_{secrets.token_hex(10)}", Workspace())
-    lifecycle, image = Lifecycle(box), keeper.settings.image
+    fixes = await manager.launcher.check(Limits())
+    handle = manager.handle_for("doctor", f"ses_{secrets.token_hex(10)}", Workspace())
+    lifecycle, image = Lifecycle(manager, handle), manager.settings.image
     try:
         await lifecycle.run()
-        if not (done := await box.call(Run(command="true"))).success:
+        if not (done := await handle.call(Run(command="true"))).success:
             raise WorkspaceError(f"A command fails in the image '{image}': {done.as_text()}")
-        has_kernel = (await box.call(Run(command=_HAS_KERNEL))).success
-        optional = [await _of_service(box, *service) for service in _OPTIONAL.items()]
-        assert box.instance
-        lines = report.lines([("image", image), *report.enforced(box.instance.enforced)])
+        has_kernel = (await handle.call(Run(command=_HAS_KERNEL))).success
+        optional = [await _of_service(handle, *service) for service in _OPTIONAL.items()]
+        assert handle.instance
+        lines = report.lines([("image", image), *report.enforced(handle.instance.enforced)])
     finally:
         lifecycle.let_go()
-        await keeper.erase(box.session_id)
+        await manager.erase(handle.session_id)
     yield "ok", "workspaces", "".join(f"\n{line}" for line in lines)
     for fix in dict.fromkeys(fixes.values()):
         names = ", ".join(name for name in fixes if fixes[name] == fix)
@@ -90,22 +89,22 @@ async def _try_one(keeper: Keeper) -> AsyncIterator[Finding]:
         yield finding
 
 
-async def _of_service(box: Box, name: str, packages: dict[str, str]) -> Finding:
+async def _of_service(handle: WorkspaceHandle, name: str, packages: dict[str, str]) -> Finding:
     """Few workspaces need these, so their absence is no warning."""
     looks = (f"(command -v {each} || test -f {each}) && echo {each}" for each in packages)
-    present = (await box.call(Run(command="; ".join(looks)))).stdout.splitlines()
+    present = (await handle.call(Run(command="; ".join(looks)))).stdout.splitlines()
     if missing := " ".join(packages[each] for each in packages if each not in present):
         return "ok", name, f"optional, and not in the image. On Debian, install {missing}"
     return "ok", name, "its programs are in the image"
 
 
-async def _of_agent(keeper: Keeper, name: str, spec: Workspace) -> Finding:
+async def _of_agent(manager: WorkspaceManager, name: str, spec: Workspace) -> Finding:
     subject = f"workspace of agent {name}"
     try:
-        await keeper.check(spec, by_operator=True)
+        await manager.check(spec, by_operator=True)
     except StaylineError as error:
         return "FAIL", subject, str(error)
-    return "ok", subject, f"image {spec.image or keeper.settings.image}"
+    return "ok", subject, f"image {spec.image or manager.settings.image}"
 
 
 def _no_sessions(*asked: object) -> NoReturn:

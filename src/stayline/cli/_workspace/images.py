@@ -10,9 +10,9 @@ from stayline.cli._common import DataOption, JsonOption, note, server_folder
 from stayline.protocol.errors import StaylineError
 from stayline.text.terminal import one_line
 from stayline.workspace.images import Images
+from stayline.workspace.images.builder import ImageBuilder
 from stayline.workspace.images.host import HOST
 from stayline.workspace.images.registry import Description
-from stayline.workspace.images.workshop import Workshop
 
 ImageId = Annotated[str, typer.Argument(metavar="ID")]
 Replace = Annotated[
@@ -34,7 +34,7 @@ def add(
     data: DataOption = None,
 ) -> None:
     """Register a copy of a root file system. A TARBALL of - is read from standard input."""
-    added = Workshop(server_folder(data).path).add(image_id, source, replace=replace)
+    added = ImageBuilder(server_folder(data).path).add(image_id, source, replace=replace)
     print(f"Added {image_id} ({_size(added)})")
 
 
@@ -49,7 +49,9 @@ def build(
     data: DataOption = None,
 ) -> None:
     """Make an image with more Python packages."""
-    built = Workshop(server_folder(data).path).build(image_id, requirements, base, replace=replace)
+    built = ImageBuilder(server_folder(data).path).build(
+        image_id, requirements, base, replace=replace
+    )
     print(f"Built {image_id} ({_size(built)} over {base})")
 
 
@@ -77,7 +79,7 @@ def list_images(data: DataOption = None, as_json: JsonOption = False) -> None:
 @app.command()
 def remove(image_id: ImageId, data: DataOption = None) -> None:
     """Remove an image that no other image and no running workspace uses."""
-    Workshop(server_folder(data).path).remove(image_id)
+    ImageBuilder(server_folder(data).path).remove(image_id)
     print(f"Removed {image_id}")
 
 

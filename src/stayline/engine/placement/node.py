@@ -7,42 +7,41 @@ from contextlib import contextmanager, suppress
 from stayline.engine.placement.ref import Address
 from stayline.protocol.errors import Unavailable, Unsupported
 from stayline.store.sessions import Fenced, Store
-from stayline.workspace.box import Box
-from stayline.workspace.keeper import Keeper, Surroundings
 from stayline.workspace.lifecycle import Lifecycle
+from stayline.workspace.manager import Environment, WorkspaceManager
 
 
 class LocalNode:
-    """With no `surroundings` there is no data folder, and so no workspace."""
+    """With no `environment` there is no data folder, and so no workspace."""
 
     def __init__(
         self,
         *,
         name: str,
-        surroundings: Surroundings | None,
+        environment: Environment | None,
         store: Store,
         key_behind: Callable[[str, str], Awaitable[str]],
     ) -> None:
         self.name, self.key_behind = name, key_behind
-        self.retired, self.has_folder = False, bool(surroundings)
+        self.retired, self.has_folder = False, bool(environment)
         self.busy = 0
         """How much is under way here that would be lost if this worker ended."""
-        self._surroundings, self._store = surroundings, store
-        self._keeper: Keeper | None = None
+        self._environment, self._store = environment, store
+        self._manager: WorkspaceManager | None = None
         self._lifecycles: dict[str, Lifecycle] = {}
         self._users: Counter[str] = Counter()
 
-    def keeper(self) -> Keeper:
+    def manager(self) -> WorkspaceManager:
         """Made on first use, as most servers never need one."""
-        if not self._surroundings:
+        if not self._environment:
             raise Unsupported("This engine has no data folder, so it can have no workspaces.")
-        self._keeper = self._keeper or Keeper(self._surroundings)
-        return self._keeper
+        self._manager = self._manager or WorkspaceManager(self._environment)
+        return self._manager
 
     def has_workspaces(self) -> bool:
         """Whether any may have been made in this data folder."""
-        data = self._surroundings and self._surroundings.data
-        return bool(self._keeper or (data and (data / "workspaces").exists()))
+        data = self._environment and self._environment.data
+        return bool(self._manager or (data and (data / "workspaces").exists()))
 
     @contextmanager
     def using(self, address: Address) -> Iterator[Lifecycle]:
@@ -50,8 +49,8 @@ class LocalNode:
         key = address.session_id
         if key not in self._lifecycles:
             assert address.spec
-            box = Box(self.keeper(), address.project, key, address.spec)
-            self._lifecycles[key] = Lifecycle(box)
+            handle = self.manager().handle_for(address.project, key, address.spec)
+            self._lifecycles[key] = Lifecycle(self.manager(), handle)
         self._users[key] += 1
         try:
             yield self._lifecycles[key]
@@ -80,14 +79,14 @@ class LocalNode:
     def retire(self) -> None:
         """Leaves other nodes' work, and visitors to links, to the other workers."""
         self.retired = True
-        if self._keeper:
-            self._keeper.links.retire()
+        if self._manager:
+            self._manager.links.retire()
 
     def let_go(self) -> None:
         self.retire()
-        if self._keeper:
-            self._keeper.leaving = True
+        if self._manager:
+            self._manager.leaving = True
 
     async def close(self) -> None:
-        if self._keeper:
-            await self._keeper.close()
+        if self._manager:
+            await self._manager.close()

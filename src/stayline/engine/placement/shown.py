@@ -14,7 +14,7 @@ from stayline.protocol.operations.system import McpToolResult, ToolFile
 from stayline.protocol.places import CHUNK_BYTES, Download
 from stayline.store.blobs_disk import flush_folder
 from stayline.store.disk import require_room
-from stayline.workspace.box import Box
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.services import tools
 
 _FOLDER = "shown"
@@ -22,14 +22,16 @@ _MAX_BYTES = 256 * 2**20
 _MODEL_CHARS = 8_000
 
 
-async def keep(box: Box, result: Result) -> tuple[Result, list[FileKept]]:
+async def keep(handle: WorkspaceHandle, result: Result) -> tuple[Result, list[FileKept]]:
     """A tool's result comes back as a model is to be told it."""
     if not isinstance(result, McpToolResult):
-        return result, [await _keep(box, await tools.fetch(box, e)) for e in result._exhibits()]
+        return result, [
+            await _keep(handle, await tools.fetch(handle, e)) for e in result._exhibits()
+        ]
     text, kept = tools.shortened(result.text, _MODEL_CHARS), []
     try:
         for file in result.files:
-            kept.append(await _keep(box, file))
+            kept.append(await _keep(handle, file))
     except StaylineError as error:
         text += f"\n[Nothing was shown to the user: {error}]"
     return McpToolResult(text=text, is_error=result.is_error, data=None, files=[]), kept
@@ -48,8 +50,8 @@ def fetch(folder: Path, file_id: str) -> Download:
     return Download(path.stat().st_size, chunks())
 
 
-async def _keep(box: Box, file: ToolFile) -> FileKept:
-    folder, file_id = box.folder / _FOLDER, f"file_{secrets.token_hex(10)}"
+async def _keep(handle: WorkspaceHandle, file: ToolFile) -> FileKept:
+    folder, file_id = handle.folder / _FOLDER, f"file_{secrets.token_hex(10)}"
 
     def write() -> None:
         folder.mkdir(exist_ok=True)
@@ -61,7 +63,7 @@ async def _keep(box: Box, file: ToolFile) -> FileKept:
             kept.flush()
             os.fsync(kept.fileno())
         flush_folder(folder)
-        flush_folder(box.folder)
+        flush_folder(handle.folder)
 
     try:
         await asyncio.to_thread(write)

@@ -78,7 +78,7 @@ class Workspaces:
             if operation.op in ("contexts.create", "context.bind"):
                 await self._blobs.check("contexts")
             if not (session_id and operation.needs_session):
-                result = await self._node.keeper().call(principal.project, operation)
+                result = await self._node.manager().call(principal.project, operation)
                 return result.model_copy(update=stamp)
             if operation.op.startswith("tasks."):
                 result = await self._task_api.call(principal, session_id, operation)
@@ -104,7 +104,7 @@ class Workspaces:
         with as_request("upload", getattr(to, "session_id", None)) as stamp:
             if isinstance(to, ContextFile):
                 await self._blobs.check("contexts")
-                info = await self._node.keeper().contexts.upload(principal.project, to, chunks)
+                info = await self._node.manager().contexts.upload(principal.project, to, chunks)
             else:
                 _check(to)
                 async with self._entered(principal.project, to.session_id) as ref:
@@ -123,7 +123,7 @@ class Workspaces:
                         ref = await hold(self._entered(project, source.session_id))
                         found = await hold(ref.download(source))
                     case ContextFile():
-                        found = await self._node.keeper().contexts.download(project, source)
+                        found = await self._node.manager().contexts.download(project, source)
                     case ShownFile() | Replay():
                         ref = await self._ref_to(project, source.session_id)
                         found = await hold(ref.download(source))
@@ -185,7 +185,7 @@ class Workspaces:
     async def _live_view(self, session_id: str, instance_id: str, who: Principal) -> str | None:
         with suppress(Unsupported):  # This node can have no workspaces, and so serves no links.
             run = run_of(instance_id, await self._node.key_behind(who.key_id, session_id))
-            return await self._node.keeper().links.resource_url(session_id, run)
+            return await self._node.manager().links.resource_url(session_id, run)
         return None
 
     @asynccontextmanager

@@ -96,11 +96,11 @@ class WorkspaceCleanup:
         fronted = settings.enabled and settings.links.port and sys.platform == "linux"
         while not (self._node.has_workspaces() or (fronted and reachable(self._peers.name))):  # noqa: ASYNC110
             await asyncio.sleep(_LOOK_EVERY_S)
-        keeper = self._node.keeper()
-        await asyncio.gather(keeper.links.join(), self._reap(), keeper.contexts.keep_expiring())
+        manager = self._node.manager()
+        await asyncio.gather(manager.links.join(), self._reap(), manager.contexts.keep_expiring())
 
     async def _reap(self) -> None:
-        store, keeper = self._store, self._node.keeper()
+        store, manager = self._store, self._node.manager()
 
         async def is_active(session_id: str) -> bool | None:
             status = await store.status(session_id)
@@ -108,11 +108,11 @@ class WorkspaceCleanup:
 
         while True:
             try:
-                await erasures.collect(store, self._node.name, keeper)
+                await erasures.collect(store, self._node.name, manager)
             except (StaylineError, OSError) as error:
                 log.warning(f"Deleted workspaces could not be looked up: {error}")
             try:
-                await keeper.reap(is_active)
+                await manager.reap(is_active)
             except Exception:
                 log.exception("Workspaces could not be reaped")
             await asyncio.sleep(REAP_EVERY_S)

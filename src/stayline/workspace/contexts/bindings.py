@@ -15,20 +15,20 @@ from pydantic import TypeAdapter
 from stayline.protocol.errors import InvalidRequest, LimitReached, Unavailable, WrongState
 from stayline.protocol.workspace import MAX_CONTEXTS, ContextBinding, check_places
 from stayline.store.blobs_disk import flush_folder
-from stayline.workspace.box import Box
+from stayline.workspace.handle import WorkspaceHandle
 
 _ADDED = "bindings.json"
 
 
-def bound_to(box: Box) -> list[ContextBinding]:
-    file = box.folder / _ADDED
+def bound_to(handle: WorkspaceHandle) -> list[ContextBinding]:
+    file = handle.folder / _ADDED
     added = _codec().validate_json(file.read_bytes()) if file.exists() else []
-    return list({binding.path: binding for binding in [*box.spec.contexts, *added]}.values())
+    return list({binding.path: binding for binding in [*handle.spec.contexts, *added]}.values())
 
 
-async def add(box: Box, wanted: Sequence[ContextBinding]) -> list[ContextBinding]:
+async def add(handle: WorkspaceHandle, wanted: Sequence[ContextBinding]) -> list[ContextBinding]:
     """Returns those that are new. To bind the very same again is no error."""
-    bound = bound_to(box)
+    bound = bound_to(handle)
     new = [binding for binding in wanted if binding not in bound]
     for other in bound:
         if any(binding.path == other.path for binding in new):
@@ -36,16 +36,16 @@ async def add(box: Box, wanted: Sequence[ContextBinding]) -> list[ContextBinding
     if len(bound) + len(new) > MAX_CONTEXTS:
         raise LimitReached(f"A workspace has at most {MAX_CONTEXTS} contexts.")
     try:
-        check_places(box.spec, new)
+        check_places(handle.spec, new)
     except ValueError as error:
         raise InvalidRequest(f"Cannot bind: {error}.") from None
-    await asyncio.to_thread(_keep, box.folder, [*bound, *new])
+    await asyncio.to_thread(_keep, handle.folder, [*bound, *new])
     return new
 
 
-async def remove(box: Box, added: Sequence[ContextBinding]) -> None:
-    rest = [binding for binding in bound_to(box) if binding not in added]
-    await asyncio.to_thread(_keep, box.folder, rest)
+async def remove(handle: WorkspaceHandle, added: Sequence[ContextBinding]) -> None:
+    rest = [binding for binding in bound_to(handle) if binding not in added]
+    await asyncio.to_thread(_keep, handle.folder, rest)
 
 
 def _keep(folder: Path, bindings: list[ContextBinding]) -> None:

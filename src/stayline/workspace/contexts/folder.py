@@ -14,11 +14,11 @@ from stayline.protocol.errors import LimitReached, WorkspaceError
 from stayline.protocol.operations.base import Result
 from stayline.protocol.places import Chunks
 from stayline.protocol.workspace import ContextBinding
-from stayline.workspace.box import Box, checked
 from stayline.workspace.contexts.bindings import bound_to
 from stayline.workspace.contexts.context import Change, Context
 from stayline.workspace.contexts.tree import FOLDER, MAX_ENTRIES, Node, Tree
 from stayline.workspace.daemon.selection import Selection, can_carry
+from stayline.workspace.handle import WorkspaceHandle, checked
 
 T = TypeVar("T")
 _Kind = Literal["file", "program", "link", "folder", "skipped", "unreadable"]
@@ -51,9 +51,9 @@ class _Changed(Result):
 
 
 class Folder:
-    def __init__(self, box: Box, binding: ContextBinding) -> None:
-        self._box, self.root = box, binding.path
-        below = [b.path for b in bound_to(box) if b.path.startswith(f"{self.root}/")]
+    def __init__(self, handle: WorkspaceHandle, binding: ContextBinding) -> None:
+        self._handle, self.root = handle, binding.path
+        below = [b.path for b in bound_to(handle) if b.path.startswith(f"{self.root}/")]
         nested = [path.removeprefix(f"{self.root}/") for path in below]
         self._rules = {"include": binding.include, "exclude": binding.exclude, "nested": nested}
         self._selection = Selection(**self._rules)
@@ -65,7 +65,7 @@ class Folder:
 
     async def prepare(self, *, create: bool) -> bool:
         """Returns whether it was there."""
-        answer = await self._box.ask("sync.prepare", {"root": self.root, "create": create})
+        answer = await self._handle.ask("sync.prepare", {"root": self.root, "create": create})
         return answer.get("existed") is True
 
     async def scan(self) -> Scan:
@@ -82,7 +82,7 @@ class Folder:
         left_alone: dict[str, str] = {}
         for some in _batches(steps):
             arguments = {"root": self.root, "path": path, "into": into, "steps": _dicts(some)}
-            answer = await self._box.ask("archives.unpack", arguments, _FLUSH_S)
+            answer = await self._handle.ask("archives.unpack", arguments, _FLUSH_S)
             left_alone |= _left_alone(some, answer)
         if steps:
             await self.flush()
@@ -90,7 +90,7 @@ class Folder:
 
     async def _rows(self, op: str, **arguments: object) -> Scan:
         scan, received = Scan(), 0
-        with await self._box.begin(op, {"root": self.root, **arguments}) as exchange:
+        with await self._handle.begin(op, {"root": self.root, **arguments}) as exchange:
             async for batch in exchange.stream():
                 received += len(batch)
                 await asyncio.to_thread(_note, scan, batch)
@@ -106,7 +106,9 @@ class Folder:
         digests = {}
 
         async def lane(paths: Sequence[str]) -> None:
-            with await self._box.begin("sync.read", {"root": self.root, "paths": paths}) as reading:
+            with await self._handle.begin(
+                "sync.read", {"root": self.root, "paths": paths}
+            ) as reading:
                 for path in paths:
                     if await anext(chunks := reading.stream(), None):
                         digests[path] = await change.add(self._metered(chunks))
@@ -127,7 +129,7 @@ class Folder:
 
         async def lane(some: Sequence[Step]) -> None:
             arguments = {"root": self.root, "steps": _dicts(some)}
-            with await self._box.begin("sync.change", arguments) as exchange:
+            with await self._handle.begin("sync.change", arguments) as exchange:
                 await exchange.send(contents(some))
                 left_alone.update(_left_alone(some, await exchange.result()))
 
@@ -139,11 +141,11 @@ class Folder:
         return left_alone
 
     async def flush(self) -> None:
-        await self._box.ask("sync.flush", {"root": self.root}, _FLUSH_S)
+        await self._handle.ask("sync.flush", {"root": self.root}, _FLUSH_S)
 
     async def _metered(self, chunks: Chunks) -> AsyncIterator[bytes]:
         """A sparse file could otherwise fill the server's disk from a small workspace."""
-        limit_mb = self._box.instance and self._box.instance.enforced.disk_mb
+        limit_mb = self._handle.instance and self._handle.instance.enforced.disk_mb
         async for chunk in chunks:
             self._sent_bytes += len(chunk)
             if limit_mb and self._sent_bytes > limit_mb << 20:

@@ -9,10 +9,10 @@ from typing import Literal
 from stayline.protocol.operations.context import LastSync, Synced
 from stayline.protocol.workspace import ContextBinding
 from stayline.store.blobs_disk import DiskBlobs
-from stayline.workspace.box import Box
 from stayline.workspace.contexts import manifest
 from stayline.workspace.contexts.context import now_ms
 from stayline.workspace.contexts.tree import Node, Tree
+from stayline.workspace.handle import WorkspaceHandle
 
 Way = Literal["in", "out"]
 _MAX_LISTED = 1_000
@@ -29,10 +29,10 @@ class Base:
 
 
 class Notes:
-    def __init__(self, box: Box, binding: ContextBinding) -> None:
-        self._blobs = DiskBlobs(box.folder / "contexts")
+    def __init__(self, handle: WorkspaceHandle, binding: ContextBinding) -> None:
+        self._blobs = DiskBlobs(handle.folder / "contexts")
         self._key = hashlib.sha256(f"{binding.name} {binding.path}".encode()).hexdigest()[:32]
-        self._instance = box.instance and box.instance.id
+        self._instance = handle.instance and handle.instance.id
 
     async def base(self) -> Base:
         def decoded(data: bytes) -> Base:

@@ -19,7 +19,6 @@ from stayline.protocol.errors import (
 )
 from stayline.protocol.operations.context import Conflict, Skipped, Synced
 from stayline.protocol.workspace import ContextBinding, is_saved_at_stop
-from stayline.workspace.box import Box
 from stayline.workspace.contexts import bindings as added
 from stayline.workspace.contexts import unpacking
 from stayline.workspace.contexts.bindings import bound_to
@@ -38,50 +37,55 @@ from stayline.workspace.contexts.tree import (
     with_subtree,
 )
 from stayline.workspace.daemon.selection import Selection
+from stayline.workspace.handle import WorkspaceHandle
 
 _ROUNDS = 10
 _NAMED = 20
 _LISTS = ("uploaded", "downloaded", "deleted", "conflicts", "skipped")
 
 
-async def sync_in(box: Box) -> None:
-    _warn_of(await sync(box, bound_to(box), ["in"], asked=False), box)
+async def sync_in(handle: WorkspaceHandle) -> None:
+    _warn_of(await sync(handle, bound_to(handle), ["in"], asked=False), handle)
 
 
-async def sync_out(box: Box) -> None:
-    saved = [binding for binding in bound_to(box) if is_saved_at_stop(binding)]
-    _warn_of(await sync(box, saved, ["out"], asked=False), box)
+async def sync_out(handle: WorkspaceHandle) -> None:
+    saved = [binding for binding in bound_to(handle) if is_saved_at_stop(binding)]
+    _warn_of(await sync(handle, saved, ["out"], asked=False), handle)
 
 
-async def bind(box: Box, wanted: Sequence[ContextBinding]) -> Synced:
+async def bind(handle: WorkspaceHandle, wanted: Sequence[ContextBinding]) -> Synced:
     """Each is synced as at a start. If one fails, none is bound, though files may have come."""
-    async with box.syncing:
-        new = await added.add(box, wanted)
+    async with handle.syncing:
+        new = await added.add(handle, wanted)
         try:
-            return await _sync_each(box, new, ["in"], asked=False)
+            return await _sync_each(handle, new, ["in"], asked=False)
         except BaseException:
-            await forget(box, new)
-            await added.remove(box, new)
+            await forget(handle, new)
+            await added.remove(handle, new)
             raise
 
 
-async def forget(box: Box, bindings: Sequence[ContextBinding]) -> None:
+async def forget(handle: WorkspaceHandle, bindings: Sequence[ContextBinding]) -> None:
     """Before their folders are emptied, which must not pass for deleting their files."""
-    for notes in (Notes(box, binding) for binding in bindings):
+    for notes in (Notes(handle, binding) for binding in bindings):
         if (known := await notes.base()).tree or known.unpacked:
             await notes.keep_base(Base(known.context_id))
 
 
 async def sync(
-    box: Box, bindings: Sequence[ContextBinding], ways: Sequence[Way], *, asked: bool = True
+    handle: WorkspaceHandle,
+    bindings: Sequence[ContextBinding],
+    ways: Sequence[Way],
+    *,
+    asked: bool = True,
 ) -> Synced:
     """One that nobody `asked` for is that of a start or a stop."""
-    async with box.syncing:
-        return await _sync_each(box, bindings, ways, asked=asked)
+    async with handle.syncing:
+        return await _sync_each(handle, bindings, ways, asked=asked)
 
 
 async def _sync_each(
-    box: Box, bindings: Sequence[ContextBinding], ways: Sequence[Way], *, asked: bool
+    handle: WorkspaceHandle, bindings: Sequence[ContextBinding], ways: Sequence[Way], *, asked: bool
 ) -> Synced:
     """A binding that fails does not keep the others from being synced."""
     total, failures = Synced(), []
@@ -89,7 +93,7 @@ async def _sync_each(
         try:
             for way in ways:
                 if way == "in" or not binding.read_only:
-                    done = await _Sync(box, binding, asked).run(way)
+                    done = await _Sync(handle, binding, asked).run(way)
                     for name in _LISTS:
                         getattr(total, name).extend(getattr(done, name))
         except StaylineError as error:
@@ -99,9 +103,9 @@ async def _sync_each(
     return total
 
 
-def _warn_of(done: Synced, box: Box) -> None:
+def _warn_of(done: Synced, handle: WorkspaceHandle) -> None:
     for code, message in _remarks(done).items():
-        box.warn(code, message)
+        handle.warn(code, message)
 
 
 def _remarks(done: Synced) -> dict[str, str]:
@@ -125,9 +129,9 @@ def _remarks(done: Synced) -> dict[str, str]:
 class _Sync:
     """Of one binding, one way."""
 
-    def __init__(self, box: Box, binding: ContextBinding, asked: bool) -> None:
-        self._box, self._binding, self._asked = box, binding, asked
-        self._folder, self._notes = Folder(box, binding), Notes(box, binding)
+    def __init__(self, handle: WorkspaceHandle, binding: ContextBinding, asked: bool) -> None:
+        self._handle, self._binding, self._asked = handle, binding, asked
+        self._folder, self._notes = Folder(handle, binding), Notes(handle, binding)
         self._done = Synced()
 
     async def run(self, way: Way) -> Synced:
@@ -159,13 +163,17 @@ class _Sync:
             problem = str(error)
             raise
         finally:
-            if self._box.instance:  # Or else its folder may have been erased.
+            if self._handle.instance:  # Or else its folder may have been erased.
                 with suppress(StaylineError):
                     await self._notes.keep_last(way, self._done, problem)
 
     async def _open(self, known_id: str | None, remake: bool) -> Context | None:
         """Without `remake`, a context that was deleted is not brought back."""
-        contexts, project, name = self._box.keeper.contexts, self._box.project, self._binding.name
+        contexts, project, name = (
+            self._handle.node.contexts,
+            self._handle.project,
+            self._binding.name,
+        )
         with suppress(NotFound):
             return await contexts.open(project, name)
         if known_id:
@@ -221,7 +229,7 @@ class _Sync:
                         _restore(scan.tree, base, path)
             else:
                 raise Unavailable("Its files kept changing. Try again.")
-        await self._box.keeper.contexts.watch_expiry(context)
+        await self._handle.node.contexts.watch_expiry(context)
         await asyncio.to_thread(self._report, before, merged, self._done.uploaded, set())
         return scan.tree
 

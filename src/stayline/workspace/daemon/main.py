@@ -40,7 +40,7 @@ def main(uid: int, max_processes: int) -> None:
     listener.set_inheritable(False)
     from . import system
 
-    system.watch_for_keeper()
+    system.watch_for_server()
     while True:
         try:
             peer = Peer(listener.accept()[0])

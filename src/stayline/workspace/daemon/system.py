@@ -1,4 +1,4 @@
-"""What the keeper asks of the daemon, as against what a user does."""
+"""What the server asks of the daemon, as against what a user does."""
 
 from __future__ import annotations
 
@@ -14,20 +14,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_keepers = threading.Condition()
+_servers = threading.Condition()
 _attending = 0
 _orphan_s = 30.0
 _booted = False
 _kept_in_tmp: list[str] = []
 
 
-def watch_for_keeper() -> None:
+def watch_for_server() -> None:
     """A workspace that no server comes back to ends itself. Its files stay."""
 
     def watch() -> None:
-        with _keepers:
-            while _keepers.wait_for(lambda: _attending, _orphan_s):
-                _keepers.wait_for(lambda: not _attending)
+        with _servers:
+            while _servers.wait_for(lambda: _attending, _orphan_s):
+                _servers.wait_for(lambda: not _attending)
         os._exit(0)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -40,20 +40,20 @@ def attend(
     proxy_port: int | None,
     orphan_s: float,
 ) -> None:
-    """The keeper holds this connection open. The first one sets the workspace up."""
+    """The server holds this connection open. The first one sets the workspace up."""
     global _attending, _booted, _orphan_s
-    with _keepers:
+    with _servers:
         if not _booted:
             _boot(variables, python, proxy_port)
         _booted, _attending, _orphan_s = True, _attending + 1, orphan_s
-        _keepers.notify()
+        _servers.notify()
     try:
         peer.answer({"version": VERSION})
         peer.socket.recv(1)
     finally:
-        with _keepers:
+        with _servers:
             _attending -= 1
-            _keepers.notify()
+            _servers.notify()
 
 
 def _boot(variables: dict[str, str], python: dict[str, Any] | None, proxy_port: int | None) -> None:

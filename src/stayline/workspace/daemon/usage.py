@@ -1,4 +1,4 @@
-"""What the workspace uses, as seen from inside. Where there is a cgroup, the keeper prefers it."""
+"""What the workspace uses, as seen from inside. Where there is a cgroup, the server prefers it."""
 
 import os
 from contextlib import suppress

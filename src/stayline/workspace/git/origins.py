@@ -8,31 +8,33 @@ from contextlib import suppress
 
 from stayline.net.allowlist import Hosts
 from stayline.protocol.errors import Forbidden
-from stayline.workspace.box import Box
 from stayline.workspace.git.credentials import Credentials
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.services.tools import as_tool
 
 _NOTE = "git-origins"
 
 
-def note(box: Box, remote: Credentials) -> None:
+def note(handle: WorkspaceHandle, remote: Credentials) -> None:
     """One that a model names does not count."""
-    if remote.origin and not as_tool.get() and remote.origin not in _noted(box):
-        with (box.folder / _NOTE).open("a") as file:
+    if remote.origin and not as_tool.get() and remote.origin not in _noted(handle):
+        with (handle.folder / _NOTE).open("a") as file:
             file.write(f"{remote.origin}\n")
 
 
-def check(box: Box, remote: Credentials) -> None:
+def check(handle: WorkspaceHandle, remote: Credentials) -> None:
     """Until the user names one, the hosts that the workspace may reach will do."""
-    noted = _noted(box)
-    if not (remote.origin in noted if noted else Hosts(box.spec.allow_hosts).covers(*remote.place)):
+    noted = _noted(handle)
+    if not (
+        remote.origin in noted if noted else Hosts(handle.spec.allow_hosts).covers(*remote.place)
+    ):
         raise Forbidden(
             f"The login was not sent, since this remote is at {remote.origin}, which no clone or "
             "add_remote of yours has named. If that is right, call add_remote with overwrite=True."
         )
 
 
-def _noted(box: Box) -> list[str]:
+def _noted(handle: WorkspaceHandle) -> list[str]:
     with suppress(FileNotFoundError):
-        return (box.folder / _NOTE).read_text().splitlines()
+        return (handle.folder / _NOTE).read_text().splitlines()
     return []

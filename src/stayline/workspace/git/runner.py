@@ -20,8 +20,8 @@ from stayline.protocol.errors import (
 )
 from stayline.protocol.operations.command import CommandResult, Run
 from stayline.workspace import egress
-from stayline.workspace.box import Box, checked
 from stayline.workspace.git.credentials import Credentials
+from stayline.workspace.handle import WorkspaceHandle, checked
 
 _NOT_FOUND = 127
 _MAX_COMMAND_BYTES = 100_000
@@ -75,7 +75,7 @@ _FAILURES: list[tuple[str, type[StaylineError], str]] = [
 
 @dataclass(frozen=True, slots=True)
 class Git:
-    box: Box
+    handle: WorkspaceHandle
     path: str
 
     async def run(
@@ -98,7 +98,7 @@ class Git:
             if credentials.username:
                 result = await self._run_with_login(run, given, credentials)
             else:
-                result = await self.box.call(run)
+                result = await self.handle.call(run)
         except FileMissing:
             raise NotARepository(f"There is no folder {self.path}. Clone or init it.") from None
         if result.timed_out:
@@ -119,12 +119,12 @@ class Git:
             "url": credentials.url,
             "authorization": credentials.authorization,
             "service": "git-receive-pack" if given[0] == "push" else "git-upload-pack",
-            "proxy_port": egress.proxy_port_for(self.box.spec.allow_hosts, credentials.place[0]),
+            "proxy_port": egress.proxy_port_for(self.handle.spec.allow_hosts, credentials.place[0]),
         }
         # If the login is refused, the user's own helpers are not to be told to forget theirs.
         arguments = [*_OPTIONS, "-c", "credential.helper=", *given]
         asked = run.model_dump(exclude={"command"}) | {"arguments": arguments, "login": login}
-        return checked(CommandResult, await self.box.ask("git.run", asked, run.patience))
+        return checked(CommandResult, await self.handle.ask("git.run", asked, run.patience))
 
     async def line(self, *arguments: str, allow: Container[int] = (1,)) -> str | None:
         """The answer to a question, or None if it has none."""

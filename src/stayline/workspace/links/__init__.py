@@ -4,7 +4,6 @@ import asyncio
 import socket
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import h11
 
@@ -21,15 +20,13 @@ from stayline.protocol.errors import (
 from stayline.protocol.operations.computer import GetLiveView
 from stayline.protocol.operations.system import GetLink, Link
 from stayline.workspace import relay
-from stayline.workspace.box import Box
 from stayline.workspace.client import Lost
 from stayline.workspace.egress import PROXY_PORT
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.links import listener, notes, tokens
-from stayline.workspace.links.visits import Visits
+from stayline.workspace.links.visits import Connect, Visits
+from stayline.workspace.node import Node
 from stayline.workspace.relay.ends import End, Pace
-
-if TYPE_CHECKING:
-    from stayline.workspace.keeper import Keeper
 
 MAX_CONNECTIONS = 1_024
 _RETRY_S = 0.5
@@ -38,10 +35,10 @@ _HOUR_S = 3_600
 
 
 class Links:
-    def __init__(self, keeper: "Keeper") -> None:
-        self._around, self._settings = keeper.around, keeper.settings.links
-        self._host = keeper.around.address[0] if keeper.around.address else "127.0.0.1"
-        self._keeper, self._visits = keeper, Visits(keeper)
+    def __init__(self, node: Node, key: bytes, connect: Connect) -> None:
+        self._node, self._key, self._settings = node, key, node.settings.links
+        self._host = node.address[0] if node.address else "127.0.0.1"
+        self._visits = Visits(self._settings, key, connect)
         self._port: int | None = None
         self._listening: list[asyncio.Task[None]] = []
         self._attending: set[asyncio.Task[None]] = set()
@@ -50,21 +47,21 @@ class Links:
     @property
     def port(self) -> int | None:
         """Where they are served, or are to be."""
-        remembered = notes.read(self._around.data).get("port")
+        remembered = notes.read(self._node.data).get("port")
         if not (isinstance(remembered, int) and 0 < remembered < 2**16):
             remembered = None
         return self._port or self._settings.port or remembered
 
-    async def make(self, box: Box, asked: GetLink) -> Link:
+    async def make(self, handle: WorkspaceHandle, asked: GetLink) -> Link:
         self._check(asked)
-        grant = await _grant(box, asked.port, asked.ttl)
+        grant = await _grant(handle, asked.port, asked.ttl)
         url = await self._url(grant)
         if asked.protocol in ("ws", "wss"):
             url = f"ws{url.removeprefix('http')}"
         return Link(url=url, expires_at_ms=grant.expires_at_ms)
 
-    async def make_view(self, box: Box, asked: GetLiveView) -> Link:
-        grant = await _grant(box, tokens.WATCH if asked.view_only else tokens.CONTROL, asked.ttl)
+    async def make_view(self, handle: WorkspaceHandle, asked: GetLiveView) -> Link:
+        grant = await _grant(handle, tokens.WATCH if asked.view_only else tokens.CONTROL, asked.ttl)
         return Link(url=await self._url(grant), expires_at_ms=grant.expires_at_ms)
 
     async def resource_url(self, session_id: str, run: bytes) -> str | None:
@@ -88,7 +85,7 @@ class Links:
         Embedded, others' links have ended with their sessions.
         """
         complained = False
-        while self._around.address and not (self._port or self._retired):
+        while self._node.address and not (self._port or self._retired):
             try:
                 if self.port:
                     await self._listen(anywhere=False)
@@ -114,13 +111,13 @@ class Links:
         url = self._settings.url
         if not self._settings.ports:
             raise Forbidden("Links are turned off. The operator can set [workspace.links] ports.")
-        if url and self._around.address and address(url) == address(url_at(*self._around.address)):
+        if url and self._node.address and address(url) == address(url_at(*self._node.address)):
             raise Forbidden("[workspace.links] url is the API's own origin. Give links another.")
         try:
             port = await self._listen(anywhere=not self._settings.port)
         except OSError as error:
             raise WorkspaceError(f"The link could not be kept: {error.strerror}.") from None
-        token = tokens.seal(self._around.link_key, grant)
+        token = tokens.seal(self._key, grant)
         base = url or url_at(self._public_host(), port)
         return f"{base.replace('*', token)}/" if "*" in base else f"{base}/{token}/"
 
@@ -143,16 +140,16 @@ class Links:
                 log.warning(f"Links are on loopback, so https is http, and wss is ws. {fix}")
 
     def _public_host(self) -> str:
-        public_url = self._around.config.public_url
+        public_url = self._node.config.public_url
         return address(public_url)[0] if public_url and not is_loopback(self._host) else self._host
 
     async def _listen(self, *, anywhere: bool) -> int:
         if self._port:
             return self._port
-        async with self._keeper.turn("links"):
+        async with self._node.lock("links"):
             if self._port:
                 return self._port
-            shared = self._keeper.shared if self._around.address else None
+            shared = self._node.shared if self._node.address else None
             lent = await asyncio.to_thread(listener.borrow, shared) if shared else None
             if lent and self._settings.port not in (None, 0, lent.getsockname()[1]):
                 lent.close()  # Its worker is from before the setting changed.
@@ -163,10 +160,10 @@ class Links:
             self._listening[0].add_done_callback(lambda _: ours.close())
             if shared:
                 self._listening.append(asyncio.create_task(listener.lend(ours, shared)))
-                await asyncio.sleep(0)  # So that the next to have the turn finds our offer.
+                await asyncio.sleep(0)  # So that the next to have the lock finds our offer.
             if not lent:
                 log.info(f"Links are served at {url_at(self._host, port)}")
-                notes.write(self._around.data, port=port)
+                notes.write(self._node.data, port=port)
             return port
 
     async def _accept(self, port: socket.socket) -> None:
@@ -194,9 +191,9 @@ class Links:
                 task.add_done_callback(self._attending.discard)
 
 
-async def _grant(box: Box, port: int, ttl: float) -> tokens.Grant:
-    if not box.instance:
+async def _grant(handle: WorkspaceHandle, port: int, ttl: float) -> tokens.Grant:
+    if not handle.instance:
         raise Lost
     expires_at_ms = int((time.time() + ttl) * 1000)
-    run = tokens.run_of(box.instance.id, await tokens.asking_key.get()())
-    return tokens.Grant(box.session_id, run, port, expires_at_ms)
+    run = tokens.run_of(handle.instance.id, await tokens.asking_key.get()())
+    return tokens.Grant(handle.session_id, run, port, expires_at_ms)

@@ -5,19 +5,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import h11
 
+from stayline.config.settings import LinkSettings
 from stayline.protocol.errors import NotFound, StaylineError, WrongState
 from stayline.workspace import relay
 from stayline.workspace.links import origins, tokens
 from stayline.workspace.links.rewriting import Rewriting
 from stayline.workspace.relay import Refused
 from stayline.workspace.relay.ends import End, Pace
-
-if TYPE_CHECKING:
-    from stayline.workspace.keeper import Keeper
 
 MAX_VISITS = 128
 """At once, to one workspace."""
@@ -45,8 +42,8 @@ class _Load:
 
 
 class Visits:
-    def __init__(self, keeper: "Keeper") -> None:
-        self._keeper, self._settings = keeper, keeper.settings.links
+    def __init__(self, settings: LinkSettings, key: bytes, connect: Connect) -> None:
+        self._settings, self._key, self._connect = settings, key, connect
         self._loads: dict[str, _Load] = {}
 
     async def answer(self, visitor: End, request: h11.Request) -> None:
@@ -62,7 +59,7 @@ class Visits:
 
     async def _answer(self, visitor: End, request: h11.Request, token: str, prefix: bytes) -> None:
         url = self._settings.url
-        if not (grant := tokens.unseal(self._keeper.around.link_key, token)):
+        if not (grant := tokens.unseal(self._key, token)):
             raise Refused(404, _UNKNOWN + (_ABSOLUTE_PATHS if prefix else ""))
         if (left_s := grant.expires_at_ms / 1000 - time.time()) <= 0:
             raise Refused(410, _EXPIRED)
@@ -97,7 +94,7 @@ class Visits:
         """The token, and the start of the path that it takes up."""
         host = dict(request.headers).get(b"host", b"")
         label = host.partition(b".")[0].lower().decode("latin-1")
-        if "*" in (self._settings.url or "") or tokens.unseal(self._keeper.around.link_key, label):
+        if "*" in (self._settings.url or "") or tokens.unseal(self._key, label):
             return label, b""
         token = request.target.partition(b"?")[0].removeprefix(b"/").partition(b"/")[0]
         return token.decode("latin-1") if request.target.startswith(b"/") else "", b"/" + token
@@ -112,7 +109,7 @@ class Visits:
     ) -> None:
         with self._counted(grant.session_id, visitor):
             await visitor.pace.step(Pace.SETUP)
-            async with self._keeper.around.connect(grant) as streams:
+            async with self._connect(grant) as streams:
                 with End(h11.CLIENT, *streams, visitor.pace) as inside:
                     headers = rewriting.request()
                     await relay.forward(

@@ -12,15 +12,12 @@ import sys
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stayline.protocol.errors import Unavailable, Unsupported
-from stayline.workspace.box import Box
 from stayline.workspace.client import Lost
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.launcher import Instance
-
-if TYPE_CHECKING:
-    from stayline.workspace.keeper import Keeper
+from stayline.workspace.node import Node
 
 _NOTE, _VERSION = "network.json", 1
 _WIRING = Path(__file__).with_name("wiring.py")
@@ -42,40 +39,40 @@ def address_of(session_id: str) -> str:
     return f"10.{first}.{second}.{1 + third % 254}"
 
 
-def members(keeper: "Keeper", network: str) -> dict[str, Member]:
+def members(node: Node, network: str) -> dict[str, Member]:
     """Those that run or are paused, by address."""
     found = {}
-    for session_id in keeper.running():
+    for session_id in node.running():
         with suppress(FileNotFoundError, ValueError):  # It is on none, or has yet to join.
-            note = json.loads((keeper.folder_of(session_id) / _NOTE).read_text())
-            instance = keeper.find(session_id) if note["network"] == network else None
+            note = json.loads((node.folder_of(session_id) / _NOTE).read_text())
+            instance = node.find(session_id) if note["network"] == network else None
             if instance and instance.id == note["instance"]:
                 found[address_of(session_id)] = Member(session_id, instance)
     return found
 
 
-def reaches(box: Box, host: str) -> bool:
+def reaches(handle: WorkspaceHandle, host: str) -> bool:
     """Whether this is the address of a member of the workspace's network, itself included."""
-    if not (box.spec.network and host.startswith("10.")):
+    if not (handle.spec.network and host.startswith("10.")):
         return False
-    return host in members(box.keeper, id_of(box.project, box.spec.network))
+    return host in members(handle.node, id_of(handle.project, handle.spec.network))
 
 
-async def join(box: Box, name: str) -> None:
+async def join(handle: WorkspaceHandle, name: str) -> None:
     """Can be repeated, and finishes what a worker that died had begun."""
-    network, address = id_of(box.project, name), address_of(box.session_id)
-    async with box.keeper.turn(network):
-        others = members(box.keeper, network)
+    network, address = id_of(handle.project, name), address_of(handle.session_id)
+    async with handle.node.lock(network):
+        others = members(handle.node, network)
         if holder := others.get(address):
-            if holder.session_id == box.session_id:
+            if holder.session_id == handle.session_id:
                 return
             raise Unavailable(f"{address} is taken on the network {name}. Create another session.")
-        if not (instance := box.instance):
+        if not (instance := handle.instance):
             raise Lost
         instances = {at: member.instance for at, member in others.items()}
         await asyncio.to_thread(_wire, address, instance, instances)
         note = {"version": _VERSION, "network": network, "instance": instance.id}
-        (box.folder / _NOTE).write_text(json.dumps(note))
+        (handle.folder / _NOTE).write_text(json.dumps(note))
 
 
 def _wire(address: str, newcomer: Instance, others: dict[str, Instance]) -> None:

@@ -13,7 +13,7 @@ _handlers: dict[type, Callable[..., Awaitable[Any]]] = {}
 
 
 def serves(kind: type[Operation[Any]]) -> Callable[[Handler], Handler]:
-    """A handler takes `(box, operation)`, or with no session `(keeper, project, operation)`."""
+    """A handler takes `(handle, operation)`, or with no session `(manager, project, operation)`."""
 
     def register(handler: Handler) -> Handler:
         _handlers[kind] = handler

@@ -5,7 +5,7 @@ from pydantic import Field
 from stayline.protocol.operations.base import Result
 from stayline.protocol.operations.browser import CdpUrl, GetCdpUrl
 from stayline.protocol.operations.system import GetLink
-from stayline.workspace.box import Box, checked
+from stayline.workspace.handle import WorkspaceHandle, checked
 from stayline.workspace.services import serves
 
 
@@ -15,7 +15,7 @@ class _Address(Result):
 
 
 @serves(GetCdpUrl)
-async def cdp_url(box: Box, asked: GetCdpUrl) -> CdpUrl:
-    inside = checked(_Address, await box.ask("browser.address", {}))
-    link = await box.call(GetLink(port=inside.port, protocol="ws", ttl=asked.ttl))
+async def cdp_url(handle: WorkspaceHandle, asked: GetCdpUrl) -> CdpUrl:
+    inside = checked(_Address, await handle.ask("browser.address", {}))
+    link = await handle.call(GetLink(port=inside.port, protocol="ws", ttl=asked.ttl))
     return CdpUrl(url=link.url + inside.path[1:], expires_at_ms=link.expires_at_ms)

@@ -13,16 +13,16 @@ from stayline.protocol.operations.context import (
     Synced,
 )
 from stayline.protocol.workspace import whole_path
-from stayline.workspace.box import Box
 from stayline.workspace.contexts import syncing
 from stayline.workspace.contexts.bindings import bound_to
 from stayline.workspace.contexts.notes import Notes, Way
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.services import serves
 
 
 @serves(Sync)
-async def sync(box: Box, request: Sync) -> Synced:
-    if not (bound := bound_to(box)):
+async def sync(handle: WorkspaceHandle, request: Sync) -> Synced:
+    if not (bound := bound_to(handle)):
         raise InvalidRequest("This workspace has no context. Make it with Workspace(contexts=...).")
     if not (chosen := [binding for binding in bound if request.context in (None, binding.name)]):
         hint = did_you_mean(request.context or "", {binding.name for binding in bound})
@@ -34,27 +34,27 @@ async def sync(box: Box, request: Sync) -> Synced:
     if request.direction == "out" and all(binding.read_only for binding in chosen):
         raise InvalidRequest(f"The context '{chosen[0].name}' is read-only. It can be synced in.")
     ways: list[Way] = ["out", "in"] if request.direction == "both" else [request.direction]
-    return await _within(box, request.timeout, syncing.sync(box, chosen, ways))
+    return await _within(handle, request.timeout, syncing.sync(handle, chosen, ways))
 
 
 @serves(Bind)
-async def bind(box: Box, request: Bind) -> Synced:
-    return await _within(box, request.timeout, syncing.bind(box, request.contexts))
+async def bind(handle: WorkspaceHandle, request: Bind) -> Synced:
+    return await _within(handle, request.timeout, syncing.bind(handle, request.contexts))
 
 
-async def _within(box: Box, seconds: float, work: Awaitable[Synced]) -> Synced:
+async def _within(handle: WorkspaceHandle, seconds: float, work: Awaitable[Synced]) -> Synced:
     try:
-        async with box.within(seconds):
+        async with handle.within(seconds):
             return await work
     except TimedOut:
         raise SyncFailed(f"The sync did not finish within {seconds:g} s.") from None
 
 
 @serves(List)
-async def list_bound(box: Box, _: List) -> BoundContexts:
+async def list_bound(handle: WorkspaceHandle, _: List) -> BoundContexts:
     found = []
-    for binding in bound_to(box):
-        notes = Notes(box, binding)
+    for binding in bound_to(handle):
+        notes = Notes(handle, binding)
         last = {"last_in": await notes.last("in"), "last_out": await notes.last("out")}
         found.append(BoundContext(**binding.model_dump(), **last))
     return BoundContexts(contexts=found)

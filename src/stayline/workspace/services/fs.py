@@ -3,12 +3,12 @@
 from typing import Any
 
 from stayline.protocol.operations import fs
-from stayline.workspace.box import Box, checked
+from stayline.workspace.handle import WorkspaceHandle, checked
 from stayline.workspace.services import serves
 
 
 @serves(fs.Read)
 @serves(fs.Edit)
-async def with_encoding(box: Box, op: fs.Read | fs.Edit) -> Any:
+async def with_encoding(handle: WorkspaceHandle, op: fs.Read | fs.Edit) -> Any:
     arguments = op.model_dump(exclude={"encoding"} if op.encoding == "utf-8" else None)
-    return checked(op.returns, await box.ask(op.op, arguments))
+    return checked(op.returns, await handle.ask(op.op, arguments))

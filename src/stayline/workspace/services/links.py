@@ -2,15 +2,15 @@
 
 from stayline.protocol.operations.computer import GetLiveView
 from stayline.protocol.operations.system import GetLink, Link
-from stayline.workspace.box import Box
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.services import serves
 
 
 @serves(GetLink)
-async def get_link(box: Box, asked: GetLink) -> Link:
-    return await box.keeper.links.make(box, asked)
+async def get_link(handle: WorkspaceHandle, asked: GetLink) -> Link:
+    return await handle.links.make(handle, asked)
 
 
 @serves(GetLiveView)
-async def get_live_view(box: Box, asked: GetLiveView) -> Link:
-    return await box.keeper.links.make_view(box, asked)
+async def get_live_view(handle: WorkspaceHandle, asked: GetLiveView) -> Link:
+    return await handle.links.make_view(handle, asked)

@@ -3,26 +3,26 @@
 import asyncio
 
 from stayline.protocol.operations.system import GetMetrics, Metrics
-from stayline.workspace.box import Box, checked
 from stayline.workspace.client import Lost
+from stayline.workspace.handle import WorkspaceHandle, checked
 from stayline.workspace.services import serves
 
 _FIRST_SAMPLE_S = 0.1
 
 
 @serves(GetMetrics)
-async def get_metrics(box: Box, _: GetMetrics) -> Metrics:
-    if not box.last_metrics:
-        await _measure(box)
+async def get_metrics(handle: WorkspaceHandle, _: GetMetrics) -> Metrics:
+    if not handle.last_metrics:
+        await _measure(handle)
         await asyncio.sleep(_FIRST_SAMPLE_S)
-    return await _measure(box)
+    return await _measure(handle)
 
 
-async def _measure(box: Box) -> Metrics:
-    if not (instance := box.instance):
+async def _measure(handle: WorkspaceHandle) -> Metrics:
+    if not (instance := handle.instance):
         raise Lost
     limits = instance.enforced
-    inside = await box.ask("usage.measure", {"walk_disk": not limits.disk_mb})
+    inside = await handle.ask("usage.measure", {"walk_disk": not limits.disk_mb})
     outside, now = instance.usage(), asyncio.get_running_loop().time()
     metrics = checked(
         Metrics,
@@ -37,8 +37,8 @@ async def _measure(box: Box) -> Metrics:
             "disk_limit_bytes": limits.disk_mb and limits.disk_mb << 20,
         },
     )
-    then, before = box.last_metrics or (now, metrics)
-    box.last_metrics = now, metrics
+    then, before = handle.last_metrics or (now, metrics)
+    handle.last_metrics = now, metrics
 
     def per_s(counter: str) -> float:
         growth: float = getattr(metrics, counter) - getattr(before, counter)

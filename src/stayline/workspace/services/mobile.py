@@ -9,7 +9,7 @@ from stayline.protocol.errors import InvalidRequest, WorkspaceError
 from stayline.protocol.operations import mobile as ops
 from stayline.protocol.operations.base import Done
 from stayline.workspace import mobile
-from stayline.workspace.box import Box
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.mobile import loans
 from stayline.workspace.services import serves
 
@@ -18,8 +18,8 @@ _LAUNCHER = "android.intent.category.LAUNCHER"
 _DUMP = "/data/local/tmp/stayline-ui.xml"
 
 
-async def _run(box: Box, *commands: list[object]) -> bytes:
-    return await mobile.shell(box, " && ".join(map(_quoted, commands)) or "true")
+async def _run(handle: WorkspaceHandle, *commands: list[object]) -> bytes:
+    return await mobile.shell(handle, " && ".join(map(_quoted, commands)) or "true")
 
 
 def _quoted(command: list[object]) -> str:
@@ -27,19 +27,19 @@ def _quoted(command: list[object]) -> str:
 
 
 @serves(ops.Tap)
-async def tap(box: Box, op: ops.Tap) -> Done:
-    await _run(box, ["input", "tap", op.x, op.y])
+async def tap(handle: WorkspaceHandle, op: ops.Tap) -> Done:
+    await _run(handle, ["input", "tap", op.x, op.y])
     return Done()
 
 
 @serves(ops.Swipe)
-async def swipe(box: Box, op: ops.Swipe) -> Done:
-    await _run(box, ["input", "swipe", op.from_x, op.from_y, op.to_x, op.to_y, op.duration_ms])
+async def swipe(handle: WorkspaceHandle, op: ops.Swipe) -> Done:
+    await _run(handle, ["input", "swipe", op.from_x, op.from_y, op.to_x, op.to_y, op.duration_ms])
     return Done()
 
 
 @serves(ops.TypeText)
-async def type_text(box: Box, op: ops.TypeText) -> Done:
+async def type_text(handle: WorkspaceHandle, op: ops.TypeText) -> Done:
     if other := re.search(r"[^ -~\n\t]", op.text):
         raise InvalidRequest(
             f"Android's `input text` cannot type {other[0]!r}. Give only printable ASCII, "
@@ -47,7 +47,7 @@ async def type_text(box: Box, op: ops.TypeText) -> Done:
         )
     # `input` reads %s as a space and has no escape for it, so the two are typed apart.
     pieces = filter(None, re.split(r"([\n\t])|(?<=%)(?=s)", op.text))
-    await _run(box, *map(_typing, pieces))
+    await _run(handle, *map(_typing, pieces))
     return Done()
 
 
@@ -58,15 +58,15 @@ def _typing(piece: str) -> list[object]:
 
 
 @serves(ops.PressKey)
-async def press(box: Box, op: ops.PressKey) -> Done:
+async def press(handle: WorkspaceHandle, op: ops.PressKey) -> Done:
     key = op.key if isinstance(op.key, int) else f"KEYCODE_{op.key.removeprefix('KEYCODE_')}"
-    await _run(box, ["input", "keyevent", key])
+    await _run(handle, ["input", "keyevent", key])
     return Done()
 
 
 @serves(ops.CaptureScreen)
-async def screenshot(box: Box, _: ops.CaptureScreen) -> ops.MobileScreenshot:
-    data = await _run(box, ["screencap", "-p"])
+async def screenshot(handle: WorkspaceHandle, _: ops.CaptureScreen) -> ops.MobileScreenshot:
+    data = await _run(handle, ["screencap", "-p"])
     if not data.startswith(b"\x89PNG\r\n\x1a\n") or len(data) < 24:
         raise WorkspaceError("The device gave no screenshot. The app in front may forbid one.")
     width, height = struct.unpack_from(">II", data, 16)
@@ -74,8 +74,8 @@ async def screenshot(box: Box, _: ops.CaptureScreen) -> ops.MobileScreenshot:
 
 
 @serves(ops.GetXml)
-async def get_xml(box: Box, _: ops.GetXml) -> ops.UiXml:
-    out = await _run(box, ["rm", "-f", _DUMP], ["uiautomator", "dump", _DUMP], ["cat", _DUMP])
+async def get_xml(handle: WorkspaceHandle, _: ops.GetXml) -> ops.UiXml:
+    out = await _run(handle, ["rm", "-f", _DUMP], ["uiautomator", "dump", _DUMP], ["cat", _DUMP])
     # Starting at the root leaves out any DTD, and so any entity that could be expanded.
     _before, root, rest = out.decode(errors="replace").partition("<hierarchy")
     if not root:
@@ -84,8 +84,8 @@ async def get_xml(box: Box, _: ops.GetXml) -> ops.UiXml:
 
 
 @serves(ops.ListElements)
-async def list_elements(box: Box, op: ops.ListElements) -> ops.UiElements:
-    dump = await get_xml(box, ops.GetXml())
+async def list_elements(handle: WorkspaceHandle, op: ops.ListElements) -> ops.UiElements:
+    dump = await get_xml(handle, ops.GetXml())
     try:
         found = [_element(node) for node in ElementTree.fromstring(dump.xml).iter("node")]
     except (ElementTree.ParseError, ValueError) as error:
@@ -109,29 +109,29 @@ def _element(node: ElementTree.Element) -> ops.UiElement:
 
 
 @serves(ops.ListPackages)
-async def list_packages(box: Box, op: ops.ListPackages) -> ops.Packages:
-    out = await _run(box, ["pm", "list", "packages", *([] if op.system else ["-3"])])
+async def list_packages(handle: WorkspaceHandle, op: ops.ListPackages) -> ops.Packages:
+    out = await _run(handle, ["pm", "list", "packages", *([] if op.system else ["-3"])])
     return ops.Packages(packages=sorted(re.findall(r"package:(\S+)", out.decode(errors="replace"))))
 
 
 @serves(ops.StartPackage)
-async def start_app(box: Box, op: ops.StartPackage) -> Done:
+async def start_app(handle: WorkspaceHandle, op: ops.StartPackage) -> Done:
     command: list[object] = ["monkey", "-p", op.package, "-c", _LAUNCHER, 1]
     if op.activity:
         command = ["am", "start", "-n", f"{op.package}/{op.activity}"]
-    out = await mobile.shell(box, f"{_quoted(command)} 2>&1")  # `am` may fail with exit code 0.
+    out = await mobile.shell(handle, f"{_quoted(command)} 2>&1")  # `am` may fail with exit code 0.
     if failure := re.search(r"(?m)^(Error:|\*\* No activities).*", out.decode(errors="replace")):
         raise WorkspaceError(f"{op.package} did not start: {failure[0]}")
     return Done()
 
 
 @serves(ops.StopPackage)
-async def stop_app(box: Box, op: ops.StopPackage) -> Done:
-    await _run(box, ["am", "force-stop", op.package])
+async def stop_app(handle: WorkspaceHandle, op: ops.StopPackage) -> Done:
+    await _run(handle, ["am", "force-stop", op.package])
     return Done()
 
 
 @serves(ops.ReleaseDevice)
-async def release(box: Box, _: ops.ReleaseDevice) -> Done:
-    await loans.give_back(box)
+async def release(handle: WorkspaceHandle, _: ops.ReleaseDevice) -> Done:
+    await loans.give_back(handle)
     return Done()

@@ -9,7 +9,7 @@ from stayline.protocol.errors import Forbidden
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.operations.oss import Account, Download, Upload
 from stayline.workspace import egress
-from stayline.workspace.box import Box, checked
+from stayline.workspace.handle import WorkspaceHandle, checked
 from stayline.workspace.services import serves
 
 _VALID_S = 900  # Only the start of a request must fall within it.
@@ -17,7 +17,7 @@ _VALID_S = 900  # Only the start of a request must fall within it.
 
 @serves(Upload)
 @serves(Download)
-async def transfer(box: Box, request: Upload | Download) -> FileInfo:
+async def transfer(handle: WorkspaceHandle, request: Upload | Download) -> FileInfo:
     headers = {name: value.get_secret_value() for name, value in request.headers.items()}
     if request.url:
         url = request.url.get_secret_value()
@@ -26,11 +26,11 @@ async def transfer(box: Box, request: Upload | Download) -> FileInfo:
         method = "PUT" if isinstance(request, Upload) else "GET"
         address = object_url(request.account, request.bucket, request.key)
         url = signed(method, address, request.account, headers, time.time())
-    if not box.spec.allow_hosts:
+    if not handle.spec.allow_hosts:
         host = urlsplit(url).netloc
         raise Forbidden(f"This workspace has no network. Make it with allow_hosts=['{host}'].")
     arguments = {"path": request.path, "url": url, "headers": headers}
-    answer = await box.ask(
+    answer = await handle.ask(
         request.op, {**arguments, "proxy_port": egress.PROXY_PORT}, request.timeout
     )
     return checked(FileInfo, answer)

@@ -23,8 +23,8 @@ from stayline.protocol.operations.system import (
     ToolFile,
 )
 from stayline.protocol.schemas import untitled_schema
-from stayline.workspace.box import Box
 from stayline.workspace.client import Lost
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.services import serves
 
 MAX_FILE_BYTES = 16 * 2**20
@@ -76,19 +76,19 @@ def shortened(text: str, limit: int) -> str:
 
 
 @serves(ListTools)
-async def list_tools(box: Box, _: ListTools) -> McpTools:
+async def list_tools(handle: WorkspaceHandle, _: ListTools) -> McpTools:
     return McpTools(tools=[describe(name) for name in _by_name()])
 
 
 @serves(CallTool)
-async def call_tool(box: Box, call: CallTool) -> McpToolResult:
+async def call_tool(handle: WorkspaceHandle, call: CallTool) -> McpToolResult:
     """Raises only if there is no such tool, or its outcome is unknown."""
     if not (kind := _by_name().get(call.name)):
         raise NotFound(f"There is no tool '{call.name}'. {did_you_mean(call.name, _by_name())}")
     earlier = as_tool.set(True)
     try:
-        result = await box.call(kind.model_validate(call.arguments))
-        files = [await fetch(box, exhibit) for exhibit in result._exhibits()]
+        result = await handle.call(kind.model_validate(call.arguments))
+        files = [await fetch(handle, exhibit) for exhibit in result._exhibits()]
     except (Lost, TimedOut):
         raise
     except (StaylineError, ValidationError) as error:
@@ -104,10 +104,10 @@ async def call_tool(box: Box, call: CallTool) -> McpToolResult:
     )
 
 
-async def fetch(box: Box, exhibit: Exhibit) -> ToolFile:
+async def fetch(handle: WorkspaceHandle, exhibit: Exhibit) -> ToolFile:
     data = exhibit.data
     if data is None:
-        download = await box.download(exhibit.path or "")
+        download = await handle.download(exhibit.path or "")
         async with aclosing(download.chunks) as chunks:
             if download.size > MAX_FILE_BYTES:
                 await anext(chunks)  # Only a generator that has begun closes its connection.

@@ -1,15 +1,14 @@
-"""This host's workspaces. The keeper holds nothing that a later server could not find on disk."""
+"""Checks, launches, ends and erases this node's workspaces."""
 
 import sys
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from stayline.config.log import log
 from stayline.config.settings import Config
-from stayline.net.outbound import Outbound
 from stayline.protocol.errors import (
     Forbidden,
     InvalidRequest,
@@ -17,22 +16,21 @@ from stayline.protocol.errors import (
     Unavailable,
     Unsupported,
 )
-from stayline.protocol.operations.base import Operation, R, Result
+from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.specs import AgentSpec
 from stayline.protocol.workspace import HOME, Limits, Workspace, added_folders, limits_in
 from stayline.workspace import egress, services
-from stayline.workspace.box import Box
-from stayline.workspace.contexts import Contexts
+from stayline.workspace.handle import WorkspaceHandle
 from stayline.workspace.images import Images
-from stayline.workspace.launcher import Image, Instance, Launcher, Plan
+from stayline.workspace.launcher import Image, Instance, Plan
 from stayline.workspace.links import Links
 from stayline.workspace.links.visits import Connect
+from stayline.workspace.node import RUNNING, TO_ERASE, Node, OnTasks
 from stayline.workspace.pauses import Pauses
 from stayline.workspace.services import tools
 
 DEFAULT_LIMITS = Limits(memory_mb=1024, cpus=1, processes=512, disk_mb=2048)
 MAX_LIMITS = Limits(memory_mb=8192, cpus=4, processes=4096, disk_mb=20_480)
-_FOLDER, _RUNNING, _ERASE, _SHARED = "workspaces", "running", "to-erase", "shared"
 _IN_USE = "in-use.lock"
 SYNCED_IN = "synced-in"  # Since the session last started.
 
@@ -40,34 +38,23 @@ IsActive = Callable[[str], Awaitable[bool | None]]
 
 
 @dataclass(frozen=True, slots=True)
-class Surroundings:
+class Environment:
     config: Config
     data: Path
-    outbound: Outbound
     link_key: bytes
     connect: Connect
-    on_tasks: Callable[[str, str, Operation[Any]], Awaitable[Result]]
-    """Answers an operation on the tasks of a project's session."""
+    on_tasks: OnTasks
     address: tuple[str, int] | None = None
     """The host and port of the API, unless embedded."""
     private: Sequence[Path] = ()
-
-
-def images_in_use(data: Path) -> dict[str, list[str]]:
-    """For each session that runs or is paused in this data folder: its image's id, then layers."""
-    found = {}
-    for mark in (data / _FOLDER / _RUNNING).glob("*"):
-        with suppress(FileNotFoundError):
-            found[mark.name] = mark.read_text().split()
-    return found
 
 
 def home_of(spec: Workspace, image: Image) -> str:
     return spec.home if image.has_room_for(spec.home) else HOME
 
 
-class Keeper:
-    def __init__(self, around: Surroundings) -> None:
+class WorkspaceManager(Node):
+    def __init__(self, given: Environment) -> None:
         if sys.platform != "linux":
             raise Unsupported(
                 "Workspaces need Linux. Run `stayline serve` on a Linux machine or in a VM, and "
@@ -75,39 +62,16 @@ class Keeper:
             )
         from stayline.workspace.bubblewrap import Bubblewrap
 
-        self.around, self.settings = around, around.config.workspace
-        self.orphan_s = 3_600 if around.address else 20
-        self._folder = around.data / _FOLDER
-        self.shared = self._folder / _SHARED
-        """For the locks and sockets by which this node's workers work together."""
-        for marks in (_RUNNING, _ERASE, _SHARED):
-            (self._folder / marks).mkdir(parents=True, exist_ok=True)
-        self._folder.chmod(0o700)
-        private = [around.data, *around.private]
-        self.launcher: Launcher = Bubblewrap(around.data, self.settings.cgroup, private)
-        self.images = Images(around.data)
-        self.contexts = Contexts(around.config.blobs, around.data)
-        self.links = Links(self)
-        self.leaving = False
-        """This worker is ending. What it cancels from now on goes on in the workspace."""
+        data, config = given.data, given.config
+        launcher = Bubblewrap(data, config.workspace.cgroup, [data, *given.private])
+        super().__init__(config, data, given.address, launcher, given.on_tasks)
+        self.orphan_s = 3_600 if given.address else 20
+        self.images = Images(data)
+        self.links = Links(self, given.link_key, given.connect)
         self._warned = False
 
-    def folder_of(self, session_id: str) -> Path:
-        return self._folder / session_id
-
-    def find(self, session_id: str) -> Instance | None:
-        found = self.launcher.find(self.folder_of(session_id))
-        return found if found and found.alive() else None
-
-    def running(self) -> list[str]:
-        """The sessions whose workspaces were launched here, and have not been cleared away."""
-        return self._marked(_RUNNING)
-
-    def turn(self, name: str) -> AbstractAsyncContextManager[None]:
-        """To launch, pause or end a workspace, take the turn that is named by its session's id."""
-        from stayline.workspace.turns import turn
-
-        return turn(self.shared / f"{name}.lock", expendable=bool(self.around.address))
+    def handle_for(self, project: str, session_id: str, spec: Workspace) -> WorkspaceHandle:
+        return WorkspaceHandle(self, self.links, project, session_id, spec)
 
     def image_for(self, spec: Workspace) -> Image:
         return self.images.get(spec.image or self.settings.image)
@@ -119,9 +83,9 @@ class Keeper:
         self.image_for(spec)
         tools.chosen(spec.tools)
         tools.for_tasks(spec.tasks.tools)
-        self.around.config.resolve(AgentSpec(extends=spec.tasks.agent))
+        self.config.resolve(AgentSpec(extends=spec.tasks.agent))
         if not by_operator:
-            egress.check_offered(spec.allow_hosts, self.around.config)
+            egress.check_offered(spec.allow_hosts, self.config)
             ceiling = limits_in(MAX_LIMITS, self.settings.max_limits)
             for name, value in limits_in(spec.limits).items():
                 if value > ceiling[name]:
@@ -137,30 +101,32 @@ class Keeper:
             names = ", ".join(unenforced)
             log.warning(f"Workspaces have no limit on {names}. `stayline doctor` has the fix.")
 
-    async def launch(self, box: Box) -> Instance:
+    async def launch(self, handle: WorkspaceHandle) -> Instance:
         if len(self.running()) >= self.settings.max_running:
             raise Unavailable(
                 f"{self.settings.max_running} workspaces are running. Stop one and try again, or "
                 "have the operator raise [workspace] max_running."
             )
-        asked = Limits(**limits_in(self.settings.limits, box.spec.limits))
-        image, added = self.image_for(box.spec), added_folders(box.spec)
-        taken = [folder for folder in (box.spec.home, *added) if not image.has_room_for(folder)]
+        asked = Limits(**limits_in(self.settings.limits, handle.spec.limits))
+        image, added = self.image_for(handle.spec), added_folders(handle.spec)
+        taken = [folder for folder in (handle.spec.home, *added) if not image.has_room_for(folder)]
         if taken:
             message = f"{', '.join(taken)} cannot be written: the image has something else there."
-            box.warn("workspace_folder_read_only", message)
+            handle.warn("workspace_folder_read_only", message)
         writable = [folder for folder in added if folder not in taken]
-        plan = Plan(box.folder, image, asked, DEFAULT_LIMITS, home_of(box.spec, image), writable)
+        plan = Plan(
+            handle.folder, image, asked, DEFAULT_LIMITS, home_of(handle.spec, image), writable
+        )
         uses = " ".join([plan.image.id, *plan.image.layers])
         try:
-            self._mark(_RUNNING, box.session_id).write_text(uses)
+            self._mark(RUNNING, handle.session_id).write_text(uses)
             instance = await self.launcher.launch(plan)
         except BaseException:
-            self._mark(_RUNNING, box.session_id).unlink(missing_ok=True)
+            self._mark(RUNNING, handle.session_id).unlink(missing_ok=True)
             raise
         wanted_mb, disk_mb = limits_in(DEFAULT_LIMITS, asked)["disk_mb"], instance.enforced.disk_mb
         if disk_mb and disk_mb < wanted_mb:
-            box.warn(
+            handle.warn(
                 "workspace_disk_small",
                 f"The workspace's disk has {disk_mb} MiB, though disk_mb is {wanted_mb}. The host "
                 "had no more room when it was made, or the limit was lower then.",
@@ -184,25 +150,25 @@ class Keeper:
 
     def intend_to_erase(self, session_id: str) -> None:
         """So that `reap` finishes the job if we do not."""
-        self._mark(_ERASE, session_id).touch()
+        self._mark(TO_ERASE, session_id).touch()
 
     async def erase(self, session_id: str) -> None:
         await self.destroy(session_id)
         await self.launcher.erase(self.folder_of(session_id))
-        self._mark(_ERASE, session_id).unlink(missing_ok=True)
+        self._mark(TO_ERASE, session_id).unlink(missing_ok=True)
 
     async def destroy(self, session_id: str) -> None:
         if instance := self.launcher.find(self.folder_of(session_id)):
             await instance.destroy()
         Pauses(self.folder_of(session_id)).end()
-        self._mark(_RUNNING, session_id).unlink(missing_ok=True)
+        self._mark(RUNNING, session_id).unlink(missing_ok=True)
 
     async def reap(self, is_active: IsActive) -> None:
         """Ends workspaces that have no active session. `is_active` gives None if there is none.
 
         Files are erased only if that was asked for, since the database may merely be another.
         """
-        for session_id in {*self.running(), *self._marked(_ERASE)}:
+        for session_id in {*self.running(), *self._marked(TO_ERASE)}:
             try:
                 if not await is_active(session_id):
                     await self._reap(session_id, is_active)
@@ -213,9 +179,9 @@ class Keeper:
         await self.links.close()
 
     async def _reap(self, session_id: str, is_active: IsActive) -> None:
-        async with self.turn(session_id):
+        async with self.lock(session_id):
             active = await is_active(session_id)  # It may have been started while we waited.
-            if active is None and self._mark(_ERASE, session_id).exists():
+            if active is None and self._mark(TO_ERASE, session_id).exists():
                 await self.erase(session_id)
             elif not active and not self._in_use(session_id):
                 if active is not None:  # It stopped without us, as if its last sync had failed.
@@ -231,10 +197,3 @@ class Keeper:
         except BlockingIOError:
             return True
         return False
-
-    def _mark(self, kind: str, session_id: str) -> Path:
-        return self._folder / kind / session_id
-
-    def _marked(self, kind: str) -> list[str]:
-        """Marks are kept apart, so that nothing has to walk every stopped workspace."""
-        return [mark.name for mark in (self._folder / kind).glob("*")]

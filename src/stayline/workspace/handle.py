@@ -3,32 +3,41 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from pydantic import ValidationError
 
 from stayline.protocol.errors import LimitReached, TimedOut
 from stayline.protocol.operations.base import Operation, R
+from stayline.protocol.operations.computer import GetLiveView
 from stayline.protocol.operations.fs import FileInfo
-from stayline.protocol.operations.system import Metrics
+from stayline.protocol.operations.system import GetLink, Link, Metrics
 from stayline.protocol.places import Chunks, Download
 from stayline.protocol.workspace import Workspace
 from stayline.store.disk import NO_ROOM, spare_bytes
 from stayline.workspace import services
 from stayline.workspace.client import Exchange, Garbled, Lost
 from stayline.workspace.launcher import Instance
+from stayline.workspace.node import Node
 from stayline.workspace.pauses import Pauses
 
-if TYPE_CHECKING:
-    from stayline.workspace.keeper import Keeper
+
+class LinkMaker(Protocol):
+    @property
+    def port(self) -> int | None: ...
+    async def make(self, handle: "WorkspaceHandle", asked: GetLink) -> Link: ...
+    async def make_view(self, handle: "WorkspaceHandle", asked: GetLiveView) -> Link: ...
 
 
-class Box:
+class WorkspaceHandle:
     """`folder` is for the server's own notes on the workspace, which cannot see it."""
 
-    def __init__(self, keeper: "Keeper", project: str, session_id: str, spec: Workspace) -> None:
-        self.keeper, self.project, self.session_id, self.spec = keeper, project, session_id, spec
-        self.folder = keeper.folder_of(session_id)
+    def __init__(
+        self, node: Node, links: LinkMaker, project: str, session_id: str, spec: Workspace
+    ) -> None:
+        self.node, self.links = node, links
+        self.project, self.session_id, self.spec = project, session_id, spec
+        self.folder = node.folder_of(session_id)
         self.instance: Instance | None = None
         self.last_metrics: tuple[float, Metrics] | None = None
         """When the metrics were last read, and what they were."""
@@ -41,11 +50,11 @@ class Box:
 
     @property
     def syncing(self) -> AbstractAsyncContextManager[None]:
-        return self.keeper.turn(f"{self.session_id}.sync")
+        return self.node.lock(f"{self.session_id}.sync")
 
     def find(self) -> Instance | None:
         """Another worker may have launched it, or ended it."""
-        self.instance = self.keeper.find(self.session_id)
+        self.instance = self.node.find(self.session_id)
         return self.instance
 
     async def call(self, operation: Operation[R]) -> R:
@@ -64,7 +73,7 @@ class Box:
                 try:
                     return await exchange.result()
                 except asyncio.CancelledError:
-                    if not self.keeper.leaving:
+                    if not self.node.leaving:
                         exchange.call_off()
                     raise
 

@@ -23,10 +23,10 @@ from stayline.workspace.images import packages, root
 from stayline.workspace.images.host import HOST
 from stayline.workspace.images.registry import ID, Description, Images, sharing_images
 from stayline.workspace.images.unpack import STDIN, unpack
-from stayline.workspace.keeper import images_in_use
+from stayline.workspace.node import images_in_use
 
 
-class Workshop:
+class ImageBuilder:
     def __init__(self, data: Path) -> None:
         self._images, self._sharing = Images(data), sharing_images(data)
 

@@ -1,4 +1,4 @@
-"""One at a time, among all the workers of a node."""
+"""A file lock among all the workers of a node."""
 
 import asyncio
 import fcntl
@@ -19,10 +19,10 @@ _BEAT_S, _POLL_S = 0.5, 0.02
 
 
 @asynccontextmanager
-async def turn(path: Path, *, expendable: bool) -> AsyncIterator[None]:
+async def node_lock(path: Path, *, expendable: bool) -> AsyncIterator[None]:
     """Waits for as long as the holder shows signs of life.
 
-    A holder that froze would go on where it was if it woke, so its turn cannot be taken from it.
+    A holder that froze would go on where it was if it woke, so its lock cannot be taken from it.
     An `expendable` one, whose calls other workers can take, is killed instead.
     """
     with await _acquire(path) as lock:
@@ -45,7 +45,7 @@ async def _acquire(path: Path) -> IO[bytes]:
         except BaseException:
             lock.close()
             raise
-        if os.fstat(lock.fileno()).st_nlink:  # Or else it went with the last holder's turn.
+        if os.fstat(lock.fileno()).st_nlink:  # Or else it went with the last holder.
             return lock
         lock.close()
 
