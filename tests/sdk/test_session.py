@@ -270,6 +270,7 @@ async def test_turns_say_why_they_started_and_ended_and_come_in_pages(way):
     assert turns[1].latency_ms and set(turns[1].stages_ms) == {"listen", "think", "clause", "speak"}
     page = await session.get_turns(page_index=2, page_size=3)
     assert (page, page.total_pages, page.is_last_page) == (turns[3:], 2, True)
+    assert page.turns == turns[3:]
 
 
 async def test_list_get_and_attach(way):

@@ -62,6 +62,11 @@ class TurnPage(list[Turn]):
         self.total_pages = max(1, -(-len(turns) // page_size))
         self.is_last_page = page_index >= self.total_pages
 
+    @property
+    def turns(self) -> list[Turn]:
+        """The page's turns, where code that was written for Agora's client looks for them."""
+        return self
+
 
 def outcome_of(handle: AsyncReplyHandle) -> Future[Reply]:
     return handle._outcome  # noqa: SLF001
