@@ -3,11 +3,11 @@ import pytest
 
 from stayline.audio.files import read_audio
 from stayline.providers import Audio, Prompt, ProviderError
-from stayline.providers._vendors.local import LocalListen
+from stayline.providers._vendors.local import LocalListen, LocalSpeak
 from stayline.providers._vendors.local.recognisers import MOONSHINE, WHISPER
 from stayline.providers._vendors.local.whisper import repeats
 from stayline.providers._vendors.local.worker import Job
-from tests.models.local_stages import fetched, make, words
+from tests.models.local_stages import fetched, make, voiced, words
 from tests.programs import human_speech, spoken
 
 pytestmark = pytest.mark.models
@@ -125,3 +125,22 @@ async def test_a_copy_of_moonshines_repository_is_used_where_it_is(tmp_path):
     listen = make(LocalListen, model=str(tmp_path))
     assert listen.missing() is None
     assert "young man" in await listen.transcribe(reading("0880"), "en")
+
+
+async def test_moonshine_does_not_fill_a_short_number_out_to_a_phone_number(monkeypatch):
+    listen = await fetched(LocalListen, model=MOONSHINE)
+    moonshine = await listen._worker("en").loaded()
+    extended, tokenizer = moonshine._extended, moonshine._tokenizer
+    made_up = tuple(tokenizer.encode("638-638-6388").ids)
+
+    def as_on_a_phone_line(draft, token):
+        """It goes on with the pattern, though it is unsure of each step."""
+        draft = extended(draft, token)
+        if draft.tokens == made_up[: len(draft.tokens)]:
+            draft.next[:] -= 2
+            draft.next[(*made_up, 2)[len(draft.tokens)]] = -0.8
+        return draft
+
+    monkeypatch.setattr(moonshine, "_extended", as_on_a_phone_line)
+    audio = await voiced(await fetched(LocalSpeak), "Six, three, eight.")
+    assert words(await listen.transcribe(audio, "en")) == "six three eight"

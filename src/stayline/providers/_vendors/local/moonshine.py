@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ _SHORTEST_SAMPLES = SAMPLE_RATE // 10  # The encoder fails on less than about ha
 # The chance that the text ends before it begins. That was the likeliest first token for one clear
 # turn in sixty, at up to 0.64. For hums, coughs and hiss it was 0.95 or more.
 _NO_SPEECH = 0.8
+_DOUBTFUL = -0.35  # A text's mean log probability. With figures made up, it was below -0.5.
 # In log probability: how much less likely a key term may be than the token that it displaces.
 _TERM_BONUS = 7.0
 _TERMS_TRIED = 3  # At each word. Each costs a step of the decoder, or a few.
@@ -41,11 +42,20 @@ _Terms = dict[int, "_Terms"]  # A trie of tokens, in which `_END` marks a whole 
 
 @dataclass(frozen=True, slots=True)
 class _Draft:
-    """The tokens so far, the log probability of each next one, and the decoder's inputs."""
+    """A text that is being written. Scores are log probabilities."""
 
     tokens: tuple[int, ...]
-    next: NDArray[np.float32]
-    memory: dict[str, Any]
+    score: float
+    next: NDArray[np.float32]  # The score of each token that could follow.
+    memory: dict[str, Any]  # The decoder's inputs.
+
+
+@dataclass(frozen=True, slots=True)
+class _Heard:
+    text: str
+    score: float
+    is_doubtful: bool
+    before_terms: _Draft | None  # As it stood before its first key term, if it has one.
 
 
 class Moonshine:
@@ -69,6 +79,8 @@ class Moonshine:
         # Its vocabulary is Llama's, and it strays into other scripts when it is unsure.
         self._english = np.array([bool(_ENGLISH_TOKEN.fullmatch(token)) for token in vocabulary])
         self._english[_END] = True
+        # The space before a figure is a token of its own.
+        self._figures = np.array([token.isdigit() or token == "▁" for token in vocabulary])
         self._ends_a_word = self._english & [not token[0].isalnum() for token in vocabulary]
         # The first run pays for allocations, so it must not be a caller's.
         self._begin(np.zeros(SAMPLE_RATE, np.float32))
@@ -109,27 +121,38 @@ class Moonshine:
         draft.next[_END] = -np.inf
         # A digit is a token, and so is the comma or the space after it.
         cap = min(224, 12 + len(samples) * 10 // SAMPLE_RATE)
-        text, before_terms = self._finished(draft, terms, cap, job)
-        if before_terms is None:
-            return text
-        # Led to a term that was not said there, it can lose its place and skip what was.
-        plain, _ = self._finished(before_terms, {}, cap, job)
-        skips = len(text) < len(plain) - _RESPELLING_CHARS
-        return plain if skips else confirmed(text, plain, "en") or plain
+        heard = self._finished(draft, self._english, terms, cap, job)
+        if heard.before_terms:
+            # Led to a term that was not said there, it can lose its place and skip what was.
+            plain = self._finished(heard.before_terms, self._english, {}, cap, job)
+            skips = len(heard.text) < len(plain.text) - _RESPELLING_CHARS
+            if skips or confirmed(heard.text, plain.text, "en") != heard.text:
+                heard = plain
+        if heard.is_doubtful and any(map(str.isdigit, heard.text)):
+            # Having written "940-", it makes up the rest of a phone number. Words have no pattern.
+            in_words = self._finished(draft, self._english & ~self._figures, terms, cap, job)
+            heard = max(heard, in_words, key=lambda each: each.score)
+        return heard.text
 
     def _finished(
-        self, draft: _Draft, terms: _Terms, cap: int, job: Job[str]
-    ) -> tuple[str, _Draft | None]:
-        """The whole text, and the draft as it was before its first key term, if it has one."""
+        self, draft: _Draft, allowed: NDArray[np.bool_], terms: _Terms, cap: int, job: Job[str]
+    ) -> _Heard:
+        """Takes the likeliest token that is allowed, or a key term, until the text ends."""
         before_terms = None
-        while len(draft.tokens) <= cap and not job.cancelled:
-            token = int(np.where(self._english, draft.next, -np.inf).argmax())
-            if token == _END:
-                return self._tokenizer.decode(draft.tokens).strip(), before_terms
+        while (token := int(np.where(allowed, draft.next, -np.inf).argmax())) != _END:
+            if len(draft.tokens) > cap or job.cancelled:
+                break
             if with_a_term := self._with_a_term(draft, token, terms):
                 before_terms = before_terms or draft
             draft = with_a_term or self._extended(draft, token)
-        return without_loop(self._tokenizer.decode(draft.tokens)), before_terms
+        text = self._tokenizer.decode(draft.tokens).strip()
+        score = draft.score + draft.next[_END]
+        return _Heard(
+            text if token == _END else without_loop(text),
+            score,
+            score / len(draft.tokens) < _DOUBTFUL,
+            before_terms,
+        )
 
     def _with_a_term(self, draft: _Draft, rival: int, terms: _Terms) -> _Draft | None:
         """The draft with the key term that is said next, if one is nearly as likely as `rival`.
@@ -146,7 +169,7 @@ class Moonshine:
                 trial, node = self._extended(trial, token), node[token]
                 after = np.where(self._ends_a_word, trial.next, -np.inf)
                 if _END in node and (whole := score + np.logaddexp.reduce(after)) > least:
-                    found, least = _Draft(trial.tokens, after, trial.memory), whole
+                    found, least = replace(trial, next=after), whole
                 if not (more := node.keys() - {_END}):
                     break
                 token = max(more, key=trial.next.__getitem__)
@@ -155,7 +178,7 @@ class Moonshine:
     def _begin(self, samples: NDArray[np.float32]) -> _Draft:
         [encoded] = self._encoder.run(None, {"input_values": samples[None]})
         memory = {"encoder_hidden_states": encoded, **self._no_past}
-        return self._extended(_Draft((), np.empty(0, np.float32), memory), _START)
+        return self._extended(_Draft((), 0, np.zeros(_START + 1, np.float32), memory), _START)
 
     def _extended(self, draft: _Draft, token: int) -> _Draft:
         begun = bool(draft.tokens)
@@ -168,4 +191,5 @@ class Moonshine:
             if not begun or ".decoder." in name
         }
         scores = logits[0, -1] - logits.max()
-        return _Draft((*draft.tokens, token), scores - np.log(np.exp(scores).sum()), memory)
+        scores -= np.log(np.exp(scores).sum())
+        return _Draft((*draft.tokens, token), draft.score + draft.next[token], scores, memory)
