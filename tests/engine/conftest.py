@@ -7,8 +7,10 @@ import types
 import pytest
 
 from stayline.audio import silero
+from stayline.audio.pcm import Audio
 from stayline.config.settings import Config
 from stayline.engine.build import WiredEngine
+from stayline.engine.media.turn_scorer import TurnScorer
 from stayline.protocol import commands
 from stayline.protocol.specs import SessionSpec
 from stayline.sdk._channel.embedded import EmbeddedChannel
@@ -23,6 +25,21 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "engine":
             item.add_marker(pytest.mark.looptime)
+
+
+@pytest.fixture(autouse=True)
+def smart_turn(monkeypatch):
+    """Its thread cannot keep to virtual time. It gives `score`, and keeps what it `heard`."""
+    model = types.SimpleNamespace(score=0.5, heard=[])
+
+    async def score(_, pcm, sample_rate):
+        model.heard.append(Audio(pcm, sample_rate))
+        await asyncio.sleep(0.06)
+        return model.score
+
+    monkeypatch.setattr(TurnScorer, "score", score)
+    monkeypatch.setattr(TurnScorer, "prepare", lambda _: None)
+    return model
 
 
 class Rig:

@@ -47,7 +47,7 @@ def noise(duration_ms, rate=16_000):
     [
         ("What time is it?", {}, 400),
         ("what time is it", {}, 500),
-        ("It is 4172.", {}, 1_250),
+        ("It is 4172.", {}, 650),
         ("My number is.", {}, 2_000),
         ("I think, um", {"max_silence_ms": 1_000}, 1_000),
         ("My number is.", {"adaptive": False}, 500),
@@ -93,8 +93,8 @@ async def test_after_an_early_cut_in_both_parts_are_answered(rig, kind):
         await caller.say(babble(600))
         await caller.until(lambda: any(e.outcome == "ok" for e in caller.seen("turn.ended")))
     said = [content for role, content in await rig.history() if role == "user"]
-    assert "".join(said) == "My order number isfive five one"
-    assert (await texts(rig))[-1] == "You said: five five one" and caller.heard.duration_ms >= 1_000
+    assert " ".join(said) == "My order number is five five one"
+    assert (await texts(rig))[-1] == f"You said: {said[-1]}" and caller.heard.duration_ms >= 1_000
 
 
 async def test_a_models_answer_to_half_a_sentence_is_held_back(rig):

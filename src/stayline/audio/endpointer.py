@@ -2,6 +2,7 @@
 
 from collections import deque
 from enum import Enum, auto
+from itertools import islice
 
 from stayline.audio.silero import WINDOW_MS
 from stayline.protocol.turns import TurnSettings
@@ -35,6 +36,7 @@ class Endpointer:
         self.edge = ENDED
         self._run = 0  # Windows in a row that speak against the present state.
         self._unbroken = 0  # Windows since the last pause.
+        self._voiced = 0  # Windows since that was last asked.
         self._windows: deque[bytearray] = deque()
         self._noise, self._burst, self._since_burst = 1.0, 0, 0
         self.configure(settings)
@@ -74,7 +76,7 @@ class Endpointer:
                 while len(self._windows) > kept:
                     self._windows.popleft()
         else:
-            self._run = 0 if voiced else self._run + 1
+            self._run, self._voiced = 0 if voiced else self._run + 1, self._voiced + voiced
             if before is STARTED:
                 self._unbroken += 1
                 if self._run >= PAUSE_WINDOWS or self._unbroken >= _LONGEST_WINDOWS:
@@ -92,7 +94,7 @@ class Endpointer:
         return len(self._windows) * WINDOW_MS
 
     def begin(self) -> None:
-        self.edge, self._run, self._burst = STARTED, 0, 0
+        self.edge, self._voiced, self._run, self._burst = STARTED, self._run, 0, 0
 
     def end(self) -> None:
         """The utterance is over, whatever the audio says."""
@@ -103,6 +105,14 @@ class Endpointer:
         pcm = b"".join(self._windows)
         self._windows.clear()
         return pcm
+
+    def peek(self, duration_ms: int) -> bytes:
+        """The start of what `take` would give."""
+        return b"".join(islice(self._windows, duration_ms // WINDOW_MS))
+
+    def take_voiced_ms(self) -> int:
+        voiced, self._voiced = self._voiced, 0
+        return voiced * WINDOW_MS
 
     def _ends_burst(self, power: float | None) -> bool:
         if power is None:

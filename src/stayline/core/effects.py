@@ -20,9 +20,23 @@ class CloseResponder:
 
 @dataclass(frozen=True, slots=True)
 class Transcribe:
-    """Recognise the utterance so far."""
+    """Recognise the utterance so far. If `patient`, only once the pause has lasted a little.
+
+    For an `interim` one the user is still speaking, so a stream's latest words will do.
+    """
 
     attempt: int
+    patient: bool = False
+    interim: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreTurn:
+    """Ask Smart Turn whether the utterance sounds finished."""
+
+    attempt: int
+    silence_ms: int  # How much of the pause it is to hear.
+    after_ms: int  # When there will be that much.
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +147,7 @@ class ReleaseTaskModel:
 
 PipelineEffect = (
     Transcribe
+    | ScoreTurn
     | AwaitSilence
     | CancelTranscription
     | ForgetSpeech

@@ -107,11 +107,13 @@ class SpeechStarted:
 class SpeechPaused:
     silent_ms: int
     audio_ms: int = 0
+    voiced_ms: int = 0  # Since the last pause.
 
 
 @dataclass(frozen=True, slots=True)
 class SpeechEnded:
     audio_ms: int = 0
+    voiced_ms: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +124,22 @@ class Transcribed:
     text: str
     error: Failure | None = None
     finished: float | None = None  # The recogniser's belief that the speaker is done.
+
+
+@dataclass(frozen=True, slots=True)
+class InterimTranscript:
+    """A streaming recogniser's words for the whole utterance so far. It may yet change them."""
+
+    text: str
+    end_of_turn: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class TurnScored:
+    """The answer to `ScoreTurn`. It is None if the worker had no time for it."""
+
+    attempt: int
+    finished: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -297,7 +315,16 @@ class Used:
 WorkspaceFact = WorkspaceUsed | WorkspaceSettled | FileKept | ContextsBound
 LinkFact = HandleIssued | LinkDown | LinkUp
 ReplyFact = ReplyProgressed | ClauseBegan | ClauseReady | ToolAsked | ReplyGenerated | Played
-SpeechFact = SpeechStarted | SpeechPaused | SpeechEnded | Transcribed | Overheard | ReplyOffered
+SpeechFact = (
+    SpeechStarted
+    | SpeechPaused
+    | SpeechEnded
+    | Transcribed
+    | InterimTranscript
+    | TurnScored
+    | Overheard
+    | ReplyOffered
+)
 ClientCommand = (
     commands.Start
     | commands.Stop

@@ -13,6 +13,7 @@ from stayline.text.template import fill
 _PHRASES = {
     "en": {
         "apology": ["Sorry, something went wrong on my side. Could you say that again?"],
+        "not_heard": ["Sorry, I didn't catch that. Could you say it again?"],
         "cannot_go_on": ["Sorry, I have a technical problem and have to end this call."],
         "filler": ["One moment.", "Let me see.", "Just a second."],
         "reminder": ["Are you still there?"],
@@ -21,6 +22,7 @@ _PHRASES = {
     },
     "es": {
         "apology": ["Lo siento, algo ha fallado por mi parte. ¿Puede repetirlo?"],
+        "not_heard": ["Perdone, no le he entendido. ¿Puede repetirlo?"],
         "cannot_go_on": ["Lo siento, tengo un problema técnico y debo terminar esta llamada."],
         "filler": ["Un momento.", "Déjeme ver.", "Un segundo."],
         "reminder": ["¿Sigue ahí?"],
@@ -47,18 +49,33 @@ GO_ON = ChatMessage("user", "[Your reply was cut off there. Go on from that poin
 
 
 def prompt(state: State, pending: Sequence[ChatMessage] = (), *, tools: bool = True) -> Prompt:
-    """The request for the next reply. `pending` is what the user has said but not yet committed."""
+    """The request for the next reply. `pending` is what the history does not have."""
+    return _prompt(state, state.history, pending, tools)
+
+
+def prompt_for(state: State, words: str) -> Prompt:
+    """The request that will be due once these words, of a new turn or the open one, are stored."""
+    entries = state.history
+    if state.turn and (index := history.user_entry(entries, state.turn_count)) is not None:
+        words = f"{entries[index].content.strip()} {words}"
+        entries = [*entries[:index], *entries[index + 1 :]]
+    return _prompt(state, entries, [ChatMessage("user", words)], True)
+
+
+def _prompt(
+    state: State, entries: list[history.Entry], pending: Sequence[ChatMessage], tools: bool
+) -> Prompt:
     agent = state.agent
     turn = state.turn.start.turn if state.turn else None
     count, early = agent.max_history - len(pending), []
-    excess = state.forgotten + len(state.history) - count
+    excess = state.forgotten + len(entries) - count
     if agent.max_history >= _LONG_HISTORY and excess > 0:
         count -= -excess % _BLOCK  # So that most turns only add to what the model has cached.
         quotes = " ".join(f'"{words}"' for words in state.early_words)
         early = [ChatMessage("user", _EARLIER.format(quotes))] if quotes else []
     return Prompt(
         instructions=fill(agent.instructions, state.spec.variables) + _in_language(agent.language),
-        messages=(*early, *history.recent(state.history, count, turn), *pending),
+        messages=(*early, *history.recent(entries, count, turn), *pending),
         tools=state.tools if tools else (),
         language=agent.language,
         keyterms=tuple(agent.keyterms),
@@ -77,6 +94,10 @@ def greeting(state: State) -> str:
 
 def apology(state: State) -> str:
     return _filled(state.agent.failure_message, state) or _phrases("apology", state)[0]
+
+
+def not_heard(state: State) -> str:
+    return _filled(state.agent.not_heard_message, state) or _phrases("not_heard", state)[0]
 
 
 def cannot_go_on(state: State) -> str:

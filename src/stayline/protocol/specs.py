@@ -164,6 +164,9 @@ class AgentSpec(Input):
     failure_message: _Spoken = Field(
         default="", description="Spoken in place of the built-in apology."
     )
+    not_heard_message: _Spoken = Field(
+        default="", description='Spoken in place of the built-in "Sorry, I didn\'t catch that".'
+    )
     language: Language = "en"
     text_only: bool = False
     listen: Stage = Field(default_factory=list)

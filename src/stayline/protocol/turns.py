@@ -17,6 +17,9 @@ class TurnSettings(Input):
         default=500, description="Silence that ends a turn, when its words give no clue."
     )
     adaptive: bool = Field(default=True, description="If false, `silence_ms` ends every turn.")
+    smart_turn: bool = Field(
+        default=True, description="Judge by the sound of the voice too, where words leave doubt."
+    )
     min_silence_ms: Milliseconds | None = Field(
         default=None, description="After a finished sentence. By default, 0.8 of `silence_ms`."
     )

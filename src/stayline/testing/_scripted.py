@@ -10,7 +10,7 @@ from typing import Any
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import Prompt, ToolCall
-from stayline.providers._interfaces.stages import Listen, Speak, Think
+from stayline.providers._interfaces.stages import Listen, Speak, Think, Transcript
 from stayline.testing._sounds import tone
 
 Part = str | ToolCall | Mapping[str, Any]
@@ -39,6 +39,11 @@ async def perform(line: Line, last: str, word_ms: float) -> AsyncGenerator[str |
             raise ProviderError(part["error"])
 
 
+def unsure(text: str) -> Transcript:
+    """Made-up sound says nothing of whether a turn is over, so Smart Turn is not asked about it."""
+    return Transcript(text, finished=0.5)
+
+
 class ScriptedListen(Listen):
     """Hears `lines` in order, and then the last one again. An empty line is noise."""
 
@@ -54,7 +59,7 @@ class ScriptedListen(Listen):
             self._index = min(self._index + 1, len(self._lines) - 1)
         self._previous = audio.pcm
         await _wait(self._delay_ms)
-        return self._lines[self._index]
+        return unsure(self._lines[self._index])
 
 
 class ScriptedThink(Think):

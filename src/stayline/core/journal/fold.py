@@ -3,7 +3,7 @@
 from typing import Any, assert_never
 
 from stayline.core.journal import records as r
-from stayline.core.journal.history import Call, Entry, Task
+from stayline.core.journal.history import Call, Entry, Task, user_entry
 from stayline.core.journal.masking import sensitive_fields
 from stayline.core.journal.state import OpenTurn, State
 from stayline.protocol import credentials
@@ -43,7 +43,7 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
             turn.written_whole, turn.heard_ms = record.whole, record.heard_ms
         case r.UserSaid():
             state.caller_heard_ms = max(state.caller_heard_ms, record.audio_ms or 0)
-            _add_user_words(state.history, record, at_ms)
+            _add_user_words(state, record, at_ms)
             if state.turn and state.turn.start.cause == "keypad":
                 state.keys = state.keys.removeprefix(record.text)
             opening = len(state.early_words) < _OPENING_QUOTES
@@ -170,17 +170,21 @@ def _past(state: State, number: int, message: dict[str, Any], at_ms: int) -> Ent
     return Entry("assistant", "", 0, at_ms, calls=[call])
 
 
-def _add_user_words(history: list[Entry], record: r.UserSaid, at_ms: int) -> None:
-    """A turn's user entry comes first in it, however late the words arrive."""
-    index = len(history)
-    while index and history[index - 1].turn >= record.turn:
-        index -= 1
-    if index < len(history) and (history[index].role, history[index].turn) == ("user", record.turn):
-        history[index].content += record.text
-    else:
-        history.insert(
-            index, Entry("user", record.text, record.turn, at_ms, sensitive=record.sensitive)
-        )
+def _add_user_words(state: State, record: r.UserSaid, at_ms: int) -> None:
+    """A turn has one user entry, and it comes before the answer, however late its words arrive."""
+    history, turn = state.history, state.turn
+    if (index := user_entry(history, record.turn)) is None:
+        index = len(history)
+        while index and history[index - 1].turn >= record.turn:
+            index -= 1
+        entry = Entry("user", record.text, record.turn, at_ms, sensitive=record.sensitive)
+        history.insert(index, entry)
+        return
+    history[index].content += record.text
+    if turn and turn.open_reply is None and turn.last_outcome == "cut":
+        # The reply began in a pause. What was heard of it came before the user had finished.
+        history.append(history.pop(index))
+        turn.replies, turn.last_outcome = [], None
 
 
 def _start_call(state: State, record: r.ToolStarted, at_ms: int) -> None:

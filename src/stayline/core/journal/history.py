@@ -130,6 +130,16 @@ class Task:
         return self.latest_call is not None and not self.latest_call.has_ended
 
 
+def user_entry(history: list[Entry], turn: int) -> int | None:
+    """Where the user's words of that turn are. It is one of the latest."""
+    for index in reversed(range(len(history))):
+        if history[index].turn < turn:
+            break
+        if (history[index].role, history[index].turn) == ("user", turn):
+            return index
+    return None
+
+
 def recent(history: list[Entry], count: int, whole_turn: int | None) -> list[ChatMessage]:
     """The last `count` entries, and at least all of `whole_turn`. A call keeps its result."""
     kept: list[list[ChatMessage]] = []

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from stayline.core import effects, prompting
 from stayline.core.inputs import Failure, Milestone
 from stayline.core.journal import records
-from stayline.core.journal.state import OpenTurn
+from stayline.core.journal.state import OpenTurn, State
 from stayline.core.session import hang_up
 from stayline.core.step import Step
 from stayline.core.tools import calls
 from stayline.core.tools.built_in import END_CALL
-from stayline.core.turns import reply_checkpoint
+from stayline.core.turns import reply_checkpoint, turn_detection
 from stayline.core.turns.replies import Replies
 from stayline.core.turns.reply import Reply
 from stayline.protocol.prompt import ChatMessage
@@ -38,6 +38,7 @@ class AgentTurn:
     latency_ms: int | None = None
     retries: int = 0
     apologised: bool = False
+    awaits_user: bool = False  # It began in a pause, and the user has gone on.
 
     @classmethod
     def recovered(cls, step: Step, replies: Replies) -> "AgentTurn":
@@ -56,7 +57,23 @@ class AgentTurn:
         if recognised_at_ms is not None:
             self.stages_ms["listen"] = recognised_at_ms - at_ms
 
+    def came_too_soon(self, state: State) -> bool:
+        """It answers speech, has done nothing that cannot be undone, and has hardly been heard."""
+        turn, reply = state.open_turn, self.reply or self.pending
+        if turn.start.cause != "voice" or self.input_at_ms is None or not reply or turn.error:
+            return False
+        if turn.start.script or self.spoke_at_ms or any(entry.calls for entry in turn.replies):
+            return False
+        playback = reply.playback
+        unread = reply.voiced or not playback.said
+        return unread and turn_detection.goes_on(playback.heard_ms, playback.question_ends_ms)
+
+    def await_user(self, step: Step) -> None:
+        self._drop_replies(step)
+        self.awaits_user, self.stages_ms = True, {}
+
     def take(self, step: Step, reply: Reply) -> None:
+        self.awaits_user = False
         if reply.filler_id and not reply.has_begun:
             self.pending = reply
         else:
@@ -65,7 +82,7 @@ class AgentTurn:
     def advance(self, step: Step, *, user_has_floor: bool) -> None:
         """Does all that can be done now. The turn is over when the state has no open turn."""
         self.filler_at_ms = None
-        while step.state.turn:
+        while step.state.turn and not self.awaits_user:
             if self.reply:
                 moved = self._advance_reply(step, self.reply)
             elif self.pending:
@@ -94,11 +111,7 @@ class AgentTurn:
     def end(self, step: Step, outcome: TurnOutcome, reason: str | None = None) -> None:
         if self.reply:
             self._time(self.reply)
-            self.reply.end(step, "cut")
-            self.reply = None
-        if self.pending:
-            self.pending.discard(step)
-            self.pending = None
+        self._drop_replies(step)
         turn = step.state.open_turn
         step.record(
             records.TurnEnded(
@@ -113,6 +126,13 @@ class AgentTurn:
                 usage=step.take_usage(),
             )
         )
+
+    def _drop_replies(self, step: Step) -> None:
+        if self.reply:
+            self.reply.end(step, "cut")
+        if self.pending:
+            self.pending.discard(step)
+        self.reply = self.pending = None
 
     def _commit(self, step: Step, reply: Reply) -> None:
         self.reply = reply

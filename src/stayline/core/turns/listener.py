@@ -7,6 +7,7 @@ from stayline.core.journal import records
 from stayline.core.step import Step
 from stayline.core.turns.cascade_listening import CascadeListening
 from stayline.core.turns.model_listening import ModelListening
+from stayline.core.turns.pauses import Pauses
 from stayline.core.turns.reply import Reply
 from stayline.core.turns.turn_detection import Overlap
 from stayline.core.turns.user_turn import UserTurn
@@ -31,7 +32,8 @@ class Listener:
     def __init__(self) -> None:
         self.turn: UserTurn | None = None
         self.audio_ms = 0  # Where, in the caller's audio, speech last paused.
-        self._cascade, self._model = CascadeListening(), ModelListening()
+        self._pauses = Pauses()
+        self._cascade, self._model = CascadeListening(self._pauses), ModelListening()
         self._listening: Listening = self._cascade
         self._model_away = False  # Then its silence says nothing about the user's words.
         self._answered: tuple[int, int] | None = None  # The last spoken turn, and its `audio_ms`.
@@ -43,6 +45,10 @@ class Listener:
     @property
     def mid_speech(self) -> bool:
         return self.turn is not None and self.turn.has_floor and not self.turn.over
+
+    @property
+    def by_transcript(self) -> bool:
+        return self._listening is self._cascade
 
     @property
     def deadline_ms(self) -> int | None:
@@ -69,6 +75,8 @@ class Listener:
 
     def speech_started(self, step: Step, overlap: Overlap, *, below_vad: bool) -> None:
         turn = self._current(step, overlap, below_vad=below_vad)
+        if turn.phase == "paused":
+            self._pauses.went_on_after(step.now_ms - turn.spoke_until_ms)
         turn.speak(step, below_vad=below_vad)
         self._cascade.void_attempt()
         self._listening.speech_started(step, turn)
@@ -76,11 +84,11 @@ class Listener:
 
     def speech_paused(self, step: Step, fact: inputs.SpeechPaused) -> None:
         self.audio_ms = fact.audio_ms
-        self._pause(step, fact.silent_ms)
+        self._pause(step, fact.silent_ms, fact.voiced_ms)
 
-    def speech_ended(self, step: Step, audio_ms: int = 0) -> None:
-        self.audio_ms = max(self.audio_ms, audio_ms)
-        self._pause(step, 0)
+    def speech_ended(self, step: Step, fact: inputs.SpeechEnded) -> None:
+        self.audio_ms = max(self.audio_ms, fact.audio_ms)
+        self._pause(step, 0, fact.voiced_ms)
         if self.turn and self.turn.end(step):
             self._listening.speech_ended(step, self.turn)
 
@@ -88,6 +96,17 @@ class Listener:
         if self.turn and self._cascade.awaits(self.turn, fact.attempt):
             self._cascade.transcribed(step, self.turn, fact)
             self._check_later(step, self.turn)
+
+    def interim(self, step: Step, fact: inputs.InterimTranscript) -> None:
+        if self.turn:
+            self._cascade.interim(step, self.turn, fact)
+
+    def scored(self, step: Step, fact: inputs.TurnScored) -> None:
+        if self.turn:
+            self._cascade.scored(step, self.turn, fact)
+
+    def was_cut_off(self, pause_ms: int) -> None:
+        self._pauses.was_cut_off(pause_ms)
 
     def model_transcribed(self, step: Step, overlap: Overlap, fact: inputs.Overheard) -> None:
         if fact.answered and self._answered and not (self.turn and self.turn.offered):
@@ -111,6 +130,7 @@ class Listener:
     def answered(self, step: Step) -> None:
         """It is in the journal now. A model may yet send more of its words."""
         self._answered = step.state.turn_count, self.audio_ms
+        self._pauses.turn_ended()
         self.forget(step)
 
     def dismiss(self, step: Step) -> None:
@@ -131,8 +151,8 @@ class Listener:
         if turn.phase == "speaking" and turn.needs_checking(step.state):
             turn.wait_until(step.now_ms + self._listening.check_every_ms)
 
-    def _pause(self, step: Step, silent_ms: int) -> None:
-        if self.turn and self.turn.pause(step.now_ms - silent_ms):
+    def _pause(self, step: Step, silent_ms: int, voiced_ms: int) -> None:
+        if self.turn and self.turn.pause(step.now_ms - silent_ms, voiced_ms):
             self._listening.speech_paused(step, self.turn)
 
     def _current(self, step: Step, overlap: Overlap, *, below_vad: bool = False) -> UserTurn:

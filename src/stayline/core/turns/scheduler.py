@@ -52,6 +52,16 @@ class TurnScheduler:
             self.open(step, "voice", words=heard.text).end(step, "interrupted", reason)
         self._listener.forget(step)
 
+    def go_on(self, step: Step, turn: AgentTurn, heard: UserTurn) -> None:
+        """Joins these words to those that opened the turn, and answers them all."""
+        if heard.judged:
+            self._draft(step, heard, heard.text, [])
+        if heard.over:
+            number = step.state.turn_count
+            step.count("audio_in_ms", max(heard.spoke_until_ms - heard.began_at_ms, 0))
+            step.record(records.UserSaid(number, f" {heard.text}", self._listener.audio_ms))
+            self._commit(step, turn, heard)
+
     def _greet(self, step: Step) -> AgentTurn | None:
         state = step.state
         if self._greeted or not (state.caller_connected or state.agent.text_only):
@@ -101,18 +111,27 @@ class TurnScheduler:
         typed = [request.text for request in injected]
         words = " ".join([*typed, heard.text]).lstrip()  # More may be joined to its end.
 
-        if heard.draft and not heard.offered and heard.draft_seq != state.seq:
-            heard.drop_draft(step)
-        if not heard.draft and not heard.error:
-            heard.keep_draft(step, reply := self._replies.new(step, "model"))
-            prompt = prompting.prompt(state, [ChatMessage("user", words.strip())])
-            new = (*state.unreported, *(ChatMessage("user", text) for text in typed))
-            step.do(effects.StartReply(reply.id, prompt, reply.voiced, new))
+        self._draft(step, heard, words, typed)
         if not heard.over:
             return None
 
         spoke = heard.spoke_until_ms < step.now_ms or heard.error or words
         turn = self.open(step, "voice" if spoke else "model", [q.command for q in injected], words)
+        self._commit(step, turn, heard)
+        return turn
+
+    def _draft(self, step: Step, heard: UserTurn, words: str, typed: list[str]) -> None:
+        """On the bet that the user has finished. It makes no sound until it is committed."""
+        state = step.state
+        if heard.draft and not heard.offered and heard.draft_seq != state.seq:
+            heard.drop_draft(step)
+        if not heard.draft and not heard.error:
+            heard.keep_draft(step, reply := self._replies.new(step, "model"))
+            prompt = prompting.prompt_for(state, words.strip())
+            new = (*state.unreported, *(ChatMessage("user", text) for text in typed))
+            step.do(effects.StartReply(reply.id, prompt, reply.voiced, new))
+
+    def _commit(self, step: Step, turn: AgentTurn, heard: UserTurn) -> None:
         if heard.phase != "speaking":
             turn.user_finished(heard.spoke_until_ms, heard.judged_at_ms)
         draft = heard.take_draft()
@@ -121,7 +140,6 @@ class TurnScheduler:
             turn.take(step, draft)
         elif heard.error:
             turn.fail(step, heard.error)
-        return turn
 
     def open(
         self,

@@ -1,9 +1,16 @@
-"""Turn detection: what the user's sounds amount to, and how long to wait for more. Only rules."""
+"""Turn detection: what the user's sounds amount to, and how long to wait for more.
 
+These are the rules, and hold no state. The VAD finds the pauses, and the listener applies these.
+"""
+
+import re
+from dataclasses import dataclass
 from typing import Literal
 
+from stayline.core.journal.state import State
 from stayline.protocol.specs import AgentSpec
 from stayline.text import cues
+from stayline.text.endings import Ending, ending
 from stayline.text.words import mentions
 
 Overlap = Literal["none", "speech", "question"]
@@ -17,6 +24,30 @@ LAST_WORD_MS = 500  # A user who was cut off may finish their word without takin
 # there were words, before the core asks for a reply. A paused reply cannot wait as long.
 OFFER_MS, OFFER_OVER_AGENT_MS = 2_000, 1_200
 
+SCORED_SILENCE_MS = 200  # Smart Turn hears this much of a pause.
+SCORING_MS = 120  # The longest that a turn which could end is held for its score.
+
+# Each wait is a share of the way from `silence_ms` to the longest, and None is the shortest. The
+# three are for a voice that sounds finished, gives no clue, and sounds unfinished.
+_WAITS: dict[Ending, tuple[float | None, float | None, float | None]] = {
+    Ending.FINISHED: (None, None, None),
+    Ending.FULL_STOP: (None, None, 0.3),
+    Ending.UNCLEAR: (None, 0, 0.5),
+    Ending.NO_STOP: (0, 0.35, 0.5),
+    Ending.NUMBER: (0.03, 0.1, 0.4),
+    Ending.SPELLING: (0.08, 0.08, 0.08),
+    Ending.LIKELY_PARTIAL: (0.3, 0.3, 0.3),
+    Ending.DOUBTFUL: (0.3, 0.5, 0.7),
+    Ending.PARTIAL: (0.7, 0.7, 0.7),
+    Ending.UNFINISHED: (1, 1, 1),
+}
+_UNFINISHED, _UNSURE, _FINISHED = 0.1, 0.5, 0.9  # The scores at which each of the three applies.
+_BEYOND_HABIT_MS = 64
+_SENTENCE = re.compile(r"[^.!?]+[.!?]?")
+_RECENT_ENTRIES, _QUESTION_CHARS = 6, 400
+
+_CLEAR_SPEECH_MS = 500
+_GOES_ON_MS = 1_000
 _AFTER_NOISE_MS = 300
 _REACTION_MS = 200  # A sound that begins sooner than this is no response to the reply.
 _ANSWER_EARLY_MS, _ANSWER_LATE_MS = 1_000, 1_500  # Around the end of a question.
@@ -48,20 +79,69 @@ def has_keyword(text: str, agent: AgentSpec) -> bool:
 
 
 def is_unfinished(text: str, agent: AgentSpec) -> bool:
-    return cues.ending(text, agent.language) is cues.Ending.UNFINISHED
+    return ending(text, agent.language) is Ending.UNFINISHED
 
 
-def silence_after(text: str, agent: AgentSpec, belief: float | None = None) -> int:
-    """The silence that ends a turn with these words."""
-    turn = agent.turn
-    usual = min(max(turn.silence_ms, turn.shortest_ms), turn.longest_ms)
-    return {
-        cues.Ending.FINISHED: turn.shortest_ms,
-        cues.Ending.UNCLEAR: usual,
-        cues.Ending.DOUBTFUL: (usual + turn.longest_ms) // 2,
-        cues.Ending.UNFINISHED: turn.longest_ms,
-    }[cues.ending(text, agent.language, belief)]
+@dataclass(frozen=True, slots=True)
+class Waits:
+    """The silence that ends a turn, if the voice sounds finished, gives no clue, or goes on."""
+
+    finished_ms: int
+    unsure_ms: int
+    unfinished_ms: int
+
+    def needs_sound(self, agent: AgentSpec) -> bool:
+        """Whether the words leave anything for Smart Turn to decide."""
+        wanted = agent.turn.smart_turn and not agent.turn.push_to_talk
+        return wanted and self.finished_ms != self.unfinished_ms
+
+    def given(self, finished: float | None) -> int:
+        """`finished` is the chance of that, by Smart Turn or by the recogniser."""
+        if finished is None:
+            return self.unsure_ms
+        if finished >= _UNSURE:
+            to_ms, share = self.finished_ms, (finished - _UNSURE) / (_FINISHED - _UNSURE)
+        else:
+            to_ms, share = self.unfinished_ms, (_UNSURE - finished) / (_UNSURE - _UNFINISHED)
+        return round(self.unsure_ms + (to_ms - self.unsure_ms) * min(share, 1))
+
+
+def waits(text: str, state: State, long_pause_ms: int) -> Waits:
+    """Weighs the words, what the agent asked for, and how long this caller has been pausing."""
+    settings = state.agent.turn
+    shortest, longest = settings.shortest_ms, settings.longest_ms
+    usual = min(max(settings.silence_ms, shortest), longest)
+    found = ending(text, state.agent.language, _last_question(state))
+    least = shortest
+    if found is not Ending.FINISHED and long_pause_ms > usual:
+        least = min(long_pause_ms + _BEYOND_HABIT_MS, usual + (longest - usual) // 3)
+    lengths = (
+        shortest if share is None else usual + (longest - usual) * share for share in _WAITS[found]
+    )
+    return Waits(*(max(round(length), least) for length in lengths))
+
+
+def was_missed(voiced_ms: int, overlap: Overlap) -> bool:
+    """Whether a sound that gave no transcript was surely speech, and meant for the agent."""
+    return overlap == "none" and voiced_ms >= _CLEAR_SPEECH_MS
+
+
+def goes_on(heard_ms: int, question_ends_ms: list[int]) -> bool:
+    """Whether a user who speaks this far into a reply is only finishing the turn before it."""
+    was_asked = any(end_ms <= heard_ms + _REACTION_MS for end_ms in question_ends_ms)
+    return heard_ms < _GOES_ON_MS and not was_asked
 
 
 def silence_after_noise(agent: AgentSpec) -> int:
     return min(_AFTER_NOISE_MS, agent.turn.shortest_ms)
+
+
+def _last_question(state: State) -> str:
+    """Or else the agent's last sentence, as in "Please spell it"."""
+    for entry in reversed(state.history[-_RECENT_ENTRIES:]):
+        cut_short = entry.interrupted or (state.turn and entry.turn == state.turn.start.turn)
+        sentences = _SENTENCE.findall(entry.content[-_QUESTION_CHARS:])
+        questions = [sentence for sentence in sentences if sentence.endswith("?")]
+        if entry.role == "assistant" and not entry.filler and (questions or not cut_short):
+            return "".join((questions or sentences)[-1:])
+    return ""

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from stayline.core import inputs
+from stayline.core import inputs, prompting
 from stayline.core.journal import records
 from stayline.core.journal.state import State
 from stayline.core.session import dtmf
@@ -67,7 +67,7 @@ class TurnTaking:
     def caller_left(self, step: Step, *, dropped: bool) -> None:
         if dropped:
             self._drop_user_turn(step)
-        self._listener.speech_ended(step)
+        self._listener.speech_ended(step, inputs.SpeechEnded())
 
     def responder_changed(self, *, server_vad: bool) -> None:
         self._listener.responder_changed(server_vad=server_vad)
@@ -109,9 +109,13 @@ class TurnTaking:
             case inputs.SpeechPaused():
                 listener.speech_paused(step, fact)
             case inputs.SpeechEnded():
-                listener.speech_ended(step, fact.audio_ms)
+                listener.speech_ended(step, fact)
             case inputs.Transcribed():
                 listener.transcribed(step, fact)
+            case inputs.InterimTranscript():
+                listener.interim(step, fact)
+            case inputs.TurnScored():
+                listener.scored(step, fact)
             case inputs.Overheard():
                 listener.model_transcribed(step, overlap, fact)
             case inputs.ReplyOffered():
@@ -179,6 +183,8 @@ class TurnTaking:
                 self._drop_user_turn(step)
             if heard := listener.turn:
                 self._judge(step, heard)
+            if self._turn and self._turn.awaits_user:
+                self._hear_out(step, self._turn)
             spoke = self.reply
             self.advance(step)
             if self._turn and spoke and not self.reply and listener.has_floor:
@@ -226,12 +232,34 @@ class TurnTaking:
             )
             protected = self._interrupt_on(state) in ("keywords", "nothing")
             if broke_in and (not protected or turn_detection.has_keyword(heard.text, state.agent)):
-                self.cut_in(step, "speech")
+                self._barge_in(step, heard)
             return
         if reply and reply.paused and (heard.over or heard.background):
             reply.resume(step.now_ms)
         if heard.over:
+            missed = heard.missed and self._listener.by_transcript and not self._turn
             self._listener.dismiss(step)
+            if missed:
+                self._turn = self._scheduler.open(step, "voice", script=prompting.not_heard(state))
+
+    def _barge_in(self, step: Step, heard: UserTurn) -> None:
+        """If the agent answered too soon, its turn stays open for the rest of the user's."""
+        turn, state = self._turn, step.state
+        if turn and turn.awaits_user:
+            return
+        same_turn = self._listener.by_transcript and self._interrupt_on(state) == "words"
+        if turn and same_turn and _interruptable(state) and turn.came_too_soon(state):
+            self._listener.was_cut_off(heard.began_at_ms - (turn.input_at_ms or 0))
+            turn.await_user(step)
+        else:
+            self.cut_in(step, "speech")
+
+    def _hear_out(self, step: Step, turn: AgentTurn) -> None:
+        heard = self._listener.turn
+        if heard and heard.has_words and not (heard.error or heard.offered):
+            self._scheduler.go_on(step, turn, heard)
+        else:
+            self.interrupt(step, "speech" if step.state.caller_connected else "caller_left")
 
 
 def _interruptable(state: State) -> bool:
@@ -240,7 +268,9 @@ def _interruptable(state: State) -> bool:
 
 def _lacks_words(state: State) -> bool:
     """A model is answering speech whose transcript has not come."""
-    if not state.turn or state.turn.start.cause != "voice" or state.turn.error:
+    if not state.turn or state.turn.start.cause != "voice":
+        return False
+    if state.turn.error or state.turn.start.script:
         return False
     turn = state.turn.start.turn
     entries = takewhile(lambda entry: entry.turn == turn, reversed(state.history))

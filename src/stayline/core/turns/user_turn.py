@@ -34,6 +34,7 @@ class UserTurn:
     overlap: Overlap
     below_vad: bool = False  # Only a burst of sound, which may be a word that the VAD missed.
     phase: Phase = "silent"
+    voiced_ms: int = 0
     background: bool = False  # It has gone on for a while with no words in it.
     text: str = ""
     has_words: bool = False
@@ -66,6 +67,12 @@ class UserTurn:
     def over(self) -> bool:
         return self.judged and (self.offered or self.phase == "silent")
 
+    @property
+    def missed(self) -> bool:
+        """It was clearly speech, and nothing was made of it."""
+        empty = self.over and not (self.text or self.meant or self.background or self.offered)
+        return empty and turn_detection.was_missed(self.voiced_ms, self.overlap)
+
     def quiet_since_ms(self, now_ms: int) -> int:
         return now_ms if self.phase == "speaking" else self.spoke_until_ms
 
@@ -87,9 +94,9 @@ class UserTurn:
         self.error = self.judged_at_ms = self.deadline_ms = None
         self.drop_draft(step)
 
-    def pause(self, since_ms: int) -> bool:
+    def pause(self, since_ms: int, voiced_ms: int) -> bool:
         if moved := self._move("pause"):
-            self.spoke_until_ms = since_ms
+            self.spoke_until_ms, self.voiced_ms = since_ms, self.voiced_ms + voiced_ms
         return moved
 
     def end(self, step: Step) -> bool:

@@ -9,6 +9,7 @@ from stayline.audio.echo import EchoGate
 from stayline.audio.endpointer import ENDED, PAUSE_WINDOWS, PAUSED, STARTED, Edge, Endpointer
 from stayline.audio.pcm import Audio
 from stayline.audio.silero import WINDOW_MS, VoiceStream
+from stayline.audio.smart_turn import CONTEXT_MS
 from stayline.core import inputs
 from stayline.protocol.commands import Hello
 from stayline.protocol.errors import InvalidRequest
@@ -50,6 +51,7 @@ class AudioInput:
         self._growth = self._format.bytes_in(1_000) / source.bytes_in(1_000)
         self._limit = self._format.bytes_in(MAX_WAITING_MS)
         self._last_size = self._starved_ms = self._ran_dry_at_ms = 0
+        self._utterance = bytearray()  # Its last seconds, for Smart Turn.
         self._windows = 0  # Judged so far.
         self._ends: dict[int, asyncio.Event] = {}  # The windows after which the client ended turns.
 
@@ -124,6 +126,13 @@ class AudioInput:
             self._end()
         return len(stream.buffer) >= stream.needed
 
+    def until_pause(self, silence_ms: int) -> Audio | None:
+        """The utterance's last seconds, and this much of the pause that it is in, if any."""
+        if self._endpointer.edge is not PAUSED:
+            return None
+        silence = self._endpointer.peek(silence_ms - PAUSE_WINDOWS * WINDOW_MS)
+        return Audio(bytes(self._utterance) + silence, self._format.sample_rate)
+
     def await_silence(self, silence_ms: int) -> None:
         if self._endpointer.await_silence(silence_ms):
             self.stream.forget()
@@ -162,6 +171,7 @@ class AudioInput:
         self._forget_ends()
         self._endpointer.end()
         self._endpointer.take()
+        self._utterance.clear()
 
     def close(self, *, keep_speech: bool) -> None:
         self._forget_ends()
@@ -187,9 +197,15 @@ class AudioInput:
         self._feed(self._fact(ENDED))
 
     def _fact(self, edge: Edge) -> inputs.Input:
+        if edge is STARTED:
+            return inputs.SpeechStarted()
+        voiced_ms = self._endpointer.take_voiced_ms()
         if edge is PAUSED:
-            return inputs.SpeechPaused(PAUSE_WINDOWS * WINDOW_MS, self.position_ms)
-        return inputs.SpeechEnded(self.position_ms) if edge is ENDED else inputs.SpeechStarted()
+            return inputs.SpeechPaused(PAUSE_WINDOWS * WINDOW_MS, self.position_ms, voiced_ms)
+        self._utterance.clear()
+        return inputs.SpeechEnded(self.position_ms, voiced_ms)
 
     def _hand_over(self) -> None:
-        self._on_speech(Audio(self._endpointer.take(), self._format.sample_rate))
+        self._utterance += (pcm := self._endpointer.take())
+        del self._utterance[: -self._format.bytes_in(CONTEXT_MS)]
+        self._on_speech(Audio(pcm, self._format.sample_rate))

@@ -13,6 +13,7 @@ from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.media.audio_input import AudioInput, Tap
 from stayline.engine.media.playout import Caller, Playout
 from stayline.engine.media.ticker import Ticker
+from stayline.engine.media.turn_scorer import TurnScorer
 from stayline.engine.ops.recorder import Recorder
 from stayline.engine.ops.recordings import Recordings
 from stayline.engine.pipeline.cascade.responder import Cascade
@@ -36,12 +37,13 @@ class Pipeline:
         feed: Callable[[inputs.Input], None],
         between_turns: Callable[[], bool],
         ticker: Ticker,
+        scorer: TurnScorer,
         recordings: Recordings,
         worker_tasks: BackgroundTasks,
     ) -> None:
         """`worker_tasks` owns what has to outlast the session."""
         self._state, self._clock, self._feed = state, clock, feed
-        self._between_turns, self._ticker = between_turns, ticker
+        self._between_turns, self._ticker, self._scorer = between_turns, ticker, scorer
         self._recordings, self._worker_tasks = recordings, worker_tasks
         self._playout = Playout(epoch, feed, on_sent=self._sent, on_cleared=self._cleared)
         self._caller: Caller | None = None
@@ -49,6 +51,7 @@ class Pipeline:
         self._recorder: Recorder | None = None
         self._tasks = BackgroundTasks()
         self._transcriber = Transcriber(self._tasks, feed)
+        self._scoring: asyncio.Task[None] | None = None
         self._responder: Responder | None = None
         self._retired: list[Responder] = []  # Replaced, but still finishing a reply.
 
@@ -71,6 +74,8 @@ class Pipeline:
         entries = catalog.choose(agent)
         if not agent.text_only and not silero.load.cache_info().currsize:
             await asyncio.to_thread(silero.load)
+        if "listen" in entries and agent.turn.smart_turn and agent.turn.adaptive:
+            self._scorer.prepare()
         models, stages = entries.pop("model", None), entries
         if len(models or ()) < len(agent.stages().get("model", ())):
             message = "A speech-to-speech model has no key, so what follows it serves the call."
@@ -210,17 +215,27 @@ class Pipeline:
                     each.end_reply(effect)
                 self._close_retired()
             case effects.Transcribe():
-                self._transcriber.transcribe(effect.attempt)
+                self._transcriber.transcribe(effect)
+            case effects.ScoreTurn():
+                self._scoring = self._tasks.spawn(self._score(effect))
             case effects.AwaitSilence():
                 if self._audio_input:
                     self._audio_input.await_silence(effect.silence_ms)
             case effects.CancelTranscription():
                 self._transcriber.cancel()
+                if self._scoring:
+                    self._scoring.cancel()
             case effects.ForgetSpeech():
                 self._transcriber.forget()
                 self._close_retired()
             case _:
                 assert_never(effect)
+
+    async def _score(self, asked: effects.ScoreTurn) -> None:
+        await asyncio.sleep(asked.after_ms / 1000)
+        if self._audio_input and (audio := self._audio_input.until_pause(asked.silence_ms)):
+            finished = await self._scorer.score(audio.pcm, audio.sample_rate)
+            self._feed(inputs.TurnScored(asked.attempt, finished))
 
     def _tap(self) -> Tap | None:
         responder = self._responder

@@ -101,6 +101,7 @@ class Session:
             feed=feed,
             between_turns=lambda: self._core.at_rest,
             ticker=ticker,
+            scorer=scorer,
             recordings=recordings,
             worker_tasks=tasks,
         )

@@ -43,6 +43,7 @@ def _texts(agent: AgentSpec) -> dict[str, str]:
         "instructions": agent.instructions,
         "greeting": agent.greeting,
         "failure_message": agent.failure_message,
+        "not_heard_message": agent.not_heard_message,
         "goodbye": agent.goodbye,
         "filler": "\n".join(agent.filler.phrases if agent.filler else ()),
         "reminder": reminder or "",

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 
 from stayline.audio.pcm import Audio
@@ -51,6 +51,24 @@ class StreamingListen(Listen, ABC):
     It is sent speech only, not the silence between turns. If the stream fails, the same audio is
     given to `transcribe`.
     """
+
+    gives_interims: bool = False
+    """Whether it calls `interim`. If not, it is flushed to find out if a long sound is words."""
+
+    _on_interim: Callable[[str, bool], None] | None = None
+
+    def interim(self, text: str, *, end_of_turn: bool = False) -> None:
+        """Call this, on the event loop, with the best guess at the words since the last flush.
+
+        They are shown as captions, and may interrupt the agent. With `end_of_turn`, Stayline waits
+        for no more silence, and flushes.
+        """
+        if self._on_interim:
+            self._on_interim(text, end_of_turn)
+
+    def send_interims_to(self, receiver: Callable[[str, bool], None] | None) -> None:
+        """Stayline calls this."""
+        self._on_interim = receiver
 
     @abstractmethod
     def hear(self, audio: Audio) -> None:

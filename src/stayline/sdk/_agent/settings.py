@@ -20,6 +20,7 @@ class Settings(TypedDict, total=False):
     instructions: str
     greeting: str
     failure_message: str
+    not_heard_message: str
     language: str
     text_only: bool
     max_history: int

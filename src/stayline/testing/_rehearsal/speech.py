@@ -19,6 +19,7 @@ from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.stages import Listen
 from stayline.providers._shared.adapter import Endpoint
 from stayline.testing._rehearsal.words import as_written
+from stayline.testing._scripted import unsure
 from stayline.testing._sounds import babble
 
 Speech = str | Path | Audio
@@ -58,7 +59,7 @@ class Babbler(Listen):
 
     async def transcribe(self, audio: Audio, language: str) -> str:
         numbers = (int.from_bytes(found[::2]) for found in _MARKED.findall(audio.pcm))
-        return "".join(self._words[number] for number in numbers).strip()
+        return unsure("".join(self._words[number] for number in numbers).strip())
 
 
 async def real_speech(speech: Speech, language: str) -> Audio:

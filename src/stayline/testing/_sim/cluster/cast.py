@@ -12,6 +12,7 @@ from stayline.audio.pcm import Audio
 from stayline.audio.silero import VoiceStream
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._interfaces.stages import Listen, Speak, Think, WordEnd
+from stayline.testing._scripted import unsure
 from stayline.testing._sim.cluster.loop import PROCESS, Process
 
 RATE = 8_000
@@ -77,7 +78,7 @@ CAST: ContextVar[Cast] = ContextVar("cast")
 class Ears(Listen):
     async def transcribe(self, audio: Audio, language: str) -> str:
         await CAST.get().wait(0, 0.05, 0.4)
-        return " ".join(CAST.get().hear(audio.pcm))
+        return unsure(" ".join(CAST.get().hear(audio.pcm)))
 
 
 class Mind(Think):

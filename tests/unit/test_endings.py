@@ -1,0 +1,93 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stayline.text.endings import Ending, ending
+
+PHONE, BIRTH = "What is your phone number?", "And your date of birth?"
+EMAIL, SPELL = "What's your e-mail address?", "Please spell it."
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "expected"),
+    [
+        ("I'd like to cancel my order.", "en", Ending.FULL_STOP),
+        ("Yes", "en", Ending.FINISHED),
+        ("Could you send it to the?", "en", Ending.UNFINISHED),
+        ("Hello. My name is.", "en", Ending.UNFINISHED),
+        ("It was on Monday, uh.", "en", Ending.UNFINISHED),
+        ("I ordered a lamp,", "en", Ending.NO_STOP),
+        ("I ordered a...", "en", Ending.UNFINISHED),
+        ("Can I have a?", "en", Ending.UNFINISHED),
+        ("Who is this for?", "en", Ending.UNCLEAR),
+        ("When can I go to?", "en", Ending.DOUBTFUL),
+        ("Could you give me?", "en", Ending.DOUBTFUL),
+        ("That works for me.", "en", Ending.FULL_STOP),
+        ("Are you open on March 5th?", "en", Ending.FINISHED),
+        ("Quiero cambiar mi.", "es-MX", Ending.UNFINISHED),
+        ("¿A qué hora abren?", "es", Ending.FINISHED),
+        ("Das ist gut.", "de", Ending.FULL_STOP),
+        ("我想要，", "zh", Ending.NO_STOP),
+        ("你好吗？", "zh", Ending.FINISHED),
+    ],
+)
+def test_how_a_sentence_ends(text, language, expected):
+    assert ending(text, language) is expected
+
+
+@pytest.mark.parametrize(
+    ("asked", "text", "expected"),
+    [
+        ("", "It's maria dot lopez.", Ending.PARTIAL),
+        ("", "It's maria.lopez.", Ending.PARTIAL),
+        ("", "It's maria dot lopez. At gmail.", Ending.PARTIAL),
+        ("", "It's maria dot lopez. at gmail. dot com.", Ending.FINISHED),
+        ("", "maria.lopez@gmail.com", Ending.FINISHED),
+        ("", "I'll be there at ten on the dot.", Ending.FULL_STOP),
+        (EMAIL, "It's maria.", Ending.PARTIAL),
+        (EMAIL, "I don't have an address of my own.", Ending.FULL_STOP),
+        (EMAIL, "No.", Ending.FINISHED),
+        ("", "March 5th.", Ending.LIKELY_PARTIAL),
+        ("", "The fifth of March.", Ending.LIKELY_PARTIAL),
+        ("", "The fifth of May.", Ending.LIKELY_PARTIAL),
+        ("", "March 5th. 1980.", Ending.FINISHED),
+        (BIRTH, "October twenty third.", Ending.PARTIAL),
+        (BIRTH, "Three, fourteen.", Ending.PARTIAL),
+        (BIRTH, "Three, fourteen, sixty seven.", Ending.NUMBER),
+        (BIRTH, "September sixth, nineteen sixty seven.", Ending.FINISHED),
+        (PHONE, "Four one two.", Ending.PARTIAL),
+        (PHONE, "412-268", Ending.PARTIAL),
+        (PHONE, "268-5524", Ending.NUMBER),
+        (PHONE, "412-268-4474.", Ending.FINISHED),
+        (PHONE, "Oh two oh, double seven.", Ending.PARTIAL),
+        ("", "My phone number is 41.", Ending.PARTIAL),
+        ("", "It is 555.", Ending.LIKELY_PARTIAL),
+        ("", "A table for two.", Ending.NUMBER),
+        ("", "About five hundred.", Ending.NUMBER),
+        ("What are the last four digits of your card number?", "Four two.", Ending.PARTIAL),
+        ("What are the last four digits of your card number?", "4242.", Ending.FINISHED),
+        ("What is the card number?", "4242 4242.", Ending.PARTIAL),
+        ("Your zip code?", "One five two oh five.", Ending.FINISHED),
+        (SPELL, "T.", Ending.LIKELY_PARTIAL),
+        (SPELL, "M-a-r-i-a", Ending.SPELLING),
+        ("", "It's L, O.", Ending.LIKELY_PARTIAL),
+    ],
+)
+def test_how_a_dictated_value_ends(asked, text, expected):
+    assert ending(text, "en", asked) is expected
+
+
+def test_dictation_in_spanish():
+    assert ending("Es maria punto lopez.", "es") is Ending.PARTIAL
+    assert ending("Cinco de marzo.", "es", "¿Su fecha de nacimiento?") is Ending.PARTIAL
+    assert ending("Seis, cuarenta y dos.", "es", "¿Cuál es su teléfono?") is Ending.PARTIAL
+    assert ending("Cinco de marzo de mil novecientos ochenta.", "es") is Ending.FINISHED
+
+
+WORDS = "one twenty 5th dot at @ com a I May double digits 0 ² ٣ hundred of . , ?"
+TEXTS = st.text() | st.lists(st.sampled_from(WORDS.split())).map(" ".join)
+
+
+@given(TEXTS, st.sampled_from(["en", "es", "ja"]), TEXTS)
+def test_any_text_has_an_ending(text, language, asked):
+    assert ending(text, language, asked) in Ending
