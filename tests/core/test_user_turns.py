@@ -1,0 +1,58 @@
+from stayline.core import effects, inputs
+from stayline.core.journal import records
+from tests.core.driver import Driver
+
+
+def test_a_transcript_or_score_for_an_earlier_pause_is_ignored():
+    call = Driver()
+    call.pause_after("I lost my card.")
+    stale = call.last(effects.ScoreTurn).attempt
+    call.feed(inputs.SpeechStarted(), inputs.SpeechPaused(64))
+    assert not call.feed(inputs.Transcribed(stale, "Hi!"), inputs.TurnScored(stale, 0.99))
+
+
+def test_a_turn_waits_for_its_transcript_however_long_the_silence():
+    call = Driver()
+    call.feed(inputs.SpeechStarted(), inputs.SpeechPaused(64), inputs.SpeechEnded())
+    call.wait(5_000)
+    assert call.core.needs_audio and not call.history
+    call.feed(inputs.Transcribed(call.last(effects.Transcribe).attempt, "Hello."))
+    assert call.history == [("user", "Hello.")] and not call.core.needs_audio
+
+
+def test_a_transcript_that_never_comes_is_an_error_that_is_spoken():
+    call = Driver()
+    call.feed(inputs.SpeechStarted(), inputs.SpeechPaused(64), inputs.SpeechEnded())
+    call.wait(30_000)
+    assert call.last(records.ProblemReported).stage == "listen"
+    assert call.last(effects.StartReply).source.startswith("Sorry")
+
+
+def test_a_models_late_transcript_goes_before_its_answer():
+    call = Driver(server_vad=True)
+    call.feed(inputs.SpeechStarted(), inputs.SpeechPaused(64))
+    call.wait(300)
+    call.feed(inputs.ReplyOffered())
+    call.play(call.write("Hello there."), 2)
+    call.feed(inputs.Overheard("Hi", answered=True), inputs.Overheard(" you", answered=True))
+    assert call.history == [("user", "Hi you"), ("assistant", "Hello there.")]
+    assert not call.count(effects.Transcribe)
+
+
+def test_a_model_that_is_away_is_not_taken_to_have_ignored_the_user():
+    call = Driver(server_vad=True)
+    call.feed(inputs.SpeechStarted(), inputs.SpeechEnded(), inputs.LinkDown("p", "error", "gone"))
+    call.wait(10_000)
+    assert call.core.needs_audio
+    call.feed(inputs.LinkUp("p", "history", call.opened, None), inputs.ReplyOffered())
+    restarted = call.last(records.ConnectionRestarted)
+    assert (restarted.gap_ms, restarted.error) == (10_000, "gone")
+    assert call.last(records.TurnStarted).cause == "voice"
+
+
+def test_a_cascade_that_takes_over_recognises_the_turn_that_was_waiting():
+    call = Driver(server_vad=True)
+    call.feed(inputs.SpeechStarted(), inputs.SpeechEnded(), inputs.LinkDown("p", "error", None))
+    (asked,) = call.feed(inputs.LinkUp("cascade", "history", inputs.ResponderOpened([]), None))
+    call.feed(inputs.Transcribed(asked.attempt, "Hello."))
+    assert call.history == [("user", "Hello.")]
