@@ -4,6 +4,9 @@ It is a gate and not a canceller, and does nothing until the microphone hears sp
 is talking, so a call with no echo pays next to nothing. A window is echo if it has the waveform of
 something just sent. Once that has happened a few times at one delay, a window is also echo if it is
 no louder than the echo should be, which covers a room's reverberation.
+
+An echo that is not far above the line's noise is speech to the detector before so short a stretch
+of it can be matched. So the start of any faint sound is also compared over a longer stretch.
 """
 
 from collections import deque
@@ -19,8 +22,8 @@ from stayline.protocol.specs import AudioFormat
 Samples = NDArray[np.float32]
 _RATE = 8_000
 _WINDOW = _RATE * WINDOW_MS // 1000
-_COMPARED_WINDOWS = 4
-_QUIET = np.zeros(_COMPARED_WINDOWS * _WINDOW, np.float32)  # What comes before a first word.
+_COMPARED_WINDOWS, _FAINT_WINDOWS = 4, 12
+_QUIET = np.zeros(_FAINT_WINDOWS * _WINDOW, np.float32)  # What comes before a first word.
 _KEPT = 12_000  # What is sent ahead, the round trip and the device's own delay, at most.
 _FFT = 2**14
 _LINGER_WINDOWS = 1_300 // WINDOW_MS
@@ -31,6 +34,11 @@ _MATCHES_TO_TRUST, _MISSES_TO_DOUBT = 3, 25
 _ONSET_WINDOWS, _RARELY = 4, 12
 _DRIFT = 16
 _HEADROOM = 5  # In power. A caller must be this much louder than the echo to be heard over it.
+# In power, over the quietest window lately. Measured on telephone audio: a faint echo's likeness
+# was 0.21 or more, and a faint caller's 0.17 or less. Below `_TOO_FAINT` neither can be made out.
+_TOO_FAINT, _FAINT, _FAINT_LIKENESS = 4, 40, 0.19
+_SPEECH_BAND = slice(300 * WINDOW_MS // 1000, 3_400 * WINDOW_MS // 1000)
+_SPEECH_WINDOWS, _GAP_WINDOWS = 3, 10  # What begins the caller's speech, and what ends it.
 _REVERBERATION = 0.6 ** np.arange(9, -1, -1)  # The power left of each window before.
 
 
@@ -41,11 +49,12 @@ class EchoGate:
         self._unread_bytes, self._most_unread = 0, sent.bytes_in(_KEPT * 1000 // _RATE)
         self._converter: Converter | None = None
         self._sent: Samples = _QUIET
-        self._heard: deque[bytearray] = deque(maxlen=_COMPARED_WINDOWS)
+        self._heard: deque[bytearray] = deque(maxlen=_FAINT_WINDOWS)
         self._lingers = self._voiced_run = self._sent_bytes = 0
         self._at: int | None = None  # Where in `_sent` the echo of the latest window ends.
         self._gain, self._matches, self._misses = 0.0, 0, 0
         self._noise = float("inf")  # The line's own, in power.
+        self._passed_run = self._caller_lingers = 0
 
     @property
     def agent_audible(self) -> bool:
@@ -67,6 +76,31 @@ class EchoGate:
     def is_echo(self, window: bytearray, *, voiced: bool) -> bool:
         """Takes every window that is heard, in order."""
         self._heard.append(window)
+        if not (voiced or self._lingers or self._caller_lingers):
+            self._at, self._voiced_run, self._passed_run = None, 0, 0
+            return False
+        echo = self._is_plain_echo(voiced) or (voiced and self._is_faint_echo())
+        self._passed_run = self._passed_run + 1 if voiced and not echo else 0
+        speaks = self._passed_run >= (1 if self._caller_lingers else _SPEECH_WINDOWS)
+        self._caller_lingers = _GAP_WINDOWS if speaks else max(self._caller_lingers - 1, 0)
+        return echo
+
+    def _is_faint_echo(self) -> bool:
+        """Once the caller is speaking, the faint parts of their words are left alone."""
+        if self._caller_lingers or not self.agent_audible:
+            return False
+        heard = self._latest(_FAINT_WINDOWS)
+        spectra = np.fft.rfft(heard.reshape(-1, _WINDOW) * np.hanning(_WINDOW))
+        powers = np.square(np.abs(spectra[:, _SPEECH_BAND])).sum(axis=1)
+        if powers[-1] < _TOO_FAINT * powers.min():
+            return True
+        tracked = self._matches >= _MATCHES_TO_TRUST and self._at is not None
+        if tracked or powers[-1] >= _FAINT * powers.min():
+            return False
+        self._read_sent()
+        return bool(_likeness(heard, self._sent).max() >= _FAINT_LIKENESS)
+
+    def _is_plain_echo(self, voiced: bool) -> bool:
         self._voiced_run = self._voiced_run if voiced else 0
         if not self._lingers:
             self._at = None
@@ -83,9 +117,7 @@ class EchoGate:
         if not self._matches and self._voiced_run > _ONSET_WINDOWS and self._voiced_run % _RARELY:
             return False  # A search is dear, and speech that did not begin as echo seldom turns so.
         self._read_sent()
-        raw = np.frombuffer(b"".join(self._heard), "<i2").astype(np.float32)
-        # Filtered as the sent audio is, or the top of an "s" would fold down and go unexplained.
-        heard = raw if self._step == 1 else soxr.resample(raw, self._step * _RATE, _RATE, "LQ")
+        heard = self._latest(_COMPARED_WINDOWS)
         power = float(np.square(heard[-_WINDOW:]).mean())
         self._noise = min(power, self._noise * 1.05 + 1)
         if trusted and self._explains(heard):
@@ -95,6 +127,11 @@ class EchoGate:
         if not voiced and self._at is not None:
             return False
         return self._match(heard, anywhere=True) and self._explains(heard)
+
+    def _latest(self, windows: int) -> Samples:
+        raw = np.frombuffer(b"".join(list(self._heard)[-windows:]), "<i2").astype(np.float32)
+        # Filtered as the sent audio is, or the top of an "s" would fold down and go unexplained.
+        return raw if self._step == 1 else soxr.resample(raw, self._step * _RATE, _RATE, "LQ")
 
     def _read_sent(self) -> None:
         if not self._unread:
