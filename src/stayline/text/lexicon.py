@@ -16,6 +16,8 @@ class Lexicon:
     """What a listener says to have the other go on."""
     answers: frozenset[str] = frozenset()
     """Whole turns in a word or two."""
+    interjections: frozenset[str] = frozenset()
+    """What else is said alone to stop the other."""
     openers: frozenset[str] = frozenset()
     """No sentence ends with one."""
     strandable: frozenset[str] = frozenset()
@@ -35,13 +37,17 @@ class Lexicon:
 ENGLISH = Lexicon(
     hesitations=_set("um uh er erm ah eh ahem like i_mean you_know let_me_see let_me_think"),
     listening=_set("""
-        yeah yes yep yup ya yah okay ok k kay right sure oh aha ha alright all_right i_see got_it
-        cool great good nice fine wow true exactly of_course makes_sense gotcha yay really
+        yeah yea yes yep yup ya yah okay ok k kay right sure oh aha ha alright all_right i_see
+        got_it cool great good nice fine wow true exactly of_course makes_sense gotcha yay really
         that's_right you're_right
     """),
     answers=_set("""
-        yes yeah yep yup no nope nah okay ok sure correct right wrong maybe stop wait please
+        yes yeah yea yep yup no nope nah okay ok sure correct right wrong maybe stop wait please
         hello hi thanks bye goodbye
+    """),
+    interjections=_set("""
+        sorry pardon excuse hold hang hey now know enough cancel help again repeat actually agent
+        operator human person
     """),
     openers=_set("""
         a an the my your our their its and or but because if although unless whether than whose
@@ -77,6 +83,10 @@ SPANISH = Lexicon(
         correcto muy_bien dale
     """),
     answers=_set("sí si no vale claro correcto bueno espera para basta hola gracias adiós"),
+    interjections=_set("""
+        perdón perdone disculpe espere pare oiga oye momento alto ayuda repita agente operador
+        operadora persona nada nunca
+    """),
     openers=_set("""
         el la los las un una unos unas mi mis tu tus su sus nuestro nuestra y e o u pero porque
         aunque que ni sino muy cada me te se le les lo a al de del en con por para sin sobre desde
