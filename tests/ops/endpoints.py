@@ -28,7 +28,7 @@ _BY_NAME = {
     "variables": {},
     "edits": [{"old": "a", "new": "b"}],
 }
-_BY_TYPE = {"string": "a", "integer": 100, "array": ["a"]}
+_BY_TYPE = {"string": "a", "integer": 100, "array": ["a"], "object": {}}
 _BODIES = {
     "commands": {"type": "stop"},
     "calls": {"to": "+15550100"},
