@@ -59,7 +59,7 @@ def at(vendor, server, key=KEY):
 def test_each_provider_is_tried_once_and_a_broken_fallback_fails_the_run(tmp_path):
     with (
         stand_in("cartesia", "speak", KEY) as voice,
-        stand_in("deepgram", "listen", KEY) as ears,
+        stand_in("deepgram", "listen", KEY) as stt,
         stand_in("anthropic", "think", KEY) as first,
         stand_in("gemini", "think", "another") as second,
         web() as hooks,
@@ -71,13 +71,13 @@ def test_each_provider_is_tried_once_and_a_broken_fallback_fails_the_run(tmp_pat
             [agents.default]
             greeting = "Hello {{{{name}}}}"
             speak = {at("cartesia", voice)}
-            listen = {at("deepgram", ears)}
+            listen = {at("deepgram", stt)}
             think = [{at("anthropic", first)}, {at("gemini", second)}, "openai"]
             [agents.twin]
             instructions = "Be brief."
         """
         doctor(tmp_path, config.replace(', "openai"', ""))
-        assert not (voice.requests or ears.requests or first.requests or second.requests)
+        assert not (voice.requests or stt.requests or first.requests or second.requests)
         printed = doctor(tmp_path, config, "--live", succeeds=False)
     assert verdicts(printed) == [
         ("ok", "speak", "cartesia"),

@@ -34,7 +34,7 @@ def lookup(ticket_id: int, ctx: ToolContext):
     return f"ticket {ticket_id} of customer {ctx.metadata['customer']}"
 
 
-class Door:
+class CallHooks:
     def register_hooks(self, registry):
         registry.add_callback(IncomingCall, self.admit)
         registry.add_callback(TurnEnded, lambda event: Path("last_turn").write_text(event.text))
@@ -49,7 +49,7 @@ class Door:
 
 
 think = ScriptedThink({"lookup": {"tool": "lookup", "arguments": {"ticket_id": 7}}}, "{last}")
-support = Agent(greeting="Hello {{title}}.", tools=[lookup], hooks=[Door()], llm=think)
+support = Agent(greeting="Hello {{title}}.", tools=[lookup], hooks=[CallHooks()], llm=think)
 agents = {"default": support, "sales": Agent(greeting="Buy now, {{title|all}}.")}
 """
 

@@ -388,13 +388,13 @@ def test_real_audio_embedded_and_on_a_server(client, tmp_path):
     assert call.history[0].interrupted and len(call.heard[0]) < 4 * len(LONG)
 
 
-class Ears(Listen):
+class OwnListen(Listen):
     async def transcribe(self, audio, language):
         return f"Speech of {round(audio.duration_ms / 1000)} s in {language}."
 
 
 def hearing_agent():
-    return Agent(stt=Ears(), llm=ScriptedThink(), tts=ScriptedSpeak(20))
+    return Agent(stt=OwnListen(), llm=ScriptedThink(), tts=ScriptedSpeak(20))
 
 
 def test_real_audio_speaks_text():

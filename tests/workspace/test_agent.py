@@ -74,7 +74,7 @@ def test_the_services_are_tools(either_box):
 
 
 async def test_an_agents_own_workspace_outlasts_a_hook_and_a_second_run(client):
-    class Door:
+    class CallHooks:
         def register_hooks(self, registry):
             registry.add_callback(IncomingCall, lambda call: call.labels.update(seen="yes"))
 
@@ -84,7 +84,7 @@ async def test_an_agents_own_workspace_outlasts_a_hook_and_a_second_run(client):
     think = ScriptedThink(
         {"count": {"tool": "shell", "arguments": {"command": "echo >> n; wc -l < n"}}}, "{last}"
     )
-    agent = Agent(client, llm=think, workspace=True, hooks=[Door()])
+    agent = Agent(client, llm=think, workspace=True, hooks=[CallHooks()])
     await agent.run([count()], text_only=True)
     await agent.run([count()], session_id=agent.session_id, text_only=True)
     assert [m["content"].strip() for m in agent.messages if m["role"] == "tool"] == ["1", "2"]

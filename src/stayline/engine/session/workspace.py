@@ -56,7 +56,7 @@ class SessionWorkspace:
         self._held, self._started, self._leaving = held, started, leaving
         self._on_fenced, self._on_images, self._announce = on_fenced, on_images, announce
         self._placement, self._running_tools, self._tasks = placement, running_tools, tasks
-        self._ref: WorkspaceRef | None = None
+        self._open_ref: WorkspaceRef | None = None
         self._change: asyncio.Task[None] | None = None
         self._watch: asyncio.Task[None] | None = None
         self._changing = asyncio.Lock()
@@ -72,9 +72,9 @@ class SessionWorkspace:
         return Address(claim.project, claim.session_id, node, self._vault.unseal(spec))
 
     @property
-    def _where(self) -> WorkspaceRef:
-        self._ref = self._ref or self._placement.at(self.address)
-        return self._ref
+    def _ref(self) -> WorkspaceRef:
+        self._open_ref = self._open_ref or self._placement.at(self.address)
+        return self._open_ref
 
     @property
     def may_hold_changes(self) -> bool:
@@ -163,7 +163,7 @@ class SessionWorkspace:
         began, show = False, not task_id or call.name == "show_file"
         try:
             with self.occupied():
-                ref = self._where
+                ref = self._ref
                 with suppress(Moved):
                     await self.admit()
                 began = True
@@ -191,7 +191,7 @@ class SessionWorkspace:
         if self._leaving():
             raise Fenced
         try:
-            warnings = await self._where.change(step, self._claim.owner)
+            warnings = await self._ref.change(step, self._claim.owner)
         except Moved:
             if not self._leaving():
                 self._on_fenced(Fenced())
@@ -208,7 +208,7 @@ class SessionWorkspace:
     def _keep_attended(self) -> None:
         async def watch() -> None:
             while True:
-                await self._where.unattended.wait()
+                await self._ref.unattended.wait()
                 try:
                     async with self._changing:
                         await self._take("pause" if state.status == "paused" else "run")
@@ -226,9 +226,9 @@ class SessionWorkspace:
     def _leave(self) -> None:
         if self._watch:
             self._watch.cancel()
-        if self._ref:
-            self._ref.let_go()
-        self._watch = self._ref = None
+        if self._open_ref:
+            self._open_ref.let_go()
+        self._watch = self._open_ref = None
 
     async def _perform(self, effect: object, earlier: asyncio.Task[None] | None) -> None:
         stopping = isinstance(effect, effects.ReleaseWorkspace)

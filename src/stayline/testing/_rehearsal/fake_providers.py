@@ -36,18 +36,18 @@ class FakeProviders(Catalog):
     def choose(self, agent: AgentSpec) -> dict[Role, list[ProviderEntry]]:
         if any(":" not in spec.provider and spec.provider != CASCADE for spec in agent.model):
             raise ProviderError(_NEEDS_SPEECH, "model")
-        ears, voice = stage_specs("stt", self.babbler), stage_specs("tts", self._voice)
-        choices = super().choose(agent.with_stages({"listen": ears, "speak": voice}))
-        for choice in choices.get("model", ()):
-            if not isinstance(model := choice.provider, ScriptedRealtime):
+        stt, voice = stage_specs("stt", self.babbler), stage_specs("tts", self._voice)
+        entries = super().choose(agent.with_stages({"listen": stt, "speak": voice}))
+        for entry in entries.get("model", ()):
+            if not isinstance(model := entry.provider, ScriptedRealtime):
                 raise ProviderError(_NEEDS_SPEECH, "model")
             if model not in self._own_lines:
                 self._own_lines[model], model._lines = model._lines, [""]
-        if minds := choices.get("think"):
-            choices["think"] = [
-                replace(mind, provider=_Watched(mind.provider, self._loop)) for mind in minds
+        if llms := entries.get("think"):
+            entries["think"] = [
+                replace(llm, provider=_Watched(llm.provider, self._loop)) for llm in llms
             ]
-        return choices
+        return entries
 
     def prompt_models(self, text: str) -> None:
         """A scripted model hears these words next, after any that it has yet to answer."""
