@@ -178,7 +178,7 @@ def test_agoras_bodies(data):
 @given(altered(samples.AGENTBAY_POLICY))
 def test_agentbays_policies(policy):
     entries = [{"ContextId": "a", "Path": "/tmp/a", "Policy": json.dumps(policy)}]
-    asked = Action(None, CLIENT, "", {"PersistenceDataList": json.dumps(entries)}, "")
+    asked = Action(None, CLIENT, "", {"PersistenceDataList": json.dumps(entries)})
     named = mock.patch.object(policies.contexts, "name_of", mock.AsyncMock(return_value="a"))
     with named, suppress(StaylineError, ValidationError):
         assert asyncio.run(policies.bindings(asked))[0][0].path == "/tmp/a"

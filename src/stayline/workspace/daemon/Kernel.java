@@ -68,7 +68,7 @@ public class Kernel {
             if (interrupted) return failure("KeyboardInterrupt", "It was interrupted.", "");
         }
         if (value != null && !LAST_SEMICOLON.matcher(code).find()) {
-            replies.println("{\"result\":{\"is_main_result\":true,\"text\":" + quoted(value) + "}}");
+            replies.printf("{\"result\":{\"is_main_result\":true,\"text\":%s}}%n", quoted(value));
         }
         return null;
     }
