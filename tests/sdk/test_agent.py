@@ -211,3 +211,7 @@ def test_default_clients_share_an_engine():
     with Agent(llm=ScriptedThink(), text_only=True).create_session() as session:
         Stayline().sessions.attach(session.id).detach()
         assert session.think("Hi").wait().outcome == "ok"
+
+
+def test_a_provider_object_is_named_as_stored_sessions_name_it():
+    assert "stayline.sdk._objects:ScriptedThink_" in repr(Agent(llm=ScriptedThink()))
