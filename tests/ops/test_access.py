@@ -51,9 +51,10 @@ OPEN = [
     *("GET /healthz", "GET /readyz"),
     *("GET /", "GET /stayline.js", "GET /stayline/{name}", "GET /static/{name}"),
     *("GET /console", "GET /console/{name}"),
+    "GET /v1/agent/settings/think/models",  # The same on every server.
     *(f"* *{AGORA}/{path}*" for path in ("projects/{app_id}/call", "phone-numbers")),  # All 501.
 ]
-ANY_TOKEN = ["GET /openapi.json", "GET /v1/agent/settings/think/models"]
+ANY_TOKEN = ["GET /openapi.json"]
 A_CALLER = [*ANY_TOKEN, "POST /api/v1/join"]
 ITS_OWN_CALLER = [*A_CALLER, "GET */shown/{file_id}"]
 # These name nothing of acme's, and answer about the key's own project.
@@ -62,6 +63,7 @@ ANOTHER_PROJECT = [
     *("* /api/v1/sessions", "GET /api/v1/agents", "POST /v1/auth/grant"),
     *("POST */contexts/create", "POST */contexts/list", "POST */network/describe"),
     *("*=CreateMcpSession", "*=ListSession", "*=ListMcpTools", "*=*Network", "*=ListContexts"),
+    *("*SkillMetaData", "*=GetSessionDetail"),  # To it, a session of acme's is one that never was.
 ]
 ANOTHER_APP = [f"POST *{AGORA}/*/join", f"GET *{AGORA}/*/agents"]
 NATIVE_SOCKET = "/api/v1/sessions/{session_id}/socket"
