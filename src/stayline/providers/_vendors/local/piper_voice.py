@@ -26,6 +26,7 @@ def hub_name(voice: str) -> str:
 
 class PiperFormat(Format):
     modules = ("piper",)
+    short_names = "Piper's voices look like 'en_US-john-medium', and Kokoro's like 'af_heart'."
 
     def choose(self, name: str, files: Sequence[str], named: str | None) -> Choice:
         present = set(files)

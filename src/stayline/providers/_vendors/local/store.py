@@ -36,6 +36,8 @@ class Format(ABC):
     modules: tuple[str, ...]
     subfolders: tuple[str, ...] = ()
     """Where else to look in a folder on disk, which may be a copy of a repository."""
+    short_names = ""
+    """A sentence on any other way to name such a model."""
 
     @abstractmethod
     def choose(self, name: str, files: Sequence[str], named: str | None) -> Choice:
@@ -143,7 +145,7 @@ class ModelFiles:
             return _Source(match[1], match[2], self._entry(self.name, self.name))
         raise ProviderError(
             f"There is no file or folder at {path}, and '{self.name}' is not a name on the "
-            "model hub, which looks like 'owner/repo'."
+            f"model hub, which looks like 'owner/repo'. {self.format.short_names}".rstrip()
         )
 
     def _entry(self, label: str, version: str) -> Path:
