@@ -134,11 +134,11 @@ async def test_moonshine_does_not_fill_a_short_number_out_to_a_phone_number(monk
     made_up = tuple(tokenizer.encode("638-638-6388").ids)
 
     def as_on_a_phone_line(draft, token):
-        """It goes on with the pattern, though it is unsure of each step."""
+        """It goes on with the pattern, a little unsure of each step."""
         draft = extended(draft, token)
         if draft.tokens == made_up[: len(draft.tokens)]:
-            draft.next[:] -= 2
-            draft.next[(*made_up, 2)[len(draft.tokens)]] = -0.8
+            draft.next[:] -= 1
+            draft.next[(*made_up, 2)[len(draft.tokens)]] = -0.33
         return draft
 
     monkeypatch.setattr(moonshine, "_extended", as_on_a_phone_line)

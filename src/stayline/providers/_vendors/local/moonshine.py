@@ -28,13 +28,13 @@ _SHORTEST_SAMPLES = SAMPLE_RATE // 10  # The encoder fails on less than about ha
 # The chance that the text ends before it begins. That was the likeliest first token for one clear
 # turn in sixty, at up to 0.64. For hums, coughs and hiss it was 0.95 or more.
 _NO_SPEECH = 0.8
-_DOUBTFUL = -0.35  # A text's mean log probability. With figures made up, it was below -0.5.
 # In log probability: how much less likely a key term may be than the token that it displaces.
 _TERM_BONUS = 7.0
 _TERMS_TRIED = 3  # At each word. Each costs a step of the decoder, or a few.
 _RESPELLING_CHARS = 8  # The most that key terms may shorten a text by.
 _MAX_KEYTERMS = 1_000
 _ENGLISH_TOKEN = re.compile(r"(?!<.+>)[▁ !#-ɏ’€]+")
+_FIGURE_TOKEN = re.compile(r"\d|▁?[$£€#]|▁")  # The space before a figure is a token of its own.
 _DATED = re.compile(r"\b(to)-(day|night|morrow)\b", re.IGNORECASE)  # From old books.
 
 _Terms = dict[int, "_Terms"]  # A trie of tokens, in which `_END` marks a whole term.
@@ -54,8 +54,8 @@ class _Draft:
 class _Heard:
     text: str
     score: float
-    is_doubtful: bool
     before_terms: _Draft | None  # As it stood before its first key term, if it has one.
+    before_figures: _Draft | None
 
 
 class Moonshine:
@@ -79,8 +79,7 @@ class Moonshine:
         # Its vocabulary is Llama's, and it strays into other scripts when it is unsure.
         self._english = np.array([bool(_ENGLISH_TOKEN.fullmatch(token)) for token in vocabulary])
         self._english[_END] = True
-        # The space before a figure is a token of its own.
-        self._figures = np.array([token.isdigit() or token == "▁" for token in vocabulary])
+        self._figures = np.array([bool(_FIGURE_TOKEN.fullmatch(token)) for token in vocabulary])
         self._ends_a_word = self._english & [not token[0].isalnum() for token in vocabulary]
         # The first run pays for allocations, so it must not be a caller's.
         self._begin(np.zeros(SAMPLE_RATE, np.float32))
@@ -128,31 +127,36 @@ class Moonshine:
             skips = len(heard.text) < len(plain.text) - _RESPELLING_CHARS
             if skips or confirmed(heard.text, plain.text, "en") != heard.text:
                 heard = plain
-        if heard.is_doubtful and any(map(str.isdigit, heard.text)):
-            # Having written "940-", it makes up the rest of a phone number. Words have no pattern.
-            in_words = self._finished(draft, self._english & ~self._figures, terms, cap, job)
-            heard = max(heard, in_words, key=lambda each: each.score)
+        if heard.before_figures:
+            # Having written "412-", it makes up the rest of a phone number. Words have no pattern.
+            fork, allowed = heard.before_figures, self._english & ~self._figures
+            in_words = self._finished(fork, allowed, terms, cap, job, to_beat=heard.score)
+            if in_words.score > heard.score and _letters(in_words.text) > _letters(heard.text):
+                heard = in_words
         return heard.text
 
     def _finished(
-        self, draft: _Draft, allowed: NDArray[np.bool_], terms: _Terms, cap: int, job: Job[str]
+        self,
+        draft: _Draft,
+        allowed: NDArray[np.bool_],
+        terms: _Terms,
+        cap: int,
+        job: Job[str],
+        to_beat: float = -np.inf,
     ) -> _Heard:
         """Takes the likeliest token that is allowed, or a key term, until the text ends."""
-        before_terms = None
+        before_terms = before_figures = None
         while (token := int(np.where(allowed, draft.next, -np.inf).argmax())) != _END:
-            if len(draft.tokens) > cap or job.cancelled:
+            if len(draft.tokens) > cap or draft.score < to_beat or job.cancelled:
                 break
             if with_a_term := self._with_a_term(draft, token, terms):
                 before_terms = before_terms or draft
+            elif self._figures[token]:
+                before_figures = before_figures or draft
             draft = with_a_term or self._extended(draft, token)
         text = self._tokenizer.decode(draft.tokens).strip()
-        score = draft.score + draft.next[_END]
-        return _Heard(
-            text if token == _END else without_loop(text),
-            score,
-            score / len(draft.tokens) < _DOUBTFUL,
-            before_terms,
-        )
+        text = text if token == _END else without_loop(text)
+        return _Heard(text, draft.score + draft.next[_END], before_terms, before_figures)
 
     def _with_a_term(self, draft: _Draft, rival: int, terms: _Terms) -> _Draft | None:
         """The draft with the key term that is said next, if one is nearly as likely as `rival`.
@@ -193,3 +197,7 @@ class Moonshine:
         scores = logits[0, -1] - logits.max()
         scores -= np.log(np.exp(scores).sum())
         return _Draft((*draft.tokens, token), draft.score + draft.next[token], scores, memory)
+
+
+def _letters(text: str) -> int:
+    return sum(map(str.isalpha, text))
