@@ -12,7 +12,7 @@ from stayline.audio.pcm import Audio
 
 T = TypeVar("T")
 CACHE = platformdirs.user_cache_path("stayline", appauthor=False) / "bench-turns"
-_VERSION = 2  # Raise it when the same model and audio would give another result.
+_VERSION = 3  # Raise it when the same model and audio would give another result.
 
 
 def cached(model: str, audio: Audio, work: Callable[[], T]) -> T:

@@ -68,6 +68,7 @@ class Record:
     """What happened. Times count from the microphone's first sample."""
 
     turns_ms: list[int] = field(default_factory=list)  # When each of the caller's was committed.
+    not_caught: int = 0  # How many of those were answered with "I didn't catch that".
     reply_cut_ms: int | None = None
     playing: list[bool] = field(default_factory=lambda: [False])  # The speaker, frame by frame.
     transcripts: list[tuple[int, str]] = field(default_factory=list)
@@ -118,21 +119,25 @@ async def _call(scene: Scene, listen: Listen, settings: TurnSettings, record: Re
         if opening := scene.reply.text if scene.reply else scene.question:
             await channel.execute(session.id, commands.Say(text=opening))
         await caller.until(lambda: record.now_ms >= scene.end_ms)
-        earlier = len(caller.seen("turn.started")) if scene.sound else math.inf
-        await caller.until(
-            lambda: record.now_ms >= scene.length_ms or len(caller.seen("turn.started")) > earlier
-        )
+        earlier = caller.commits if scene.sound else math.inf
+        await caller.until(lambda: record.now_ms >= scene.length_ms or caller.commits > earlier)
         await asyncio.sleep(2 * FRAME_MS / 1000)  # For the speaker to fall quiet.
         events = await channel.events(session.id, 0)
     await engine.close(stop_sessions=False)
     database.close()
 
     zero_ms = next(e.at_ms for e in events if e.type == "caller.joined") + OFFSET_MS
+    said = {event.turn for event in events if event.type == "user.said"}
     for event in events:
         if event.type in ("error", "warning"):
             raise RuntimeError(f"The call went wrong, so it cannot be scored: {event.message}")
-        if event.type == "turn.started" and event.cause == "voice":
+        # A caller who goes on after a cut-off stays in the same turn, with more words.
+        not_caught = (
+            event.type == "turn.started" and event.cause == "voice" and event.turn not in said
+        )
+        if event.type == "user.said" or not_caught:
             record.turns_ms.append(event.at_ms - zero_ms)
+            record.not_caught += not_caught
         elif event.type == "turn.ended" and event.turn == 1 and event.outcome == "interrupted":
             record.reply_cut_ms = event.at_ms - zero_ms
 
@@ -184,6 +189,11 @@ class _Caller(SimulatedCaller):
             random = np.random.default_rng([scene.seed, 1])
             self._echo = sounds.echo_path(self._rate, scene.reverberation_s, random)
         self._pick_up(0)
+
+    @property
+    def commits(self) -> int:
+        """It rises whenever the engine takes the caller to have finished."""
+        return len(self.seen("turn.started")) + len(self.seen("user.said"))
 
     async def _run_devices(self) -> None:
         await asyncio.sleep(OFFSET_MS / 1000)

@@ -53,7 +53,7 @@ class Pause:
 class Clip:
     """It starts and ends on an audible sample."""
 
-    group: str  # utterance, interruption, listening, cough or reply.
+    group: str  # utterance, interruption, word, listening, cough or reply.
     kind: str
     voice: str
     text: str
@@ -111,6 +111,7 @@ def _make(lines: dict, name: str) -> Iterator[Clip]:
         said = [voice.say([sentence], 1)[0] for sentence in re.split(r"(?<=\.) ", reply)]
         samples = np.concatenate([part for each in said for part in (each, sounds.silence(250))])
         yield Clip("reply", "reply", name, reply, sounds.trimmed(samples))
+    yield from (spoken("word", "word", line) for line in lines["words"])
 
 
 def speak(

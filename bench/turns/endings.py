@@ -83,6 +83,7 @@ def _figures(endings: list[Ending]) -> dict[str, str]:
         slow = [e.wait_ms > _SLOW_MS for e in endings if e.scene.sound.kind == kind]
         figures[f"- ending: {kind}"] = share(slow)
     figures["Last words never answered"] = str(waits.count(inf))
+    figures["Not caught"] = str(sum(ending.record.not_caught for ending in endings))
     return figures
 
 

@@ -12,6 +12,7 @@ from bench.turns.lines import Line
 from bench.turns.tables import percentile, share, table
 
 ROOMS = {"plain": 0.0, "in a room": 0.4}
+_GROUPS = ("interruption", "word", "listening", "cough")
 _TAIL_MS = 3_000
 _TARGET_MS = 200
 
@@ -65,7 +66,7 @@ def scenes(clips: Sequence[Clip], line: Line, over_echo: Sequence[Clip]) -> list
         made.append(Scene(line, len(made), length_ms, sound, start_ms, reply, room))
 
     for sound in clips:
-        if sound.group in ("interruption", "listening", "cough"):
+        if sound.group in _GROUPS:
             others = [reply for reply in replies if reply.voice != sound.voice]
             add(sound, others[len(made) % len(others)])
     interruptions = cycle(over_echo)
@@ -90,14 +91,14 @@ def _spread(values: Sequence[float]) -> str:
 
 def _barge_in(overlaps: list[Overlap]) -> dict[str, str]:
     dry = [each for each in overlaps if each.scene.reverberation_s is None]
-    real, listening, coughs = (
-        [each for each in dry if each.scene.sound.group == group]
-        for group in ("interruption", "listening", "cough")
+    real, words, listening, coughs = (
+        [each for each in dry if each.scene.sound.group == group] for group in _GROUPS
     )
     figures = {
         "Interruptions that end the reply": share([each.interrupted for each in real]),
         "Until quiet, p50 / p95 (ms)": _spread([each.quiet_ms for each in real]),
         f"Quiet within {_TARGET_MS} ms": share([each.quiet_ms <= _TARGET_MS for each in real]),
+        "Lone words that end it": share([each.interrupted for each in words]),
     }
     for name, group in {"Coughs": coughs, "Listening noises": listening}.items():
         figures[f"{name} that do not end it"] = share([not each.ended for each in group])
@@ -131,7 +132,7 @@ def _echo(overlaps: list[Overlap]) -> dict[str, str]:
 def misses(overlaps: Sequence[Overlap]) -> Iterator[str]:
     for each in overlaps:
         scene, sound = each.scene, each.scene.sound
-        if sound and sound.group == "interruption":
+        if sound and sound.group in ("interruption", "word"):
             missed = not each.interrupted or each.quiet_ms > _TARGET_MS
         else:
             missed = each.ended or (not sound and each.stutters)

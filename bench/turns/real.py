@@ -122,6 +122,7 @@ def _figures(group: Sequence[Case]) -> dict[str, str]:
         "Mean wait (ms)": f"{wait_ms:.0f}",
         "After numbers, spellings": f"{endings.mean_wait(dictated):.0f}" if dictated else "-",
         "Unanswered": str(sum(not ending.answered for ending in ours)),
+        "Not caught": str(sum(each.not_caught for each in records)),
         "Recognitions a turn": f"{fmean(len(each.recognised_ms) for each in records):.2f}",
         "Their seconds": f"{fmean(sum(each.recognised_ms) for each in records) / 1000:.1f}",
         "Smart Turn a turn": f"{fmean(len(each.scores) for each in records):.2f}",

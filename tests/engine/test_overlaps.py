@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 
 from bench.turns import sounds
@@ -22,6 +23,9 @@ def clip(text):
     return Clip("", "", "espeak", text, sounds.trimmed(spoken(text).floats()))
 
 
+HUM = "[['V_h'V]]"
+
+
 def over_reply(line, sound=None, heard="So they say.", room=None, seed=0):
     scene = Scene(line, seed, 4_000, sound, 1_500 * bool(sound), clip(REPLY), room)
     return Overlap(scene, play(scene, ScriptedListen([heard]), TurnSettings()))
@@ -39,3 +43,22 @@ def test_an_echo_as_faint_as_the_lines_noise_does_not_even_pause_the_reply(room,
 def test_a_word_quiets_the_agent_within_200_ms_with_an_echo_or_without(line, room):
     call = over_reply(line, clip("Actually no"), "Actually no.", room)
     assert call.interrupted and call.quiet_ms <= 200
+
+
+@LINES
+@pytest.mark.parametrize(
+    ("sound", "heard", "ends"),
+    [
+        (HUM, "I'm on.", False),
+        ("cough", "Give it.", False),
+        ("right", "Right, r", False),
+        (HUM, "No.", True),
+        (HUM, "Agent.", True),
+        (HUM, "9", True),
+        ("Tuesday", "Tuesday.", True),
+    ],
+)
+def test_a_murmur_that_is_misheard_only_pauses_the_reply(line, sound, heard, ends):
+    cough = Clip("", "", "", "", sounds.cough(np.random.default_rng(2)))
+    call = over_reply(line, cough if sound == "cough" else clip(sound), heard)
+    assert call.record.transcripts and call.ended == ends

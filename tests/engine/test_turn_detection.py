@@ -41,7 +41,7 @@ async def answered(caller, times=1):
         ("I lost my card.", 0.95, {}, 400, True),
         ("I lost my card.", 0.02, {}, 950, True),
         ("I lost my card.", None, {}, 400, True),
-        ("I lost my card,", 0.95, {}, 500, True),
+        ("I lost my card,", 0.95, {}, 725, True),
         ("I lost my card,", None, {}, 1_025, True),
         ("I lost my card.", 0.02, {"smart_turn": False}, 400, False),
         ("I lost my card.", 0.02, {"adaptive": False}, 500, False),

@@ -22,3 +22,10 @@ def test_keywords_are_whole_words_in_any_script():
 @given(st.text("mh uy1é.?!…,[]等'"), st.sampled_from(["en", "es", "ja"]))
 def test_any_text_is_judged(text, language):
     assert not (cues.is_wordless(text) and cues.is_short_answer(text, language))
+
+
+def test_a_murmur_is_trusted_over_its_words_only_where_the_words_for_stop_are_known():
+    assert cues.may_be_misheard_murmur("Manhattan.", "en")
+    assert not cues.may_be_misheard_murmur("Non.", "fr")
+    assert not cues.may_be_misheard_murmur("Oiga.", "es")
+    assert not cues.may_be_misheard_murmur("I am on my own.", "en")

@@ -74,6 +74,17 @@ def test_the_swept_timer_ends_turns_when_the_engines_own_does(line, silence_ms):
     assert timer.as_slow_as([swept])[0] == silence_ms
 
 
+def test_a_turn_that_was_cut_off_and_joined_up_counts_as_cut_off_and_as_answered():
+    (ending,) = timed(endings.scenes([paused_for(900)], CLEAN), TurnSettings(adaptive=False))
+    assert endings.cut_offs([ending]) == 1 and 400 < ending.wait_ms < 700
+
+
+def test_speech_that_gives_no_words_is_counted_apart():
+    (scene,) = endings.scenes([paused_for(250)], CLEAN)
+    record = play(scene, ScriptedListen([""]), TurnSettings(adaptive=False))
+    assert (record.not_caught, len(record.turns_ms)) == (1, 1)
+
+
 def test_a_pause_is_lengthened_with_the_rooms_noise_and_the_speech_is_untouched(turn):
     plain, long = real.scene(turn, CLEAN), real.scene(turn, CLEAN, take=0)
     (pause,) = long.sound.pauses

@@ -108,6 +108,7 @@ class SpeechPaused:
     silent_ms: int
     audio_ms: int = 0
     voiced_ms: int = 0  # Since the last pause.
+    murmur: bool = False  # The utterance so far is a brief sound with no articulation.
 
 
 @dataclass(frozen=True, slots=True)

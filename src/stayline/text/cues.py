@@ -7,7 +7,7 @@ from stayline.text.words import spoken_words
 
 _HUM = re.compile(r"[aeu]?h*m+(h+u?m+)?|[uae]+g?h+|h+u+h+|m+h+")  # However it is spelled.
 _ASSENT = re.compile(r"(m+ ?h+u?m+|[ua]+h+ ?h+u+h+)")
-_MOST_LISTENING_WORDS = 4
+_MOST_LISTENING_WORDS, _MOST_MURMUR_WORDS = 4, 3
 
 
 def is_hum(word: str) -> bool:
@@ -28,6 +28,8 @@ def is_wordless(text: str) -> bool:
 def is_listening_noise(text: str, language: str) -> bool:
     """Said over another's speech, it means "go on"."""
     words = [word for word in spoken_words(text) if not _HUM.fullmatch(word)]
+    if len(words) > 1 and words[0].startswith(words[-1]):
+        words.pop()  # A recogniser may start to write a short word again: "Right, r".
     if len(set(words)) > _MOST_LISTENING_WORDS:
         return False
     if len(words) == 1 and words[0] in lexicon(language).openers:
@@ -38,6 +40,14 @@ def is_listening_noise(text: str, language: str) -> bool:
             return False
         del words[:count]
     return True
+
+
+def may_be_misheard_murmur(text: str, language: str) -> bool:
+    """Whether to trust a sound that seemed a hum over these words. "No" can sound like one."""
+    known, words = lexicon(language), set(spoken_words(text))
+    meant = (known.answers | known.interjections | known.question_words) - known.listening
+    has_number = any(word.isdigit() or word in known.numbers for word in words - known.listening)
+    return bool(meant) and len(words) <= _MOST_MURMUR_WORDS and not (words & meant or has_number)
 
 
 def is_short_answer(text: str, language: str) -> bool:

@@ -34,6 +34,7 @@ class _Language:
     phone: str
     card: str
     postcode: str
+    house: str
     birth: str
     email: str
     spell: str
@@ -54,6 +55,7 @@ _ENGLISH = _Language(
     phone=r"(phone|mobile|cell|contact|callback|best) number|telephone|number to (reach|call)",
     card="card number",
     postcode="zip",
+    house="(house|street|apartment|flat|room) number",
     birth=r"date of birth|birth ?date|born\b",
     email="e ?mail",
     spell="spell",
@@ -73,6 +75,7 @@ _SPANISH = _Language(
     phone="teléfono|móvil|celular",
     card="número de (su |tu |la )?tarjeta",
     postcode="código postal",
+    house="número de (su |tu |la )?(casa|calle|piso|habitación)",
     birth="nacimiento|naci(ó|ste)|nací",
     email="correo|e ?mail",
     spell="deletre",
@@ -84,7 +87,7 @@ _NUMERAL = re.compile(r"(\d+)(st|nd|rd|th)?")
 _DOMAINS = "com|org|net|edu|gov|io|uk|ca|au|de|es|fr|mx|us|info|me|ai|app|dev"
 _SHORTEST_PHONE, _WHOLE_PHONE, _SHORTEST_CARD, _WHOLE_CARD, _POSTCODE = 7, 10, 13, 16, 5
 _GROUPS = (3, 6)  # A North American phone number pauses after these.
-_FEWEST_LETTERS = 3
+_FEWEST_LETTERS = 4
 _BARE_ANSWER_WORDS = 3
 
 
@@ -149,7 +152,8 @@ def _number(words: list[str], topic: str, known: _Language) -> Progress | None:
             if digits == whole
             else Progress.NUMBER
         )
-    return Progress.LIKELY_PARTIAL if digits in _GROUPS else Progress.NUMBER
+    a_group = digits in _GROUPS and not re.search(known.house, topic)
+    return Progress.LIKELY_PARTIAL if a_group else Progress.NUMBER
 
 
 def _last_numbers(words: list[str], known: _Language) -> tuple[list[int], bool, bool]:

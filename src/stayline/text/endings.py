@@ -20,7 +20,8 @@ class Ending(Enum):
     FINISHED = auto()  # A question, a short answer, or all of a value.
     FULL_STOP = auto()  # Recognisers put one after almost anything.
     UNCLEAR = auto()
-    NO_STOP = auto()  # From a recogniser that writes them, or a comma in its place.
+    NO_STOP = auto()  # From a recogniser that writes them.
+    COMMA = auto()
     NUMBER = auto()
     SPELLING = auto()
     LIKELY_PARTIAL = auto()
@@ -47,7 +48,7 @@ def ending(text: str, language: str, asked: str = "") -> Ending:
     if text.endswith(_TRAILS_OFF):
         return Ending.UNFINISHED
     if text.endswith("!") or whole in known.answers or cues.is_assent(whole):
-        return Ending.NO_STOP if text.endswith(_COMMAS) else Ending.FINISHED
+        return Ending.COMMA if text.endswith(_COMMAS) else Ending.FINISHED
     progress = dictation.progress(text, asked[-_LAST_CHARS:], language)
     by_grammar = _by_grammar(words, known, asks=asks)
     is_a_value = progress and (len(words[-1]) == 1 or words[-1] == "may")  # A letter, or a month.
@@ -59,8 +60,9 @@ def ending(text: str, language: str, asked: str = "") -> Ending:
         return Ending.FINISHED
     if text.endswith(_STOPS):
         return Ending.FULL_STOP
-    cased = text[0].isupper() and len(words) > 2
-    return Ending.NO_STOP if cased or text.endswith(_COMMAS) else Ending.UNCLEAR
+    if text.endswith(_COMMAS):
+        return Ending.COMMA
+    return Ending.NO_STOP if text[0].isupper() and len(words) > 2 else Ending.UNCLEAR
 
 
 def _by_grammar(words: list[str], known: Lexicon, *, asks: bool) -> Ending | None:

@@ -84,6 +84,8 @@ class Listener:
 
     def speech_paused(self, step: Step, fact: inputs.SpeechPaused) -> None:
         self.audio_ms = fact.audio_ms
+        if self.turn:
+            self.turn.take_for_murmur(fact.murmur)
         self._pause(step, fact.silent_ms, fact.voiced_ms)
 
     def speech_ended(self, step: Step, fact: inputs.SpeechEnded) -> None:

@@ -33,10 +33,11 @@ _WAITS: dict[Ending, tuple[float | None, float | None, float | None]] = {
     Ending.FINISHED: (None, None, None),
     Ending.FULL_STOP: (None, None, 0.3),
     Ending.UNCLEAR: (None, 0, 0.5),
-    Ending.NO_STOP: (0, 0.35, 0.5),
-    Ending.NUMBER: (0.03, 0.1, 0.4),
-    Ending.SPELLING: (0.08, 0.08, 0.08),
-    Ending.LIKELY_PARTIAL: (0.3, 0.3, 0.3),
+    Ending.NO_STOP: (None, 0.3, 0.5),
+    Ending.COMMA: (0.15, 0.35, 0.5),
+    Ending.NUMBER: (0, 0.1, 0.4),
+    Ending.SPELLING: (0, 0.06, 0.15),
+    Ending.LIKELY_PARTIAL: (0.2, 0.3, 0.5),
     Ending.DOUBTFUL: (0.3, 0.5, 0.7),
     Ending.PARTIAL: (0.7, 0.7, 0.7),
     Ending.UNFINISHED: (1, 1, 1),
@@ -62,7 +63,9 @@ def overlap(heard_ms: int, question_ends_ms: list[int], *, continues: bool) -> O
     return "question" if answers else "speech"
 
 
-def is_words(text: str, agent: AgentSpec, overlap: Overlap, *, below_vad: bool) -> bool:
+def is_words(
+    text: str, agent: AgentSpec, overlap: Overlap, *, below_vad: bool, murmur: bool = False
+) -> bool:
     """Whether this is to be answered. From a faint sound, more than a word or two is invented."""
     turn = agent.turn
     if cues.is_wordless(text) or (below_vad and not cues.is_short_answer(text, agent.language)):
@@ -71,7 +74,10 @@ def is_words(text: str, agent: AgentSpec, overlap: Overlap, *, below_vad: bool) 
         return True
     if turn.interrupt_on != "words" and turn.overlap == "ignore":
         return False
-    return overlap == "question" or not cues.is_listening_noise(text, agent.language)
+    if overlap == "question" or any(mentions(text, term) for term in agent.keyterms):
+        return True
+    misheard = murmur and cues.may_be_misheard_murmur(text, agent.language)
+    return not (misheard or cues.is_listening_noise(text, agent.language))
 
 
 def has_keyword(text: str, agent: AgentSpec) -> bool:

@@ -36,6 +36,7 @@ class UserTurn:
     phase: Phase = "silent"
     voiced_ms: int = 0
     background: bool = False  # It has gone on for a while with no words in it.
+    murmur: bool = False  # By its sound, it is a hum or a cough.
     text: str = ""
     has_words: bool = False
     error: inputs.Failure | None = None
@@ -90,7 +91,7 @@ class UserTurn:
         if not below_vad and (self.phase == "silent" or self.below_vad):
             step.do(effects.Emit(UserSpeaking(speaking=True)))
         self._move("speech")
-        self.below_vad &= below_vad
+        self.below_vad, self.murmur = self.below_vad and below_vad, False
         self.error = self.judged_at_ms = self.deadline_ms = None
         self.drop_draft(step)
 
@@ -122,7 +123,9 @@ class UserTurn:
     def learn(self, step: Step, text: str) -> None:
         if text:  # A cough after words does not take the words back.
             agent = step.state.agent
-            words = turn_detection.is_words(text, agent, self.overlap, below_vad=self.below_vad)
+            words = turn_detection.is_words(
+                text, agent, self.overlap, below_vad=self.below_vad, murmur=self.murmur
+            )
             self.text, self.has_words = text, words or self.has_words
             if self.has_words or not self.below_vad:
                 step.do(effects.Emit(UserPartial(text=text.strip())))
@@ -130,6 +133,9 @@ class UserTurn:
     def take_for_words(self, words: bool) -> None:
         """For when there is no transcript to go by."""
         self.has_words = words
+
+    def take_for_murmur(self, murmur: bool) -> None:
+        self.murmur = murmur
 
     def take_for_background(self, background: bool) -> None:
         self.background = background

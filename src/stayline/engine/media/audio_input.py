@@ -7,6 +7,7 @@ from contextlib import suppress
 from stayline.audio.convert import Converter
 from stayline.audio.echo import EchoGate
 from stayline.audio.endpointer import ENDED, PAUSE_WINDOWS, PAUSED, STARTED, Edge, Endpointer
+from stayline.audio.murmur import is_murmur
 from stayline.audio.pcm import Audio
 from stayline.audio.silero import WINDOW_MS, VoiceStream
 from stayline.audio.smart_turn import CONTEXT_MS
@@ -52,6 +53,7 @@ class AudioInput:
         self._limit = self._format.bytes_in(MAX_WAITING_MS)
         self._last_size = self._starved_ms = self._ran_dry_at_ms = 0
         self._utterance = bytearray()  # Its last seconds, for Smart Turn.
+        self._over_agent = False  # As the utterance began.
         self._windows = 0  # Judged so far.
         self._ends: dict[int, asyncio.Event] = {}  # The windows after which the client ended turns.
 
@@ -111,6 +113,8 @@ class AudioInput:
             self._tap(Audio(bytes(window), self._format.sample_rate), before is not ENDED)
         power = None if self._tap or echo.agent_audible else stream.power
         if edge := endpointer.step(window, score, power):
+            if before is ENDED:
+                self._over_agent = echo.agent_audible
             if edge is PAUSED and before is ENDED:
                 self._feed(inputs.SpeechStarted(faint=True))
             if edge is PAUSED:
@@ -201,7 +205,10 @@ class AudioInput:
             return inputs.SpeechStarted()
         voiced_ms = self._endpointer.take_voiced_ms()
         if edge is PAUSED:
-            return inputs.SpeechPaused(PAUSE_WINDOWS * WINDOW_MS, self.position_ms, voiced_ms)
+            so_far = Audio(bytes(self._utterance), self._format.sample_rate)
+            murmur = self._over_agent and is_murmur(so_far)
+            silent_ms = PAUSE_WINDOWS * WINDOW_MS
+            return inputs.SpeechPaused(silent_ms, self.position_ms, voiced_ms, murmur)
         self._utterance.clear()
         return inputs.SpeechEnded(self.position_ms, voiced_ms)
 

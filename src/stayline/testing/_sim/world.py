@@ -191,7 +191,7 @@ class World:
         think = {"id": name, "text": text, "on_listening": when, "interruptable": not keep_quiet}
         choices: dict[Callable[[], object], float] = {
             self._speak: 12,
-            self._murmur: 1,
+            self._burst: 1,
             partial(self._approve, name): 2,
             partial(self._break_off, name): 0.4,
             self._go_on: 0 if self.state.status == "running" else 30,
@@ -255,7 +255,7 @@ class World:
         length_ms = self._random.randint(100, 4_000 if self._chance(0.2) else 1_500)
         self._later(length_ms, partial(self._fall_silent, word))
 
-    def _murmur(self) -> None:
+    def _burst(self) -> None:
         """A sound too faint for the detector, which may yet be a word."""
         if self._caller and not (self._speaking or self._self_starting):
             self._speaking = True
@@ -263,7 +263,7 @@ class World:
             self._fall_silent("")
 
     def _fall_silent(self, word: str) -> None:
-        self._feed(inputs.SpeechPaused(64))
+        self._feed(inputs.SpeechPaused(64, murmur=not self._words))
         self._later(150, self._finish_speaking)
         if self._self_starting and word:
             if self._chance(0.8, fault=False):

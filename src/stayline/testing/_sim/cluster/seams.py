@@ -45,6 +45,7 @@ def simulated(loop: Loop, seed: int) -> Iterator[None]:
         (silero, "load", loaded),
         (silero, "score", any_sound_is_speech),
         (audio_input, "EchoGate", NoEcho),
+        (audio_input, "is_murmur", lambda _: False),  # Its callers speak in level tones.
         (Toolbox, "_request", request),
         (ticker, "TICK_MS", 100),
         (ticker, "_MAX_ROUNDS", 40),
