@@ -55,6 +55,7 @@ def lifecycle(bay):
     assert (listed["sessionId"], listed["imageId"]) == (session.session_id, "code_latest")
     ok(session.set_labels({"team": "a"}))
     assert session.get_labels().data == {"team": "a"}
+    sh(session, "echo ready > /tmp/file-transfer/out")
     ok(session.keep_alive())
     info = session.info().data
     assert info.session_id == info.resource_id == session.session_id
@@ -73,7 +74,9 @@ def shell(bay):
     done = session.command.execute_command("echo $A; pwd >&2; exit 3", cwd="/tmp", envs={"A": "é"})
     assert (done.success, done.exit_code, done.stdout, done.stderr) == (False, 3, "é\n", "/tmp\n")
     assert done.error_message == "/tmp\n"
-    refused(session.command.execute_command("sleep 9", timeout_ms=100), "timed out")
+    refused(silent := session.command.execute_command("sleep 9", timeout_ms=100), "timed out")
+    assert silent.output == ""
+    refused(session.command.execute_command("echo oh >&2; sleep 9", timeout_ms=500), "timed out")
     ok(session.env.set({"COLOUR": "red"}))
     assert session.env.get(["COLOUR"]).envs == {"COLOUR": "red"}
     assert ok(session.get_metrics()).metrics.mem_used > 0
@@ -276,6 +279,8 @@ def desktop(bay):
     assert json.loads(computer.get_cursor_position().data) == {"x": 30, "y": 40}
     assert computer.beta_take_screenshot().width == computer.get_screen_size().data["width"]
     ok(computer.stop_app_by_pname("xterm"))
+    assert session.resource_url.endswith(f"?resourceId={session.session_id}")
+    assert "rfb.js" in httpx.get(session.resource_url).text
     sh(session, "mkdir -p /var/tmp/screenshots; touch -d '2 hours ago' /var/tmp/screenshots/old")
     by_action = ok(bay.get(session.session_id)).session
     by_action.link_url = ""

@@ -180,8 +180,9 @@ def test_agentbays_policies(policy):
     entries = [{"ContextId": "a", "Path": "/tmp/a", "Policy": json.dumps(policy)}]
     asked = Action(None, CLIENT, "", {"PersistenceDataList": json.dumps(entries)})
     named = mock.patch.object(policies.contexts, "name_of", mock.AsyncMock(return_value="a"))
-    with named, suppress(StaylineError, ValidationError):
-        assert asyncio.run(policies.bindings(asked))[0][0].path == "/tmp/a"
+    whole = mock.patch.object(policies.context_paths, "source_for", mock.AsyncMock(return_value=""))
+    with named, whole, suppress(StaylineError, ValidationError):
+        assert asyncio.run(policies.bindings(asked))[0].path == "/tmp/a"
 
 
 def test_a_number_too_large_for_a_float():

@@ -23,7 +23,7 @@ from stayline.server.dialects.agentbay.calls import (
 )
 
 TRANSFER = "transfer_"
-_TRANSFER_FOLDER = "/tmp/file-transfer"
+TRANSFER_FOLDER = "/tmp/file-transfer"
 _URL_TTL_S = 3_600
 
 
@@ -180,5 +180,5 @@ def _signed(call: Call, method: str, context_id: str, path: str) -> Json:
 
 @action("GetAndLoadInternalContext")
 async def get_transfer_context(asked: Action) -> list[Json]:
-    await asked.do(fs.MakeDirectory(path=_TRANSFER_FOLDER))
-    return [{"ContextId": TRANSFER + asked.session_id, "ContextPath": _TRANSFER_FOLDER}]
+    await asked.do(fs.MakeDirectory(path=TRANSFER_FOLDER))
+    return [{"ContextId": TRANSFER + asked.session_id, "ContextPath": TRANSFER_FOLDER}]

@@ -8,10 +8,11 @@ from contextlib import asynccontextmanager, suppress
 from stayline.engine.auth.authenticator import MAX_TOKEN_TTL_S
 from stayline.protocol import commands
 from stayline.protocol.errors import NotFound, StaylineError, SyncFailed, WrongState
-from stayline.protocol.operations import context, mobile
+from stayline.protocol.operations import context, fs, mobile
 from stayline.protocol.specs import SessionFilter, SessionSpec, Status
 from stayline.protocol.views import ACTIVE, SessionInfo
-from stayline.server.dialects.agentbay import policies, skills, tools
+from stayline.protocol.workspace import is_within
+from stayline.server.dialects.agentbay import contexts, policies, skills, tools
 from stayline.server.dialects.agentbay.calls import (
     Action,
     Json,
@@ -101,6 +102,8 @@ async def create(asked: Action) -> Json:
         info = await engine.create(who, spec(None))
     try:
         await engine.execute(who, info.id, commands.Start())
+        if not any(is_within(contexts.TRANSFER_FOLDER, each.path) for each in bindings):
+            await engine.operate(who, info.id, fs.MakeDirectory(path=contexts.TRANSFER_FOLDER))
         if is_mobile(image):  # Any call borrows the device, or says why there is none.
             await engine.operate(who, info.id, mobile.ListPackages())
     except StaylineError:
@@ -123,14 +126,14 @@ def _described(asked: Action, info: SessionInfo) -> Json:
         raise Released(f"The session {info.id} has no workspace.")
     if info.status not in ACTIVE:
         raise Released(f"The session {info.id} has been released.")
-    link = f"{asked.base_url}/agentbay/sessions/{info.id}"
+    link, view = f"{asked.base_url}/agentbay/sessions/{info.id}", workspace.resource_url or ""
     return {
         "Success": True,
         "SessionId": info.id,
         "Status": _STATES[info.status],
         "AppInstanceId": workspace.instance_id or "",
         "ResourceId": info.id,
-        "ResourceUrl": workspace.resource_url or "",
+        "ResourceUrl": view and f"{view}?resourceId={info.id}",
         "VpcId": workspace.vpc_id,
         "VpcIp": workspace.vpc_ip,
         "Token": asked.engine.scoped_token(asked.who, session_scope(info.id), MAX_TOKEN_TTL_S),

@@ -34,10 +34,11 @@ async def shell(
     if re.search(r"setprop \w+\.(wy|wuying)\.", command):
         raise unsupported("the settings of AgentBay's own Android build")
     done = await call.do(Run(command=command, cwd=cwd, env=envs or {}, timeout=timeout_ms / 1000))
-    notes = [f"\nThe command timed out after {timeout_ms:g} ms."] * done.timed_out
-    notes += ["\nThe middle of the output was left out."] * done.truncated
-    stderr = "".join([done.stderr, *notes])
+    stderr = done.stderr + "\nThe middle of the output was left out." * done.truncated
     reply = {"stdout": done.stdout, "stderr": stderr, "exit_code": done.exit_code}
+    if done.timed_out:  # The client's error message is stderr, or else all of the reply.
+        note = f"The command timed out after {timeout_ms:g} ms."
+        return Failure(error=note, **reply | {"stderr": stderr and f"{stderr}\n{note}"})
     return reply if done.success else Failure(reply)
 
 
