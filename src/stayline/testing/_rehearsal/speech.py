@@ -96,7 +96,7 @@ async def _local_voice(text: str, language: str) -> Audio:
         print(f"Downloading, once only, the caller's voice: {download.name}", file=sys.stderr)
         await asyncio.to_thread(voice.fetch)
     await voice.open(Prompt("", (), language=language))
-    parts = [part async for part in voice.speak(text, language)]
+    parts = [part async for part in voice.speak(text, language) if isinstance(part, Audio)]
     return Audio(b"".join(part.pcm for part in parts), parts[0].sample_rate if parts else 16_000)
 
 
