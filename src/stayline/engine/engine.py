@@ -1,6 +1,6 @@
 """All that a server or the SDK can ask of the engine. Each operation checks who is asking."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Protocol, TypeVar
@@ -13,9 +13,10 @@ from stayline.engine.app import AppAgents
 from stayline.engine.archive import Archive
 from stayline.engine.auth import permissions
 from stayline.engine.auth.api_keys import KeyRing
-from stayline.engine.auth.authenticator import RENEWED_TOKEN_TTL_S, Authenticator
+from stayline.engine.auth.authenticator import MAX_TOKEN_TTL_S, RENEWED_TOKEN_TTL_S, Authenticator
 from stayline.engine.auth.quotas import Quotas
 from stayline.engine.base.clock import Clock
+from stayline.engine.base.peers import Json
 from stayline.engine.base.secrets import derive
 from stayline.engine.cluster.overflow import Overflow
 from stayline.engine.cluster.ownership import Closing, Ownership
@@ -51,7 +52,10 @@ from stayline.protocol.views import (
     Turn,
 )
 from stayline.providers._registry.catalog import Catalog
-from stayline.store.sessions import EVER, Store, Window
+from stayline.store.sessions import EVER, KeyValue, Store, Window
+
+# With what its methods take and give, so that a dialect imports none of the engine's parts.
+__all__ = ["MAX_TOKEN_TTL_S", "App", "Attached", "Engine", "KeyValue", "Window"]
 
 T = TypeVar("T")
 _GUEST_TOKEN_TTL_S = 3_600
@@ -91,12 +95,20 @@ class Engine:
         id_key: bytes,
     ) -> None:
         self.config, self.clock, self.outbound = config, clock, outbound
-        self.catalog, self.overflow = catalog, overflow
+        self.catalog, self._overflow = catalog, overflow
         self._worker, self._auth, self._keys, self._quotas = worker, authenticator, keys, quotas
         self._admission, self._owned, self._router = admission, owned, router
         self._workspaces, self._archive, self._deletion = workspaces, archive, deletion
         self._reader, self._store, self._blobs = reader, store, blobs
         self._metrics, self._node, self._id_key = metrics, node, id_key
+
+    def now_ms(self) -> int:
+        return self.clock.now_ms()
+
+    def agents(self, principal: Principal) -> Mapping[str, AgentSpec]:
+        """The operator's named agents."""
+        permissions.require_control(principal)
+        return self.config.offered()
 
     # Sessions
 
@@ -273,6 +285,24 @@ class Engine:
         """Call it once for each request or socket, as it counts them."""
         return self._auth.authenticate(credential, scope)
 
+    def authenticate_controller(self, credential: str | None) -> Principal:
+        """For an API that has nothing for a caller or a guest."""
+        permissions.require_control(principal := self.authenticate(credential))
+        return principal
+
+    def authenticate_caller(self, credential: str | None) -> tuple[Principal, str]:
+        """For a socket that learns its session from the token. Returns that session's id too."""
+        principal = self.authenticate(credential)
+        return principal, permissions.require_caller(principal)
+
+    async def authorize_dialling(
+        self, principal: Principal, project: str, carrier: str
+    ) -> Principal:
+        """Returns who makes the session for a call from this carrier's numbers: an operator."""
+        permissions.check_dialling(principal, project, carrier)
+        await self._quotas.check_sessions(principal)
+        return principal.delegate("operator")
+
     async def caller_token(self, principal: Principal, session_id: str, ttl: float) -> CallerToken:
         permissions.require_control(principal)
         await self._store.rows(principal.project, session_id, limit=0)
@@ -314,8 +344,31 @@ class Engine:
         """Counts one that `authenticate` did not see."""
         self._quotas.spend_request(principal)
 
-    async def check_session_limit(self, principal: Principal) -> None:
-        await self._quotas.check_sessions(principal)
+    # For a dialect or carrier that works across workers
+
+    def is_full(self) -> bool:
+        """This worker has no room for another call."""
+        return self._overflow.full
+
+    def accept_overflow(self, kind: str, take: Callable[[Json], Awaitable[Json]]) -> None:
+        """From now on, `take` gets the calls that this node's other workers pass on."""
+        self._overflow.accept(kind, take)
+
+    async def pass_overflow(self, kind: str, call: Json) -> Json | None:
+        """The answer of the worker that took it, if this one is full and another has room."""
+        return await self._overflow.pass_on(kind, call) if self.is_full() else None
+
+    async def put_note(self, note: KeyValue) -> None:
+        """Stores what must outlive a session or a worker, in place of any with its kind and key."""
+        await self._store.put_note(note)
+
+    async def take_notes(self, kind: str, for_ms: int, limit: int) -> list[KeyValue]:
+        """Those that are due. No worker gets them again for so long."""
+        now_ms = self.now_ms()
+        return await self._store.take_notes(kind, now_ms, now_ms + for_ms, limit)
+
+    async def drop_note(self, kind: str, key: str) -> None:
+        await self._store.drop_note(kind, key)
 
     # The worker, for whoever hosts it
 

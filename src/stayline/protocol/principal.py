@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from stayline.protocol.errors import Forbidden
-
 DEFAULT_PROJECT = "default"
 Kind = Literal["operator", "client", "grant", "grantee", "guest", "caller"]
 
@@ -41,7 +39,3 @@ class Principal:
     ) -> "Principal":
         """Another of the same project, who falls with the same key."""
         return Principal(kind, self.project, session_id, expires_at_ms, agent, self.key_id)
-
-    def require_control(self) -> None:
-        if not self.controls:
-            raise Forbidden(f"This needs an API key. A {self.kind}'s token only allows talking.")

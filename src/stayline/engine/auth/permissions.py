@@ -15,7 +15,15 @@ from stayline.protocol.specs import AgentSpec, SessionSpec
 
 
 def require_control(who: Principal) -> None:
-    who.require_control()
+    if not who.controls:
+        raise Forbidden(f"This needs an API key. A {who.kind}'s token only allows talking.")
+
+
+def require_caller(who: Principal) -> str:
+    """Returns the id of its session."""
+    if not (who.kind == "caller" and who.session_id):
+        raise Forbidden("This needs the caller's token that was made for the call.")
+    return who.session_id
 
 
 def require_session(who: Principal, session_id: str) -> None:
@@ -27,6 +35,12 @@ def check_metrics(who: Principal) -> None:
     require_control(who)
     if who.project != DEFAULT_PROJECT:
         raise Forbidden("Metrics cover every project, so they need a key of the default one.")
+
+
+def check_dialling(who: Principal, project: str, carrier: str) -> None:
+    require_control(who)
+    if who.project != project:
+        raise Forbidden(f"The phone numbers belong to another project. See [{carrier}] project.")
 
 
 def check_download(who: Principal, source: Source) -> None:

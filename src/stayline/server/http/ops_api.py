@@ -32,8 +32,7 @@ router = APIRouter(dependencies=[Depends(principal)], responses=ERRORS)
 @router.get("/api/v1/agents")
 async def list_agents(engine: TheEngine, who: Who) -> AgentList:
     """The operator's named agents."""
-    who.require_control()
-    offered = engine.config.offered().items()
+    offered = engine.agents(who).items()
     return AgentList(agents=[NamedAgent(name=name, **dict(agent)) for name, agent in offered])
 
 

@@ -43,8 +43,7 @@ async def control(engine: TheEngine, request: Request) -> Response:
     fields = {**request.query_params, **{name: value for name, value in form if value}}
     name = fields.get("Action", "")
     try:
-        who = engine.authenticate(credential_in(fields.pop("Authorization", "")))
-        who.require_control()
+        who = engine.authenticate_controller(credential_in(fields.pop("Authorization", "")))
         if name not in ACTIONS:
             raise InvalidRequest(f"There is no such Action. {did_you_mean(name, ACTIONS)}")
         session_id = fields.get("SessionId", "")

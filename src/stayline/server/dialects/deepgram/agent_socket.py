@@ -1,6 +1,7 @@
 """The agent socket: the order of its messages, its time limits and its end."""
 
 import asyncio
+from functools import partial
 from uuid import uuid4
 
 from pydantic import ValidationError
@@ -15,6 +16,7 @@ from stayline.server.dialects.deepgram.settings import MAX_DURATION_S, read_sett
 from stayline.server.dialects.deepgram.wire import Fatal, Wire
 from stayline.server.dialects.fields import Fields
 from stayline.server.http.message_limits import check_message
+from stayline.server.transports.caller_leg import CallerLeg
 from stayline.server.transports.websocket.sockets import Socket
 
 SILENCE_S: float = 30
@@ -26,12 +28,13 @@ class AgentSocket:
     def __init__(
         self, engine: Engine, principal: Principal, socket: Socket, tasks: BackgroundTasks
     ) -> None:
-        self._engine, self._principal, self._tasks = engine, principal, tasks
+        self._engine, self._principal = engine, principal
+        self._leg = CallerLeg(tasks, SILENCE_S, self._check_silence)
         self._wire, self._request_id = Wire(socket), str(uuid4())
         self._call: Call | None = None
         self._heard = self._over = False
         self._loop = asyncio.get_running_loop()
-        self._silence = self._loop.call_later(SILENCE_S, self._check_silence)
+        self._silence: asyncio.TimerHandle | None = None
         self._notice = self._loop.call_later(
             MAX_DURATION_S - _NOTICE_S,
             self._wire.warn,
@@ -46,7 +49,7 @@ class AgentSocket:
         if data == _GOODBYE or self._over:
             self._end()
         elif self._call:
-            self._call.hear(data)
+            self._leg.receive_audio(data)
         else:
             self._end(_too_early("Audio"))
 
@@ -65,10 +68,12 @@ class AgentSocket:
 
     def on_close(self) -> None:
         self._over = True
-        self._silence.cancel()
         self._notice.cancel()
+        if self._silence:
+            self._silence.cancel()
         if self._call:
             self._call.hang_up()
+        self._loop.call_soon(self._leg.end)  # Not from inside the session, whose event may end it.
 
     def _receive(self, kind: str, message: Fields, size: int) -> None:
         if kind == "Close":
@@ -91,17 +96,10 @@ class AgentSocket:
             raise Fatal(codes.INVALID_SETTINGS, codes.describe(error)) from None
         except StaylineError as error:
             raise codes.for_start(error) from None
-        self._call = Call(self._wire, settings, self._end)
-        self._tasks.spawn(self._run(self._call))
-
-    async def _run(self, call: Call) -> None:
-        try:
-            await call.run(self._engine, self._principal)
-        except Fatal as error:
-            self._end(error)
-        except Exception:
-            self._end(Fatal(codes.INTERNAL, "The call failed. The server's log has the details."))
-            raise
+        self._call = call = Call(self._leg, self._wire, settings, self._end)
+        connect = partial(call.connect, self._engine, self._principal)
+        self._leg.start(call, connect, settings.audio_in, ordered=True)
+        self._check_silence()
 
     def _check_silence(self) -> None:
         """Ends the call after one whole period in which neither side did anything."""

@@ -43,11 +43,10 @@ class Reports:
                 self._wire.send("ConversationText", role="user", content=event.text)
                 self._history(role="user", content=event.text)
             case events.ReplyStarted():
-                self._reply_started(event)
+                self._reply_started()
             case events.ReplyText():
-                self.speech.add(event)
+                self.speech.write(event)
             case events.AudioClear():
-                self.speech.clear(event.reply)
                 self._tell_user_started()
             case events.UserPartial(text=""):
                 self._user_started = False
@@ -80,11 +79,11 @@ class Reports:
             self._user_started = False
             self._wire.send("UserStartedSpeaking")
 
-    def _reply_started(self, event: events.ReplyStarted) -> None:
+    def _reply_started(self) -> None:
         self._replying = True
         if self.turn and self.turn.cause not in ("greeting", "say") and not self._fatal:
             self._wire.send("AgentThinking", content="")
-        self.speech.start(event.reply)
+        self.speech.start()
 
     def _reply_ended(self, event: events.ReplyEnded) -> None:
         self._replying = False

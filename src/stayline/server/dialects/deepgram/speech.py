@@ -1,4 +1,4 @@
-"""The agent's text and audio, in their place among the events."""
+"""The text and audio of the agent's current reply."""
 
 from time import monotonic
 
@@ -8,38 +8,24 @@ from stayline.server.dialects.deepgram.wire import Wire
 
 
 class Speech:
-    """Output is live, and so overtakes the stored events of its turn, such as the user's words.
-
-    It is held until the start of its own reply has come.
-    """
-
     def __init__(self, wire: Wire, settings: Settings) -> None:
         self._wire, self._settings = wire, settings
-        self._reply = 0
-        self._held: list[ReplyText | AudioChunk] = []
         self._wrote = self.sounded = False
         self._asked_at = monotonic()
 
     def asked(self) -> None:
         self._asked_at = monotonic()
 
-    def start(self, reply: int) -> None:
-        self._reply, self._wrote, self.sounded = reply, False, False
-        held, self._held = self._held, []
-        for output in sorted(held, key=lambda output: isinstance(output, AudioChunk)):
-            self.add(output)
+    def start(self) -> None:
+        self._wrote = self.sounded = False
 
-    def add(self, output: ReplyText | AudioChunk) -> None:
-        if output.reply > self._reply:
-            self._held.append(output)
-        elif isinstance(output, AudioChunk):
-            self._wire.send_audio(output.data if self.sounded else self._opening() + output.data)
-        elif text := output.text.strip():
+    def write(self, clause: ReplyText) -> None:
+        if text := clause.text.strip():
             self._wrote = True
             self._wire.send("ConversationText", role="assistant", content=text)
 
-    def clear(self, reply: int) -> None:
-        self._held = [o for o in self._held if o.reply != reply or isinstance(o, ReplyText)]
+    def play(self, chunk: AudioChunk) -> None:
+        self._wire.send_audio(chunk.data if self.sounded else self._opening() + chunk.data)
 
     def end(self) -> None:
         if self._wrote or self.sounded:

@@ -62,7 +62,7 @@ def take_overflow(engine: Engine) -> None:
         verbs = await Switchboard(engine, await _settings(engine)).answer(form)
         return {"twiml": twiml.document(*verbs).decode()}
 
-    engine.overflow.accept(_NEW_CALL, take)
+    engine.accept_overflow(_NEW_CALL, take)
 
 
 def _answer(verbs: list[Element]) -> Response:
@@ -71,8 +71,7 @@ def _answer(verbs: list[Element]) -> Response:
 
 @router.post("/voice")
 async def voice(engine: TheEngine, board: Board, form: Signed) -> Response:
-    overflow = engine.overflow
-    if overflow.full and (taken := await overflow.pass_on(_NEW_CALL, dict(form))):
+    if taken := await engine.pass_overflow(_NEW_CALL, dict(form)):
         return Response(taken["twiml"], media_type="text/xml")
     return _answer(await board.answer(form))
 
@@ -105,8 +104,5 @@ async def create_call(
     engine: TheEngine, who: Who, settings: Settings, request: Request, call: CallRequest
 ) -> SessionInfo:
     """Rings a number. The session's `phone.status` then says whether it was answered."""
-    who.require_control()
-    if who.project != settings.project:
-        raise Forbidden("The phone numbers belong to another project. See [twilio] project.")
-    await engine.check_session_limit(who)
+    who = await engine.authorize_dialling(who, settings.project, "twilio")
     return await dialling.place(engine, settings, request.app.state.ringing, who, call)

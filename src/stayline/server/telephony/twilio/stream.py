@@ -3,72 +3,73 @@
 https://www.twilio.com/docs/voice/media-streams/websocket-messages
 """
 
-import asyncio
 from binascii import a2b_base64, b2a_base64
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json, to_json
+from websockets.frames import CloseCode
 
 from stayline.config.log import log
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.engine import Engine
-from stayline.engine.session.connection import Attached
 from stayline.protocol import commands, events
-from stayline.protocol.errors import Forbidden, InvalidRequest, StaylineError
+from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AudioFormat
 from stayline.server.http.message_limits import check_values
+from stayline.server.transports.caller_leg import CallerLeg
 from stayline.server.transports.websocket.sockets import Socket
 
 _FORMAT = AudioFormat(encoding="mulaw", sample_rate=8_000)
 _START_S = 5
-_MOST_EARLY_BYTES = 2**20
-_POLICY_VIOLATION = 1008
 
 
 class Stream:
-    """When it closes, Twilio asks the switchboard what is next: again, a transfer or the end."""
+    """When it closes, Twilio asks `CallControl` what is next: again, a transfer or the end.
+
+    Its output is not ordered, since Twilio is sent only audio.
+    """
 
     def __init__(self, engine: Engine, socket: Socket, tasks: BackgroundTasks) -> None:
-        self._engine, self._socket, self._tasks = engine, socket, tasks
-        self._sid: str | None = None
-        self._connection: Attached | None = None
-        self._early: list[bytes] = []
-        self._early_bytes = 0
+        self._engine, self._socket = engine, socket
+        late = InvalidRequest("No start message came.")
+        self._leg = CallerLeg(tasks, _START_S, partial(self.fail, late))
+        self._sid = ""
         self._marks: dict[str, commands.Playback] = {}  # Sent, and neither played nor cleared.
         self._marks_sent = 0
-        self._closing = self._closed = self._hung_up = False
-        late = InvalidRequest("No start message came.")
-        self._timer = asyncio.get_running_loop().call_later(_START_S, self._refuse, late)
+        self._closing = False
 
     def on_text(self, data: bytes) -> None:
+        leg = self._leg
         try:
             check_values(data)
             message = from_json(data)
-            if message["event"] == "stop":
-                self._hung_up = not self._closing
-                self._socket.close()
-                self.on_close()
-            elif self._connection:
-                self._receive(self._connection, message)
-            elif self._sid:
-                self._early_bytes += len(data)
-                self._early += [data] if self._early_bytes < _MOST_EARLY_BYTES else []
-            elif message["event"] == "start" and not self._closing:
-                self._start(message["start"])
+            match message["event"]:
+                case "media" if leg.started:
+                    leg.receive_audio(a2b_base64(message["media"]["payload"]))
+                case "stop":
+                    self._socket.close()
+                    leg.end(dropped=self._closing)  # Unless we asked for it, the caller hung up.
+                case _ if leg.connecting:
+                    leg.enqueue(partial(self.on_text, data), len(data))
+                case "start" if not (leg.started or self._closing):
+                    self._start(message["start"])
+                case "mark" if leg.connection:
+                    if played := self._marks.pop(message["mark"]["name"], None):
+                        leg.connection.receive(played)
+                case "dtmf" if leg.connection:
+                    leg.connection.receive(commands.Press(keys=message["dtmf"]["digit"]))
         except (ValueError, LookupError, TypeError, AttributeError, StaylineError) as error:
-            if not self._connection:  # In a call, one bad message is no reason to end it.
-                self._refuse(error)
+            if not leg.started:  # In a call, one bad message is no reason to end it.
+                self.fail(error)
 
     def on_binary(self, data: bytes) -> None:
         """Twilio sends none."""
 
     def on_close(self) -> None:
-        self._closed = True
-        self._timer.cancel()
-        if self._connection:
-            self._connection.disconnect(dropped=not self._hung_up)
+        self._leg.end(dropped=True)
 
     def send_audio(self, chunk: events.AudioChunk) -> None:
         self._marks_sent += 1
@@ -91,13 +92,20 @@ class Stream:
         self._closing = True
         self._socket.close()
 
+    def fail(self, error: Exception) -> None:
+        why = str(error) if isinstance(error, StaylineError) else "It sent a malformed message."
+        log.warning(f"A phone stream was refused: {why}")
+        self._closing = True
+        self._socket.close(CloseCode.POLICY_VIOLATION)
+
+    def audio_dropped(self, error: StaylineError) -> None:
+        """Twilio has no message for it."""
+
     def _start(self, start: dict[str, Any]) -> None:
         given = start["customParameters"]
-        who = self._engine.authenticate(given.get("token"))
-        if not (who.kind == "caller" and who.session_id):
-            raise Forbidden("A stream needs the token from its call's TwiML.")
-        if given.get("seeks_room") == "yes" and self._engine.overflow.full:
-            self._timer.cancel()
+        who, session_id = self._engine.authenticate_caller(given.get("token"))
+        if given.get("seeks_room") == "yes" and self._engine.is_full():
+            self._leg.end()
             self.close()
             return
         hello = commands.Hello(
@@ -109,39 +117,14 @@ class Stream:
             audio_from_ms=None,
         )
         self._sid, self._socket.principal = str(start["streamSid"]), who
-        self._timer.cancel()
-        self._tasks.spawn(self._connect(who, who.session_id, hello))
+        connect = partial(self._engine.connect, who, session_id, hello)
+        self._leg.start(self, connect, _FORMAT, then=partial(self._check_transfer, who, session_id))
 
-    async def _connect(self, who: Principal, session_id: str, hello: commands.Hello) -> None:
-        try:
-            connection = await self._engine.connect(who, session_id, hello, self)
-        except StaylineError as error:
-            self._refuse(error)
-            return
-        self._connection, early, self._early = connection, self._early, []
-        for data in early:
-            self.on_text(data)
-        if self._closed:
-            self.on_close()
+    async def _check_transfer(self, who: Principal, session_id: str) -> None:
         with suppress(StaylineError):  # A transfer may have begun since the TwiML was written.
             info = await self._engine.info(Principal("operator", who.project), session_id)
             if info.phone and info.phone.transfer:
                 self.close()
 
-    def _receive(self, connection: Attached, message: dict[str, Any]) -> None:
-        match message["event"]:
-            case "media":
-                connection.receive_audio(a2b_base64(message["media"]["payload"]))
-            case "mark" if played := self._marks.pop(message["mark"]["name"], None):
-                connection.receive(played)
-            case "dtmf":
-                connection.receive(commands.Press(keys=message["dtmf"]["digit"]))
-
     def _send(self, event: str, **body: object) -> None:
         self._socket.send_text(to_json({"event": event, "streamSid": self._sid, **body}))
-
-    def _refuse(self, error: Exception) -> None:
-        why = str(error) if isinstance(error, StaylineError) else "It sent a malformed message."
-        log.warning(f"A phone stream was refused: {why}")
-        self._closing = True
-        self._socket.close(_POLICY_VIOLATION)

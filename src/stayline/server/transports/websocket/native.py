@@ -1,27 +1,29 @@
 """The native socket: JSON commands and events in text frames, audio in binary ones."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
+from websockets.frames import CloseCode
 
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.engine import Engine
-from stayline.engine.session.connection import Attached
 from stayline.protocol import commands
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.events import AudioChunk, Event, Pulse, Rejected
 from stayline.protocol.principal import Principal
-from stayline.server.http.message_limits import MAX_MESSAGE_BYTES, MAX_VALUES, check_message
+from stayline.server.http.message_limits import MAX_VALUES, check_message
+from stayline.server.transports.caller_leg import CallerLeg
 from stayline.server.transports.websocket.sockets import Socket
 
 _HELLO_S = 10
 _RENEW_S = 60
 _END_BYTES = 1_024
-_POLICY_VIOLATION = 1008
+_HELLO_FIRST = 'Send {"type": "hello"} first.'
 
 _Message = commands.Command | commands.Playback | commands.Offer | commands.Hello
 
@@ -32,7 +34,7 @@ def parser() -> TypeAdapter[_Message]:
 
 
 class NativeSocket:
-    """Both the socket's handler, and the sink of the connection that it carries."""
+    """Its output is not ordered: every chunk names its reply, so nothing need wait for a commit."""
 
     def __init__(
         self,
@@ -43,47 +45,36 @@ class NativeSocket:
         tasks: BackgroundTasks,
     ) -> None:
         self._engine, self._principal, self._session_id = engine, principal, session_id
-        self._socket, self._tasks = socket, tasks
-        self._connection: Attached | None = None
-        self._early: list[tuple[bool, bytes]] | None = None  # Sent after hello, before ready.
-        self._early_bytes = 0
-        self._closed = False
-        self._renew_at = 0.0
+        self._socket = socket
         no_hello = InvalidRequest(f"No hello came within {_HELLO_S} s. Send one first.")
-        self._timer = asyncio.get_running_loop().call_later(_HELLO_S, self._refuse, no_hello)
-
-    def on_binary(self, data: bytes) -> None:
-        try:
-            if self._connection:
-                self._connection.receive_audio(data)
-            else:
-                self._hold(data, is_text=False)
-        except StaylineError as error:
-            self._reject(error)
+        self._leg = CallerLeg(tasks, _HELLO_S, partial(self.fail, no_hello))
+        self.on_binary: Callable[[bytes], None] = self._audio_before_hello
+        self._next_pulse: asyncio.TimerHandle | None = None
+        self._renew_at = 0.0
 
     def on_text(self, data: bytes) -> None:
+        leg = self._leg
         try:
-            if self._early is not None:
-                self._hold(data, is_text=True)
+            if leg.connecting:  # It is parsed later, so that no answer comes before `ready`.
+                leg.enqueue(partial(self.on_text, data), len(data))
                 return
             check_message(data, self._principal)
             message = parser().validate_json(data)
             if isinstance(message, commands.Hello):
                 self._hello(message)
-            elif self._connection:
-                self._connection.receive(message)
+            elif leg.connection:
+                leg.connection.receive(message)
             else:
-                self._hold(data, is_text=True)
+                raise InvalidRequest(_HELLO_FIRST)
         except ValidationError as error:
             self._reject(InvalidRequest(explain(error)), _id_in(data))
         except StaylineError as error:
             self._reject(error, _id_in(data))
 
     def on_close(self) -> None:
-        self._closed = True
-        self._timer.cancel()
-        if self._connection:
-            self._connection.disconnect(dropped=self._socket.dropped)
+        if self._next_pulse:
+            self._next_pulse.cancel()
+        self._leg.end(dropped=self._socket.dropped)
 
     def send_event(self, event: Event) -> None:
         self._socket.send_text(event.__pydantic_serializer__.to_json(event))
@@ -97,49 +88,35 @@ class NativeSocket:
     def close(self) -> None:
         self._socket.close()
 
+    def fail(self, error: StaylineError) -> None:
+        self._reject(error)
+        self._socket.close(CloseCode.POLICY_VIOLATION)
+
+    def audio_dropped(self, error: StaylineError) -> None:
+        self._reject(error)
+
+    def _audio_before_hello(self, _: bytes) -> None:
+        self._reject(InvalidRequest(_HELLO_FIRST))
+
     def _hello(self, hello: commands.Hello) -> None:
-        if self._connection:
+        if self._leg.started:
             raise InvalidRequest("This socket has had its hello. Open another to change it.")
-        self._timer.cancel()
-        self._early = []
-        self._tasks.spawn(self._connect(hello))
+        connect = partial(self._engine.connect, self._principal, self._session_id, hello)
+        pulse = partial(self._pulse, hello.pulse_ms / 1000) if hello.pulse_ms else None
+        self._leg.start(self, connect, hello.audio_in, then=pulse)
+        self.on_binary = self._leg.receive_audio
 
-    async def _connect(self, hello: commands.Hello) -> None:
-        try:
-            connection = await self._engine.connect(self._principal, self._session_id, hello, self)
-        except StaylineError as error:
-            self._refuse(error)
-            return
-        self._connection, early, self._early = connection, self._early or [], None
-        for is_text, data in early:
-            (self.on_text if is_text else self.on_binary)(data)
-        if self._closed:
-            connection.disconnect(dropped=self._socket.dropped)
-        elif hello.pulse_ms:
-            self._pulse(connection, hello.pulse_ms / 1000)
-
-    def _pulse(self, connection: Attached, every_s: float) -> None:
+    def _pulse(self, every_s: float) -> None:
+        assert self._leg.connection
         loop, token = asyncio.get_running_loop(), None
         if loop.time() >= self._renew_at:
             self._renew_at = loop.time() + _RENEW_S
             token = self._engine.renewed_token(self._principal)
-        self.send_event(Pulse(heard_ms=connection.heard_ms(), token=token))
-        self._timer = loop.call_later(every_s, self._pulse, connection, every_s)
-
-    def _hold(self, data: bytes, *, is_text: bool) -> None:
-        if self._early is None:
-            raise InvalidRequest('Send {"type": "hello"} first.')
-        self._early_bytes += len(data) + 64
-        if self._early_bytes > MAX_MESSAGE_BYTES:
-            raise InvalidRequest("Too much was sent before ready, so this was dropped.")
-        self._early.append((is_text, data))
+        self.send_event(Pulse(heard_ms=self._leg.connection.heard_ms(), token=token))
+        self._next_pulse = loop.call_later(every_s, self._pulse, every_s)
 
     def _reject(self, error: StaylineError, command_id: str | None = None) -> None:
         self.send_event(Rejected(id=command_id, code=error.code, message=str(error)))
-
-    def _refuse(self, error: StaylineError) -> None:
-        self._reject(error)
-        self._socket.close(_POLICY_VIOLATION)
 
 
 def _id_in(data: bytes) -> str | None:
