@@ -37,7 +37,7 @@ bench: .venv/for-test
 	$(BIN)/python -m bench.workspaces
 	$(BIN)/python -m bench.survival
 	$(BIN)/python -m bench.turns
-	$(BIN)/python -m bench.tool_calls
+	$(BIN)/python -m bench.chats
 	$(BIN)/python -m bench.imports
 
 # Pin the versions that are tested, after a change to the dependencies.
