@@ -25,6 +25,11 @@ _THAI = re.compile("[\u0e01-\u0e4e]")
 _DOTTED_ORDINALS = {"cs", "da", "de", "et", "fi", "hr", "hu", "lv", "nb", "no", "pl", "sk", "tr"}
 # The library lists these as abbreviations. Before a capital they are nearly always words.
 _ALSO_WORDS = {"no", "ok", "me", "id", "may", "ill", "art", "fed", "bien", "mar", "da"}
+# English words that begin a phrase, before which a speaker may pause.
+_PHRASE_OPENER = re.compile(
+    r"(?:and|but|or|so|because|which|that|when|where|while|if|with|about|for|by|from|to)\s+"
+)
+_FEWEST_WORDS = 4  # They take about as long to say as the rest of a sentence takes to write.
 
 _Gap = Literal["none", "tight", "word", "comma", "sentence"]
 
@@ -40,27 +45,34 @@ class ClauseSplitter:
         self._language = re.split("[-_]", language)[0].lower()
         self._text = ""
         self._first = True
-        self._last_word = self._last_comma = 0
+        self._last_word = self._last_comma = self._last_phrase = 0
 
     def feed(self, chunk: str) -> list[str]:
         pieces = []
         for character in chunk:
             if end := self._end_before(character):
-                pieces.append(self._text[:end])
-                self._text, self._first = self._text[end:], False
-                self._last_word = self._last_comma = 0
+                pieces.append(self._cut(end))
             self._text += character
         return pieces
 
+    def hurry(self) -> list[str]:
+        """Ends the first piece where its latest phrase began, if it has one. For a slow writer."""
+        return [self._cut(self._last_phrase)] if self._first and self._last_phrase else []
+
     def finish(self) -> list[str]:
-        rest, self._text = self._text, ""
+        return [self._cut(len(self._text))] if self._text else []
+
+    def _cut(self, end: int) -> str:
+        piece, self._text, self._first = self._text[:end], self._text[end:], False
         self._last_word = self._last_comma = 0
-        return [rest] if rest else []
+        return piece
 
     def _end_before(self, character: str) -> int:
         here, gap = len(self._text), self._gap(character)
         if gap == "sentence" or (gap == "comma" and self._first):
             return here
+        if gap == "word" and self._first and self._opens_phrase():
+            self._last_phrase = self._last_word
         if gap in ("word", "comma"):
             self._last_word = here
         if gap == "comma" and here > _LONG // 2:
@@ -72,6 +84,11 @@ class ClauseSplitter:
         # A pile of accents on one letter is cut too, in the end.
         whole = here >= _LONGEST and not _joined(self._text[-1], character)
         return here if whole or here >= 2 * _LONGEST else 0
+
+    def _opens_phrase(self) -> bool:
+        """Whether the word that has just ended does, after enough others."""
+        opens = self._language == "en" and _PHRASE_OPENER.fullmatch(self._text, self._last_word)
+        return bool(opens) and len(self._text.split()) > _FEWEST_WORDS
 
     def _gap(self, following: str) -> _Gap:
         text, last = self._text, self._text[-1:]

@@ -17,6 +17,7 @@ from stayline.text.clauses import ClauseSplitter
 
 MAX_REPLY_CHARS = 20_000  # Stops a model that never does, and so bounds the queue of clauses.
 _SLICE_CHARS = 200
+_SLOW_CLAUSE_S = 0.25  # From the first token. A hosted model has usually ended a sentence by then.
 
 
 class LlmStream:
@@ -37,20 +38,23 @@ class LlmStream:
             else:
                 ask = partial(self._ask, prompt=source, think=think, voiced=start.voiced)
                 async with aclosing(think.stage.stream(ask, owed=not start.may_pass)) as parts:
-                    await self._take(parts)
+                    await self._take(parts, voiced=start.voiced)
             self._put(self._splitter.finish())
         except StageFailed as error:
             self.calls, self.failure = [], error.failure  # The unfinished sentence is left unsaid.
         finally:
             self.clauses.put_nowait(None)
 
-    async def _take(self, parts: AsyncGenerator[str | ToolCall, None]) -> None:
-        size = 0
+    async def _take(self, parts: AsyncGenerator[str | ToolCall, None], *, voiced: bool) -> None:
+        size, now, began = 0, asyncio.get_running_loop().time, 0.0
         async for part in parts:
             if not size:
+                began = now()
                 self._feed(inputs.ReplyProgressed(self._reply, "token"))
             if isinstance(part, str):
                 await self._split(part)
+                if voiced and now() - began >= _SLOW_CLAUSE_S:
+                    self._put(self._splitter.hurry())
             else:
                 self.calls.append(part)
                 self._feed(inputs.ToolAsked(self._reply, part))
