@@ -1,25 +1,23 @@
 """A chat turn on the local models: through the server, against the same stages run in turn.
 
-Usage: python -m bench.local [--silence-ms 500] [--rounds 3]
+Usage: python -m bench.local [--turns 10]
 """
 
 import argparse
 import asyncio
 import time
+from collections import defaultdict
 from contextlib import aclosing
 from statistics import median
 from typing import cast
 
 from bench.servers import KEY, running
 from bench.speech import RATE, clip
-from stayline.audio.endpointer import Edge, Endpointer
 from stayline.audio.pcm import Audio
-from stayline.audio.silero import VoiceStream, score
 from stayline.config.settings import Config
 from stayline.net.outbound import Outbound
 from stayline.protocol import commands
 from stayline.protocol.specs import AgentSpec, SessionSpec
-from stayline.protocol.turns import TurnSettings
 from stayline.providers import ChatMessage, Listen, Prompt, Speak, Think
 from stayline.providers._registry.catalog import Catalog
 from stayline.sdk._channel.remote import RemoteChannel
@@ -33,29 +31,19 @@ QUESTIONS = [
     "Can you help me with something?",
     "What color is the sky?",
     "How many days are in a week?",
-]
-LEAD_IN = bytes(RATE * 2)  # A second of silence, in which the server finishes its prefill.
-
-
-def end_of_turn(text: str, settings: TurnSettings) -> tuple[float, Audio]:
-    """How long after the clip the same detector ends the turn, and the audio that it hands on."""
-    stream, endpointer, speech = VoiceStream(RATE), Endpointer(settings), LEAD_IN + clip(text).pcm
-    stream.buffer += speech + bytes(RATE * 4)
-    read, utterance = 0, b""
-    while True:
-        read += stream.window
-        chance = score([stream])[0]
-        edge = endpointer.step(stream.pop_window(), chance)
-        if edge is Edge.PAUSED:
-            utterance += endpointer.take()
-        elif edge is Edge.ENDED and read > len(speech):
-            return (read - len(speech)) / 32, Audio(utterance, RATE)
+    "I had a long day.",
+    "My favorite color is green.",
+    "Tell me a joke.",
+    "What should I cook tonight?",
+    "Why do leaves fall?",
+]  # None is asked twice, or the model would have it cached.
+LEAD_IN = bytes(RATE * 2)  # A second of silence.
 
 
 class InTurn:
-    """Waits, transcribes, thinks as far as the first clause and speaks it, with no gaps."""
+    """Waits `silence_ms`, transcribes, thinks as far as the first clause and speaks it."""
 
-    async def open(self, agent: AgentSpec) -> None:
+    def __init__(self, agent: AgentSpec) -> None:
         stages = Catalog(Config(), Outbound(), local_stands_in=False).choose(agent)
         self._agent, self._providers = agent, [choices[0].provider for choices in stages.values()]
 
@@ -63,7 +51,10 @@ class InTurn:
         listen, think, speak = cast(tuple[Listen, Think, Speak], self._providers)
         for provider in self._providers:
             await provider.open(Prompt(self._agent.instructions))
-        wait_ms, utterance = end_of_turn(text, self._agent.turn)
+        wait_ms, utterance = (
+            self._agent.turn.silence_ms,
+            Audio(LEAD_IN[:9_600] + clip(text).pcm, RATE),
+        )
         await asyncio.sleep(1 + clip(text).duration_ms / 1000)
 
         start, splitter, clauses = time.monotonic(), ClauseSplitter(), []
@@ -80,42 +71,46 @@ class InTurn:
             return wait_ms + (time.monotonic() - start) * 1000
 
 
-async def through_server(channel: RemoteChannel, agent: AgentSpec, text: str) -> float:
+async def through_server(channel: RemoteChannel, agent: AgentSpec, text: str) -> dict[str, float]:
+    """The wait at the caller's ear, and the server's account of it."""
     session = await channel.create(SessionSpec(agent=agent))
     await channel.execute(session.id, commands.Start())
     async with SimulatedCaller(channel, session.id) as caller:
         await caller.say(Audio(LEAD_IN + clip(text).pcm, RATE))
         await caller.until(lambda: caller.latencies_ms)
+        await channel.execute(session.id, commands.Interrupt())
+        turn = await caller.next("turn.ended")
         await channel.execute(session.id, commands.Stop())
-    return caller.latencies_ms[0]
+    return {"server": caller.latencies_ms[0], **turn.stages_ms}
 
 
-async def compare(url: str, silence_ms: int, rounds: int) -> None:
-    agent = AgentSpec(turn=TurnSettings(silence_ms=silence_ms))
-    channel, in_turn, served, serial = RemoteChannel(url, KEY), InTurn(), [], []
-    await in_turn.open(agent)
-    for text in QUESTIONS * rounds:  # The two take turns, so that drift hits both alike.
-        served.append(await through_server(channel, agent, text))
+async def compare(url: str, turns: int) -> None:
+    agent, channel, times = AgentSpec(), RemoteChannel(url, KEY), defaultdict(list)
+    in_turn = InTurn(agent)
+    await in_turn.latency_ms("Good morning.")  # Loads the models.
+    for text in QUESTIONS[:turns]:  # The two take turns, so that drift hits both alike.
         await asyncio.sleep(0.5)
-        serial.append(await in_turn.latency_ms(text))
+        measured = await through_server(channel, agent, text)
+        await asyncio.sleep(0.5)
+        measured["in turn"] = await in_turn.latency_ms(text)
+        print(f"{text:34}{_listed(measured)}", flush=True)
+        for name, ms in measured.items():
+            times[name].append(ms)
     await channel.close()
-    print(
-        f"silence {silence_ms} ms, {len(served)} turns each: server {median(served):.0f} ms, "
-        f"in turn {median(serial):.0f} ms, ratio {median(served) / median(serial):.2f}",
-        flush=True,
-    )
+    medians = {name: median(each) for name, each in times.items()}
+    print(f"{'Median':34}{_listed(medians)}\nRatio {medians['server'] / medians['in turn']:.2f}")
+
+
+def _listed(times: dict[str, float]) -> str:
+    return ", ".join(f"{name} {ms:.0f} ms" for name, ms in times.items())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--silence-ms", type=int, nargs="+", default=[TurnSettings().silence_ms, 224]
-    )
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=len(QUESTIONS))
     options = parser.parse_args()
     with running("") as server:
-        for silence_ms in options.silence_ms:
-            asyncio.run(compare(server.url, silence_ms, options.rounds))
+        asyncio.run(compare(server.url, options.turns))
 
 
 if __name__ == "__main__":
