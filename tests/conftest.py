@@ -13,6 +13,9 @@ SLOW = {"agentbay", "browser", "deploy", "ops", "phone", "survival", "workspace"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Wherever a test, or a program that it starts, would use the default language model.
+os.environ["STAYLINE_LOCAL_LLM"] = "ibm-granite/granite-4.0-350m"
+
 # A shell's background job ignores Ctrl-C, and so would every program that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -28,7 +28,7 @@ def clean_environment(**more):
         name: value
         for name, value in os.environ.items()
         if not name.endswith("_API_KEY")
-        and (not name.startswith("STAYLINE_") or name == "STAYLINE_MODELS")
+        and (not name.startswith("STAYLINE_") or name in ("STAYLINE_MODELS", "STAYLINE_LOCAL_LLM"))
     }
     return kept | more
 

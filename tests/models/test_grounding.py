@@ -55,6 +55,12 @@ def test_a_number_in_words_vouches_for_no_other(said):
     assert check("order_id", "12345", said) == ["order_id"]
 
 
+def test_a_quantity_needs_some_quantity_to_have_been_said():
+    assert check("people", 2, "I'd like a table.") == ["people"]
+    assert check("time", "19:00", "I'd like a table.") == ["time"]
+    assert check("people", 4, "Four of us.") == check("minutes", 30, "Half an hour.") == []
+
+
 def test_instructions_and_choices_are_sources_and_other_languages_are_not_judged():
     assert check("customer_id", "C-77", "My balance?", "The caller is customer C-77.") == []
     assert check("location", "kitchen", "Lights on.", enum=["kitchen"]) == []

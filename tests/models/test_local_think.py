@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import re
 import signal
@@ -9,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from subprocess import PIPE, Popen
 
+import jsonschema
 import psutil
 import pytest
 
@@ -66,6 +68,60 @@ async def test_a_doubtful_call_becomes_words():
 async def test_a_missing_argument_is_asked_for():
     think = await fetched(LocalThink, tool_confidence=0, max_tokens=24)
     assert re.search("city|location", await answer(think, asking("How's the weather?", WEATHER)))
+
+
+BOOK = ToolSpec(
+    name="book_table",
+    description="Book a table.",
+    parameters={
+        "type": "object",
+        "properties": {"people": {"type": "integer"}, "area": {"enum": ["inside", "terrace"]}},
+        "required": ["people", "area"],
+    },
+)
+
+
+async def test_a_template_without_tools_still_calls_one_under_its_schema():
+    think = await fetched(LocalThink, model=SMALL_LLAMA, context_size=512, max_tokens=48)
+    prompt = asking("Book a table for 4.", BOOK, WEATHER)
+    [call] = [piece async for piece in think.think(prompt)]
+    assert call.name == "book_table"
+    jsonschema.validate(json.loads(call.arguments), BOOK.parameters)
+    result = ChatMessage("tool", "Booked.", answers=call)
+    messages = (*prompt.messages, ChatMessage("assistant", "", (call,)), result)
+    said = await answer(think, replace(prompt, messages=messages))
+    assert said and not re.search(r"[{<]|book_table", said)
+
+
+async def test_a_prefill_leaves_only_the_users_words_to_read(small, monkeypatch):
+    process, unread = (await small._worker().loaded())._process, []
+    chat = process.chat
+
+    def counting(request, take):
+        def peek(data):
+            if found := re.search(r'"total":(\d+),"cache":(\d+),"processed":\2,', data):
+                unread.append(int(found[1]) - int(found[2]))
+            return take(data)
+
+        chat(request, peek)
+
+    greeting = ChatMessage("assistant", "Good morning, and welcome to the Olive Tree. " * 3)
+    before = Prompt("Answer the phone.", (greeting,), (WEATHER,))
+    await small.prefill(before)
+    await answer(small, CAPITAL)  # Another session's turn.
+    monkeypatch.setattr(process, "chat", counting)
+    prompt = replace(before, messages=(greeting, ChatMessage("user", "Hi.")))
+    assert [piece async for piece in small.think(prompt)]
+    assert unread[0] < 12 and len(unread) > 1 and unread[1] < 50
+
+
+def test_the_default_model_goes_by_the_language(monkeypatch):
+    monkeypatch.delenv("STAYLINE_LOCAL_LLM")
+    assert make(LocalThink, "en-GB").model == "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    assert make(LocalThink, "es").model == "ibm-granite/granite-4.0-350m"
+    monkeypatch.setenv("STAYLINE_LOCAL_LLM", "us/other")
+    assert make(LocalThink).model == "us/other"
+    assert make(LocalThink, model="us/named").model == "us/named"
 
 
 async def test_a_converted_llama_streams_its_answer(small):

@@ -1,11 +1,14 @@
 """Gets the local models that some agents need, before any call needs them."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
+from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import AgentSpec
 from stayline.protocol.views import StageInfo
+from stayline.providers._interfaces.stages import PrefillingThink
 from stayline.providers._registry.catalog import Catalog
 from stayline.providers._shared.adapter import Adapter, Download
 
@@ -37,13 +40,16 @@ def fetch(catalog: Catalog, agents: Iterable[AgentSpec], tell: Callable[[str], N
 
 
 async def load(catalog: Catalog, agents: Iterable[AgentSpec]) -> None:
-    """Loads the models into memory, so that the first caller does not wait for that."""
+    """Loads the models and reads their prompts, so that the first caller waits for neither."""
     if catalog.model_process:
         await catalog.model_process.started()
     for agent in agents:
         prompt = Prompt(agent.instructions, (), tuple(agent.tools), agent.language)
         for adapter in local_adapters(catalog, agent):
             await adapter.open(prompt)
+            if isinstance(adapter, PrefillingThink):
+                with suppress(ProviderError):  # A call meets the same trouble, and reports it.
+                    await adapter.prefill(prompt)
             await adapter.close()
 
 

@@ -24,7 +24,7 @@ class LocalListenOptions(Input):
 
 
 class LocalThinkOptions(Input):
-    model: str = Field(default="ibm-granite/granite-4.0-350m", min_length=1)
+    model: str | None = Field(default=None, min_length=1)
     temperature: float = Field(default=0, ge=0, le=2)
     top_p: float = Field(default=0.9, gt=0, le=1)
     max_tokens: int = Field(default=200, ge=1, le=4_096)

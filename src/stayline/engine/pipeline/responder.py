@@ -51,6 +51,9 @@ class Responder(ABC):
     def hear(self, audio: Audio, speaking: bool) -> None:  # noqa: B027
         """Takes all of the caller's audio, as it comes. Only if `self_starting`."""
 
+    def prefill(self, prompt: Callable[[], Prompt]) -> None:  # noqa: B027
+        """A turn has ended, and the next reply's prompt will begin with this."""
+
     def retire(self) -> None:
         """Another has taken its place. It finishes its replies, and starts nothing new."""
         self.retired = True

@@ -6,7 +6,7 @@ from typing import assert_never
 
 from stayline.audio import silero
 from stayline.audio.pcm import Audio
-from stayline.core import effects, inputs
+from stayline.core import effects, inputs, prompting
 from stayline.core.journal.state import State
 from stayline.engine.base.clock import SteadyClock
 from stayline.engine.base.task_group import BackgroundTasks
@@ -54,6 +54,7 @@ class Pipeline:
         self._scoring: asyncio.Task[None] | None = None
         self._responder: Responder | None = None
         self._retired: list[Responder] = []  # Replaced, but still finishing a reply.
+        self._prefilled = state.turn_count
 
     @property
     def takes_audio(self) -> bool:
@@ -214,6 +215,7 @@ class Pipeline:
                 for each in filter(None, (responder, *self._retired)):
                     each.end_reply(effect)
                 self._close_retired()
+                self._prefill()
             case effects.Transcribe():
                 self._transcriber.transcribe(effect)
             case effects.ScoreTurn():
@@ -236,6 +238,13 @@ class Pipeline:
         if self._audio_input and (audio := self._audio_input.until_pause(asked.silence_ms)):
             finished = await self._scorer.score(audio.pcm, audio.sample_rate)
             self._feed(inputs.TurnScored(asked.attempt, finished))
+
+    def _prefill(self) -> None:
+        """Once a turn, so that a model keeps what it read of a draft that was dropped."""
+        state, responder = self._state, self._responder
+        if responder and not (responder.busy or state.turn or self._prefilled == state.turn_count):
+            self._prefilled = state.turn_count
+            responder.prefill(lambda: prompting.prompt(state))
 
     def _tap(self) -> Tap | None:
         responder = self._responder

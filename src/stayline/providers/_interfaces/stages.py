@@ -105,6 +105,14 @@ class Think(Provider, ABC):
         """Yields the reply's text as it is written, and each whole tool call."""
 
 
+class PrefillingThink(Think, ABC):
+    """Reads a prompt slowly enough that it gains by reading ahead."""
+
+    @abstractmethod
+    async def prefill(self, prompt: Prompt) -> None:
+        """Reads the conversation so far, so that only the user's next words are left."""
+
+
 class Speak(Provider, ABC):
     @abstractmethod
     def speak(self, text: str, language: str) -> AsyncGenerator[Audio | WordEnd, None]:

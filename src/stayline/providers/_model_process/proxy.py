@@ -13,7 +13,7 @@ from stayline.audio.pcm import Audio
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._interfaces.failures import Outage
-from stayline.providers._interfaces.stages import Listen, Speak, Think, WordEnd
+from stayline.providers._interfaces.stages import Listen, PrefillingThink, Speak, Think, WordEnd
 from stayline.providers._model_process.wire import (
     SOCKET_VARIABLE,
     Connection,
@@ -89,7 +89,7 @@ class _Proxy(Adapter[Any]):
         super().__init__(adapter.options, adapter.endpoint, adapter.language)
         self.model, self.timeout = adapter.model, adapter.timeout
         if isinstance(adapter, Think):
-            self.context_tokens = adapter.context_tokens
+            self.context_tokens, self.vets_calls = adapter.context_tokens, adapter.vets_calls
         self._adapter, self._process = adapter, process
         self._prompt: Prompt | None = None
         self._handle = ""
@@ -159,7 +159,11 @@ class _ListenProxy(_Proxy, Listen):
         return texts[0]
 
 
-class _ThinkProxy(_Proxy, Think):
+class _ThinkProxy(_Proxy, PrefillingThink):
+    async def prefill(self, prompt: Prompt) -> None:
+        async for _ in self._call("prefill", prompt):
+            pass
+
     def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
         return self._call("think", prompt)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from stayline.audio.pcm import Audio
 from stayline.core import effects, inputs
@@ -13,8 +13,9 @@ from stayline.engine.pipeline.fallback import StageFailed
 from stayline.engine.pipeline.output_filter import FilteredLlm
 from stayline.engine.pipeline.responder import Responder
 from stayline.protocol.errors import ProviderError
+from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import Role
-from stayline.providers._interfaces.stages import Speak, WordEnd
+from stayline.providers._interfaces.stages import PrefillingThink, Speak, WordEnd
 from stayline.providers._registry.catalog import ProviderEntry
 from stayline.text.speakable import Narrator
 from stayline.text.spoken import Spoken
@@ -32,12 +33,28 @@ class Cascade(Responder):
         super().__init__(entries, playout, feed)
         self._replies: dict[int, asyncio.Task[None]] = {}
         self._think = FilteredLlm(self.stages["think"])
+        self._prefilling: asyncio.Task[None] | None = None
 
     @property
     def busy(self) -> bool:
         return bool(self._replies)
 
+    def prefill(self, prompt: Callable[[], Prompt]) -> None:
+        async def read(provider: PrefillingThink) -> None:
+            with suppress(ProviderError):  # The reply meets the same trouble, and reports it.
+                await provider.prefill(stage.contexts.fit(provider, prompt()))
+
+        stage = self._think.stage
+        if isinstance(provider := stage.preferred.provider, PrefillingThink):
+            self._stop_prefilling()
+            self._prefilling = self._tasks.spawn(read(provider))
+
+    def _stop_prefilling(self) -> None:
+        if self._prefilling:
+            self._prefilling.cancel()
+
     def start_reply(self, effect: effects.StartReply) -> None:
+        self._stop_prefilling()
         self._replies[effect.reply] = self._tasks.spawn(self._generate(effect))
 
     def end_reply(self, effect: effects.EndReply) -> None:

@@ -1,4 +1,4 @@
-"""Converts a dense Llama or Granite checkpoint to GGUF Q8_0. Needs the `local` extra."""
+"""Converts a dense Llama or Granite checkpoint to GGUF. Needs the `local` extra."""
 
 import json
 from collections.abc import Iterator
@@ -16,7 +16,8 @@ Tensor = NDArray[np.float32]
 
 # Granite 4 calls itself a hybrid even when every layer is plain attention.
 _ARCHITECTURES = {"llama": "llama", "granite": "granite", "granitemoehybrid": "granite"}
-_Q8 = gguf.GGMLQuantizationType.Q8_0
+_Q8, _Q4 = gguf.GGMLQuantizationType.Q8_0, gguf.GGMLQuantizationType.Q4_0
+_LARGE_WIDTH = 2_048  # That of models from about a billion parameters. Four bits ruin smaller ones.
 _LLAMA_3_SPLIT = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -51,11 +52,14 @@ def convert(source: Path, target: Path) -> None:
         config["head_dim"] = config["hidden_size"] // config["num_attention_heads"]
     writer = gguf.GGUFWriter(target, _ARCHITECTURES[config["model_type"]])
     try:
+        large = config["hidden_size"] >= _LARGE_WIDTH
+        writer.add_file_type(gguf.LlamaFileType["MOSTLY_Q4_0" if large else "MOSTLY_Q8_0"])
         _add_shape(writer, config)
         _add_tokenizer(writer, source, config["vocab_size"])
         for name, tensor in _tensors(Weights(source), config):
-            if tensor.ndim == 2 and tensor.shape[1] % gguf.GGML_QUANT_SIZES[_Q8][0] == 0:
-                writer.add_tensor(f"{name}.weight", gguf.quantize(tensor, _Q8), raw_dtype=_Q8)
+            kind = _Q4 if large and name.startswith("blk.") else _Q8
+            if tensor.ndim == 2 and tensor.shape[1] % gguf.GGML_QUANT_SIZES[kind][0] == 0:
+                writer.add_tensor(f"{name}.weight", gguf.quantize(tensor, kind), raw_dtype=kind)
             else:
                 writer.add_tensor(f"{name}.weight", tensor)
         writer.write_header_to_file()
@@ -71,7 +75,6 @@ def _rope(config: Json) -> Json:
 
 
 def _add_shape(writer: gguf.GGUFWriter, config: Json) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])

@@ -18,6 +18,12 @@ _FACT = re.compile(
     r"(^|_)(id|number|reference|pin|phone|email|address|recipient|city|location|zip|postcode"
     r"|(first|last|full|customer|guest)_name|(zip|postal|confirmation|booking|tracking)_code)$"
 )
+_COUNTED = "people|guests|seats|minutes|hours|degrees"
+_QUANTITY = re.compile(rf"(^|_)({_COUNTED}|party_size|quantity|amount|temperature|time)$")
+_VAGUE_QUANTITY = re.compile(
+    r"\b(half|quarter|couple|dozen|both|alone|myself|just me|an? (minute|hour)|noon|midday|midnight"
+    r"|now|media|cuarto|par|una?|mediodia|medianoche|ahora)\b"
+)
 _REPEATS = {"double": 2, "triple": 3, "doble": 2}
 _LANGUAGES = ("en", "es")  # Those whose spoken numbers are known.
 
@@ -34,15 +40,32 @@ def invented(call: ToolCall, prompt: Prompt) -> list[str]:
     schema: dict[str, Any] = tool.parameters
     source = _plain(" ".join([prompt.instructions, *(m.content for m in prompt.messages)]))
     spoken = _plain(" ".join(m.content for m in prompt.messages if m.role == "user"))
+    talk = _plain(" ".join(m.content for m in prompt.messages))
+
+    def is_invented(name: str, value: object) -> bool:
+        name = _snake_case(name)
+        if _QUANTITY.search(name):  # A model converts these, so any quantity may be the source.
+            return not (_figures(talk) or _VAGUE_QUANTITY.search(talk))
+        return bool(_FACT.search(name)) and not _found(_plain(str(value)), source, spoken)
+
     return [
         name
         for name, value in arguments.items()
         if name in schema.get("required", ())
-        and _FACT.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower())
         and not _has_choices(schema.get("properties", {}).get(name))
         and isinstance(value, str | int | float)
-        and not _found(_plain(str(value)), source, spoken)
+        and is_invented(name, value)
     ]
+
+
+def spoken_names(parameters: list[str]) -> str:
+    """As in "number of people and the time"."""
+    names = (_snake_case(name).replace("_", " ") for name in parameters)
+    return " and the ".join(f"number of {n}" if re.fullmatch(_COUNTED, n) else n for n in names)
+
+
+def _snake_case(name: str) -> str:
+    return re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
 def _has_choices(schema: object) -> bool:

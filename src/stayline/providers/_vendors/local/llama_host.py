@@ -4,18 +4,22 @@ Its argument is its parent's process id.
 
 Each message is a line. The first that it reads is its settings, and it answers with an empty line
 once the model is loaded, or else with what went wrong. For each request after that, it writes the
-response's chunks and then an empty line. After each chunk it reads "go" or "stop".
+response's chunks and then an empty line. After each chunk it reads "go" or "stop". A request is a
+chat, a text to continue, or `{}`, which asks what the model's chat template can do.
 """
 
 import ctypes
+import http.client
 import json
 import os
 import secrets
 import signal
 import sys
 from typing import Any
+from urllib.parse import urlsplit
 
 _PR_SET_PDEATHSIG = 1
+_KEY = secrets.token_urlsafe(32)
 
 
 def load(path: str, context_size: int, threads: int) -> Any:
@@ -23,7 +27,9 @@ def load(path: str, context_size: int, threads: int) -> Any:
 
     params = xllamacpp.CommonParams()
     params.model.path = path
-    params.n_ctx, params.n_parallel = context_size, 1
+    # Two slots share the context: the conversation's, and the tool router's.
+    params.n_ctx, params.n_parallel, params.kv_unified = context_size, 2, True
+    params.cache_idle_slots = False  # Or each would be emptied whenever the other is used.
     # Reading a prompt can be stopped only between batches, so slow machines get small ones.
     params.n_batch = params.n_ubatch = max(32, 16 * threads)
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
@@ -31,12 +37,22 @@ def load(path: str, context_size: int, threads: int) -> Any:
     params.cache_ram_mib = 512  # Holds other sessions' prompts while one has the slot.
     params.n_cache_reuse = 32  # Keeps the rest of a prompt when its oldest messages go.
     params.prefill_assistant = params.fit_params = False
-    # The server always listens on a loopback port. We call it directly, and nobody else may.
-    params.api_keys = [secrets.token_urlsafe(32)]
+    # The server always listens on a loopback port. Nobody else may call it.
+    params.api_keys = [_KEY]
     params.ui = params.endpoint_slots = False
     params.n_threads_http = 1
     params.verbosity = -1
     return xllamacpp.Server(params)
+
+
+def template_capabilities(server: Any) -> str:
+    """The binding has no method for this."""
+    connection = http.client.HTTPConnection(urlsplit(server.listening_address).netloc, timeout=60)
+    try:
+        connection.request("GET", "/props", headers={"Authorization": f"Bearer {_KEY}"})
+        return json.dumps(json.load(connection.getresponse())["chat_template_caps"])
+    finally:
+        connection.close()
 
 
 def main() -> None:
@@ -73,7 +89,12 @@ def main() -> None:
         send("")
         request = receive()
         try:
-            server.handle_chat_completions(request, relay)
+            if not (fields := json.loads(request)):
+                relay(template_capabilities(server))
+            elif "prompt" in fields:
+                server.handle_completions(request, relay)
+            else:
+                server.handle_chat_completions(request, relay)
         except Exception as error:
             relay(json.dumps({"message": str(error)}))
 

@@ -65,6 +65,14 @@ class LlamaProcess:
     def stalled(self) -> bool:
         return self.alive and self._watch.watchdog.stalled
 
+    def template_has_tools(self) -> bool:
+        """Whether the chat template shows the model both its tools and its earlier calls."""
+        can: dict[str, object] = {}
+        self.chat({}, lambda answer: bool(can.update(json.loads(answer))))
+        if "message" in can:
+            raise ProviderError(f"llama.cpp cannot describe the chat template: {can['message']}")
+        return bool(can["supports_tools"] and can["supports_tool_calls"])
+
     def chat(self, request: dict[str, object], take: Callable[[str], bool]) -> None:
         """Hands each chunk of the response to `take`, which returns True to stop it."""
         self._send(json.dumps(request, ensure_ascii=False))
