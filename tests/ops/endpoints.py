@@ -8,9 +8,9 @@ from starlette.routing import Mount
 
 from stayline.config.settings import Config
 from stayline.protocol.operations import operations
+from stayline.server.apis import APIS
 from stayline.server.app import http_app
 from stayline.server.dialects.agentbay.calls import ACTIONS
-from stayline.server.socket_routes import SOCKETS
 
 CONTEXT, NETWORK, FILE = "ledger", "backstage", "note.txt"
 AGORA = "/api/conversational-ai-agent/v2"
@@ -61,7 +61,7 @@ def http_endpoints():
 
 def socket_endpoints():
     """Such as `/twilio/stream`."""
-    named = (re.sub(r"\(\?P<(\w+)>[^)]*\)", r"{\1}", path.pattern) for path in SOCKETS)
+    named = (re.sub(r"\(\?P<(\w+)>[^)]*\)", r"{\1}", path) for api in APIS for path in api.sockets)
     return [path.partition("(?:")[0] for path in named]
 
 

@@ -1,7 +1,6 @@
 """The shortcut for usual frames must change nothing that a client can see."""
 
 import asyncio
-from types import SimpleNamespace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -52,7 +51,7 @@ class Peer:
 
 async def seen(reads, *, shortcut):
     peer = Peer()
-    socket = Socket(lambda *_: peer, server_state=SimpleNamespace(connections=set()))
+    socket = Socket(lambda *_: peer)
     socket.connection_made(peer)
     socket.data_received(HANDSHAKE)
     for data in reads:

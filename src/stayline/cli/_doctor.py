@@ -82,13 +82,13 @@ def doctor(
         results.append(_check(f"agent {name}", partial(_agent, catalog, agent)))
         for retirement in retirements(agent, settings, date.today()):
             _say("warn", f"agent {name}", retirement)
-    if config_is_good and settings.twilio:
+    if config_is_good and settings.carriers():
         results.append(_check("phone", partial(_phone, served, catalog.without_stand_ins())))
     if config_is_good and data_is_good:
         for verdict, subject, text in asyncio.run(examine.workspaces(settings, folder)):
             results.append(_say(verdict, subject, text))
     if config_is_good and live:
-        if settings.twilio:
+        if settings.carriers():
             results.append(_check("phone account", lambda: asyncio.run(_phone_account(settings))))
         results.append(_live(served))
     if not all(results):
@@ -147,32 +147,29 @@ def _port(folder: DataFolder, port: int) -> str:
 
 
 def _phone(config: Config, catalog: Catalog) -> str:
-    from stayline.server.telephony.twilio import voice_url
+    from stayline.server.apis import configured_carrier
 
-    assert config.twilio
-    lines = [f"give Twilio this as each number's voice webhook, by POST: {voice_url(config)}"]
-    for number, name in config.twilio.numbers.items():
+    carrier = configured_carrier(config, Outbound())
+    assert carrier
+    how, *needs = carrier.setup_advice()
+    lines = [how]
+    for number, name in carrier.settings.numbers.items():
         known = name in config.offered() or name == "default"
         if known:
             catalog.choose(config.resolve(AgentSpec(extends=name)))
         lines.append(f"{number} is answered by {name}{'' if known else ', which --app must load'}")
-    lines.append("the account must be an upgraded one, since a trial cannot stream")
-    if not voice_url(config).startswith("https"):
-        lines.append("Twilio opens streams only over TLS: public_url has to begin with https")
-    return "\n".join(lines)
+    return "\n".join([*lines, *needs])
 
 
 async def _phone_account(config: Config) -> str:
-    from stayline.server.telephony.twilio import rest
+    from stayline.server.apis import configured_carrier
 
-    assert config.twilio
-    outbound = Outbound(config.outbound.allow)
+    carrier = configured_carrier(config, outbound := Outbound(config.outbound.allow))
+    assert carrier
     try:
-        if await rest.is_trial(outbound, config.twilio):
-            raise Unavailable(f"it is a trial. {rest.ON_TRIAL}.")
+        return await carrier.check_account()
     finally:
         await outbound.close()
-    return "Twilio takes the token, and the account is upgraded"
 
 
 def _live(config: Config) -> bool:

@@ -83,13 +83,19 @@ class AgentBaySettings(Input):
     link_url: bool = Field(default=True, description="Its clients' `screenshot()` needs it off.")
 
 
-class TwilioSettings(Input):
-    account_sid: str = Field(pattern=r"^\w{1,64}$")
-    auth_token: SecretStr = Field(min_length=1)
+NO_CARRIER = "This server has no phone line. Add [twilio] to its config file."
+
+
+class CarrierSettings(Input):
     numbers: dict[PhoneNumber, Name] = Field(default_factory=dict)
     project: Project = DEFAULT_PROJECT
     fallback_number: PhoneNumber | None = None
     may_call: list[Annotated[str, Field(pattern=r"^\+\d*$")]] = Field(default=["+"])
+
+
+class TwilioSettings(CarrierSettings):
+    account_sid: str = Field(pattern=r"^\w{1,64}$")
+    auth_token: SecretStr = Field(min_length=1)
     base_url: WebAddress = "https://api.twilio.com"
 
     @property
@@ -243,13 +249,18 @@ class Config(Input):
             raise ValueError("two webhooks of a project have the same url. List its events in one")
         return self
 
+    def carriers(self) -> dict[str, CarrierSettings]:
+        """Those that are configured, by section."""
+        return {name: each for name, each in self if isinstance(each, CarrierSettings)}
+
     def check_numbers(self) -> None:
         """Once an app's agents have been added."""
-        for number, name in self.twilio.numbers.items() if self.twilio else ():
-            try:
-                self.resolve(AgentSpec(extends=name))
-            except NotFound as error:
-                raise InvalidRequest(f"twilio.numbers: {number}: {error}") from None
+        for section, carrier in self.carriers().items():
+            for number, name in carrier.numbers.items():
+                try:
+                    self.resolve(AgentSpec(extends=name))
+                except NotFound as error:
+                    raise InvalidRequest(f"{section}.numbers: {number}: {error}") from None
 
     @model_validator(mode="after")
     def _links_stand_apart(self) -> "Config":

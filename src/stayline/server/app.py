@@ -1,6 +1,7 @@
-"""Every HTTP route of the server, on one port."""
+"""Puts the routes and sockets of every API on one port, behind one guard."""
 
 import asyncio
+import re
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -12,35 +13,24 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
+from websockets import http11
 
 from stayline.engine import model_downloads
+from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.engine import Engine
 from stayline.protocol.base import explain
-from stayline.protocol.errors import InvalidRequest, StaylineError
-from stayline.server.dialects import agentbay, agora, deepgram
-from stayline.server.http import mcp_endpoint, native_api, ops_api, replay_api, workspace_api
+from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
+from stayline.server.apis import APIS, Upgrade
+from stayline.server.http import workspace_api
 from stayline.server.http.guard import Guard, GuardMiddleware, error_response
 from stayline.server.http.requests import principal
-from stayline.server.telephony import twilio
-from stayline.server.web import static_files
-
-_ROUTERS = (
-    native_api.router,
-    workspace_api.router,
-    replay_api.router,
-    ops_api.router,
-    mcp_endpoint.router,
-    agentbay.router,  # Before the talk page, whose path it shares.
-    static_files.router,
-    deepgram.router,
-    twilio.router,
-    twilio.calls_router,
-)
+from stayline.server.telephony.carrier import Carrier
+from stayline.server.transports.websocket.sockets import Handler, Router, Socket
 
 
-def http_app(engine: Engine) -> FastAPI:
+def http_app(engine: Engine, carrier: Carrier | None = None) -> FastAPI:
     app = FastAPI(title="Stayline", version=version("stayline"), openapi_url=None)
-    app.state.engine = engine
+    app.state.engine, app.state.carrier = engine, carrier
     guard = Guard(engine.config)
     app.add_middleware(
         CORSMiddleware, allow_origins=list(guard.origins), allow_methods=["*"], allow_headers=["*"]
@@ -48,9 +38,11 @@ def http_app(engine: Engine) -> FastAPI:
     app.add_middleware(GuardMiddleware, guard=guard)
     for kind in (StaylineError, RequestValidationError, ValidationError, HTTPException):
         app.add_exception_handler(kind, _answer_error)
-    for router in _ROUTERS:
-        app.include_router(router)
-    agora.mount(app)
+    for api in APIS:
+        for router in api.routers:
+            app.include_router(router)
+        if api.setup and api.is_on(engine.config):
+            api.setup(app)
 
     @cache
     def description() -> dict[str, Any]:
@@ -74,6 +66,21 @@ def http_app(engine: Engine) -> FastAPI:
         return await asyncio.to_thread(description)
 
     return app
+
+
+def socket_router(engine: Engine, tasks: BackgroundTasks) -> Router:
+    guard, served = Guard(engine.config), (api for api in APIS if api.is_on(engine.config))
+    openers = {re.compile(path): opener for api in served for path, opener in api.sockets.items()}
+
+    def route(request: http11.Request, socket: Socket) -> Handler:
+        host, origin = (",".join(request.headers.get_all(name)) for name in ("Host", "Origin"))
+        guard.check(host, origin)
+        for path, opener in openers.items():
+            if found := path.fullmatch(request.path):
+                return opener(Upgrade(engine, request, found.groupdict(), socket, tasks))
+        raise NotFound("There is no socket here. A session's is /api/v1/sessions/{id}/socket.")
+
+    return route
 
 
 async def _answer_error(request: Request, error: Exception) -> Response:

@@ -1,1 +1,1 @@
-"""Other vendors' APIs, translated onto the engine. They keep no state of their own."""
+"""Other vendors' APIs, translated onto the engine. What outlives a request is the engine's."""

@@ -40,7 +40,7 @@ async def link_to_replay(
     base = base_url(engine, request)
     return Link(
         url=f"{base}/api/v1/sessions/{session_id}/replay/watch?token={token}",
-        expires_at_ms=engine.clock.now_ms() + round(ttl * 1000),
+        expires_at_ms=engine.now_ms() + round(ttl * 1000),
     )
 
 

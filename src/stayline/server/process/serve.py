@@ -27,12 +27,11 @@ from stayline.net.peer_channel import TcpNetwork
 from stayline.net.urls import url_at
 from stayline.protocol.errors import InvalidRequest, ProviderError, Unavailable
 from stayline.protocol.principal import Principal
-from stayline.server.app import http_app
+from stayline.server.apis import APIS, configured_carrier
+from stayline.server.app import http_app, socket_router
 from stayline.server.process.http_limits import BoundedHttp
+from stayline.server.process.served_socket import ServedSocket
 from stayline.server.process.warming import warm
-from stayline.server.socket_routes import socket_router
-from stayline.server.telephony import twilio
-from stayline.server.transports.websocket.sockets import Socket
 from stayline.store.sessions import Store
 
 PAGE_TOKEN_TTL_S = 7 * 86_400
@@ -85,13 +84,11 @@ class Server(uvicorn.Server):
             app=app,
             network=TcpNetwork(advertise, derive(secret, "workers")) if advertise else None,
         )
-        routes = http_app(self.engine)
-        routes.state.ringing = self._ringing = twilio.Ringing(self.engine, store)
-        twilio.take_overflow(self.engine)
-        sockets = partial(Socket, socket_router(self.engine, self._tasks))
+        self._carrier = configured_carrier(self.engine.config, self.engine.outbound)
+        sockets = partial(ServedSocket, socket_router(self.engine, self._tasks))
         super().__init__(
             uvicorn.Config(
-                routes,
+                http_app(self.engine, self._carrier),
                 http=BoundedHttp,
                 ws=cast(Any, sockets),
                 lifespan="off",
@@ -125,7 +122,9 @@ class Server(uvicorn.Server):
             await self.engine.open_keys()
             self._tasks.spawn(self._follow_keys())
             self._tasks.spawn(self.engine.keep_quotas())
-            self._tasks.spawn(self._ringing.keep())
+            for api in APIS:
+                for job in api.jobs:
+                    self._tasks.spawn(job(self.engine, self._carrier))
             self.engine.keep_leases(resume=True)
             await self.serve([self._listener])
         finally:
@@ -140,7 +139,7 @@ class Server(uvicorn.Server):
                 await self.engine.refresh_keys()
             for each in cast(list[object], list(self.server_state.connections)):
                 if (
-                    isinstance(each, Socket)
+                    isinstance(each, ServedSocket)
                     and (who := each.principal)
                     and not self.engine.key_stands(who.key_id)
                 ):
@@ -161,7 +160,7 @@ class Server(uvicorn.Server):
             server.close()
         self._listener.close()
         for connection in list(self.server_state.connections):
-            if not isinstance(connection, Socket):
+            if not isinstance(connection, ServedSocket):
                 connection.shutdown()
         draining = asyncio.create_task(self.engine.drain(self.engine.config.server.drain_timeout))
         while not (self._hurried or draining.done()):

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import json
-import re
 import secrets
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import suppress
@@ -28,7 +27,7 @@ from stayline.server.dialects.agentbay.tools import code, files, tasks
 from stayline.server.http.message_limits import check_values
 from stayline.server.transports.websocket.sockets import Socket
 
-SOCKET_PATH = re.compile(r"/agentbay/sessions/(?P<session_id>[\w-]+)/socket")
+SOCKET_PATH = r"/agentbay/sessions/(?P<session_id>[\w-]+)/socket"
 _MAX_WAITING = 1_024
 _MAX_STREAMS = 64
 _STREAMS = {"run_code": code.stream, "exec_task": tasks.stream}

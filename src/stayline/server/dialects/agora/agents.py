@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from stayline.config.log import log
-from stayline.engine.engine import Engine
+from stayline.engine.engine import Engine, Window
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, NotFound, StaylineError
 from stayline.protocol.principal import Principal
@@ -13,7 +13,6 @@ from stayline.protocol.views import ACTIVE, SessionInfo, SessionSummary
 from stayline.server.dialects.agora import stand_ins
 from stayline.server.dialects.agora.auth import STOPPING, Seat
 from stayline.server.dialects.agora.errors import Refusal
-from stayline.store.sessions import Window
 
 APP_LABEL = "agora.app_id"
 _FAREWELL_LABEL = "agora.farewell_seconds"  # A label, since an update cannot change metadata.
@@ -133,7 +132,7 @@ class Agents:
         for holder in reversed((await self.engine.find(self.who, wanted)).sessions):
             if holder.id == own_id:
                 return
-            age_ms = self.engine.clock.now_ms() - holder.created_at_ms
+            age_ms = self.engine.now_ms() - holder.created_at_ms
             if holder.status != "idle" or age_ms < _JOINING_MS:
                 detail = f"The agent {holder.id} has this name. Stop it, or choose another name."
                 raise Refusal(409, "TaskConflict", detail, agent_id=holder.id)

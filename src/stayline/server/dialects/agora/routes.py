@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic_core import to_json
 
 from stayline.config.log import log
+from stayline.engine.engine import Window
 from stayline.protocol import commands
 from stayline.protocol.errors import InvalidRequest, NotFound
 from stayline.protocol.principal import Principal
@@ -24,7 +25,6 @@ from stayline.server.dialects.agora.errors import Refusal
 from stayline.server.dialects.agora.replies import Json
 from stayline.server.dialects.fields import Fields
 from stayline.server.http.requests import TheEngine, base_url
-from stayline.store.sessions import Window
 
 _CALLER_TOKEN_TTL_S = 3_600
 _LISTED_BY_DEFAULT_MS = 2 * 3_600_000
@@ -34,7 +34,7 @@ _LONGEST_PAGE = 999
 
 async def _agents(engine: TheEngine, request: Request, app_id: str) -> Agents:
     header = request.headers.get("authorization", "")
-    app, seat = authenticate(engine.config.agora.projects, app_id, header, engine.clock.now_ms())
+    app, seat = authenticate(engine.config.agora.projects, app_id, header, engine.now_ms())
     who = Principal("client", app.project, key_id=engine.key_id(app.key))
     engine.spend_request(who)
     return Agents(engine, app_id, who, seat)
@@ -145,7 +145,7 @@ async def list_agents(
             await agents.get(cursor)
         except NotFound:
             raise InvalidRequest("cursor: it names no agent. List again without it.") from None
-    since_ms = agents.engine.clock.now_ms() - _LISTED_BY_DEFAULT_MS
+    since_ms = agents.engine.now_ms() - _LISTED_BY_DEFAULT_MS
     window = Window(
         since_ms if from_time is None else math.ceil(_storable(from_time) * 1000),
         None if to_time is None else math.floor(_storable(to_time)) * 1000 + 999,

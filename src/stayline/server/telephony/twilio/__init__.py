@@ -1,16 +1,8 @@
 """Phone calls, through Twilio's webhooks and Media Streams."""
 
-from stayline.server.telephony.twilio.ringing import Ringing
-from stayline.server.telephony.twilio.routes import calls_router, router, take_overflow
+from stayline.server.telephony.twilio.carrier import Twilio
+from stayline.server.telephony.twilio.routes import accept_overflow, router
 from stayline.server.telephony.twilio.stream import Stream
-from stayline.server.telephony.twilio.urls import STREAM_PATH, voice_url
+from stayline.server.telephony.twilio.urls import STREAM_PATH
 
-__all__ = [
-    "STREAM_PATH",
-    "Ringing",
-    "Stream",
-    "calls_router",
-    "router",
-    "take_overflow",
-    "voice_url",
-]
+__all__ = ["STREAM_PATH", "Stream", "Twilio", "accept_overflow", "router"]

@@ -20,6 +20,7 @@ from stayline.server.http.message_limits import MAX_VALUES, check_message
 from stayline.server.transports.caller_leg import CallerLeg
 from stayline.server.transports.websocket.sockets import Socket
 
+SOCKET_PATH = r"/api/v1/sessions/(?P<session_id>[\w-]+)/socket"
 _HELLO_S = 10
 _RENEW_S = 60
 _END_BYTES = 1_024

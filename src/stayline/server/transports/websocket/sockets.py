@@ -1,15 +1,14 @@
 """WebSockets as plain callbacks.
 
-uvicorn hands us each upgraded connection. ASGI would put a queue and a task switch behind every
-audio frame; here a frame goes from the transport to its handler in one call.
+ASGI would put a queue and a task switch behind every audio frame. Here a frame goes from the
+transport to its handler in one call.
 """
 
 import asyncio
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, cast
+from typing import Protocol, cast
 
-from uvicorn.server import ServerState
 from websockets.frames import CloseCode, Frame, Opcode
 from websockets.http11 import Request
 from websockets.protocol import State
@@ -62,10 +61,9 @@ def _scheme_among(offered: Sequence[Subprotocol]) -> Subprotocol | None:
 
 
 class Socket(asyncio.Protocol):
-    def __init__(self, route: Router, *, server_state: ServerState, **_: Any) -> None:
+    def __init__(self, route: Router) -> None:
         self.principal: Principal | None = None  # So that it can be closed if its key is revoked.
         self._route = route
-        self._connections = cast(set[object], server_state.connections)
         self._wire = ServerProtocol(
             max_size=MAX_MESSAGE_BYTES,
             select_subprotocol=lambda _, offered: _scheme_among(offered),
@@ -104,27 +102,18 @@ class Socket(asyncio.Protocol):
     @property
     def dropped(self) -> bool:
         """It closed with no word from the client that it meant to."""
-        farewell = self._wire.close_rcvd
-        return not farewell or farewell.code not in _HANG_UPS
+        received = self._wire.close_rcvd
+        return not received or received.code not in _HANG_UPS
 
     def abort(self) -> None:
         self._transport.abort()
 
-    def shutdown(self) -> None:
-        """Called by uvicorn as it stops."""
-        self.close(CloseCode.SERVICE_RESTART)
-
-    def retire(self, within: float) -> None:
-        """Called by uvicorn before it stops. A WebSocket has no way to pass that on."""
-
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._timer = asyncio.get_running_loop().call_later(_PING_S, self._ping)
-        self._connections.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
-        self._connections.discard(self)
         self._wire.receive_eof()
         self._writable.set()
         handler, self._handler = self._handler, None

@@ -9,39 +9,27 @@ from xml.etree.ElementTree import Element
 from pydantic import BaseModel
 
 from stayline.config.log import log
-from stayline.config.settings import TwilioSettings
 from stayline.engine.engine import Engine
 from stayline.protocol import commands
 from stayline.protocol.errors import Forbidden, NotFound, StaylineError, WrongState
 from stayline.protocol.phone import UNANSWERED, Leg, LineStatus, PhoneLine
 from stayline.protocol.principal import Principal
-from stayline.protocol.specs import AgentSpec, SessionSpec
+from stayline.protocol.specs import AgentSpec
 from stayline.protocol.views import SessionInfo
-from stayline.server.telephony.twilio import rest, urls
+from stayline.server.telephony.sessions import report_status, session_spec
+from stayline.server.telephony.twilio import urls
+from stayline.server.telephony.twilio.carrier import ON_TRIAL, Twilio
 from stayline.server.telephony.twilio.twiml import say, verb
 
 Form = Mapping[str, str]
-STATUSES: dict[str, LineStatus] = {
-    "queued": "dialling",
-    "initiated": "dialling",
-    "ringing": "ringing",
-    "in-progress": "answered",
-    "completed": "completed",
-    "busy": "busy",
-    "no-answer": "no_answer",
-    "failed": "failed",
-    "canceled": "canceled",
-}
 _START_S = 4  # Twilio waits 15 s, of which a hook may take 10. A longer start goes on meanwhile.
 _ACCOUNT_S = 2  # The caller is waiting for the fallback meanwhile.
 _HELD_MS = 3_000
 _TOKEN_S = 60
-_RECONNECT_S = 30
-_LONGEST_CALL_S = 5 * 3_600  # Twilio ends a call after four hours.
 _MOST_TRIES = 5
 _TRIES_FOR_ROOM = 3
-_OUR_FAULT = ("store_failed", "caller_lost")
-_SORRY = {
+_SERVER_FAILURES = ("store_failed", "caller_lost")
+_APOLOGIES = {
     "en": "Sorry, we cannot take your call just now. Please try again later.",
     "es": "Lo sentimos, no podemos atender su llamada. Inténtelo de nuevo más tarde.",
 }
@@ -55,29 +43,11 @@ class Attempt(BaseModel):
     tries: int = 0
 
 
-def spec_for(line: PhoneLine, agent: str, ring_s: int = 0, **more: object) -> SessionSpec:
-    variables = {"caller_number": line.caller_number, "own_number": line.own_number}
-    given = more.pop("variables", {})
-    assert isinstance(given, dict)
-    return SessionSpec.model_validate(
-        {
-            "agent": AgentSpec(extends=agent, text_only=False),
-            "phone": line,
-            "channel": line.call_id or None,
-            "variables": variables | given,
-            "stop_on_hang_up": True,
-            "idle_timeout": ring_s + 60,
-            "reconnect_timeout": _RECONNECT_S,
-            "pause_timeout": _LONGEST_CALL_S,
-            **more,
-        }
-    )
-
-
-class Switchboard:
-    def __init__(self, engine: Engine, settings: TwilioSettings) -> None:
-        self._engine, self._settings = engine, settings
-        self._who = Principal("operator", settings.project, key_id=engine.key_id(settings.key))
+class CallControl:
+    def __init__(self, engine: Engine, twilio: Twilio) -> None:
+        self._engine, self._twilio, self._settings = engine, twilio, twilio.settings
+        key_id = engine.key_id(twilio.settings.key)
+        self._who = Principal("operator", twilio.settings.project, key_id=key_id)
 
     async def answer(self, form: Form) -> list[Element]:
         """The call's id gives its session's, so a webhook that is sent again finds the same one."""
@@ -96,7 +66,7 @@ class Switchboard:
             with suppress(NotFound):
                 return await self.go_on(await engine.info(self._who, session_id), form)
             engine.spend_request(self._who)
-            info = await engine.create(self._who, spec_for(line, agent), session_id=session_id)
+            info = await engine.create(self._who, session_spec(line, agent), session_id=session_id)
             return await self.go_on(info, form)
         except Forbidden:
             return [verb("Reject")]
@@ -120,17 +90,17 @@ class Switchboard:
     async def _next(self, session_id: str, form: Form, last: Attempt) -> list[Element]:
         info = await self._engine.info(self._who, session_id)
         if info.phone and info.phone.status in UNANSWERED:
-            await self.tell(session_id, "call", "answered", form)
+            await self.report(session_id, "call", "answered", form)
         if form.get("CallStatus") == "completed":
-            await self.tell(session_id, "call", "completed", form)
+            await self.report(session_id, "call", "completed", form)
             return [verb("Hangup")]
         # A stream that opens makes a record.
-        held = info.last_seq > last.seq and self._engine.clock.now_ms() - last.at_ms > _HELD_MS
+        held = info.last_seq > last.seq and self._engine.now_ms() - last.at_ms > _HELD_MS
         tries = 0 if held else last.tries + 1
         if tries > _MOST_TRIES and info.status in ("starting", "running"):
             url = urls.stream_url(self._engine.config)
             log.error(f"Twilio cannot hold {url}. {await self._why_no_stream()}")
-            await self.tell(session_id, "call", "failed", form)
+            await self.report(session_id, "call", "failed", form)
             return self.fall_back(form, _language(info))
         waits = tries > 1 and not _seeks_room(info, tries)
         return [*[verb("Pause", length=1)] * waits, *await self.go_on(info, form, tries)]
@@ -139,10 +109,10 @@ class Switchboard:
         proxy = "Check the proxy, which has to carry WebSockets"
         try:
             async with asyncio.timeout(_ACCOUNT_S):
-                on_trial = await rest.is_trial(self._engine.outbound, self._settings)
+                on_trial = await self._twilio.is_trial()
         except (StaylineError, TimeoutError):
-            return f"{proxy}, and the account. {rest.ON_TRIAL}"
-        return rest.ON_TRIAL if on_trial else proxy
+            return f"{proxy}, and the account. {ON_TRIAL}"
+        return ON_TRIAL if on_trial else proxy
 
     async def summary(self, session_id: str) -> list[Element]:
         """For whoever has answered a transfer, before the caller is put through."""
@@ -152,19 +122,18 @@ class Switchboard:
 
     async def dialled(self, session_id: str, form: Form) -> list[Element]:
         """One who hangs up during the summary has `completed` a call that was never bridged."""
-        status = STATUSES.get(form.get("DialCallStatus", ""), "failed")
+        status = Twilio.statuses.get(form.get("DialCallStatus", ""), "failed")
         if status == "completed" and form.get("DialBridged") == "false":
             status = "no_answer"
         if status != "completed":
             gone = form.get("CallStatus") == "completed"
             status = "canceled" if gone else "no_answer" if status == "canceled" else status
-        await self.tell(session_id, "transfer", status, {"CallSid": form.get("DialCallSid", "")})
+        await self.report(session_id, "transfer", status, {"CallSid": form.get("DialCallSid", "")})
         return await self.next(session_id, form, Attempt())
 
-    async def tell(self, session_id: str, leg: Leg, status: LineStatus, form: Form) -> None:
-        news = commands.LineStatus(leg=leg, status=status, call_id=form.get("CallSid", "")[:256])
-        with suppress(NotFound):
-            await self._engine.execute(self._who, session_id, news)
+    async def report(self, session_id: str, leg: Leg, status: LineStatus, form: Form) -> None:
+        call_id = form.get("CallSid", "")
+        await report_status(self._engine, self._who, session_id, leg, status, call_id)
 
     async def go_on(self, info: SessionInfo, form: Form, tries: int = 0) -> list[Element]:
         engine, config = self._engine, self._engine.config
@@ -172,7 +141,7 @@ class Switchboard:
             with suppress(TimeoutError, WrongState):
                 async with asyncio.timeout(_START_S):
                     await engine.execute(self._who, info.id, commands.Start())
-        elif info.status == "error" or info.reason in _OUR_FAULT:
+        elif info.status == "error" or info.reason in _SERVER_FAILURES:
             return self.fall_back(form, _language(info))
         elif info.status in ("stopping", "stopped"):
             return [verb("Hangup")]
@@ -186,7 +155,7 @@ class Switchboard:
                 callerId=_caller_id(form),
                 answerOnBridge="true",
             )
-            await self.tell(info.id, "transfer", "dialling", {})
+            await self.report(info.id, "transfer", "dialling", {})
             return [dial]
         token = (await engine.caller_token(self._who, info.id, _TOKEN_S)).token
         # A stream's URL can have no query, so the token comes in its first message.
@@ -196,7 +165,7 @@ class Switchboard:
         return [verb("Connect", stream), self._redirect(info.id, info.last_seq, tries)]
 
     def _redirect(self, session_id: str, seq: int, tries: int) -> Element:
-        attempt = Attempt(seq=seq, at_ms=self._engine.clock.now_ms(), tries=tries)
+        attempt = Attempt(seq=seq, at_ms=self._engine.now_ms(), tries=tries)
         return verb(
             "Redirect", urls.call_url(self._engine.config, session_id, "next", **dict(attempt))
         )
@@ -204,8 +173,8 @@ class Switchboard:
     def fall_back(self, form: Form, language: str = "en") -> list[Element]:
         if number := self._settings.fallback_number:
             return [verb("Dial", verb("Number", number), callerId=_caller_id(form))]
-        known = language if language[:2].lower() in _SORRY else "en"
-        return [say(_SORRY[known[:2].lower()], known), verb("Hangup")]
+        known = language if language[:2].lower() in _APOLOGIES else "en"
+        return [say(_APOLOGIES[known[:2].lower()], known), verb("Hangup")]
 
 
 def _seeks_room(info: SessionInfo, tries: int) -> bool:
