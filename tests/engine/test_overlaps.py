@@ -23,11 +23,11 @@ def clip(text):
     return Clip("", "", "espeak", text, sounds.trimmed(spoken(text).floats()))
 
 
-HUM = "[['V_h'V]]"
+HUM = "[[V:h'V:]]"
 
 
-def over_reply(line, sound=None, heard="So they say.", room=None, seed=0):
-    scene = Scene(line, seed, 4_000, sound, 1_500 * bool(sound), clip(REPLY), room)
+def over_reply(line, sound=None, heard="So they say.", room=None, seed=0, at_ms=1_500):
+    scene = Scene(line, seed, 4_000, sound, at_ms * bool(sound), clip(REPLY), room)
     return Overlap(scene, play(scene, ScriptedListen([heard]), TurnSettings()))
 
 
@@ -50,7 +50,6 @@ def test_a_word_quiets_the_agent_within_200_ms_with_an_echo_or_without(line, roo
     ("sound", "heard", "ends"),
     [
         (HUM, "I'm on.", False),
-        ("cough", "Give it.", False),
         ("right", "Right, r", False),
         (HUM, "No.", True),
         (HUM, "Agent.", True),
@@ -59,6 +58,15 @@ def test_a_word_quiets_the_agent_within_200_ms_with_an_echo_or_without(line, roo
     ],
 )
 def test_a_murmur_that_is_misheard_only_pauses_the_reply(line, sound, heard, ends):
-    cough = Clip("", "", "", "", sounds.cough(np.random.default_rng(2)))
-    call = over_reply(line, cough if sound == "cough" else clip(sound), heard)
+    call = over_reply(line, clip(sound), heard)
     assert call.record.transcripts and call.ended == ends
+
+
+def test_in_a_replys_first_second_the_words_count_as_the_caller_may_be_going_on():
+    assert over_reply(CLEAN, clip(HUM), "It is.", at_ms=500).ended
+
+
+def test_a_cough_that_line_noise_makes_into_words_only_pauses_the_reply():
+    cough = Clip("", "", "", "", sounds.cough(np.random.default_rng(4)))
+    call = over_reply(NOISY, cough, "Give it.")
+    assert call.record.transcripts and not call.ended

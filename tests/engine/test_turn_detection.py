@@ -39,10 +39,10 @@ async def answered(caller, times=1):
     ("text", "score", "turn", "wait_ms", "asked"),
     [
         ("I lost my card.", 0.95, {}, 400, True),
-        ("I lost my card.", 0.02, {}, 950, True),
+        ("I lost my card.", 0.02, {}, 800, True),
         ("I lost my card.", None, {}, 400, True),
-        ("I lost my card,", 0.95, {}, 725, True),
-        ("I lost my card,", None, {}, 1_025, True),
+        ("I lost my card,", 0.95, {}, 500, True),
+        ("I lost my card,", None, {}, 875, True),
         ("I lost my card.", 0.02, {"smart_turn": False}, 400, False),
         ("I lost my card.", 0.02, {"adaptive": False}, 500, False),
         ("Are you open?", 0.02, {}, 400, False),
@@ -69,7 +69,7 @@ async def test_smart_turn_hears_the_same_pause_however_slow_the_recogniser(rig, 
         async with rig.caller() as caller:
             await caller.say(babble(400))
             await caller.next("reply.text")
-        assert caller.latencies_ms[0] > 900
+        assert caller.latencies_ms[0] > 750
     quick, slow = smart_turn.heard
     assert abs(quick.duration_ms - slow.duration_ms) <= 32
 

@@ -13,8 +13,9 @@ from stayline.text import cues
 from stayline.text.endings import Ending, ending
 from stayline.text.words import mentions
 
-Overlap = Literal["none", "speech", "question"]
-"""What the agent was saying as the user began. At the end of a question, "yeah" is an answer."""
+Overlap = Literal["none", "opening", "speech", "question"]
+"""What the agent was saying as the user began. At the end of a question, "yeah" is an answer.
+In a reply's opening, they may be going on with a turn that was ended too soon."""
 
 INTERIM_MS = 1_500  # How often a sound that goes on over the agent is checked for words.
 LONGEST_OVERLAP_MS = 8_000  # With no recogniser to check it by.
@@ -31,10 +32,10 @@ SCORING_MS = 120  # The longest that a turn which could end is held for its scor
 # three are for a voice that sounds finished, gives no clue, and sounds unfinished.
 _WAITS: dict[Ending, tuple[float | None, float | None, float | None]] = {
     Ending.FINISHED: (None, None, None),
-    Ending.FULL_STOP: (None, None, 0.3),
+    Ending.FULL_STOP: (None, None, 0.2),
     Ending.UNCLEAR: (None, 0, 0.5),
-    Ending.NO_STOP: (None, 0.3, 0.5),
-    Ending.COMMA: (0.15, 0.35, 0.5),
+    Ending.NO_STOP: (None, 0.2, 0.4),
+    Ending.COMMA: (0, 0.25, 0.45),
     Ending.NUMBER: (0, 0.1, 0.4),
     Ending.SPELLING: (0, 0.06, 0.15),
     Ending.LIKELY_PARTIAL: (0.2, 0.3, 0.5),
@@ -60,7 +61,9 @@ def overlap(heard_ms: int, question_ends_ms: list[int], *, continues: bool) -> O
         return "none"
     since = (heard_ms - end_ms for end_ms in question_ends_ms)
     answers = any(-_ANSWER_EARLY_MS <= ms <= _ANSWER_LATE_MS for ms in since)
-    return "question" if answers else "speech"
+    if answers:
+        return "question"
+    return "opening" if heard_ms < _GOES_ON_MS and not continues else "speech"
 
 
 def is_words(
@@ -76,7 +79,7 @@ def is_words(
         return False
     if overlap == "question" or any(mentions(text, term) for term in agent.keyterms):
         return True
-    misheard = murmur and cues.may_be_misheard_murmur(text, agent.language)
+    misheard = murmur and overlap == "speech" and cues.may_be_misheard_murmur(text, agent.language)
     return not (misheard or cues.is_listening_noise(text, agent.language))
 
 
