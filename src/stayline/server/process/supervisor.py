@@ -47,7 +47,7 @@ class _Worker:
 
 
 class Supervisor:
-    """`command` starts a worker, and is given the descriptors of the port and of its two lines.
+    """`command` starts a worker, and is given the port's descriptor, and two sockets to us.
 
     It is also given `--hurry` if no other serves, since then no call needs the CPU.
     With a `database`, this process writes it for them.

@@ -76,7 +76,7 @@ async def get_syncs(asked: Action) -> Json:
             await asked.do(fs.Stat(path=path))
         except FileMissing as error:
             problem = str(error)
-        syncs = [_sync(context_id, path, kind or "download", problem, asked.engine.clock.now_ms())]
+        syncs = [_sync(context_id, path, kind or "download", problem, asked.engine.now_ms())]
     else:
         syncs = [
             _sync(id_, bound.path, way, last.error, last.at_ms)

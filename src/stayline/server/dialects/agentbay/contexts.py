@@ -174,7 +174,7 @@ def _signed(call: Call, method: str, context_id: str, path: str) -> Json:
     query = urlencode({"context": context_id, "path": path, "signature": token})
     return {
         "Url": f"{call.base_url}/agentbay/file?{query}",
-        "ExpireTime": call.engine.clock.now_ms() // 1000 + _URL_TTL_S,
+        "ExpireTime": call.engine.now_ms() // 1000 + _URL_TTL_S,
     }
 
 

@@ -1,4 +1,4 @@
-"""The three HTTP doors: control actions, direct tool calls and signed file URLs.
+"""The three kinds of HTTP route: control actions, direct tool calls and signed file URLs.
 
 The client may put its key in the query, so no query is ever logged or quoted.
 """

@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from stayline.engine.auth.authenticator import MAX_TOKEN_TTL_S
+from stayline.engine.engine import MAX_TOKEN_TTL_S
 from stayline.protocol import commands
 from stayline.protocol.errors import NotFound, StaylineError, SyncFailed, WrongState
 from stayline.protocol.operations import context, fs, mobile

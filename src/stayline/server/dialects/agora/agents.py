@@ -11,7 +11,7 @@ from stayline.protocol.principal import Principal
 from stayline.protocol.specs import SessionFilter, SessionSpec, Status
 from stayline.protocol.views import ACTIVE, SessionInfo, SessionSummary
 from stayline.server.dialects.agora import stand_ins
-from stayline.server.dialects.agora.auth import STOPPING, Seat
+from stayline.server.dialects.agora.auth import STOPPING, TokenScope
 from stayline.server.dialects.agora.errors import Refusal
 
 APP_LABEL = "agora.app_id"
@@ -42,13 +42,13 @@ class Agents:
     engine: Engine
     app_id: str
     who: Principal
-    seat: Seat | None
+    scope: TokenScope | None
     """Of the token that asks, which reaches no other channel."""
 
     async def join(self, spec: SessionSpec, farewell_s: float, ignored: list[str]) -> SessionInfo:
         assert spec.name
-        if self.seat:
-            self.seat.check(spec)
+        if self.scope:
+            self.scope.check(spec)
         await self._check_name(spec.name)
         agent_id = await self._create(spec, farewell_s, ignored)
         try:
@@ -69,8 +69,8 @@ class Agents:
         with suppress(NotFound):
             info = await self.engine.info(self.who, agent_id)
             if info.labels.get(APP_LABEL) == self.app_id:
-                if self.seat:
-                    self.seat.check(info)
+                if self.scope:
+                    self.scope.check(info)
                 return info
         raise NotFound(f"This app has no agent '{agent_id}'.")
 
@@ -83,7 +83,7 @@ class Agents:
         return info
 
     async def leave(self, agent_id: str) -> None:
-        agents = replace(self, seat=None) if self.seat == STOPPING else self
+        agents = replace(self, scope=None) if self.scope == STOPPING else self
         seconds = farewell_of(await agents.get(agent_id))
         graceful = 0 < seconds <= 600
         command = commands.HangUp(goodbye="", timeout=seconds) if graceful else commands.Stop()
@@ -93,10 +93,10 @@ class Agents:
         self, window: Window, statuses: list[Status], channel: str | None, limit: int
     ) -> tuple[list[SessionSummary], int]:
         """Newest first, and how many there are on all pages."""
-        if self.seat:
-            if channel not in (None, self.seat.channel):
+        if self.scope:
+            if channel not in (None, self.scope.channel):
                 return [], 0
-            channel = self.seat.channel
+            channel = self.scope.channel
         wanted = SessionFilter(
             labels={APP_LABEL: self.app_id}, status=statuses, channel=channel, limit=limit
         )

@@ -24,7 +24,7 @@ _SEE_CONFIG = "Check the app id against [[agora.projects]] in the server's confi
 
 
 @dataclass(frozen=True, slots=True)
-class Seat:
+class TokenScope:
     """The channel and the uid that a token was signed for."""
 
     channel: str
@@ -42,14 +42,14 @@ class Seat:
             )
 
 
-STOPPING = Seat("stop", "0")
+STOPPING = TokenScope("stop", "0")
 """What `client.stop_agent` signs for, as it knows only the agent's id."""
 
 
 def authenticate(
     projects: Sequence[AgoraProject], app_id: str, header: str, now_ms: int
-) -> tuple[AgoraProject, Seat | None]:
-    """A customer has no seat, and reaches every channel.
+) -> tuple[AgoraProject, TokenScope | None]:
+    """A customer has no scope, and reaches every channel.
 
     An app id that is not configured is refused just as a wrong credential is.
     """
@@ -80,7 +80,7 @@ def _check_customer(projects: Sequence[AgoraProject], credential: str) -> AgoraP
 
 def _check_token(
     projects: Sequence[AgoraProject], token: str, now_ms: int
-) -> tuple[AgoraProject, Seat]:
+) -> tuple[AgoraProject, TokenScope]:
     try:
         content = _inflate(token)
         _, signature = _SIGNATURE.unpack_from(content)
@@ -96,11 +96,11 @@ def _check_token(
         if genuine and app_id == project.app_id.encode():
             if now_ms >= (issued + lifetime) * 1000:
                 raise Unauthorized("This token has expired. Make a new one.")
-            return project, _seat(io.BytesIO(signed[_CLAIMS.size :]))
+            return project, _scope(io.BytesIO(signed[_CLAIMS.size :]))
     raise Unauthorized(f"This token was not signed for this app by its certificate. {_SEE_CONFIG}")
 
 
-def _seat(services: io.BytesIO) -> Seat:
+def _scope(services: io.BytesIO) -> TokenScope:
     """A backend's token holds RTC and then RTM. With either alone, it was made for an end user."""
 
     def number() -> int:
@@ -111,9 +111,9 @@ def _seat(services: io.BytesIO) -> Seat:
 
     if number() >= 2 and number() == _RTC:
         services.read(number() * _PRIVILEGE_BYTES)
-        seat = Seat(channel=text(), uid=text())
+        scope = TokenScope(channel=text(), uid=text())
         if number() == _RTM:
-            return seat
+            return scope
     raise Forbidden(
         "This token is an end user's, and controls no agent. Sign one for both RTC and RTM, as "
         "generate_convo_ai_token does."

@@ -34,10 +34,10 @@ _LONGEST_PAGE = 999
 
 async def _agents(engine: TheEngine, request: Request, app_id: str) -> Agents:
     header = request.headers.get("authorization", "")
-    app, seat = authenticate(engine.config.agora.projects, app_id, header, engine.now_ms())
+    app, scope = authenticate(engine.config.agora.projects, app_id, header, engine.now_ms())
     who = Principal("client", app.project, key_id=engine.key_id(app.key))
     engine.spend_request(who)
-    return Agents(engine, app_id, who, seat)
+    return Agents(engine, app_id, who, scope)
 
 
 async def _body(request: Request) -> Fields:

@@ -99,7 +99,7 @@ async def system_screenshot(call: Call, /) -> str:
     shot, path = await _capture(call, "png"), f"{_SCREENSHOTS}/{secrets.token_hex(8)}.png"
     with suppress(FileMissing):
         for old in (await call.do(fs.List(path=_SCREENSHOTS))).entries:
-            if old.modified_at_ms + _SCREENSHOT_MS < call.engine.clock.now_ms():
+            if old.modified_at_ms + _SCREENSHOT_MS < call.engine.now_ms():
                 await call.do(fs.Delete(path=old.path))
     await call.engine.upload(call.who, WorkspaceFile(call.session_id, path), picture())
     return contexts.workspace_file_url(call, path)

@@ -70,7 +70,7 @@ async def get_metrics(call: Call, /) -> Json:
         "tx_rate_kbyte_per_s": found.sent_bytes_per_s / 1024,
         "rx_used_kbyte": found.received_bytes / 1024,
         "tx_used_kbyte": found.sent_bytes / 1024,
-        "timestamp": timestamp(call.engine.clock.now_ms()),
+        "timestamp": timestamp(call.engine.now_ms()),
     }
 
 
