@@ -34,17 +34,21 @@ def test_a_models_late_transcript_goes_before_its_answer():
     call.wait(300)
     call.feed(inputs.ReplyOffered())
     call.play(call.write("Hello there."), 2)
-    call.feed(inputs.Overheard("Hi", answered=True), inputs.Overheard(" you", answered=True))
+    call.feed(
+        inputs.ModelTranscript("Hi", answered=True), inputs.ModelTranscript(" you", answered=True)
+    )
     assert call.history == [("user", "Hi you"), ("assistant", "Hello there.")]
     assert not call.count(effects.Transcribe)
 
 
 def test_a_model_that_is_away_is_not_taken_to_have_ignored_the_user():
     call = Driver(server_vad=True)
-    call.feed(inputs.SpeechStarted(), inputs.SpeechEnded(), inputs.LinkDown("p", "error", "gone"))
+    call.feed(
+        inputs.SpeechStarted(), inputs.SpeechEnded(), inputs.ConnectionLost("p", "error", "gone")
+    )
     call.wait(10_000)
     assert call.core.needs_audio
-    call.feed(inputs.LinkUp("p", "history", call.opened, None), inputs.ReplyOffered())
+    call.feed(inputs.ConnectionRestored("p", "history", call.opened, None), inputs.ReplyOffered())
     restarted = call.last(records.ConnectionRestarted)
     assert (restarted.gap_ms, restarted.error) == (10_000, "gone")
     assert call.last(records.TurnStarted).cause == "voice"
@@ -52,7 +56,11 @@ def test_a_model_that_is_away_is_not_taken_to_have_ignored_the_user():
 
 def test_a_cascade_that_takes_over_recognises_the_turn_that_was_waiting():
     call = Driver(server_vad=True)
-    call.feed(inputs.SpeechStarted(), inputs.SpeechEnded(), inputs.LinkDown("p", "error", None))
-    (asked,) = call.feed(inputs.LinkUp("cascade", "history", inputs.ResponderOpened([]), None))
+    call.feed(
+        inputs.SpeechStarted(), inputs.SpeechEnded(), inputs.ConnectionLost("p", "error", None)
+    )
+    (asked,) = call.feed(
+        inputs.ConnectionRestored("cascade", "history", inputs.ResponderOpened([]), None)
+    )
     call.feed(inputs.Transcribed(asked.attempt, "Hello."))
     assert call.history == [("user", "Hello.")]

@@ -32,7 +32,7 @@ class Conversation:
         deadlines = [self._transitions.deadline_ms]
         deadlines += [
             call.deadline_ms
-            for call in (*calls.on_the_clock(self.state), *approvals.waiting(self.state))
+            for call in (*calls.on_the_clock(self.state), *approvals.waiting_calls(self.state))
         ]
         deadlines += self._time_limits().values()
         if self.state.status == "running":
@@ -43,7 +43,7 @@ class Conversation:
     @property
     def at_rest(self) -> bool:
         """Between turns."""
-        return not (self._turns.busy or calls.running_for_turns(self.state))
+        return not (self._turns.busy or calls.running_turn_calls(self.state))
 
     @property
     def needs_audio(self) -> bool:
@@ -63,7 +63,7 @@ class Conversation:
             return step
         self._route(step, event)
         self._settle(step)
-        if step.records and not all(isinstance(r, records.LinkRecord) for r in step.records):
+        if step.records and not all(isinstance(r, records.ConnectionRecord) for r in step.records):
             self._active_at_ms = now_ms
         return step
 
@@ -76,7 +76,7 @@ class Conversation:
             if state.status == "running" and not self._transitions.fatal_apology:
                 turns.hear(step, event)
             return
-        if isinstance(event, inputs.LinkFact):
+        if isinstance(event, inputs.ConnectionFact):
             if state.status in ("starting", "running"):
                 self._transitions.connection_changed(step, event)
             return
@@ -110,7 +110,7 @@ class Conversation:
                 if state.spec.stop_on_hang_up and state.status in ACTIVE and not event.dropped:
                     self._transitions.stop(step, "hang_up")
             case inputs.ExecutorDied():
-                lost = [call for call in calls.running(state) if call.runner == event.worker]
+                lost = [call for call in calls.running_calls(state) if call.runner == event.worker]
                 calls.give_up(step, lost, "the server restarted while it ran")
             case inputs.HandingOver() | inputs.Used() | inputs.ResultKept():
                 pass
@@ -186,7 +186,7 @@ class Conversation:
     def _time_limits(self) -> dict[str, int]:
         state = self.state
         busy = state.caller_connected or self._workspace.busy or not self.at_rest
-        idle = not (busy or approvals.waiting(state) or tasks.running(state))
+        idle = not (busy or approvals.waiting_calls(state) or tasks.running(state))
         return time_limits.due(state, self._turns.reply, self._active_at_ms if idle else None)
 
     def _check_deadlines(self, step: Step) -> None:
@@ -207,7 +207,9 @@ class Conversation:
             self._transitions.took_too_long(step)
         overdue = [call for call in calls.on_the_clock(state) if step.now_ms >= call.deadline_ms]
         calls.give_up(step, overdue, "the tool timed out")
-        expired = [call for call in approvals.waiting(state) if step.now_ms >= call.deadline_ms]
+        expired = [
+            call for call in approvals.waiting_calls(state) if step.now_ms >= call.deadline_ms
+        ]
         approvals.refuse(step, expired, "nobody approved it in time.")
 
     def _caller_left(self, step: Step, *, dropped: bool) -> None:

@@ -60,15 +60,15 @@ class ForgetSpeech:
 class StartReply:
     """Generate a reply, and hold its audio until `Play`.
 
-    `source` is a prompt to answer, or text to say word for word. `news` is the part of the prompt
-    that a model which keeps its own context has not had. With `may_pass`, a reply with no words
-    is an answer, and not a failure.
+    `source` is a prompt to answer, or text to say word for word. `new_messages` are those of the
+    prompt that a model which keeps its own context has not had. With `may_pass`, a reply with no
+    words is an answer, and not a failure.
     """
 
     reply: int
     source: Prompt | str
     voiced: bool
-    news: tuple[ChatMessage, ...] = ()
+    new_messages: tuple[ChatMessage, ...] = ()
     may_pass: bool = False
 
 
@@ -78,7 +78,7 @@ class AdoptReply:
 
     reply: int
     voiced: bool
-    news: tuple[ChatMessage, ...] = ()
+    new_messages: tuple[ChatMessage, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

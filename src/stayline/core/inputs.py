@@ -50,7 +50,7 @@ class ExecutorDied:
 @dataclass(frozen=True, slots=True)
 class ResponderOpened:
     stages: list[dict[str, Any]]
-    self_starting: bool = False
+    server_vad: bool = False
     found_tools: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -100,7 +100,7 @@ class CallerLeft:
 
 @dataclass(frozen=True, slots=True)
 class SpeechStarted:
-    faint: bool = False  # Only a burst of sound, which may be a word that the detector missed.
+    below_vad: bool = False  # Only a burst of sound, which may be a word that the detector missed.
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,8 +144,8 @@ class TurnScored:
 
 
 @dataclass(frozen=True, slots=True)
-class Overheard:
-    """Words from a self-starting responder. If `answered`, its reply to them has already begun."""
+class ModelTranscript:
+    """Words from a speech-to-speech model. If `answered`, its reply to them has already begun."""
 
     text: str
     answered: bool
@@ -153,12 +153,12 @@ class Overheard:
 
 @dataclass(frozen=True, slots=True)
 class ReplyOffered:
-    """A self-starting responder has begun a reply. The core gives it a number in `AdoptReply`."""
+    """A speech-to-speech model has begun a reply. The core gives it a number in `AdoptReply`."""
 
 
 @dataclass(frozen=True, slots=True)
 class ReplyWithdrawn:
-    """A self-starting responder heard the user, and gave up its reply.
+    """A speech-to-speech model heard the user, and gave up its reply.
 
     Unless that is `for_good`, what it has made may still be played if the sound was nothing.
     """
@@ -240,14 +240,14 @@ class HandleIssued:
 
 
 @dataclass(frozen=True, slots=True)
-class LinkDown:
+class ConnectionLost:
     provider: str
     reason: RestartReason
     error: str | None
 
 
 @dataclass(frozen=True, slots=True)
-class LinkUp:
+class ConnectionRestored:
     provider: str
     route: RestartRoute
     opened: ResponderOpened
@@ -314,7 +314,7 @@ class Used:
 
 
 WorkspaceFact = WorkspaceUsed | WorkspaceSettled | FileKept | ContextsBound
-LinkFact = HandleIssued | LinkDown | LinkUp
+ConnectionFact = HandleIssued | ConnectionLost | ConnectionRestored
 ReplyFact = ReplyProgressed | ClauseBegan | ClauseReady | ToolAsked | ReplyGenerated | Played
 SpeechFact = (
     SpeechStarted
@@ -323,7 +323,7 @@ SpeechFact = (
     | Transcribed
     | InterimTranscript
     | TurnScored
-    | Overheard
+    | ModelTranscript
     | ReplyOffered
 )
 ClientCommand = (
@@ -346,7 +346,7 @@ Command = ClientCommand | StartTask | TerminateTask
 Input = (
     ReplyFact
     | SpeechFact
-    | LinkFact
+    | ConnectionFact
     | WorkspaceFact
     | Command
     | Tick

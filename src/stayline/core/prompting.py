@@ -48,7 +48,7 @@ _EARLIER = "[Older messages are left out. Among other things, the user said: {}]
 GO_ON = ChatMessage("user", "[Your reply was cut off there. Go on from that point.]")
 
 
-def prompt(state: State, pending: Sequence[ChatMessage] = (), *, tools: bool = True) -> Prompt:
+def next_prompt(state: State, pending: Sequence[ChatMessage] = (), *, tools: bool = True) -> Prompt:
     """The request for the next reply. `pending` is what the history does not have."""
     return _prompt(state, state.history, pending, tools)
 
@@ -82,7 +82,7 @@ def _prompt(
     )
 
 
-def nudge(state: State) -> tuple[ChatMessage, ...]:
+def nudge_for(state: State) -> tuple[ChatMessage, ...]:
     """Gives the model something to answer when the last word was its own."""
     last = history.recent(state.history, 1, None)
     return (GO_ON,) if last and last[-1].role == "assistant" else ()

@@ -1,7 +1,7 @@
 """What a client asked for, checked and filled in to make a new session."""
 
 from stayline.config.settings import Config
-from stayline.core.journal.masking import MASK
+from stayline.core import MASK
 from stayline.engine.app import AppAgents
 from stayline.engine.auth import permissions
 from stayline.engine.auth.quotas import Quotas

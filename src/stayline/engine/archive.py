@@ -7,8 +7,7 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from stayline.config.log import log
-from stayline.core.journal.records import Record
-from stayline.core.journal.state import State
+from stayline.core import State, records
 from stayline.engine.base.clock import Clock
 from stayline.engine.base.slices import map_in_slices
 from stayline.engine.deletion import Deletion
@@ -105,7 +104,7 @@ class Archive:
     async def _replay(
         self, who: Principal, session_id: str, into: Transcript[str], each: Callable[[Event], None]
     ) -> Loaded:
-        def show(record: Record, row: Row) -> None:
+        def show(record: records.Record, row: Row) -> None:
             each(views.event_for(record, row.seq, row.at_ms))
 
         return await self._reader.replay(who.project, session_id, into, each=show)

@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from stayline.config.settings import Config, ConfiguredKey
-from stayline.core.journal import records
-from stayline.core.journal.state import State
+from stayline.core import State, records
 from stayline.engine.admission import Admission, for_guest, warnings_about
 from stayline.engine.app import AppAgents
 from stayline.engine.archive import Archive

@@ -233,8 +233,8 @@ def _end_task(state: State, record: r.TaskEnded, at_ms: int) -> None:
     task.end, task.ended_at_ms, task.to_call = record, at_ms, []
     if record.reported:
         goal, result = task.start.task[:_QUOTE_CHARS], record.result[:_REPORT_CHARS]
-        news = f'The task "{goal}" has {record.status}. Tell the user. Its result: {result}'
-        _tell_model(state, news, at_ms)
+        note = f'The task "{goal}" has {record.status}. Tell the user. Its result: {result}'
+        _tell_model(state, note, at_ms)
 
 
 def _change_line(state: State, record: r.LineChanged, at_ms: int) -> None:
@@ -247,13 +247,13 @@ def _change_line(state: State, record: r.LineChanged, at_ms: int) -> None:
     transfer, state.transfer = state.transfer, None
     if transfer and record.status not in ("completed", "canceled"):
         how = record.status.replace("_", " ")
-        news = f"The transfer to {transfer.destination} did not go through: {how}. Tell the user."
-        _tell_model(state, news, at_ms)
+        note = f"The transfer to {transfer.destination} did not go through: {how}. Tell the user."
+        _tell_model(state, note, at_ms)
 
 
-def _tell_model(state: State, news: str, at_ms: int) -> None:
-    state.history.append(Entry("note", f"[{news}]", state.turn_count, at_ms))
-    state.unreported.append(ChatMessage("user", f"[{news}]"))
+def _tell_model(state: State, note: str, at_ms: int) -> None:
+    state.history.append(Entry("note", f"[{note}]", state.turn_count, at_ms))
+    state.unreported.append(ChatMessage("user", f"[{note}]"))
 
 
 def _change_status(state: State, record: r.StatusChanged, at_ms: int) -> None:

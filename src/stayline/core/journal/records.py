@@ -338,7 +338,7 @@ class ConnectionRestarted:
     stages: list[dict[str, Any]]
 
 
-LinkRecord = HandleSaved | ConnectionRestarting | ConnectionRestarted
+ConnectionRecord = HandleSaved | ConnectionRestarting | ConnectionRestarted
 Record = (
     SessionCreated
     | StatusChanged
@@ -370,7 +370,7 @@ Record = (
     | TaskStarted
     | TaskStepped
     | TaskEnded
-    | LinkRecord
+    | ConnectionRecord
 )
 _KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in get_args(Record)}
 

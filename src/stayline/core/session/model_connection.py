@@ -29,7 +29,9 @@ TRANSITIONS: dict[tuple[Phase, Trigger], Phase] = {
 class ModelConnection:
     def __init__(self) -> None:
         self.phase: Phase = "closed"
-        self._loss: tuple[inputs.LinkDown, int] | None = None  # Not yet made good, and its time.
+        self._loss: tuple[inputs.ConnectionLost, int] | None = (
+            None  # Not yet made good, and its time.
+        )
 
     @property
     def is_lost(self) -> bool:
@@ -45,12 +47,12 @@ class ModelConnection:
     def closed(self) -> None:
         self._move("closed")
 
-    def lost(self, step: Step, fact: inputs.LinkDown) -> None:
+    def lost(self, step: Step, fact: inputs.ConnectionLost) -> None:
         self._move("lost")
         self._loss = fact, step.now_ms
         step.record(records.ConnectionRestarting(fact.provider, fact.reason, fact.error))
 
-    def restored(self, step: Step, fact: inputs.LinkUp) -> None:
+    def restored(self, step: Step, fact: inputs.ConnectionRestored) -> None:
         assert self._loss, "the connection was not lost"
         self._move("restored")
         (loss, lost_at_ms), self._loss = self._loss, None
@@ -75,7 +77,7 @@ def spanning_calls(state: State) -> list[Call]:
     unreported = {message.answers.id for message in state.unreported if message.answers}
     recent = [call for entry in state.history[-20:] for call in entry.calls]
     found = [
-        *calls.running_for_turns(state),
+        *calls.running_turn_calls(state),
         *(call for entry in replies for call in entry.calls),
         *(call for call in recent if call.request.id in unreported),
     ]

@@ -42,21 +42,21 @@ class Transitions:
         if step.state.status not in ("starting", "running"):  # Or else it has been opened anew.
             self._connection.closed()
 
-    def connection_changed(self, step: Step, fact: inputs.LinkFact) -> None:
+    def connection_changed(self, step: Step, fact: inputs.ConnectionFact) -> None:
         match fact:
             case inputs.HandleIssued():
                 step.record(records.HandleSaved(fact.provider, fact.handle))
-            case inputs.LinkDown():
+            case inputs.ConnectionLost():
                 self._connection.lost(step, fact)
                 self._turns.connection_lost(step)
-            case inputs.LinkUp() if self._connection.is_lost:
+            case inputs.ConnectionRestored() if self._connection.is_lost:
                 self._connection.restored(step, fact)
-                self._turns.responder_changed(server_vad=fact.opened.self_starting)
+                self._turns.responder_changed(server_vad=fact.opened.server_vad)
                 self._turns.connection_restored(step)
 
     def finish_stopping(self, step: Step) -> None:
         state = step.state
-        if state.status == "stopping" and not calls.running(state):
+        if state.status == "stopping" and not calls.running_calls(state):
             self._workspace.release(step)
             if self._connection.phase == "closed" and self._workspace.phase == "down":
                 self._lifecycle.move(step, "closed", state.reason)
@@ -68,7 +68,9 @@ class Transitions:
         else:
             self._connection.closed()
             self._lifecycle.stop_waiting()
-            calls.give_up(step, calls.running(step.state), "the session stopped before it answered")
+            calls.give_up(
+                step, calls.running_calls(step.state), "the session stopped before it answered"
+            )
 
     def _open_responder(self, step: Step) -> None:
         self.fatal_apology = False
@@ -99,7 +101,9 @@ class Transitions:
     def stop(self, step: Step, reason: str, command: str | None = None) -> None:
         self._turns.clear(step, "stop")
         self._tasks.cancel_all(step)
-        approvals.refuse(step, approvals.waiting(step.state), "the session ended before approval.")
+        approvals.refuse(
+            step, approvals.waiting_calls(step.state), "the session ended before approval."
+        )
         moved = self._lifecycle.move(step, "stop", reason, command=command)
         if moved and self._connection.phase != "closed":
             step.do(effects.CloseResponder())
@@ -111,8 +115,10 @@ class Transitions:
             )
             self._turns.clear(step, "error")
             self._tasks.cancel_all(step)
-            calls.give_up(step, calls.running(step.state), "the session failed before it answered")
-            approvals.refuse(step, approvals.waiting(step.state), "the session failed.")
+            calls.give_up(
+                step, calls.running_calls(step.state), "the session failed before it answered"
+            )
+            approvals.refuse(step, approvals.waiting_calls(step.state), "the session failed.")
             self._lifecycle.move(step, "failed", failure.message)
             step.do(effects.CloseResponder())
             self._workspace.release(step)
@@ -125,9 +131,9 @@ class Transitions:
 
     def _use_responder(self, step: Step, opened: inputs.ResponderOpened) -> None:
         self._connection.opened()
-        self._turns.responder_changed(server_vad=opened.self_starting)
+        self._turns.responder_changed(server_vad=opened.server_vad)
         if self._connection.is_lost:  # An update has overtaken a restart.
-            up = inputs.LinkUp(opened.stages[0]["provider"], "history", opened, None)
+            up = inputs.ConnectionRestored(opened.stages[0]["provider"], "history", opened, None)
             self.connection_changed(step, up)
         if opened.found_tools or step.state.found_tools:
             step.record(records.ToolsFound(opened.found_tools))
@@ -144,7 +150,9 @@ class Transitions:
         resume = kept or (not to_stop and state.status != "stopping")
         # A client outlives the worker, and may yet bring its tool's result.
         lost = [
-            c for c in calls.running(state) if (c.on_server and c.runner not in alive) or not resume
+            c
+            for c in calls.running_calls(state)
+            if (c.on_server and c.runner not in alive) or not resume
         ]
         calls.give_up(step, lost, "the server restarted while it ran")
         self._workspace.opened(step)

@@ -9,7 +9,7 @@ from stayline.protocol import commands
 from stayline.protocol.errors import NotFound, WrongState
 
 
-def waiting(state: State) -> list[Call]:
+def waiting_calls(state: State) -> list[Call]:
     return [call for call in state.unsettled.values() if call.status == "waiting"]
 
 

@@ -38,22 +38,22 @@ TRANSITIONS: dict[tuple[CallStatus, Trigger], CallStatus] = {
 }
 
 
-def running(state: State) -> list[Call]:
+def running_calls(state: State) -> list[Call]:
     return [call for call in state.unsettled.values() if call.status == "running"]
 
 
 def on_the_clock(state: State) -> list[Call]:
     """A call in a frozen workspace cannot answer, so a pause does not count against it."""
     frozen = state.status == "paused"
-    return [call for call in running(state) if not (frozen and call.executor == "workspace")]
+    return [call for call in running_calls(state) if not (frozen and call.executor == "workspace")]
 
 
-def running_for_turns(state: State) -> list[Call]:
+def running_turn_calls(state: State) -> list[Call]:
     """The conversation does not wait for a task's calls."""
-    return [call for call in running(state) if not call.task_id]
+    return [call for call in running_calls(state) if not call.task_id]
 
 
-def signature(call: ToolCall) -> str:
+def call_signature(call: ToolCall) -> str:
     """The same for two calls that ask for the same thing."""
     return json.dumps([call.name, _parse(call.arguments) or {}], sort_keys=True)
 
@@ -64,7 +64,7 @@ def start(step: Step, reply: int, asked: ToolCall) -> str:
     untold = [message.answers for message in state.unreported if message.answers]
     open_calls = [c.request for c in state.unsettled.values() if not (c.has_ended or c.task_id)]
     for earlier in (*open_calls, *untold):
-        if signature(earlier) == signature(asked):
+        if call_signature(earlier) == call_signature(asked):
             return earlier.id
     return _start(step, asked, state.tools, reply=reply)
 
@@ -166,3 +166,6 @@ def _parse(arguments: str) -> dict[str, Any] | None:
     except ValueError:
         return None
     return parsed if isinstance(parsed, dict) else None
+
+
+running = running_calls

@@ -112,7 +112,7 @@ class TaskLoop:
         if task.end:
             return
         state, task_id = step.state, task.start.task_id
-        held = [call for call in approvals.waiting(state) if call.task_id == task_id]
+        held = [call for call in approvals.waiting_calls(state) if call.task_id == task_id]
         approvals.refuse(step, held, "its task ended before approval.")
         reported = task.start.report and state.spec.conversation and status != "cancelled"
         step.record(records.TaskEnded(task_id, status, result, reported))

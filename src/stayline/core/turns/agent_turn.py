@@ -195,7 +195,7 @@ class AgentTurn:
         return True
 
     def _awaits_tool(self, step: Step) -> bool:
-        return any(call.request.id in self.awaited for call in calls.running(step.state))
+        return any(call.request.id in self.awaited for call in calls.running_calls(step.state))
 
     def _advance_reply(self, step: Step, reply: Reply) -> bool:
         """Returns whether the reply has ended."""
@@ -275,9 +275,9 @@ class AgentTurn:
         state = step.state
         reply = self.replies.new(step, "model" if text is None else "script")
         if text is None:
-            nudge = prompting.nudge(state)
+            nudge = prompting.nudge_for(state)
             may_call = len(state.open_turn.replies) - self.retries < MAX_TOOL_ROUNDS
-            prompt = prompting.prompt(state, nudge, tools=may_call)
+            prompt = prompting.next_prompt(state, nudge, tools=may_call)
             new_messages, self.new_messages = (*state.unreported, *self.new_messages, *nudge), ()
             may_pass = _may_pass(state.open_turn)
             step.do(effects.StartReply(reply.id, prompt, reply.voiced, new_messages, may_pass))

@@ -110,7 +110,7 @@ class Listener:
     def was_cut_off(self, pause_ms: int) -> None:
         self._pauses.was_cut_off(pause_ms)
 
-    def model_transcribed(self, step: Step, overlap: Overlap, fact: inputs.Overheard) -> None:
+    def model_transcribed(self, step: Step, overlap: Overlap, fact: inputs.ModelTranscript) -> None:
         if fact.answered and self._answered and not (self.turn and self.turn.offered):
             number, audio_ms = self._answered
             step.record(records.UserSaid(number, fact.text, audio_ms))

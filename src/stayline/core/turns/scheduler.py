@@ -170,7 +170,7 @@ class TurnScheduler:
 
 
 def _has_results(state: State) -> bool:
-    return bool(state.unreported) and not calls.running_for_turns(state)
+    return bool(state.unreported) and not calls.running_turn_calls(state)
 
 
 def _left_unanswered(state: State) -> bool:

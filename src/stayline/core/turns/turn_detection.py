@@ -69,7 +69,7 @@ def overlap(heard_ms: int, question_ends_ms: list[int], *, continues: bool) -> O
 def is_words(
     text: str, agent: AgentSpec, overlap: Overlap, *, below_vad: bool, murmur: bool = False
 ) -> bool:
-    """Whether this is to be answered. From a faint sound, more than a word or two is invented."""
+    """Whether this is to be answered. Below the VAD, more than a word or two is invented."""
     turn = agent.turn
     if cues.is_wordless(text) or (below_vad and not cues.is_short_answer(text, agent.language)):
         return False

@@ -104,7 +104,7 @@ class TurnTaking:
         listener, overlap = self._listener, self.reply.overlap if self.reply else "none"
         match fact:
             case inputs.SpeechStarted():
-                listener.speech_started(step, overlap, below_vad=fact.faint)
+                listener.speech_started(step, overlap, below_vad=fact.below_vad)
                 self._give_way(step)
             case inputs.SpeechPaused():
                 listener.speech_paused(step, fact)
@@ -116,7 +116,7 @@ class TurnTaking:
                 listener.interim(step, fact)
             case inputs.TurnScored():
                 listener.scored(step, fact)
-            case inputs.Overheard():
+            case inputs.ModelTranscript():
                 listener.model_transcribed(step, overlap, fact)
             case inputs.ReplyOffered():
                 listener.reply_offered(step, overlap, self._replies.new(step, "model"))
@@ -129,7 +129,7 @@ class TurnTaking:
             if heard and not ours:
                 heard.drop_draft(step)
                 heard.reopen()
-            self.hear(step, inputs.Overheard("", answered=False))
+            self.hear(step, inputs.ModelTranscript("", answered=False))
             self._give_way(step)
 
     def request(self, step: Step, command: commands.Say | commands.Think) -> None:
@@ -189,8 +189,8 @@ class TurnTaking:
             self.advance(step)
             if self._turn and spoke and not self.reply and listener.has_floor:
                 continue  # Words that the reply was protected from now count.
-            waits = self._turn or listener.has_floor or state.keys or calls.running(state)
-            quiet = not (waits or approvals.waiting(state) or tasks.running(state))
+            waits = self._turn or listener.has_floor or state.keys or calls.running_calls(state)
+            quiet = not (waits or approvals.waiting_calls(state) or tasks.running(state))
             self._reminders.note(step.now_ms, quiet=state.caller_connected and quiet)
             if self._turn:
                 return

@@ -4,7 +4,7 @@
 agent is given is checked where that is known, by the worker that has the session.
 """
 
-from stayline.core.journal.state import State
+from stayline.core import State
 from stayline.protocol import commands
 from stayline.protocol.errors import Forbidden
 from stayline.protocol.places import ShownFile, Source

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
-from stayline.core.journal.masking import MASK
+from stayline.core import MASK
 from stayline.engine.journal.vault import Vault
 from stayline.protocol.credentials import is_credential
 from stayline.protocol.errors import ProviderError

@@ -9,9 +9,7 @@ from operator import itemgetter
 from typing import Any
 
 from stayline.config.settings import MaskSettings
-from stayline.core.journal import records
-from stayline.core.journal.masking import MASK, masked_json, sensitive_fields, sensitive_values
-from stayline.core.journal.state import State
+from stayline.core import MASK, State, masked_json, records, sensitive_fields, sensitive_values
 from stayline.engine.journal.masked_settings import masked_agent, secret_variables
 from stayline.engine.journal.vault import Vault
 from stayline.protocol import credentials, events

@@ -8,9 +8,7 @@ from typing import Any
 
 from stayline.config.log import log
 from stayline.config.settings import MaskSettings
-from stayline.core.journal import records
-from stayline.core.journal.fold import apply
-from stayline.core.journal.state import State
+from stayline.core import State, apply, records
 from stayline.engine.base.slices import map_in_slices, without_delaying
 from stayline.engine.journal import views
 from stayline.engine.journal.masking import Masker

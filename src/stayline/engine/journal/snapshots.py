@@ -16,8 +16,7 @@ import json
 from pydantic import ConfigDict, ValidationError
 
 from stayline.config.log import log
-from stayline.core.journal.history import Entry
-from stayline.core.journal.state import State
+from stayline.core import Entry, State
 from stayline.engine.base.secrets import derive
 from stayline.engine.journal.vault import decrypt, encrypt
 from stayline.protocol.base import Output

@@ -6,8 +6,7 @@ A long session's would otherwise be so many objects that one garbage collection 
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from stayline.core.journal.history import Entry
-from stayline.core.journal.state import State
+from stayline.core import Entry, State
 from stayline.engine.base.slices import map_in_slices
 from stayline.protocol.views import Message, Turn
 

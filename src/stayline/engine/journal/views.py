@@ -1,8 +1,6 @@
 """Stored records and folded state, as clients are shown them."""
 
-from stayline.core.journal import records
-from stayline.core.journal.state import State
-from stayline.core.tools import approvals
+from stayline.core import State, records, waiting_calls
 from stayline.engine.journal.masked_settings import masked_agent
 from stayline.engine.journal.masking import Masker
 from stayline.protocol import events
@@ -82,7 +80,7 @@ def info(state: State, project: str, masker: Masker) -> SessionInfo:
         idle_timeout=state.spec.idle_timeout,
         max_duration=state.spec.max_duration,
         caller_connected=state.caller_connected,
-        approvals=[masked_use(call.use(), masker) for call in approvals.waiting(state)],
+        approvals=[masked_use(call.use(), masker) for call in waiting_calls(state)],
         usage=_usage(state),
         turn_count=state.turn_count,
         last_seq=state.seq,

@@ -5,8 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from stayline.config.log import log
-from stayline.core.journal.records import Record, encode
-from stayline.core.step import Step
+from stayline.core import Step, records
 from stayline.engine.journal.masking import Masker
 from stayline.engine.journal.vault import Vault
 from stayline.protocol.errors import Unavailable
@@ -17,11 +16,13 @@ FAILING_AFTER_S = 5  # Then the session apologises and stops.
 LOST_AFTER_S = 25  # Then it is let go, and whoever opens it next sees what was stored.
 
 
-def rows_for(step: Step, masker: Masker, vault: Vault) -> tuple[list[Row], list[Record]]:
+def rows_for(step: Step, masker: Masker, vault: Vault) -> tuple[list[Row], list[records.Record]]:
     """The step's records as they are stored, and as they are shown."""
     shown, first = list(map(masker.record, step.records)), step.state.seq - len(step.records) + 1
     pairs = enumerate(zip(step.records, shown, strict=True), first)
-    return [Row(seq, step.now_ms, *encode(*pair, vault.seal_values)) for seq, pair in pairs], shown
+    return [
+        Row(seq, step.now_ms, *records.encode(*pair, vault.seal_values)) for seq, pair in pairs
+    ], shown
 
 
 class Journal:

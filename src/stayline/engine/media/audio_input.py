@@ -116,7 +116,7 @@ class AudioInput:
             if before is ENDED:
                 self._over_agent = echo.agent_audible
             if edge is PAUSED and before is ENDED:
-                self._feed(inputs.SpeechStarted(faint=True))
+                self._feed(inputs.SpeechStarted(below_vad=True))
             if edge is PAUSED:
                 self._hand_over()
             elif edge is ENDED:

@@ -4,8 +4,7 @@ import asyncio
 
 from stayline.config.log import log
 from stayline.config.settings import Config
-from stayline.core.journal import records
-from stayline.core.journal.state import State
+from stayline.core import State, records
 from stayline.engine.ops.metrics import Metrics
 from stayline.engine.ops.traces import Traces
 

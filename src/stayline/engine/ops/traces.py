@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from stayline.config.extras import how_to_install
 from stayline.config.settings import TraceSettings
-from stayline.core.journal import records
-from stayline.core.journal.state import State
+from stayline.core import State, records
 from stayline.protocol.errors import InvalidRequest
 
 _STAGES = ("listen", "tools", "think", "clause", "speak")

@@ -18,7 +18,7 @@ import httpx2
 
 from stayline.config.log import log
 from stayline.config.settings import WebhookEvent, WebhookSettings
-from stayline.core.journal import records
+from stayline.core import records
 from stayline.engine.base.clock import Clock
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal import views

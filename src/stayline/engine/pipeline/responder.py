@@ -19,7 +19,7 @@ from stayline.providers._registry.catalog import ProviderEntry
 class Responder(ABC):
     """Audio goes straight to the playout. The core is told only facts about it."""
 
-    self_starting: ClassVar[bool] = False
+    server_vad: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Responder(ABC):
             if error:
                 raise error
         serving = [c.info.model_dump() for stage in self.stages.values() for c in stage.entries]
-        return inputs.ResponderOpened(serving, self.self_starting)
+        return inputs.ResponderOpened(serving, self.server_vad)
 
     async def close(self) -> None:
         await self._tasks.close()
@@ -49,7 +49,7 @@ class Responder(ABC):
             await stage.close()
 
     def hear(self, audio: Audio, speaking: bool) -> None:  # noqa: B027
-        """Takes all of the caller's audio, as it comes. Only if `self_starting`."""
+        """Takes all of the caller's audio, as it comes. Only if `server_vad`."""
 
     def prefill(self, prompt: Callable[[], Prompt]) -> None:  # noqa: B027
         """A turn has ended, and the next reply's prompt will begin with this."""
@@ -64,7 +64,7 @@ class Responder(ABC):
         )
 
     def adopt_reply(self, effect: effects.AdoptReply) -> None:  # noqa: B027
-        """Learns the number of the reply that it has just offered. Only if `self_starting`."""
+        """Learns the number of the reply that it has just offered. Only if `server_vad`."""
 
     @property
     @abstractmethod

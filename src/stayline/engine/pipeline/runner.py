@@ -6,8 +6,7 @@ from typing import assert_never
 
 from stayline.audio import silero
 from stayline.audio.pcm import Audio
-from stayline.core import effects, inputs, prompting
-from stayline.core.journal.state import State
+from stayline.core import State, effects, inputs, next_prompt
 from stayline.engine.base.clock import SteadyClock
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.media.audio_input import AudioInput, Tap
@@ -91,7 +90,7 @@ class Pipeline:
             except StageFailed as last:
                 self._feed(inputs.ResponderFailed(last.failure))
             else:
-                self._feed(inputs.LinkUp(CASCADE, "history", opened, str(error)))
+                self._feed(inputs.ConnectionRestored(CASCADE, "history", opened, str(error)))
                 if speech and not self._transcriber.busy:  # The core had taken it for noise.
                     for audio in speech:
                         self._transcriber.add(audio)
@@ -244,11 +243,11 @@ class Pipeline:
         state, responder = self._state, self._responder
         if responder and not (responder.busy or state.turn or self._prefilled == state.turn_count):
             self._prefilled = state.turn_count
-            responder.prefill(lambda: prompting.prompt(state))
+            responder.prefill(lambda: next_prompt(state))
 
     def _tap(self) -> Tap | None:
         responder = self._responder
-        return responder.hear if responder and responder.self_starting else None
+        return responder.hear if responder and responder.server_vad else None
 
     def _sent(self, data: bytes) -> None:
         if self._audio_input:

@@ -7,7 +7,7 @@ import secrets
 from collections.abc import AsyncGenerator
 from pathlib import Path
 
-from stayline.core.inputs import FileKept
+from stayline.core import inputs
 from stayline.protocol.errors import LimitReached, NotFound, StaylineError, WorkspaceError
 from stayline.protocol.operations.base import Result
 from stayline.protocol.operations.system import McpToolResult, ToolFile
@@ -22,7 +22,7 @@ _MAX_BYTES = 256 * 2**20
 _MODEL_CHARS = 8_000
 
 
-async def keep(handle: WorkspaceHandle, result: Result) -> tuple[Result, list[FileKept]]:
+async def keep(handle: WorkspaceHandle, result: Result) -> tuple[Result, list[inputs.FileKept]]:
     """A tool's result comes back as a model is to be told it."""
     if not isinstance(result, McpToolResult):
         return result, [
@@ -50,7 +50,7 @@ def fetch(folder: Path, file_id: str) -> Download:
     return Download(path.stat().st_size, chunks())
 
 
-async def _keep(handle: WorkspaceHandle, file: ToolFile) -> FileKept:
+async def _keep(handle: WorkspaceHandle, file: ToolFile) -> inputs.FileKept:
     folder, file_id = handle.folder / _FOLDER, f"file_{secrets.token_hex(10)}"
 
     def write() -> None:
@@ -69,4 +69,4 @@ async def _keep(handle: WorkspaceHandle, file: ToolFile) -> FileKept:
         await asyncio.to_thread(write)
     except OSError as error:
         raise WorkspaceError(f"{file.name} could not be kept: {error.strerror}.") from None
-    return FileKept(file_id, file.name, file.media_type, len(file.data), "")
+    return inputs.FileKept(file_id, file.name, file.media_type, len(file.data), "")

@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from stayline.core import effects, inputs, prompting
-from stayline.core.journal.state import State
+from stayline.core import State, effects, inputs, next_prompt
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal.masking import Masker
 from stayline.engine.pipeline.runner import Pipeline
@@ -50,7 +49,7 @@ class AgentResources:
                 message = f"The agent's own {', '.join(hidden)} is used, and not the workspace's."
                 self._feed(inputs.Warned("tool_name_taken", message))
             spec = state.spec.model_copy(update={"agent": agent})
-            prompt = prompting.prompt(replace(state, spec=spec, found_tools=found))
+            prompt = next_prompt(replace(state, spec=spec, found_tools=found))
             opened = await self._pipeline.open(agent, prompt, self._agents.catalog_for(spec))
         except BaseException:
             self._tasks.spawn(toolbox.close())

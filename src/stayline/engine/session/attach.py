@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from stayline.core.journal.state import State
+from stayline.core import State
 from stayline.engine.auth import permissions
 from stayline.engine.auth.quotas import Quotas
 from stayline.engine.base.task_group import BackgroundTasks

@@ -3,8 +3,7 @@
 import base64
 import json
 
-from stayline.core import inputs
-from stayline.core.journal.state import State
+from stayline.core import State, inputs
 from stayline.engine.auth import permissions
 from stayline.engine.auth.quotas import Quotas
 from stayline.engine.journal import views

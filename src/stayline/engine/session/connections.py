@@ -5,10 +5,13 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from stayline.core import effects, inputs
-from stayline.core.journal.records import Record
-from stayline.core.journal.state import State
-from stayline.core.tools import calls
+from stayline.core import (
+    State,
+    effects,
+    inputs,
+    records,
+    running_calls,
+)
 from stayline.engine.journal import views
 from stayline.engine.pipeline.runner import Pipeline
 from stayline.engine.session.connection import Connection
@@ -29,7 +32,7 @@ class Connections:
         self._connections: list[Connection] = []
         self._unsent: dict[str, tuple[effects.RunTool, asyncio.TimerHandle]] = {}
         self._sent = {
-            call.request.id for call in calls.running(state)
+            call.request.id for call in running_calls(state)
         }  # Perhaps, by another owner.
         self._expects_until = self._loop.time() + _RETURN_S * (state.status == "running")
 
@@ -53,7 +56,7 @@ class Connections:
             self._pipeline.attach(connection, state.caller_heard_ms if same else 0)
             self._feed(inputs.CallerJoined(bool(hello.audio_out), hello.instance, hello.playback))
         self._sent &= state.unsettled.keys()
-        for call in calls.running(state):  # It drops a call that it has had before.
+        for call in running_calls(state):  # It drops a call that it has had before.
             if call.request.id in self._sent and call.runner and call.runner == hello.instance:
                 asked = call.request
                 _ask(connection, asked.id, asked.name, json.loads(asked.arguments))
@@ -83,7 +86,7 @@ class Connections:
         for connection in tuple(self._connections):
             connection.publish(event)
 
-    def publish_record(self, record: Record, seq: int, at_ms: int) -> None:
+    def publish_record(self, record: records.Record, seq: int, at_ms: int) -> None:
         if self._connections:
             self.publish(views.event_for(record, seq, at_ms))
 

@@ -8,10 +8,7 @@ from functools import partial
 from typing import Protocol
 
 from stayline.config.log import log
-from stayline.core import effects, inputs
-from stayline.core.conversation import Conversation
-from stayline.core.journal import records
-from stayline.core.step import Step
+from stayline.core import Conversation, Step, effects, inputs, records
 from stayline.engine.base.clock import Clock, SteadyClock
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal import views

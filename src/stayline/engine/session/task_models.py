@@ -10,9 +10,7 @@ from typing import Any, NoReturn
 from pydantic_core import from_json
 
 from stayline.config.log import log
-from stayline.core import effects, inputs
-from stayline.core.journal import records
-from stayline.core.journal.state import State
+from stayline.core import State, effects, inputs, records
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal.vault import Vault
 from stayline.engine.pipeline.fallback import FallbackChain, well_formed

@@ -4,8 +4,7 @@ import asyncio
 
 from pydantic import ValidationError
 
-from stayline.core import inputs
-from stayline.core.session.lifecycle import LIMITS_MS
+from stayline.core import LIMITS_MS, inputs
 from stayline.engine.ops.shared_blobs import SharedBlobs
 from stayline.engine.session.agents import AgentRegistry
 from stayline.engine.session.runner import Session

@@ -59,7 +59,7 @@ class World:
         self.journal: list[tuple[records.Record, int]] = []
         self.state = State("ses_sim")
         self._seed, self._trace, self._random = seed, trace, Random(seed)
-        self._self_starting = seed % 3 == 0
+        self._server_vad = seed % 3 == 0
         self._promises = Promises()
         self._now_ms = self._owner = self._commit_at_ms = 0
         self._queue: list[tuple[int, int, int | None, Callable[[], object]]] = []
@@ -221,7 +221,7 @@ class World:
             self._when_stored(partial(self._promises.acknowledged.add, command.id))
 
     def _approve(self, name: str) -> None:
-        for call in approvals.waiting(self.state)[:1]:
+        for call in approvals.waiting_calls(self.state)[:1]:
             approved = self._chance(0.7)
             self._command(commands.Approve(id=name, call_id=call.request.id, approved=approved))
 
@@ -257,20 +257,22 @@ class World:
 
     def _burst(self) -> None:
         """A sound too faint for the detector, which may yet be a word."""
-        if self._caller and not (self._speaking or self._self_starting):
+        if self._caller and not (self._speaking or self._server_vad):
             self._speaking = True
-            self._feed(inputs.SpeechStarted(faint=True))
+            self._feed(inputs.SpeechStarted(below_vad=True))
             self._fall_silent("")
 
     def _fall_silent(self, word: str) -> None:
         self._feed(inputs.SpeechPaused(64, murmur=not self._words))
         self._later(150, self._finish_speaking)
-        if self._self_starting and word:
+        if self._server_vad and word:
             if self._chance(0.8, fault=False):
                 self._tell_later(300, inputs.ReplyOffered())
-                self._tell_later(self._random.randint(301, 900), inputs.Overheard(f"{word} ", True))
+                self._tell_later(
+                    self._random.randint(301, 900), inputs.ModelTranscript(f"{word} ", True)
+                )
             else:
-                self._tell_later(100, inputs.Overheard(f"{word} ", answered=False))
+                self._tell_later(100, inputs.ModelTranscript(f"{word} ", answered=False))
             if self._counts():
                 self._promises.user_words.add(word)
 
@@ -289,7 +291,7 @@ class World:
     def _perform(self, effect: effects.Effect) -> None:
         match effect:
             case effects.OpenResponder():
-                self._tell_later(20, inputs.ResponderOpened([], self._self_starting))
+                self._tell_later(20, inputs.ResponderOpened([], self._server_vad))
             case effects.CloseResponder():
                 self._tell_later(20, inputs.ResponderClosed())
             case effects.CancelTranscription():

@@ -6,8 +6,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
-from stayline.core import effects, inputs
-from stayline.core.prompting import GO_ON
+from stayline.core import GO_ON, effects, inputs
 from stayline.engine.pipeline.fallback import StageFailed, well_formed
 from stayline.engine.pipeline.output_filter import FilteredLlm
 from stayline.protocol.errors import ProviderError

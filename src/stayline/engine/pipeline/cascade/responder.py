@@ -5,8 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 
 from stayline.audio.pcm import Audio
-from stayline.core import effects, inputs
-from stayline.core.turns.playback import SLOW_MS_PER_CHARACTER
+from stayline.core import SLOW_MS_PER_CHARACTER, effects, inputs
 from stayline.engine.media.playout import Playout
 from stayline.engine.pipeline.cascade.llm_stream import LlmStream
 from stayline.engine.pipeline.fallback import StageFailed

@@ -32,4 +32,4 @@ class LateTranscript:
             self._timer.cancel()
         held, self._held, self._timer = self._held, "", None
         if held:
-            self._feed(inputs.Overheard(held, answered=True))
+            self._feed(inputs.ModelTranscript(held, answered=True))

@@ -41,7 +41,7 @@ class ConnectionHandler(Protocol):
 
     def connected(self, connection: model.RealtimeConnection, route: RestartRoute) -> None: ...
     def receive(self, event: model.RealtimeEvent) -> None: ...
-    def disconnected(self, down: inputs.LinkDown) -> None: ...
+    def disconnected(self, down: inputs.ConnectionLost) -> None: ...
 
 
 @dataclass(slots=True)
@@ -115,7 +115,9 @@ class Reconnector:
             entry.health.cause = error
         if loop_time_s() - self._opened_at > (_HEALTHY_S if error else _BIRTH_S):
             self._tries = 0
-        self._handler.disconnected(inputs.LinkDown(entry.info.provider, restart.reason, error))
+        self._handler.disconnected(
+            inputs.ConnectionLost(entry.info.provider, restart.reason, error)
+        )
         await asyncio.wait(tasks)
         await self.close()  # First, since a vendor may refuse to resume what is still open.
 

@@ -5,10 +5,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from stayline.audio.pcm import Audio
-from stayline.core import effects, inputs, prompting
-from stayline.core.journal.state import State
-from stayline.core.session import model_connection
-from stayline.core.tools import calls
+from stayline.core import (
+    State,
+    call_signature,
+    effects,
+    inputs,
+    next_prompt,
+    nudge_for,
+    running_turn_calls,
+    spanning_calls,
+    usable_handle,
+)
 from stayline.engine.base.clock import SteadyClock, loop_time_s
 from stayline.engine.media.playout import Playout
 from stayline.engine.pipeline.fallback import StageFailed, well_formed
@@ -45,7 +52,7 @@ class _Response:
 
 
 class SpeechToSpeech(Responder):
-    self_starting = True
+    server_vad = True
 
     def __init__(
         self,
@@ -119,20 +126,20 @@ class SpeechToSpeech(Responder):
             return
         name, self._heard_from_at = f"reply_{effect.reply}", loop_time_s()
         self._responses[name] = self._response_to(effect)
-        self._connection.tell(self._calls.addressed(effect.news))
+        self._connection.tell(self._calls.addressed(effect.new_messages))
         self._connection.respond(name, effect.source if isinstance(effect.source, str) else None)
         self._reconnector.stir()
 
     def adopt_reply(self, effect: effects.AdoptReply) -> None:
         assert self._connection
         self._responses[self._offered] = self._response_to(effect)
-        self._connection.tell(self._calls.addressed(effect.news))
+        self._connection.tell(self._calls.addressed(effect.new_messages))
         self._reconnector.stir()
 
     def end_reply(self, effect: effects.EndReply) -> None:
         for dropped in [queued for queued in self._queued if queued.reply == effect.reply]:
             self._queued.remove(dropped)
-            self._tell(effect.reply, dropped.news)
+            self._tell(effect.reply, dropped.new_messages)
         if effect.reply in self._orphans:
             self._orphans.remove(effect.reply)
             note = f'[The user heard this of your last reply: "{effect.heard_text}"]'
@@ -146,9 +153,9 @@ class SpeechToSpeech(Responder):
         if effect.heard_text and not effect.cut and not response.calls:
             self._calls.spoken()
         state = self._state
-        taken = {calls.signature(call.request) for call in calls.running_for_turns(state)}
-        taken |= {calls.signature(m.answers) for m in state.unreported if m.answers}
-        notes = self._calls.not_run(c for c in response.calls if calls.signature(c) not in taken)
+        taken = {call_signature(call.request) for call in running_turn_calls(state)}
+        taken |= {call_signature(m.answers) for m in state.unreported if m.answers}
+        notes = self._calls.not_run(c for c in response.calls if call_signature(c) not in taken)
         if effect.cut:
             self._connection.cut(name, effect.heard_ms)
             if not self._reconnector.profile.trims_context and (
@@ -175,18 +182,14 @@ class SpeechToSpeech(Responder):
         state = self._state
         # What is queued now is in this history. What is queued later is news.
         self._seeded = {*self._untold, *(effect.reply for effect in self._queued)}
-        nudge = (
-            prompting.nudge(state)
-            if any(isinstance(e.source, Prompt) for e in self._queued)
-            else ()
-        )
-        prompt = replace(self._setup, messages=prompting.prompt(state, nudge).messages)
+        nudge = nudge_for(state) if any(isinstance(e.source, Prompt) for e in self._queued) else ()
+        prompt = replace(self._setup, messages=next_prompt(state, nudge).messages)
         kept, self._handle = self._handle, None  # A handle gets one try.
         return prompt, kept[1] if kept and kept[0] is entry else None
 
     def connected(self, connection: model.RealtimeConnection, route: RestartRoute) -> None:
         self._connection, self._failures = connection, 0
-        self._calls.reconnected(model_connection.spanning_calls(self._state))
+        self._calls.reconnected(spanning_calls(self._state))
         if self._image and route == "history":
             connection.see(*self._image)
         seeded = self._seeded if route == "history" else set()
@@ -198,9 +201,9 @@ class SpeechToSpeech(Responder):
         self._backlog.noticed()
         queued, self._queued = self._queued, []
         for effect in queued:
-            self.start_reply(replace(effect, news=()) if effect.reply in seeded else effect)
+            self.start_reply(replace(effect, new_messages=()) if effect.reply in seeded else effect)
 
-    def disconnected(self, down: inputs.LinkDown) -> None:
+    def disconnected(self, down: inputs.ConnectionLost) -> None:
         self._connection, responses, self._responses = None, self._responses, {}
         if down.reason not in ("stalled", "failures") and all(r.ended for r in responses.values()):
             self._keep_handle()
@@ -238,7 +241,7 @@ class SpeechToSpeech(Responder):
                 self._late_transcript.add(well_formed(event.text))
             else:
                 self._late_transcript.flush()
-                self._feed(inputs.Overheard(well_formed(event.text), event.answered))
+                self._feed(inputs.ModelTranscript(well_formed(event.text), event.answered))
         elif isinstance(event, model.ResponseBegan):
             self._late_transcript.flush()
             self._offered = event.response
@@ -275,17 +278,19 @@ class SpeechToSpeech(Responder):
                 route = await self._reconnector.connect()
                 provider = self._reconnector.entries[0].info.provider
                 self._feed(
-                    inputs.LinkUp(provider, route, self._opened(), self._reconnector.problem)
+                    inputs.ConnectionRestored(
+                        provider, route, self._opened(), self._reconnector.problem
+                    )
                 )
         except StageFailed as error:
             await self._fall_back(error, self._backlog.finished_speech)
         self._hand_back()
 
-    def _tell(self, reply: int, news: Sequence[ChatMessage]) -> None:
+    def _tell(self, reply: int, new_messages: Sequence[ChatMessage]) -> None:
         if self._connection:
-            self._connection.tell(self._calls.addressed(news))
+            self._connection.tell(self._calls.addressed(new_messages))
         else:
-            self._untold[reply] = news
+            self._untold[reply] = new_messages
 
     def _hand_back(self) -> None:
         """The core asks for these replies again, of whatever serves the call now."""
@@ -299,7 +304,7 @@ class SpeechToSpeech(Responder):
         lifetime_s, provider = self._reconnector.profile.handle_s, entry.info.provider
         self._handle = (
             entry,
-            model_connection.usable_handle(self._state, provider, lifetime_s, self._clock.now_ms()),
+            usable_handle(self._state, provider, lifetime_s, self._clock.now_ms()),
         )
 
     def _opened(self) -> inputs.ResponderOpened:

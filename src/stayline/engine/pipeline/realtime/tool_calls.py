@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from stayline.core.journal.history import Call
-from stayline.core.tools.calls import signature
+from stayline.core import Call, call_signature
 from stayline.protocol.prompt import ChatMessage, ToolCall
 
 
@@ -18,11 +17,11 @@ class ModelToolCalls:
     def reconnected(self, spanning: Iterable[Call]) -> None:
         self._open.clear()
         self._repeats.clear()
-        self._spanning = {signature(call.request): call for call in spanning}
+        self._spanning = {call_signature(call.request): call for call in spanning}
 
     def is_new(self, asked: ToolCall) -> bool:
         """A finished call that spans the restart is answered from the journal, not run again."""
-        key = signature(asked)
+        key = call_signature(asked)
         if (earlier := self._spanning.get(key)) and earlier.status != "running":
             self._repeats.append(replace(earlier.answer(), answers=asked))
             return False
@@ -35,19 +34,19 @@ class ModelToolCalls:
 
     def not_run(self, calls: Iterable[ToolCall]) -> list[ChatMessage]:
         """Closes calls whose reply was cut before they began, or the model would wait on them."""
-        closed = [call for call in calls if call in self._open.get(signature(call), ())]
+        closed = [call for call in calls if call in self._open.get(call_signature(call), ())]
         for call in closed:
-            self._open[signature(call)].remove(call)
+            self._open[call_signature(call)].remove(call)
         self._open = defaultdict(list, {key: made for key, made in self._open.items() if made})
         return [ChatMessage("tool", "Not run: the user spoke first.", answers=c) for c in closed]
 
-    def addressed(self, news: Iterable[ChatMessage]) -> list[ChatMessage]:
+    def addressed(self, new_messages: Iterable[ChatMessage]) -> list[ChatMessage]:
         """A result goes to the calls that this connection has open, or else in as text."""
         told, self._repeats = self._repeats, []
-        for message in news:
+        for message in new_messages:
             if not (call := message.answers):
                 told.append(message)
-            elif made := self._open.pop(signature(call), None):
+            elif made := self._open.pop(call_signature(call), None):
                 told += [replace(message, answers=each) for each in made]
             else:
                 note = f"[Result of the earlier {call.name} call: {message.content}]"
