@@ -1,24 +1,21 @@
-"""Channels between workers. Only a holder of the master secret can read or write one."""
+"""Channels between workers. Each is a TLS connection, between holders of the master secret."""
 
 import asyncio
-import hmac
 import json
 import os
 import secrets
+import ssl
 from collections.abc import Awaitable, Callable
-from itertools import count
 from typing import Any, Protocol
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
+from stayline.config.log import log
+from stayline.net import peer_tls
 from stayline.protocol.errors import InvalidRequest
 
-Message = dict[str, Any] | bytes
-_SALT_BYTES = 16
-_FIRST_FRAME_BYTES, _FRAME_BYTES = 64, 64 * 2**20
-_GREETING_S = 5
-_MAX_UNSENT_BYTES = 64 * 2**20
+Frame = dict[str, Any] | bytes
+_AT = "@tls:"  # The database refuses a name with another kind of address.
+_HANDSHAKE_S = 5
+_MAX_FRAME_BYTES = _MAX_UNSENT_BYTES = 64 * 2**20
 
 
 class Gone(Exception):
@@ -26,12 +23,12 @@ class Gone(Exception):
 
 
 class Channel(Protocol):
-    def send(self, message: Message) -> None:
+    def send(self, frame: Frame) -> None:
         """Neither waits nor raises. A channel that falls far behind is closed."""
 
     async def drain(self) -> None: ...
 
-    async def receive(self) -> Message:
+    async def receive(self) -> Frame:
         """Raises `Gone`. It has no deadline."""
 
     def close(self) -> None: ...
@@ -44,7 +41,7 @@ class Network(Protocol):
         """Returns this worker's name."""
 
     async def dial(self, worker: str) -> Channel:
-        """Returns once the worker itself has answered, which a frozen one never does."""
+        """Returns once a worker has answered, which a frozen one never does."""
 
     def close(self) -> None: ...
 
@@ -54,54 +51,67 @@ def new_name() -> str:
 
 
 def reachable(worker: str) -> bool:
-    return "@" in worker
+    return _AT in worker
 
 
 class TcpNetwork:
     """`host` is the address at which other workers can reach this one."""
 
     def __init__(self, host: str, key: bytes) -> None:
-        self._host, self._key = host, key
+        self._host = host
+        self._as_server = peer_tls.context(key, server=True)
+        self._as_client = peer_tls.context(key, server=False)
         self._server: asyncio.Server | None = None
 
     async def listen(self, answer: Callable[[Channel], Awaitable[None]]) -> str:
         name = ""
 
         async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            channel = _TcpChannel(reader, writer)
+            channel = _TlsChannel(reader, writer)
             try:
-                async with asyncio.timeout(_GREETING_S):
-                    await channel.greet(self._key, name, dialled=False)
-                await answer(channel)
+                async with asyncio.timeout(_HANDSHAKE_S):
+                    meant_for = await channel.receive()
+                if meant_for == name.encode():  # And not for an earlier worker on this port.
+                    await answer(channel)
             except (Gone, TimeoutError):
                 pass
             finally:
                 channel.close()
 
         try:
-            self._server = await asyncio.start_server(accept, self._host, 0, backlog=1024)
+            self._server = await asyncio.start_server(
+                accept,
+                self._host,
+                0,
+                backlog=1024,
+                ssl=self._as_server,
+                ssl_handshake_timeout=_HANDSHAKE_S,
+            )
         except OSError as error:
             raise InvalidRequest(
                 f"Cannot listen for other workers on {self._host}: {error.strerror}. "
                 "Name an address of this machine with --advertise."
             ) from None
         host, port = self._server.sockets[0].getsockname()[:2]
-        name = f"{new_name()}@{host}:{port}"
+        name = f"{new_name()}{_AT}{host}:{port}"
         return name
 
     async def dial(self, worker: str) -> Channel:
         if not reachable(worker):
             raise Gone
-        host, _, port = worker.partition("@")[2].rpartition(":")
+        host, _, port = worker.partition(_AT)[2].rpartition(":")
         try:
-            channel = _TcpChannel(*await asyncio.open_connection(host, int(port)))
+            streams = await asyncio.open_connection(host, int(port), ssl=self._as_client)
+        except ssl.SSLCertVerificationError:
+            log.warning(
+                "A worker has another master secret. Give every node the same STAYLINE_SECRET",
+                worker=worker,
+            )
+            raise Gone from None
         except OSError:
             raise Gone from None
-        try:
-            await channel.greet(self._key, worker, dialled=True)
-        except BaseException:
-            channel.close()
-            raise
+        channel = _TlsChannel(*streams)
+        channel.send(worker.encode())
         return channel
 
     def close(self) -> None:
@@ -109,33 +119,18 @@ class TcpNetwork:
             self._server.close()
 
 
-class _TcpChannel:
+class _TlsChannel:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
-        self._limit = _FIRST_FRAME_BYTES
 
-    async def greet(self, key: bytes, listener: str, *, dialled: bool) -> None:
-        """Both ends add to the key, so nothing can be replayed, or reach a port's next owner."""
-        self._writer.write(ours := secrets.token_bytes(_SALT_BYTES))
-        theirs = await self._read(_SALT_BYTES)
-        salts = ours + theirs if dialled else theirs + ours
-        self._cipher = AESGCM(hmac.digest(key, salts + listener.encode(), "sha256"))
-        self._sent, self._received = count(dialled, 2), count(not dialled, 2)
-        self.send(b"")
-        await self.receive()
-        self._limit = _FRAME_BYTES
-
-    def send(self, message: Message) -> None:
+    def send(self, frame: Frame) -> None:
         if self._writer.is_closing():
             return
         if self._writer.transport.get_write_buffer_size() > _MAX_UNSENT_BYTES:
             self._writer.transport.abort()
             return
-        plain = (
-            b"B" + message if isinstance(message, bytes) else b"J" + json.dumps(message).encode()
-        )
-        sealed = self._cipher.encrypt(int(next(self._sent)).to_bytes(12), plain, None)
-        self._writer.write(len(sealed).to_bytes(4) + sealed)
+        data = b"B" + frame if isinstance(frame, bytes) else b"J" + json.dumps(frame).encode()
+        self._writer.write(len(data).to_bytes(4) + data)
 
     async def drain(self) -> None:
         try:
@@ -143,18 +138,15 @@ class _TcpChannel:
         except (OSError, RuntimeError):
             raise Gone from None
 
-    async def receive(self) -> Message:
-        if (size := int.from_bytes(await self._read(4))) > self._limit:
+    async def receive(self) -> Frame:
+        if (size := int.from_bytes(await self._read(4))) > _MAX_FRAME_BYTES:
             raise Gone
-        sealed = await self._read(size)
-        try:
-            plain = self._cipher.decrypt(int(next(self._received)).to_bytes(12), sealed, None)
-        except InvalidTag:
-            raise Gone from None
-        return plain[1:] if plain[:1] == b"B" else dict(json.loads(plain[1:]))
+        data = await self._read(size)
+        return data[1:] if data[:1] == b"B" else dict(json.loads(data[1:]))
 
     def close(self) -> None:
-        self._writer.close()
+        if not self._writer.is_closing():  # A second close breaks asyncio's TLS transport.
+            self._writer.close()
 
     async def _read(self, size: int) -> bytes:
         try:

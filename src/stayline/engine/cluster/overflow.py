@@ -3,11 +3,12 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.capacity import Capacity
 from stayline.engine.base.clock import Clock
-from stayline.engine.base.peers import Json, Peers
+from stayline.engine.base.peer_messages import Json, OtherRelease
+from stayline.engine.base.peers import Exchange, Peers
 from stayline.engine.cluster.ownership import Ownership
-from stayline.net.peer_channel import Channel
 from stayline.protocol.errors import Overloaded, Unavailable
 from stayline.store.sessions import Store
 
@@ -27,6 +28,8 @@ class Overflow:
     ) -> None:
         self._capacity, self._owned, self._peers = capacity, owned, peers
         self._store, self._node, self._clock = store, node, clock
+        self._takers: dict[str, Callable[[Json], Awaitable[Json]]] = {}
+        peers.on(messages.TakeCall, self._on_take_call)
 
     @property
     def full(self) -> bool:
@@ -36,19 +39,24 @@ class Overflow:
             return True
         return False
 
-    def accept(self, kind: str, take: Callable[[Json], Awaitable[Json]]) -> None:
-        async def handle(body: Json, channel: Channel) -> Json:
-            if self.full or self._owned.closing:
-                raise Overloaded("That worker is full too, or is shutting down.")
-            return await take(body)
+    def accept(self, source: str, take: Callable[[Json], Awaitable[Json]]) -> None:
+        self._takers[source] = take
 
-        self._peers.handlers[kind] = handle
-
-    async def pass_on(self, kind: str, body: Json) -> Json | None:
+    async def pass_on(self, source: str, request: Json) -> Json | None:
         """The answer of the worker that took it. One that died meanwhile may have begun to."""
+        call = messages.TakeCall(source=source, request=request)
         with suppress(Unavailable):
             for worker in await self._store.workers(self._node, self._clock.now_ms()):
                 if worker != self._peers.name:
                     with suppress(Overloaded, Unavailable):
-                        return await self._peers.ask(worker, kind, body)
+                        return (await self._peers.ask(worker, call)).response
         return None
+
+    async def _on_take_call(
+        self, call: messages.TakeCall, exchange: Exchange
+    ) -> messages.CallTaken:
+        if self.full or self._owned.closing:
+            raise Overloaded("That worker is full too, or is shutting down.")
+        if not (take := self._takers.get(call.source)):
+            raise OtherRelease(f"one takes no {call.source}")
+        return messages.CallTaken(response=await take(call.request))

@@ -15,8 +15,9 @@ from stayline.core.journal import records
 from stayline.core.journal.state import State
 from stayline.core.step import Step
 from stayline.core.tools import calls
+from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.clock import Clock
-from stayline.engine.base.peers import Json, Peers
+from stayline.engine.base.peers import Exchange, Peers
 from stayline.engine.base.slices import without_delaying
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.journal import views
@@ -24,7 +25,7 @@ from stayline.engine.journal.reader import Loaded, Reader
 from stayline.engine.journal.transcript import Transcript
 from stayline.engine.journal.writer import rows_for
 from stayline.engine.session.runner import Forwarder, Session
-from stayline.net.peer_channel import Channel, reachable
+from stayline.net.peer_channel import reachable
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable, Unreadable
 from stayline.protocol.specs import SessionSpec
 from stayline.protocol.views import SessionInfo
@@ -70,7 +71,7 @@ class Ownership:
         self._peers, self._node, self._clock, self._tasks = peers, node, clock, tasks
         self._live: dict[Key, Session] = {}
         self._loading: dict[Key, asyncio.Event] = {}
-        peers.handlers["release"] = self._on_release
+        peers.on(messages.Release, self._on_release)
 
     def __iter__(self) -> Iterator[Session]:
         return iter(list(self._live.values()))
@@ -150,10 +151,11 @@ class Ownership:
                     key, forwarder, over, None
                 )
             except Elsewhere as elsewhere:
-                over, body = elsewhere.owner, {"key": key, "caller": caller}
+                over = elsewhere.owner
+                release = messages.Release(project=project, session_id=session_id, caller=caller)
                 with suppress(StaylineError, TimeoutError):
                     async with asyncio.timeout(RELEASE_S):
-                        await self._peers.ask(over, "release", body)
+                        await self._peers.ask(over, release)
             else:
                 with session.held():
                     yield session
@@ -295,9 +297,9 @@ class Ownership:
                 return
             await asyncio.sleep(_WATCH_S)
 
-    async def _on_release(self, body: Json, channel: Channel) -> None:
-        if session := await self.loaded(tuple(body["key"])):
-            await session.hand_over(to_caller=body["caller"])
+    async def _on_release(self, request: messages.Release, exchange: Exchange) -> None:
+        if session := await self.loaded((request.project, request.session_id)):
+            await session.hand_over(to_caller=request.caller)
 
     def _forget(self, claim: Claim) -> None:
         del self._live[claim.project, claim.session_id]

@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import Annotated
 
-from pydantic import Field, TypeAdapter
+from pydantic import TypeAdapter
 
-from stayline.engine.base.peers import Request
+from stayline.engine.base import peer_messages as messages
+from stayline.engine.base.peers import Asking, Exchange
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.session.connection import Attached, Incoming
-from stayline.net.peer_channel import Channel, Gone
+from stayline.net.peer_channel import Gone
 from stayline.protocol import events
-from stayline.protocol.base import as_sent
 from stayline.protocol.errors import InvalidRequest, StaylineError
 
 
@@ -21,33 +20,34 @@ def _events() -> TypeAdapter[events.Event]:
     return TypeAdapter(events.ServerMessage)
 
 
-@cache
-def _messages() -> TypeAdapter[Incoming]:
-    return TypeAdapter(Annotated[Incoming, Field(discriminator="type")])
-
-
 class Relay:
     """The client's side. If the owner goes, the client is told `moved`, and connects again."""
 
-    def __init__(self, request: Request, sink: events.Sink, relays: set["Relay"]) -> None:
-        self._request, self._sink, self._relays = request, sink, relays
+    def __init__(
+        self, asking: Asking[messages.Done], sink: events.Sink, relays: set["Relay"]
+    ) -> None:
+        self._asking, self._sink, self._relays = asking, sink, relays
 
     @classmethod
     async def open(
-        cls, request: Request, sink: events.Sink, tasks: BackgroundTasks, relays: set["Relay"]
+        cls,
+        asking: Asking[messages.Done],
+        sink: events.Sink,
+        tasks: BackgroundTasks,
+        relays: set["Relay"],
     ) -> "Relay":
-        relay = cls(request, sink, relays)
+        relay = cls(asking, sink, relays)
         try:
             await relay._pass_on()  # `ready`, or else the refusal is raised.
         except BaseException:
-            request.channel.close()
+            asking.close()
             raise
         relays.add(relay)
         tasks.spawn(relay._run())
         return relay
 
     def receive(self, message: Incoming) -> None:
-        self._request.channel.send(as_sent(message))
+        self._asking.send(messages.Relayed(message=message))
 
     def receive_audio(self, data: bytes) -> None:
         raise InvalidRequest("Only a caller sends audio.")
@@ -60,11 +60,11 @@ class Relay:
 
     def disconnect(self, *, dropped: bool = False) -> None:
         if not dropped:
-            self._request.channel.send({"type": "leave"})
-        self._request.channel.close()
+            self._asking.send(messages.Leave())
+        self._asking.close()
 
     async def _run(self) -> None:
-        with self._request:
+        with self._asking:
             try:
                 while await self._pass_on():
                     await self._sink.drain()
@@ -75,40 +75,43 @@ class Relay:
                 self._sink.close()
 
     async def _pass_on(self) -> bool:
-        message = await self._request.receive()
+        message = await self._asking.receive()
         if isinstance(message, bytes):
             self._sink.send_event(_events().validate_json(message))
         return isinstance(message, bytes)
 
 
-class _ChannelSink:
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+class _ExchangeSink:
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
 
     def send_event(self, event: events.Event) -> None:
-        self._channel.send(event.__pydantic_serializer__.to_json(event))
+        self._exchange.send(event.__pydantic_serializer__.to_json(event))
 
     def send_audio(self, chunk: events.AudioChunk) -> None:
         raise AssertionError("only a caller gets audio")
 
     async def drain(self) -> None:
         with suppress(Gone):
-            await self._channel.drain()
+            await self._exchange.drain()
 
     def close(self) -> None:
-        self._channel.send({"result": {}})
-        self._channel.close()
+        self._exchange.send(messages.Done())
+        self._exchange.close()
 
 
-async def serve_relay(channel: Channel, connect: Callable[[events.Sink], Attached]) -> None:
+async def serve_relay(exchange: Exchange, connect: Callable[[events.Sink], Attached]) -> None:
     """The owner's side."""
-    connection, dropped = connect(_ChannelSink(channel)), True
+    connection, dropped = connect(_ExchangeSink(exchange)), True
     try:
-        while (message := await channel.receive()) != {"type": "leave"}:
+        while dropped:
             try:
-                connection.receive(_messages().validate_python(message))
+                match await exchange.receive():
+                    case messages.Relayed(message=message):
+                        connection.receive(message)
+                    case messages.Leave():
+                        dropped = False
             except StaylineError as error:
                 connection.reject(error)
-        dropped = False
     finally:
         connection.disconnect(dropped=dropped)

@@ -3,15 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import astuple
-from functools import cache, partial
+from functools import partial
 from typing import TypeVar
-
-from pydantic import TypeAdapter
 
 from stayline.config.log import log
 from stayline.core import inputs
-from stayline.engine.base.peers import Json, Peers
+from stayline.engine.base import peer_messages as messages
+from stayline.engine.base.peers import Exchange, Peers
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.cluster.ownership import Closing, Elsewhere, Ownership
 from stayline.engine.cluster.relay import Relay, serve_relay
@@ -20,9 +18,7 @@ from stayline.engine.session.commands import CommandHandler, as_fact
 from stayline.engine.session.connection import Attached
 from stayline.engine.session.runner import Session
 from stayline.engine.session.running_tools import RunningTools
-from stayline.net.peer_channel import Channel
 from stayline.protocol import commands, events
-from stayline.protocol.base import as_sent
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.principal import Principal
 from stayline.store.sessions import Claim, Moved, Store
@@ -32,11 +28,6 @@ _ATTEMPTS = 8
 _RETRY_PAUSES_S = (0, 0.25, 1, 2, 4, 8, 15, 30)
 _Announced = inputs.FileKept | inputs.ContextsBound
 _ANNOUNCE_PAUSES_S = (0.25, 1, 2)
-
-
-@cache
-def _commands() -> TypeAdapter[commands.Command]:
-    return TypeAdapter(commands.AnyCommand)
 
 
 class Router:
@@ -55,11 +46,9 @@ class Router:
         self._running_tools, self._peers = running_tools, peers
         self._store, self._tasks = store, tasks
         self._relays: set[Relay] = set()
-        peers.handlers |= {
-            "execute": self._on_execute,
-            "connect": self._on_connect,
-            "announce": self._on_announce,
-        }
+        peers.on(messages.Execute, self._on_execute)
+        peers.on(messages.Connect, self._on_connect)
+        peers.on(messages.Announce, self._on_announce)
 
     async def route(
         self,
@@ -99,8 +88,8 @@ class Router:
 
     async def execute(self, who: Principal, session_id: str, command: commands.Command) -> None:
         async def there(owner: str) -> None:
-            body = {"who": astuple(who), "session": session_id, "command": as_sent(command)}
-            await self._peers.ask(owner, "execute", body)
+            request = messages.Execute(who=who, session_id=session_id, command=command)
+            await self._peers.ask(owner, request)
 
         to_stop = "requested" if isinstance(command, commands.Stop) and who.controls else None
         try:
@@ -143,12 +132,13 @@ class Router:
         """Tells a session, wherever it is by now, what its workspace has shown or bound."""
 
         async def there(owner: str) -> None:
-            body = {
-                "key": (project, session_id),
-                "files": [astuple(fact) for fact in facts if isinstance(fact, inputs.FileKept)],
-                "bound": [f.bindings for f in facts if isinstance(f, inputs.ContextsBound)],
-            }
-            await self._peers.ask(owner, "announce", body)
+            request = messages.Announce(
+                project=project,
+                session_id=session_id,
+                files=[fact for fact in facts if isinstance(fact, inputs.FileKept)],
+                bound=[fact.bindings for fact in facts if isinstance(fact, inputs.ContextsBound)],
+            )
+            await self._peers.ask(owner, request)
 
         async def tell() -> None:
             await self.route(project, session_id, lambda s: _announce(s, facts), there)
@@ -175,9 +165,9 @@ class Router:
             return self._attacher.attach(session, who, hello, sink)
 
         async def there(owner: str) -> Attached:
-            body = {"who": astuple(who), "session": session_id, "hello": as_sent(hello)}
-            request = await self._peers.begin(owner, "connect", body)
-            return await Relay.open(request, sink, self._tasks, self._relays)
+            request = messages.Connect(who=who, session_id=session_id, hello=hello)
+            asking = await self._peers.begin(owner, request)
+            return await Relay.open(asking, sink, self._tasks, self._relays)
 
         return await self.route(who.project, session_id, here, there)
 
@@ -186,19 +176,18 @@ class Router:
         for relay in list(self._relays):
             relay.disconnect(dropped=True)
 
-    async def _on_execute(self, body: Json, channel: Channel) -> None:
-        who, command = Principal(*body["who"]), _commands().validate_python(body["command"])
-        await self._handler.handle(await self.ours(who.project, body["session"]), who, command)
+    async def _on_execute(self, request: messages.Execute, exchange: Exchange) -> None:
+        session = await self.ours(request.who.project, request.session_id)
+        await self._handler.handle(session, request.who, request.command)
 
-    async def _on_connect(self, body: Json, channel: Channel) -> None:
-        who, hello = Principal(*body["who"]), commands.Hello.model_validate(body["hello"])
-        session = await self.ours(who.project, body["session"])
-        await serve_relay(channel, partial(self._attacher.attach, session, who, hello))
+    async def _on_connect(self, request: messages.Connect, exchange: Exchange) -> None:
+        who, hello = request.who, request.hello
+        session = await self.ours(who.project, request.session_id)
+        await serve_relay(exchange, partial(self._attacher.attach, session, who, hello))
 
-    async def _on_announce(self, body: Json, channel: Channel) -> None:
-        with (session := await self.ours(*body["key"])).held():
-            files = [inputs.FileKept(*file) for file in body["files"]]
-            await _announce(session, [*files, *map(inputs.ContextsBound, body.get("bound", ()))])
+    async def _on_announce(self, request: messages.Announce, exchange: Exchange) -> None:
+        with (session := await self.ours(request.project, request.session_id)).held():
+            await _announce(session, [*request.files, *map(inputs.ContextsBound, request.bound)])
 
 
 async def _announce(session: Session, facts: Sequence[_Announced]) -> None:

@@ -11,9 +11,9 @@ from prometheus_client import generate_latest as as_text
 from prometheus_client.core import Metric
 
 from stayline.core.journal import records
+from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.capacity import Capacity
-from stayline.engine.base.peers import Json, Peers
-from stayline.net.peer_channel import Channel
+from stayline.engine.base.peers import Exchange, Peers
 from stayline.protocol.errors import Overloaded, StaylineError
 
 NUMBER_VARIABLE = "_STAYLINE_WORKER"  # How a supervisor tells a worker its number.
@@ -24,7 +24,7 @@ class Metrics:
     def __init__(self, peers: Peers, capacity: Capacity) -> None:
         self._peers, self._registry = peers, CollectorRegistry()
         self._number = os.environ.get(NUMBER_VARIABLE, "0")
-        peers.handlers["metrics"] = self._on_metrics
+        peers.on(messages.ReadMetrics, self._on_metrics)
         ours: dict[str, Any] = {"namespace": "stayline", "registry": self._registry}
         ProcessCollector(registry=self._registry)
         Gauge("calls", "Calls with audio.", **ours).set_function(lambda: capacity.calls)
@@ -89,31 +89,37 @@ class Metrics:
 
         async def ask(worker: str) -> None:
             with suppress(StaylineError):
-                answer = await self._peers.ask(worker, "metrics", {})
-                found[answer["number"]] = answer["families"]
+                answer = await self._peers.ask(worker, messages.ReadMetrics())
+                found[answer.number] = answer.families
 
         await asyncio.gather(*(ask(worker) for worker in workers if worker != self._peers.name))
         merged: dict[str, Metric] = {}
         for number, families in sorted(found.items()):
-            for name, about, kind, samples in families:
-                family = merged.setdefault(name, Metric(name, about, kind))
-                for sample, labels, value in samples:
-                    family.add_sample(sample, labels | {"worker": number}, value)
+            for its in families:
+                family = merged.setdefault(its.name, Metric(its.name, its.documentation, its.type))
+                for sample in its.samples:
+                    family.add_sample(sample.name, sample.labels | {"worker": number}, sample.value)
         return as_text(_Gathered(merged.values()))
 
-    def _families(self) -> list[Any]:
+    def _families(self) -> list[messages.Family]:
         return [
-            (
-                f.name,
-                f.documentation,
-                f.type,
-                [s[:3] for s in f.samples if not s.name.endswith("_created")],
+            messages.Family(
+                name=family.name,
+                documentation=family.documentation,
+                type=family.type,
+                samples=[
+                    messages.Sample(name=sample.name, labels=sample.labels, value=sample.value)
+                    for sample in family.samples
+                    if not sample.name.endswith("_created")
+                ],
             )
-            for f in self._registry.collect()
+            for family in self._registry.collect()
         ]
 
-    async def _on_metrics(self, body: Json, channel: Channel) -> Json:
-        return {"number": self._number, "families": self._families()}
+    async def _on_metrics(
+        self, request: messages.ReadMetrics, exchange: Exchange
+    ) -> messages.MetricsRead:
+        return messages.MetricsRead(number=self._number, families=self._families())
 
 
 class _Gathered:

@@ -7,9 +7,10 @@ from typing import assert_never, cast
 
 from stayline.config.log import log
 from stayline.core.inputs import FileKept
+from stayline.engine.base.workspace_address import Address, Step
 from stayline.engine.placement import shown
 from stayline.engine.placement.node import LocalNode
-from stayline.engine.placement.ref import ATTENDED, Address, Launched, Step, Warnings
+from stayline.engine.placement.ref import ATTENDED, Launched, Warnings
 from stayline.protocol.errors import StaylineError, WorkspaceError, WrongState
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo

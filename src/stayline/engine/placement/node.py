@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from stayline.engine.placement.ref import Address
+from stayline.engine.base.workspace_address import Address
 from stayline.protocol.errors import Unavailable, Unsupported
 from stayline.store.sessions import Fenced, Store
 from stayline.workspace.lifecycle import Lifecycle

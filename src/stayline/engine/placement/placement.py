@@ -1,20 +1,19 @@
 """Finds the way to a workspace. It stays on its node, where any worker can do its work."""
 
-from functools import partial
-
 from stayline.engine.base.peers import Peers
+from stayline.engine.base.workspace_address import Address
 from stayline.engine.placement.local import LocalWorkspace
 from stayline.engine.placement.node import LocalNode
-from stayline.engine.placement.ref import Address, WorkspaceRef
+from stayline.engine.placement.ref import WorkspaceRef
 from stayline.engine.placement.remote import RemoteNodes, RemoteWorkspace
-from stayline.engine.placement.serving import serve
+from stayline.engine.placement.serving import serve_jobs
 from stayline.net.peer_channel import reachable
 
 
 class Placement:
     def __init__(self, *, local: LocalNode, remote: RemoteNodes, peers: Peers) -> None:
         self._local, self._remote, self._peers = local, remote, peers
-        peers.handlers["site"] = partial(serve, local)
+        serve_jobs(local, peers)
 
     def at(self, address: Address) -> WorkspaceRef:
         """A worker with no peers has all the workspaces that it can ever reach."""

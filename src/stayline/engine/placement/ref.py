@@ -3,22 +3,20 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Protocol
 
 from stayline.core.inputs import FileKept
+from stayline.engine.base.workspace_address import Step
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo
 from stayline.protocol.places import Chunks, Download, OnNode, WorkspaceFile
-from stayline.protocol.workspace import Enforced, Workspace
+from stayline.protocol.workspace import Enforced
 from stayline.workspace.links.visits import Streams
 
-Step = Literal["run", "pause", "stop", "sync"]
 ATTENDED: tuple[Step, ...] = ("run", "pause")
-Warnings = Sequence[Sequence[str]]
+Warnings = Sequence[tuple[str, str]]
 """A code and a message for each."""
-CALL_OFF = {"call_off": True}
 Launched = tuple[str, Enforced]
 """An instance's id, and what it is held to."""
 
@@ -31,26 +29,6 @@ class NodeLost(Unavailable):
             "The machine that has this workspace cannot be reached. Its files are kept there, and "
             "it will work again when that machine is back."
         )
-
-
-@dataclass(frozen=True, slots=True)
-class Address:
-    """`spec` is needed for all but `launched`, `erase`, shown files and replays. It has secrets."""
-
-    project: str
-    session_id: str
-    node: str
-    spec: Workspace | None = None
-    key_id: str = ""  # Of the key that asks. Any link that is made falls with it.
-
-    def as_json(self) -> list[Any]:
-        spec = self.spec and self.spec.model_dump(mode="json", context="reveal")
-        return [self.project, self.session_id, self.node, spec, self.key_id]
-
-    @classmethod
-    def parse(cls, data: Sequence[Any]) -> "Address":
-        project, session_id, node, spec, key_id = data
-        return cls(project, session_id, node, spec and Workspace.model_validate(spec), key_id)
 
 
 class WorkspaceRef(Protocol):

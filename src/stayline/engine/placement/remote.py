@@ -2,31 +2,23 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
-from dataclasses import astuple
-from typing import Any, cast
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager, suppress
+from typing import Generic, Self
 
 from stayline.core.inputs import FileKept
+from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.clock import Clock
-from stayline.engine.base.peers import Json, NoAnswer, Peers, Request
+from stayline.engine.base.peer_messages import A
+from stayline.engine.base.peers import Asking, NoAnswer, Peers
 from stayline.engine.base.task_group import BackgroundTasks
+from stayline.engine.base.workspace_address import Address, Step
 from stayline.engine.placement import streams
-from stayline.engine.placement.ref import (
-    ATTENDED,
-    CALL_OFF,
-    Address,
-    Launched,
-    NodeLost,
-    Step,
-    Warnings,
-)
-from stayline.net.peer_channel import Message
+from stayline.engine.placement.ref import ATTENDED, Launched, NodeLost, Warnings
 from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.fs import FileInfo
-from stayline.protocol.places import Chunks, Download, OnNode, Replay, ShownFile, WorkspaceFile
-from stayline.protocol.workspace import Enforced
+from stayline.protocol.places import Chunks, Download, OnNode, WorkspaceFile
 from stayline.store.sessions import Moved, Store
 from stayline.workspace.links.visits import Streams
 
@@ -41,26 +33,31 @@ class Cut(Unavailable):
         super().__init__("The workspace's machine fell silent before it answered.")
 
 
-class _Job:
-    def __init__(self, request: Request, worker: str) -> None:
-        self.request, self.channel, self.worker = request, request.channel, worker
+@contextmanager
+def _as_cut() -> Iterator[None]:
+    try:
+        yield
+    except NoAnswer:  # As a kind of `Moved`, it would have the work done again.
+        raise Cut from None
 
-    def __enter__(self) -> "_Job":
+
+class _Job(Generic[A]):
+    def __init__(self, asking: Asking[A], worker: str) -> None:
+        self.asking, self.worker = asking, worker
+
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.channel.close()
+        self.asking.close()
 
-    async def receive(self) -> Message:
-        try:
-            return await self.request.receive()
-        except NoAnswer:  # As a kind of `Moved`, it would have the work done again.
-            raise Cut from None
+    async def receive(self) -> messages.Message | bytes:
+        with _as_cut():
+            return await self.asking.receive()
 
-    async def answer(self) -> Any:
-        message = await self.receive()
-        assert isinstance(message, dict)
-        return message["answer"]
+    async def answer(self) -> A:
+        with _as_cut():
+            return await self.asking.answer()
 
 
 class RemoteNodes:
@@ -81,8 +78,8 @@ class RemoteNodes:
             self._last_known[node] = found
         return self._last_known[node]
 
-    async def begin(self, worker: str, job: Json) -> Request:
-        return await self._peers.begin(worker, "site", job)
+    async def begin(self, worker: str, job: messages.Job[A]) -> Asking[A]:
+        return await self._peers.begin(worker, job)
 
     def let_go(self) -> None:
         self.leaving = True
@@ -98,15 +95,16 @@ class RemoteWorkspace:
         self.unattended.set()
 
     async def change(self, step: Step, owner: str) -> Warnings:
+        request = messages.ChangeWorkspace(address=self._address, step=step, owner=owner)
         with suppress(NodeLost):
             for _ in range(_ATTEMPTS):
                 with suppress(Cut), ExitStack() as held:
-                    job = held.enter_context(await self._begin("change", step, owner))
-                    warnings = await job.answer()
+                    job = held.enter_context(await self._begin(request))
+                    changed = await job.answer()
                     if step in ATTENDED and not self._gone:
                         self._attend_by(job)
                         held.pop_all()
-                    return warnings if isinstance(warnings, list) else []
+                    return changed.warnings
         self.unattended.set()  # Even if a channel is still open, the step remains to be taken.
         raise NodeLost
 
@@ -116,36 +114,33 @@ class RemoteWorkspace:
             self._attending.cancel()
 
     async def erase(self, *, now: bool) -> None:
-        await self._ask("erase", now)
+        await self._ask(messages.EraseWorkspace(address=self._address, now=now))
 
     async def launched(self) -> Launched | None:
-        found = await self._ask("launched")
-        return (found[0], Enforced.model_validate(found[1])) if found else None
+        found = await self._ask(messages.ReadLaunch(address=self._address))
+        return (found.instance_id, found.enforced) if found.instance_id and found.enforced else None
 
     async def call(self, operation: Operation[R], *, show: bool) -> tuple[R, list[FileKept]]:
-        sent = operation.model_dump_json(exclude_unset=True, context="reveal")
-        with await self._begin("call", operation.op, sent, show) as job:
+        sent = messages.SentOperation.of(operation)
+        request = messages.CallWorkspace(address=self._address, operation=sent, show=show)
+        with await self._begin(request) as job:
             try:
-                result, kept = await job.answer()
+                returned = await job.answer()
             except asyncio.CancelledError:
                 if not self._nodes.leaving:
-                    job.channel.send(CALL_OFF)
+                    job.asking.send(messages.Cancel())
                 raise
-        return cast(R, operation.returns.model_validate_json(result)), [FileKept(*k) for k in kept]
+        return returned.result_of(operation), returned.kept
 
     async def upload(self, to: WorkspaceFile, chunks: Chunks) -> FileInfo:
-        with await self._begin("upload", *astuple(to)) as job:
-            answer = await streams.beside(job.answer(), streams.send(job.channel, chunks))
-        return FileInfo.model_validate_json(answer)
+        with await self._begin(messages.Upload(address=self._address, to=to)) as job:
+            answer = await streams.beside(job.answer(), streams.send(job.asking, chunks))
+        return FileInfo.model_validate_json(answer.result)
 
     @asynccontextmanager
     async def download(self, source: OnNode) -> AsyncIterator[Download]:
-        if isinstance(source, Replay):
-            beginning = self._begin("replay", *astuple(source))
-        else:
-            beginning = self._begin("download", isinstance(source, ShownFile), *astuple(source))
-        with await beginning as job:
-            size = await job.answer()
+        with await self._begin(messages.Download(address=self._address, source=source)) as job:
+            size = (await job.answer()).size
             async with aclosing(streams.received(job.receive)) as chunks:
                 yield Download(size, chunks)
 
@@ -154,11 +149,12 @@ class RemoteWorkspace:
         async def carry() -> None:
             try:
                 with suppress(StaylineError):
-                    await streams.bridge(far, job.channel, job.receive)
+                    await streams.bridge(far, job.asking, job.receive)
             finally:
                 far[1].close()
 
-        with await self._begin("connect", port, instance_id) as job, ExitStack() as held:
+        request = messages.OpenPort(address=self._address, port=port, instance_id=instance_id)
+        with await self._begin(request) as job, ExitStack() as held:
             await job.answer()
             near, far = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
             held.callback(near[1].transport.abort)
@@ -166,24 +162,23 @@ class RemoteWorkspace:
             held.callback(self._nodes.tasks.spawn(carry()).cancel)
             yield near
 
-    async def _ask(self, name: str, *arguments: Any) -> Any:
+    async def _ask(self, request: messages.Job[A]) -> A:
         """For a job of which it does not matter whether it began."""
-        with suppress(Cut), await self._begin(name, *arguments) as job:
+        with suppress(Cut), await self._begin(request) as job:
             return await job.answer()
         raise NodeLost
 
-    async def _begin(self, job: str, *arguments: Any) -> _Job:
+    async def _begin(self, request: messages.Job[A]) -> _Job[A]:
         """A worker does nothing until it is told to go, so up to then another can be tried."""
-        body = {"job": job, "address": self._address.as_json(), "arguments": arguments}
         async with aclosing(self._candidates()) as workers:
             async for worker in workers:
                 with suppress(Moved), ExitStack() as held:
-                    request = await self._nodes.begin(worker, body)
-                    await held.enter_context(request).receive()
-                    request.channel.send({"go": True})
-                    request.silence_s = _SILENCE_S
+                    asking = await self._nodes.begin(worker, request)
+                    await held.enter_context(asking).receive()
+                    asking.send(messages.Go())
+                    asking.silence_s = _SILENCE_S
                     held.pop_all()
-                    return _Job(request, worker)
+                    return _Job(asking, worker)
         raise NodeLost
 
     async def _candidates(self) -> AsyncGenerator[str, None]:
@@ -194,7 +189,7 @@ class RemoteWorkspace:
             if worker != first:
                 yield worker
 
-    def _attend_by(self, job: _Job) -> None:
+    def _attend_by(self, job: _Job[messages.Changed]) -> None:
         """Its worker attends the workspace for as long as the job's channel is open."""
 
         async def watch() -> None:
@@ -206,5 +201,5 @@ class RemoteWorkspace:
         if self._attending:
             self._attending.cancel()
         self._attendant, self._attending = job.worker, self._nodes.tasks.spawn(watch())
-        self._attending.add_done_callback(lambda _: job.channel.close())
+        self._attending.add_done_callback(lambda _: job.asking.close())
         self.unattended.clear()

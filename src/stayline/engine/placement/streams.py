@@ -5,22 +5,24 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from stayline.net.peer_channel import Channel, Gone, Message
+from stayline.engine.base.peer_messages import Message
+from stayline.engine.base.peers import Exchange
+from stayline.net.peer_channel import Gone
 from stayline.protocol.places import CHUNK_BYTES, Chunks
 from stayline.workspace.links.visits import Streams
 
 T = TypeVar("T")
-Receive = Callable[[], Awaitable[Message]]
+Receive = Callable[[], Awaitable[Message | bytes]]
 
 
-async def send(channel: Channel, chunks: Chunks) -> None:
+async def send(exchange: Exchange, chunks: Chunks) -> None:
     """If the channel breaks, this just ends. Whoever reads the channel finds that out."""
     with suppress(Gone):
         async for chunk in chunks:
             for at in range(0, len(chunk), CHUNK_BYTES):
-                channel.send(bytes(chunk[at : at + CHUNK_BYTES]))
-                await channel.drain()
-        channel.send(b"")
+                exchange.send(bytes(chunk[at : at + CHUNK_BYTES]))
+                await exchange.drain()
+        exchange.send(b"")
 
 
 async def received(receive: Receive) -> AsyncGenerator[bytes, None]:
@@ -29,7 +31,7 @@ async def received(receive: Receive) -> AsyncGenerator[bytes, None]:
         yield chunk
 
 
-async def bridge(streams: Streams, channel: Channel, receive: Receive) -> None:
+async def bridge(streams: Streams, exchange: Exchange, receive: Receive) -> None:
     """Both ways, until both have ended."""
     reader, writer = streams
 
@@ -48,7 +50,7 @@ async def bridge(streams: Streams, channel: Channel, receive: Receive) -> None:
             writer.write_eof()
         await sending
 
-    sending = asyncio.ensure_future(send(channel, read()))
+    sending = asyncio.ensure_future(send(exchange, read()))
     await beside(write(), sending)
 
 

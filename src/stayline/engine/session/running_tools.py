@@ -5,9 +5,9 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
+from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.clock import SteadyClock
-from stayline.engine.base.peers import Json, Peers
-from stayline.net.peer_channel import Channel
+from stayline.engine.base.peers import Exchange, Peers
 from stayline.protocol.errors import Unavailable
 from stayline.tools.outcomes import Result
 
@@ -17,7 +17,7 @@ class RunningTools:
         self._peers, self._clock = peers, SteadyClock()
         self._deadlines_ms: dict[str, int] = {}
         self._cancellable: dict[str, asyncio.Task[Result]] = {}
-        peers.handlers["call_off"] = self._on_cancel
+        peers.on(messages.CancelTool, self._on_cancel)
 
     @property
     def worker(self) -> str:
@@ -52,7 +52,7 @@ class RunningTools:
             call.cancel()
         elif worker != self.worker:
             with suppress(Unavailable):
-                await self._peers.ask(worker, "call_off", {"call": call_id})
+                await self._peers.ask(worker, messages.CancelTool(call_id=call_id))
 
-    async def _on_cancel(self, body: Json, channel: Channel) -> None:
-        await self.cancel(body["call"], self.worker)
+    async def _on_cancel(self, request: messages.CancelTool, exchange: Exchange) -> None:
+        await self.cancel(request.call_id, self.worker)

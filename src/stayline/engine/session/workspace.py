@@ -10,9 +10,10 @@ from stayline.config.log import log
 from stayline.core import effects, inputs
 from stayline.core.journal.state import State
 from stayline.engine.base.task_group import BackgroundTasks
+from stayline.engine.base.workspace_address import Address, Step
 from stayline.engine.journal.vault import Vault
 from stayline.engine.placement.placement import Placement
-from stayline.engine.placement.ref import Address, NodeLost, Step, WorkspaceRef
+from stayline.engine.placement.ref import NodeLost, WorkspaceRef
 from stayline.engine.session.running_tools import RunningTools
 from stayline.engine.session.task_models import spec_of
 from stayline.protocol.errors import InvalidRequest, StaylineError, WrongState

@@ -7,13 +7,13 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 
-from stayline.engine.base.peers import Json, Peers
+from stayline.engine.base import peer_messages as messages
+from stayline.engine.base.peers import Exchange, Peers
 from stayline.engine.base.task_group import BackgroundTasks
+from stayline.engine.base.workspace_address import Address
 from stayline.engine.cluster.routing import Router
-from stayline.engine.placement.ref import Address
 from stayline.engine.placement.streams import beside
 from stayline.engine.session.runner import Session
-from stayline.net.peer_channel import Channel
 from stayline.protocol.errors import NotFound, StaylineError, Unavailable
 
 Moves = Callable[[], Awaitable[object]]
@@ -24,7 +24,7 @@ _FOLLOW_S = 0.3  # Its caller is to have the first pick of a session that moves.
 class WorkspaceActivity:
     def __init__(self, *, router: Router, peers: Peers, tasks: BackgroundTasks) -> None:
         self._router, self._peers, self._tasks = router, peers, tasks
-        peers.handlers["enter"] = self._on_enter
+        peers.on(messages.EnterWorkspace, self._on_enter)
 
     @asynccontextmanager
     async def at(self, project: str, session_id: str) -> AsyncIterator[Address]:
@@ -61,21 +61,22 @@ class WorkspaceActivity:
                 return address, session.gone.wait
 
         async def there(owner: str) -> tuple[Address, Moves]:
-            body = {"key": (project, session_id), "admitted": admitted}
+            request = messages.EnterWorkspace(
+                project=project, session_id=session_id, admitted=admitted
+            )
             with ExitStack() as ours:
-                request = ours.enter_context(await self._peers.begin(owner, "enter", body))
-                answer = await request.receive()
-                assert isinstance(answer, dict)
+                asking = ours.enter_context(await self._peers.begin(owner, request))
+                entered = await asking.answer()
                 held.push(ours.pop_all())
-                return Address.parse(answer["address"]), request.receive
+                return entered.address, asking.receive
 
         return await self._router.route(project, session_id, here, there)
 
-    async def _on_enter(self, body: Json, channel: Channel) -> None:
-        session = await self._router.ours(*body["key"])
+    async def _on_enter(self, request: messages.EnterWorkspace, exchange: Exchange) -> None:
+        session = await self._router.ours(request.project, request.session_id)
         address = session.workspace.address
         with session.workspace.occupied():
-            if not body["admitted"]:
+            if not request.admitted:
                 await session.workspace.admit()
-            channel.send({"address": address.as_json()})
-            await beside(session.gone.wait(), channel.receive())
+            exchange.send(messages.Entered(address=address))
+            await beside(session.gone.wait(), exchange.receive())

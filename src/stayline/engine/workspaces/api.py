@@ -11,12 +11,13 @@ from stayline.config.settings import WorkspaceSettings
 from stayline.core.inputs import ContextsBound
 from stayline.core.journal.state import State
 from stayline.engine.auth.api_keys import KeyRing
+from stayline.engine.base.workspace_address import Address
 from stayline.engine.cluster.routing import Router
 from stayline.engine.journal.reader import Reader
 from stayline.engine.ops.shared_blobs import SharedBlobs
 from stayline.engine.placement.node import LocalNode
 from stayline.engine.placement.placement import Placement
-from stayline.engine.placement.ref import Address, Launched, NodeLost, WorkspaceRef
+from stayline.engine.placement.ref import Launched, NodeLost, WorkspaceRef
 from stayline.engine.workspaces.activity import WorkspaceActivity
 from stayline.engine.workspaces.page_tasks import as_task
 from stayline.engine.workspaces.task_api import TaskApi

@@ -10,11 +10,12 @@ from stayline.config.settings import WorkspaceSettings
 from stayline.engine.base.clock import Clock
 from stayline.engine.base.peers import Peers
 from stayline.engine.base.task_group import BackgroundTasks
+from stayline.engine.base.workspace_address import Address
 from stayline.engine.journal.reader import Reader
 from stayline.engine.placement import erasures
 from stayline.engine.placement.node import LocalNode
 from stayline.engine.placement.placement import Placement
-from stayline.engine.placement.ref import Address, NodeLost, WorkspaceRef
+from stayline.engine.placement.ref import NodeLost, WorkspaceRef
 from stayline.engine.session.runner import Session
 from stayline.engine.workspaces.api import as_request
 from stayline.net.peer_channel import reachable

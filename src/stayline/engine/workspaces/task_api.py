@@ -5,7 +5,6 @@ import json
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import astuple
 from functools import partial
 from typing import Any, cast
 
@@ -13,7 +12,8 @@ from stayline.core import inputs
 from stayline.core.journal import records
 from stayline.core.journal.history import Task
 from stayline.core.journal.state import State
-from stayline.engine.base.peers import Json, Peers
+from stayline.engine.base import peer_messages as messages
+from stayline.engine.base.peers import Exchange, Peers
 from stayline.engine.base.slices import map_in_slices
 from stayline.engine.cluster.routing import Router
 from stayline.engine.journal import views
@@ -22,9 +22,7 @@ from stayline.engine.journal.reader import Reader
 from stayline.engine.session.agents import AgentRegistry
 from stayline.engine.session.runner import Session
 from stayline.engine.session.task_models import validator_for
-from stayline.net.peer_channel import Channel
 from stayline.protocol.errors import InvalidRequest, NotFound, Unsupported
-from stayline.protocol.operations import operations
 from stayline.protocol.operations import tasks as ops
 from stayline.protocol.operations.base import Operation, R, Result
 from stayline.protocol.principal import Principal
@@ -38,7 +36,7 @@ class TaskApi:
         self, *, router: Router, agents: AgentRegistry, reader: Reader, peers: Peers
     ) -> None:
         self._router, self._agents, self._reader, self._peers = router, agents, reader, peers
-        peers.handlers["task"] = self._on_task
+        peers.on(messages.CallTask, self._on_task)
 
     async def call(
         self, who: Principal, session_id: str, operation: Operation[R], material: str = ""
@@ -50,21 +48,22 @@ class TaskApi:
             return cast(R, await self._answer(session, who, operation, new_id, material))
 
         async def there(owner: str) -> R:
-            sent = operation.model_dump_json(exclude_unset=True, context="reveal")
-            body = {"who": astuple(who), "session": session_id, "op": operation.op}
-            answer = await self._peers.ask(
-                owner, "task", body | {"sent": sent, "id": new_id, "material": material}
+            request = messages.CallTask(
+                who=who,
+                session_id=session_id,
+                operation=messages.SentOperation.of(operation),
+                new_task_id=new_id,
+                material=material,
             )
-            return cast(R, operation.returns.model_validate(answer))
+            return (await self._peers.ask(owner, request)).result_of(operation)
 
         return await self._router.route(who.project, session_id, here, there)
 
-    async def _on_task(self, body: Json, channel: Channel) -> Json:
-        who = Principal(*body["who"])
-        operation = operations()[body["op"]].model_validate_json(body["sent"])
-        with (session := await self._router.ours(who.project, body["session"])).held():
-            result = await self._answer(session, who, operation, body["id"], body["material"])
-        return result.model_dump(mode="json")
+    async def _on_task(self, request: messages.CallTask, exchange: Exchange) -> messages.Returned:
+        who, asked = request.who, request.operation.parsed()
+        with (session := await self._router.ours(who.project, request.session_id)).held():
+            result = await self._answer(session, who, asked, request.new_task_id, request.material)
+        return messages.Returned.of(result)
 
     async def _answer(
         self, session: Session, who: Principal, asked: Operation[Any], new_id: str, material: str

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from stayline.net.peer_channel import Channel, Gone, Message
+from stayline.net.peer_channel import Channel, Frame, Gone
 from stayline.testing._sim.cluster.loop import PROCESS, Process
 
 
@@ -91,18 +91,18 @@ class MemoryChannel:
     def __init__(self, end: End) -> None:
         self._end = end
 
-    def send(self, message: Message) -> None:
-        self._end.put(message if isinstance(message, bytes) else from_json(to_json(message)))
+    def send(self, frame: Frame) -> None:
+        self._end.put(frame if isinstance(frame, bytes) else from_json(to_json(frame)))
 
     async def drain(self) -> None:
         if self._end.closed:
             raise Gone
 
-    async def receive(self) -> Message:
-        message: Message | None = await self._end.get()
-        if message is None:
+    async def receive(self) -> Frame:
+        frame: Frame | None = await self._end.get()
+        if frame is None:
             raise Gone
-        return message
+        return frame
 
     def close(self) -> None:
         self._end.close()

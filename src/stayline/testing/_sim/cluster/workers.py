@@ -118,7 +118,7 @@ class Fleet:
         return [worker for worker in self.workers if worker.accepting]
 
     def add(self) -> "asyncio.Task[object]":
-        self.workers.append(worker := Worker(f"wrk_{len(self.workers) + 1}@sim"))
+        self.workers.append(worker := Worker(f"wrk_{len(self.workers) + 1}@tls:sim"))
         return worker.spawn(self._start(worker))
 
     async def dial(self, who: Principal, session_id: str) -> ClientWire:
