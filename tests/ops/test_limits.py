@@ -289,6 +289,12 @@ async def test_a_request_that_never_ends(monkeypatch, sent, why):
         assert why in await reader.read()
 
 
+async def test_an_idle_connection_is_closed_at_our_own_limit(monkeypatch):
+    monkeypatch.setattr(http_limits, "IDLE_S", 0)
+    async with asking(StreamingResponse([]), b"GET / HTTP/1.1\r\nHost: a\r\n\r\n") as reader:
+        assert b"200 OK" in await asyncio.wait_for(reader.read(), 60)
+
+
 async def test_a_download_that_nobody_reads_is_ended(monkeypatch):
     monkeypatch.setattr(http_limits, "UNREAD_S", 0.05)
     released = asyncio.Event()
@@ -303,7 +309,9 @@ async def test_a_download_that_nobody_reads_is_ended(monkeypatch):
 
 @asynccontextmanager
 async def asking(app, sent):
-    config = uvicorn.Config(app, interface="asgi3", ws="none", log_config=None)
+    config = uvicorn.Config(
+        app, interface="asgi3", ws="none", log_config=None, timeout_keep_alive=600
+    )
     state = uvicorn.server.ServerState()
     async with await asyncio.get_running_loop().create_server(
         lambda: http_limits.BoundedHttp(config, state, {}), "127.0.0.1"

@@ -7,6 +7,9 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 MAX_HEAD_BYTES = 64 * 2**10
 HEAD_S: float = 30
 UNREAD_S: float = 60
+# A request that is sent just as its connection is closed fails. So this outlasts the usual pauses
+# between polls, and the minute for which clients and proxies keep a connection.
+IDLE_S = 75
 
 
 class BoundedHttp(HttpToolsProtocol):
@@ -17,6 +20,7 @@ class BoundedHttp(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.timeout_keep_alive = IDLE_S
         self._expect_head()
 
     def connection_lost(self, exc: Exception | None) -> None:
