@@ -16,9 +16,9 @@ from stayline.net.outbound import Outbound
 from stayline.protocol.prompt import as_object
 from stayline.providers import ChatMessage, Prompt, ProviderError, ToolCall
 from stayline.providers._shared.adapter import Endpoint
-from stayline.providers._vendors.anthropic import AnthropicThink
-from stayline.providers._vendors.gemini import GeminiThink
-from stayline.providers._vendors.openai import OpenAIThink
+from stayline.providers._vendors.anthropic.think import AnthropicThink
+from stayline.providers._vendors.gemini.think import GeminiThink
+from stayline.providers._vendors.openai.think import OpenAIThink
 from stayline.testing import AnthropicStandIn, GeminiStandIn, OpenAIStandIn
 from stayline.testing._stand_in import Response
 

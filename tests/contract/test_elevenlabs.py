@@ -10,7 +10,7 @@ from websockets.asyncio.client import connect as dial
 from stayline import ElevenLabsTTS
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.providers._interfaces.failures import KeyRejected, Outage
-from stayline.providers._vendors.elevenlabs import ElevenLabsSpeak
+from stayline.providers._vendors.elevenlabs.speak import ElevenLabsSpeak
 from tests.contract.rows.elevenlabs import ROWS
 from tests.contract.vendors import KEY, opened, parsed, said, until
 

@@ -12,8 +12,8 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import AgentSpec
 from stayline.providers import ChatMessage, Image, Prompt, ProviderError
 from stayline.providers._interfaces.failures import Slip
-from stayline.providers._registry.health import BEGINS_IN_REASONING
 from stayline.providers._registry.validation import mistakes
+from stayline.providers._shared.adapter import BEGINS_IN_REASONING
 from stayline.server.dialects.deepgram.endpoints import access
 from stayline.server.dialects.fields import Fields
 from stayline.testing import OpenAIStandIn

@@ -10,7 +10,9 @@ from pydantic import BaseModel, TypeAdapter
 
 from stayline.providers import Audio, ChatMessage, Prompt
 from stayline.providers._interfaces.stages import Provider
-from stayline.providers._vendors.openai import OpenAIListen, OpenAISpeak, OpenAIThink
+from stayline.providers._vendors.openai.listen import OpenAIListen
+from stayline.providers._vendors.openai.speak import OpenAISpeak
+from stayline.providers._vendors.openai.think import OpenAIThink
 from stayline.testing._openai import OpenAIStandIn
 
 KEY = "sk-test/0123456789abcdef"

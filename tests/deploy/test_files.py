@@ -8,8 +8,9 @@ import sys
 import tomllib
 from pathlib import Path
 
-from stayline.config.settings import Config, Vendors
+from stayline.config.settings import Config
 from stayline.engine.embed import load_config
+from stayline.providers._registry.vendors import built_in
 from tests.deploy.accepted import DEPLOY, ROOT, serve_options
 from tests.deploy.kubernetes import run
 from tests.programs import need
@@ -52,7 +53,7 @@ def test_compose_accepts_its_file_and_wants_its_secrets(tmp_path):
         node, variables = services[name], services[name]["environment"]
         options = serve_options(node["command"], variables)
         assert f"server {name} {variables['STAYLINE_ADVERTISE']}:{options['port']}" in proxy
-        assert {f"{vendor.upper()}_API_KEY" for vendor in Vendors.model_fields} <= set(variables)
+        assert {each.key_variable for each in built_in().values() if each.hosted} <= set(variables)
         assert Path(node["build"]["context"], node["build"]["dockerfile"]).exists()
         mounts = {volume["target"]: volume["source"] for volume in node["volumes"]}
         drain_s = load_config(mounts[variables["STAYLINE_CONFIG"]]).server.drain_timeout

@@ -8,7 +8,7 @@ import os
 import pytest
 
 from stayline.config.settings import Config
-from stayline.providers._registry.vendors import VENDORS
+from stayline.providers._registry.vendors import built_in
 from stayline.testing._live import check_providers, table
 from tests.live.stand_ins import stand_in
 
@@ -16,12 +16,12 @@ pytestmark = pytest.mark.slow
 
 HOSTED = [
     (name, role)
-    for name, vendor in VENDORS.items()
-    for role, served in vendor.roles.items()
+    for name, vendor in built_in().items()
+    for role, served in vendor.stages.items()
     if vendor.base_url and served.adapter
 ]
 # Read now, as every test runs with the keys taken out of its environment.
-KEYS = {name: os.getenv(vendor.key_variable) for name, vendor in VENDORS.items()}
+KEYS = {name: os.getenv(vendor.key_variable) for name, vendor in built_in().items()}
 KEY = "sk-test-0123456789abcdef"
 
 
@@ -38,7 +38,7 @@ async def checked(vendor, role, **settings):
 @pytest.mark.parametrize(("vendor", "role"), HOSTED)
 async def test_the_vendor(vendor, role):
     if not KEYS[vendor]:
-        pytest.skip(f"needs {VENDORS[vendor].key_variable}")
+        pytest.skip(f"needs {built_in()[vendor].key_variable}")
     row = await checked(vendor, role, api_key=KEYS[vendor])
     print(table([row]))
     assert row.verdict == "ok"

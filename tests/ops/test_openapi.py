@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from stayline.config.settings import Vendors
+from stayline.providers._registry.vendors import built_in
 from tests.programs import need
 from tests.servers import KEY, SCRIPTED, Server
 
@@ -28,7 +28,8 @@ def server(tmp_path_factory):
     with socket.socket() as nowhere:
         nowhere.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{nowhere.getsockname()[1]}"
-        vendors = "".join(f'vendors.{name}.base_url = "{url}"\n' for name in Vendors.model_fields)
+        hosted = [name for name, vendor in built_in().items() if vendor.hosted]
+        vendors = "".join(f'vendors.{name}.base_url = "{url}"\n' for name in hosted)
         config = f"""
             public_url = "http://localhost"
             server.max_load = 1

@@ -14,7 +14,7 @@ from stayline.protocol.presets import PRESETS, with_presets
 from stayline.protocol.specs import AgentSpec
 from stayline.providers._registry.catalog import Catalog
 from stayline.providers._registry.retirements import retirements, shutdown
-from stayline.providers._registry.vendors import VENDORS
+from stayline.providers._registry.vendors import built_in
 
 ROOT = Path(__file__).parents[2]
 OPENAI_LISTS = (
@@ -45,7 +45,7 @@ DEPRECATED = {model for _, model, _ in deprecated()}
 
 def models_of(agent):
     """What the adapters settle on at the vendors' own addresses. None is opened."""
-    keys = {name: {"api_key": "k"} for name in type(Config().vendors).model_fields}
+    keys = {name: {"api_key": "k"} for name in built_in()}
     catalog = Catalog(Config(vendors=keys), Outbound(), local_stands_in=False)
     providers = [choice.provider for stage in catalog.choose(agent).values() for choice in stage]
     options = (str(value) for each in providers for value in each.options.model_dump().values())
@@ -53,15 +53,15 @@ def models_of(agent):
 
 
 def test_no_default_is_deprecated():
-    for name, vendor in VENDORS.items():
-        for role in (role for role, served in vendor.roles.items() if served.adapter):
+    for name, vendor in built_in().items():
+        for role in (role for role, served in vendor.stages.items() if served.adapter):
             assert not models_of(AgentSpec(**{role: name})) & DEPRECATED
 
 
 def test_no_preset_is_deprecated():
     for name, (role, vendor, model) in PRESETS.items():
         assert model not in DEPRECATED
-        if VENDORS[vendor].roles[role].adapter:
+        if built_in()[vendor].stages[role].adapter:
             assert not models_of(with_presets(AgentSpec(), [name])) & DEPRECATED
 
 

@@ -37,6 +37,7 @@ from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.protocol.specs import AgentSpec
 from stayline.providers._registry.catalog import Catalog
 from stayline.providers._registry.retirements import retirements
+from stayline.providers._registry.vendors import plug_ins
 from stayline.store import postgres
 from stayline.store.blobs import open_blobs
 from stayline.text.terminal import indented
@@ -77,6 +78,11 @@ def doctor(
         results.append(_check("database", partial(_database, data, database)))
     if settings.blobs.url:
         results.append(_check("blobs", partial(_blobs, settings, folder)))
+    for plug_in in plug_ins():
+        if isinstance(plug_in.outcome, str):
+            _say("warn", f"vendor {plug_in.name}", plug_in.outcome)
+        else:
+            _say("ok", f"vendor {plug_in.name}", f"from {plug_in.package}")
     catalog = Catalog(settings, Outbound(), local_stands_in=True)
     for name, agent in served.offered().items() if config_is_good else ():
         results.append(_check(f"agent {name}", partial(_agent, catalog, agent)))

@@ -38,16 +38,6 @@ class VendorSettings(Input):
     base_url: WebAddress | None = None
 
 
-class Vendors(Input):
-    openai: VendorSettings = Field(default_factory=VendorSettings)
-    deepgram: VendorSettings = Field(default_factory=VendorSettings)
-    elevenlabs: VendorSettings = Field(default_factory=VendorSettings)
-    cartesia: VendorSettings = Field(default_factory=VendorSettings)
-    anthropic: VendorSettings = Field(default_factory=VendorSettings)
-    groq: VendorSettings = Field(default_factory=VendorSettings)
-    gemini: VendorSettings = Field(default_factory=VendorSettings)
-
-
 class ConfiguredKey(NamedTuple):
     """A credential that is not in the store. Tokens that it was given end when it changes."""
 
@@ -221,7 +211,7 @@ class Config(Input):
     webhooks: list[WebhookSettings] = Field(default_factory=list)
     blobs: BlobSettings = Field(default_factory=BlobSettings)
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
-    vendors: Vendors = Field(default_factory=Vendors)
+    vendors: dict[Name, VendorSettings] = Field(default_factory=dict)
     agora: AgoraSettings = Field(default_factory=AgoraSettings)
     agentbay: AgentBaySettings = Field(default_factory=AgentBaySettings)
     twilio: TwilioSettings | None = None

@@ -10,7 +10,7 @@ from stayline.engine.build import WiredEngine
 from stayline.engine.engine import App, Engine
 from stayline.protocol.base import KeyPath
 from stayline.protocol.errors import InvalidRequest
-from stayline.providers._registry.validation import mistakes
+from stayline.providers._registry.validation import mistakes, unknown_vendors
 from stayline.store.database import Database
 from stayline.store.sqlite import SqliteStore
 from stayline.tools import rules
@@ -21,6 +21,7 @@ def load_config(path: str | Path | None) -> Config:
 
 
 def _mistakes_in(config: Config) -> Iterator[tuple[KeyPath, str]]:
+    yield from unknown_vendors(config.vendors)
     for name, agent in config.agents.items():
         for path, message in (*mistakes(agent), *rules.mistakes(agent)):
             yield ("agents", name, *path), message

@@ -1,4 +1,4 @@
-from stayline.providers._vendors.anthropic import AnthropicThink
+from stayline.providers._vendors.anthropic.think import AnthropicThink
 from stayline.testing._anthropic import AnthropicStandIn
 from tests.contract.vendors import Vendor
 

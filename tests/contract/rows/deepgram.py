@@ -1,4 +1,5 @@
-from stayline.providers._vendors.deepgram import DeepgramListen, DeepgramSpeak
+from stayline.providers._vendors.deepgram.listen import DeepgramListen
+from stayline.providers._vendors.deepgram.speak import DeepgramSpeak
 from stayline.testing._deepgram import DeepgramStandIn
 from tests.contract.vendors import Vendor
 

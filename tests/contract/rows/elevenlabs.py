@@ -1,4 +1,4 @@
-from stayline.providers._vendors.elevenlabs import ElevenLabsSpeak
+from stayline.providers._vendors.elevenlabs.speak import ElevenLabsSpeak
 from stayline.testing._elevenlabs import ElevenLabsStandIn
 from tests.contract.vendors import Vendor
 

@@ -1,4 +1,4 @@
-from stayline.providers._vendors.gemini import GeminiThink
+from stayline.providers._vendors.gemini.think import GeminiThink
 from stayline.testing._gemini import GeminiStandIn
 from tests.contract.vendors import Vendor
 

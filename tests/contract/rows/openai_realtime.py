@@ -1,5 +1,5 @@
 from stayline.protocol.options import OpenAISpeakOptions
-from stayline.providers._vendors.openai import OpenAISpeak
+from stayline.providers._vendors.openai.speak import OpenAISpeak
 from stayline.testing import OpenAIStandIn
 from tests.contract.vendors import Vendor
 

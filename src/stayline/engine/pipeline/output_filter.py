@@ -8,7 +8,7 @@ from stayline.engine.pipeline.fallback import FallbackChain
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._interfaces.stages import Think
-from stayline.providers._registry.health import BEGINS_IN_REASONING
+from stayline.providers._shared.adapter import BEGINS_IN_REASONING
 from stayline.text.output import markers
 from stayline.text.output.call_finder import CallFinder
 from stayline.text.output.call_syntax import Schemas

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import pkgutil
 import re
 from copy import copy
 from dataclasses import dataclass, replace
@@ -23,8 +22,8 @@ from stayline.providers._model_process.proxy import ModelProcess
 from stayline.providers._registry.custom import make_custom
 from stayline.providers._registry.health import Health, HealthRecord
 from stayline.providers._registry.validation import mistakes
-from stayline.providers._registry.vendors import VENDORS
-from stayline.providers._shared.adapter import Adapter, Endpoint
+from stayline.providers._registry.vendors import adapter_for, vendors, why_left_out
+from stayline.providers._shared.adapter import Endpoint
 
 
 class _Outdated(ProviderError):
@@ -43,7 +42,7 @@ class ProviderEntry:
 class Catalog:
     def __init__(self, config: Config, outbound: Outbound, *, local_stands_in: bool) -> None:
         self._config, self._outbound, self._local_stands_in = config, outbound, local_stands_in
-        self._health = HealthRecord()
+        self._vendors, self._health = vendors(), HealthRecord()
         self.model_process = ModelProcess.of_supervisor()
 
     def without_stand_ins(self) -> "Catalog":
@@ -91,12 +90,13 @@ class Catalog:
                 f"{role}: a provider class can be named only in the config file, or by Python "
                 "code that the server loads."
             )
-        if spec.base_url and spec.provider in VENDORS and not self._is_vendors_own(spec):
+        if spec.base_url and spec.provider in self._vendors and not self._is_vendors_own(spec):
             self._outbound.check(spec.base_url)
-        if adapter := _adapter(role, spec.provider):
+        if adapter := adapter_for(role, spec.provider):
+            fields = self._vendors[spec.provider].stages[role].options.model_fields
             for name in adapter.operator_only & spec.options.keys():
                 allowed = [s.options.get(name) for s in offered if s.provider == spec.provider]
-                if spec.options[name] not in (adapter.Options.model_fields[name].default, *allowed):
+                if spec.options[name] not in (fields[name].default, *allowed):
                     raise Forbidden(
                         f"{role}.{name}: the {spec.provider} provider takes only a value that an "
                         "agent in the server's config file uses."
@@ -104,39 +104,39 @@ class Catalog:
 
     def _is_vendors_own(self, spec: ProviderSpec) -> bool:
         assert spec.base_url
-        own = VENDORS[spec.provider].base_url
+        own = self._vendors[spec.provider].base_url
         at_home = is_under(spec.base_url, self._home(spec.provider))
         return at_home or (bool(own) and address(spec.base_url) == address(own))
 
     def _settings(self, vendor: str) -> VendorSettings:
-        return getattr(self._config.vendors, vendor, None) or VendorSettings()
+        return self._config.vendors.get(vendor) or VendorSettings()
 
     def _home(self, vendor: str) -> str:
-        return self._settings(vendor).base_url or VENDORS[vendor].base_url
+        return self._settings(vendor).base_url or self._vendors[vendor].base_url
 
     def _key(self, spec: ProviderSpec) -> str | None:
         """The operator's key goes only to the address that the operator has for the vendor.
 
         It is not sent beside headers that someone else chose, which might redirect it.
         """
-        variable, home = VENDORS[spec.provider].key_variable, self._home(spec.provider)
+        variable, home = self._vendors[spec.provider].key_variable, self._home(spec.provider)
         if spec.api_key:
             return spec.api_key.get_secret_value()
-        if not variable or spec.headers or not is_under(self._url(spec), home):
+        if spec.headers or not is_under(self._url(spec), home):
             return None
         configured = self._settings(spec.provider).api_key
         return configured.get_secret_value() if configured else os.getenv(variable) or None
 
     def _lacks_key(self, spec: ProviderSpec) -> bool:
         """A vendor's own service needs a key. Another server at another address may not."""
-        vendor = VENDORS.get(spec.provider)
+        vendor = self._vendors.get(spec.provider)
         if not vendor or not vendor.key_variable or self._key(spec) or spec.headers:
             return False
         return address(self._url(spec)) == address(vendor.base_url)
 
     def _url(self, spec: ProviderSpec) -> str:
         """Where the operator has moved a vendor, a spec that names the vendor's own URL follows."""
-        own, home = VENDORS[spec.provider].base_url, self._home(spec.provider)
+        own, home = self._vendors[spec.provider].base_url, self._home(spec.provider)
         if not (url := spec.base_url):
             return home
         if not (spec.api_key or spec.headers):  # Then not even the path is the client's to choose.
@@ -160,19 +160,17 @@ class Catalog:
     def _choose(self, role: Role, spec: ProviderSpec, language: str) -> ProviderEntry:
         if ":" in spec.provider:
             return self._entry(role, spec, make_custom(role, spec))
-        if self._lacks_key(spec) and (self._local_stands_in or _adapter(role, spec.provider)):
+        if self._lacks_key(spec) and (self._local_stands_in or adapter_for(role, spec.provider)):
             return self._stand_in(role, spec, language)
-        if not (adapter := _adapter(role, spec.provider)):
-            raise ProviderError(
-                f"{role}: this release has no adapter for {spec.provider}. Choose another.",
-                role,
-            )
+        if not (adapter := adapter_for(role, spec.provider)):
+            lack = f"this release has no adapter for {spec.provider}. Choose another."
+            raise ProviderError(f"{role}: {why_left_out(spec.provider) or lack}", role)
         headers = {name: value.get_secret_value() for name, value in spec.headers.items()}
         url, key = self._url(spec), self._key(spec)
         learnt = _learnt(_identity(role, spec, url, key))
         endpoint = Endpoint(self._outbound, url, key, spec.extra, headers, learnt)
         try:
-            options = VENDORS[spec.provider].roles[role].options.model_validate(spec.options)
+            options = self._vendors[spec.provider].stages[role].options.model_validate(spec.options)
         except ValidationError as error:
             raise _Outdated(f"{role}: {spec.provider}: {explain(error)}", role) from None
         provider = adapter(options, endpoint, language)
@@ -184,10 +182,10 @@ class Catalog:
 
     def _stand_in(self, role: Role, spec: ProviderSpec, language: str) -> ProviderEntry:
         if not self._local_stands_in:
+            variable = self._vendors[spec.provider].key_variable
             raise ProviderError(
                 f"{role}: there is no key for {spec.provider}. Give the provider an api_key, or "
-                f"set {VENDORS[spec.provider].key_variable} or [vendors.{spec.provider}] api_key "
-                "on the server.",
+                f"set {variable} or [vendors.{spec.provider}] api_key on the server.",
                 role,
             )
         local = self._choose(role, ProviderSpec(provider="local"), language)
@@ -198,7 +196,7 @@ class Catalog:
         custom = ":" in spec.provider
         name = type(provider).__name__ if custom else spec.provider
         info = StageInfo(role=role, provider=name, model=provider.model)
-        hosted = not custom and bool(VENDORS[spec.provider].base_url)
+        hosted = not custom and bool(self._vendors[spec.provider].base_url)
         health = self._health.of(_identity(role, spec))
         return ProviderEntry(provider, info, spec.timeout or provider.timeout, health, hosted)
 
@@ -211,9 +209,3 @@ def _identity(role: Role, spec: ProviderSpec, *more: str | None) -> bytes:
 def _learnt(identity: bytes) -> dict[str, Any]:
     """It belongs to the process, since an embedded engine ends with its last session."""
     return {}
-
-
-def _adapter(role: Role, vendor: str) -> type[Adapter[Any]] | None:
-    served = VENDORS[vendor].roles.get(role) if vendor in VENDORS else None
-    name = served and served.adapter
-    return pkgutil.resolve_name(f"stayline.providers._vendors.{name}") if name else None

@@ -7,7 +7,7 @@ from stayline.protocol.specs import ProviderSpec, Role
 from stayline.providers._interfaces.realtime import Realtime
 from stayline.providers._interfaces.stages import Listen, Provider, Speak, Think
 
-_BASES: dict[Role, type[Provider]] = {
+BASES: dict[Role, type[Provider]] = {
     "listen": Listen,
     "think": Think,
     "speak": Speak,
@@ -28,6 +28,6 @@ def make_custom(role: Role, spec: ProviderSpec) -> Provider:
         provider = make(**spec.options, **{name: value for name, value in common.items() if value})
     except Exception as error:
         raise InvalidRequest(f"{spec.provider} could not be made: {error!r}") from None
-    if not isinstance(provider, _BASES[role]):
-        raise InvalidRequest(f"{spec.provider} must be a subclass of {_BASES[role].__name__}")
+    if not isinstance(provider, BASES[role]):
+        raise InvalidRequest(f"{spec.provider} must be a subclass of {BASES[role].__name__}")
     return provider

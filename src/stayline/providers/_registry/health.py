@@ -8,7 +8,6 @@ from stayline.providers._interfaces.failures import KeyRejected, Outage
 _FIRST_REST_S, _LONGEST_REST_S = 5.0, 120.0
 _LONGEST_RETRY_AFTER_S = 600.0
 _REMEMBERED = 4_096
-BEGINS_IN_REASONING = "begins_in_reasoning"  # In `learnt`: its template opens the reasoning.
 
 
 @dataclass(slots=True)

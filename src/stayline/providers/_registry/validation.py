@@ -1,6 +1,6 @@
 """What is wrong with an agent's providers, whoever names them. Nothing is connected to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pydantic import ValidationError
 
@@ -9,7 +9,7 @@ from stayline.protocol.base import KeyPath, did_you_mean, problems
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import CASCADE, ROLES, AgentSpec, ProviderSpec, Role
 from stayline.providers._registry.custom import make_custom
-from stayline.providers._registry.vendors import VENDORS
+from stayline.providers._registry.vendors import vendors, why_left_out
 
 _NEVER_HEADER = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
 _NEVER_EXTRA = {"url", "base_url", "endpoint", "headers", "api_key", "key", "authorization"}
@@ -25,6 +25,14 @@ def mistakes(agent: AgentSpec) -> Iterator[tuple[KeyPath, str]]:
         yield ("model",), f"{CASCADE} can only come last"
 
 
+def unknown_vendors(names: Iterable[str]) -> Iterator[tuple[KeyPath, str]]:
+    """Among those that have settings. A broken plug-in's are let be, as no agent may need it."""
+    hosted = [name for name, vendor in vendors().items() if vendor.hosted]
+    for name in names:
+        if name not in hosted and not why_left_out(name):
+            yield ("vendors", name), f"unknown key. {did_you_mean(name, hosted)}"
+
+
 def _spec_mistakes(role: Role, spec: ProviderSpec) -> Iterator[tuple[KeyPath, str]]:
     try:
         if ":" in spec.provider:
@@ -32,8 +40,10 @@ def _spec_mistakes(role: Role, spec: ProviderSpec) -> Iterator[tuple[KeyPath, st
             return
         if role == "model" and spec == ProviderSpec(provider=CASCADE):
             return
-        if spec.provider not in VENDORS or role not in VENDORS[spec.provider].roles:
-            hint = did_you_mean(spec.provider, (n for n, v in VENDORS.items() if role in v.roles))
+        vendor = vendors().get(spec.provider)
+        if not vendor or not (stage := vendor.stages.get(role)):
+            names = (name for name, each in vendors().items() if role in each.stages)
+            hint = why_left_out(spec.provider) or did_you_mean(spec.provider, names)
             yield ("provider",), f"there is no {role} provider named '{spec.provider}'. {hint}"
             return
         for name in _NEVER_EXTRA & {key.lower() for key in spec.extra}:
@@ -42,16 +52,16 @@ def _spec_mistakes(role: Role, spec: ProviderSpec) -> Iterator[tuple[KeyPath, st
             text = value.get_secret_value()
             if name in _NEVER_HEADER or not (text.isascii() and text.isprintable()):
                 yield ("headers", name), "this header cannot be set, or not to such a value"
-        if not VENDORS[spec.provider].base_url:
+        if not vendor.base_url:
             for name in ("base_url", "api_key", "headers", "extra"):
                 if getattr(spec, name):
                     hint = 'For a model behind a URL, use provider = "openai".'
                     yield (name,), f"the {spec.provider} provider takes none. {hint}"
         elif spec.base_url is not None:
             address(spec.base_url)
-            if "?" in spec.base_url and (spec.provider != "openai" or role == "model"):
-                yield ("base_url",), "only openai's listen, think and speak take a query"
-        options = VENDORS[spec.provider].roles[role].options
+            if "?" in spec.base_url and not stage.takes_api_version:
+                yield ("base_url",), f"{spec.provider}'s {role} takes no query"
+        options = stage.options
         for name in spec.options.keys() - options.model_fields.keys():
             hint = did_you_mean(name, {*options.model_fields, *ProviderSpec.model_fields})
             yield (name,), f"unknown key. {hint}"

@@ -1,4 +1,4 @@
-"""What the adapters that ship with Stayline have in common."""
+"""What every vendor's adapters have in common."""
 
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
@@ -8,6 +8,7 @@ from stayline.protocol.base import Input
 from stayline.providers._interfaces.stages import Provider
 
 OptionsT = TypeVar("OptionsT", bound=Input)
+BEGINS_IN_REASONING = "begins_in_reasoning"  # In `learnt`: its template opens the reasoning.
 
 
 @dataclass(frozen=True, slots=True)

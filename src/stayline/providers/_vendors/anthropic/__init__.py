@@ -1,5 +1,1 @@
 """Anthropic's Messages API."""
-
-from stayline.providers._vendors.anthropic.think import AnthropicThink
-
-__all__ = ["AnthropicThink"]

@@ -13,11 +13,11 @@ from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.failures import Outage
 from stayline.providers._interfaces.stages import StreamingListen
 from stayline.providers._shared.adapter import Adapter, Endpoint
+from stayline.providers._vendors.deepgram.manifest import FLUX_ONLY
 from stayline.providers._vendors.deepgram.service import Service
 from stayline.providers._vendors.deepgram.stream import Stream
 
 _NOVA_ONLY = ("smart_format", "punctuate")
-_FLUX_ONLY = ("language_hints", "eot_threshold", "eager_eot_threshold", "eot_timeout_ms")
 _MOST_KEYWORDS = 100
 # Key terms may hold 500 tokens, and only Deepgram can count them. 500 bytes cannot be more.
 _KEYTERM_BYTES = (4_000, 2_500, 1_500, 1_000, 700, 500)
@@ -40,7 +40,7 @@ class DeepgramListen(Adapter[DeepgramListenOptions], StreamingListen):
         self.model = options.model
         self._service = Service(endpoint, "listen", options.model)
         self._english_only = self._service.is_flux and options.model.endswith("-en")
-        foreign: tuple[str, ...] = _NOVA_ONLY if self._service.is_flux else _FLUX_ONLY
+        foreign: tuple[str, ...] = _NOVA_ONLY if self._service.is_flux else FLUX_ONLY
         foreign += ("language_hints",) if self._english_only else ()
         if given := [name for name in foreign if getattr(options, name) not in (None, [])]:
             raise InvalidRequest(

@@ -1,5 +1,1 @@
 """ElevenLabs' text to speech."""
-
-from stayline.providers._vendors.elevenlabs.speak import ElevenLabsSpeak
-
-__all__ = ["ElevenLabsSpeak"]

@@ -1,7 +1,13 @@
 """Models that run on this machine. Their runtimes are imported only when a model is used."""
 
-from stayline.providers._vendors.local.listen import LocalListen
-from stayline.providers._vendors.local.speak import LocalSpeak
-from stayline.providers._vendors.local.think import LocalThink
+from importlib import import_module
+from typing import Any
 
-__all__ = ["LocalListen", "LocalSpeak", "LocalThink"]
+_ADAPTERS = {"LocalListen": "listen", "LocalThink": "think", "LocalSpeak": "speak"}
+
+
+def __getattr__(name: str) -> Any:
+    """An adapter is imported on first use, so that reading the manifest loads none."""
+    if name not in _ADAPTERS:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{_ADAPTERS[name]}"), name)

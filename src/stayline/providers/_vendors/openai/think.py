@@ -9,8 +9,7 @@ from typing import Any
 
 from stayline.protocol.options import OpenAIThinkOptions
 from stayline.protocol.prompt import Prompt, ToolCall
-from stayline.providers._registry.health import BEGINS_IN_REASONING
-from stayline.providers._shared.adapter import Endpoint
+from stayline.providers._shared.adapter import BEGINS_IN_REASONING, Endpoint
 from stayline.providers._shared.http import Answer, ConnectionLost
 from stayline.providers._shared.http_think import MAX_CALLS_SIZE, HttpThink
 from stayline.providers._shared.optional_params import Wishes

@@ -8,9 +8,10 @@ from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.presets import PRESETS
 from stayline.protocol.specs import Role, SessionSpec
 from stayline.protocol.views import SessionInfo
+from stayline.providers._registry.vendors import known_to
 
 # The rest of the vendors in agora-agents 2.12.0. They are listed so that a misspelling is refused.
-WITHOUT_ADAPTER: dict[Role, frozenset[str]] = {
+_WITHOUT_ADAPTER: dict[Role, frozenset[str]] = {
     "listen": frozenset({
         "amazon", "assemblyai", "gemini", "google", "microsoft", "sarvam", "smallestai",
         "speechmatics", "tencent", "xai", "xfyun", "xfyun_bigmodel", "xfyun_dialect",
@@ -25,9 +26,14 @@ _METADATA_KEY = "agora.stand_ins"
 _NOUNS = {"listen": "recogniser", "speak": "voice"}
 
 
+def lacks_adapter(role: Role, vendor: str) -> bool:
+    """A plug-in may serve any of them."""
+    return vendor in _WITHOUT_ADAPTER.get(role, ()) and vendor not in known_to("agora", role)
+
+
 def needed(vendors: dict[Role, str]) -> dict[str, str]:
     """Of the vendor that a join names for each stage, those with no adapter."""
-    return {role: name for role, name in vendors.items() if name in WITHOUT_ADAPTER.get(role, ())}
+    return {role: name for role, name in vendors.items() if lacks_adapter(role, name)}
 
 
 def presets_left(presets: list[str], replaced: dict[str, str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Agora's `asr`, `llm` and `tts` blocks as providers. A new vendor is a row in a table."""
+"""Agora's `asr`, `llm` and `tts` blocks as providers."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -8,45 +8,11 @@ from urllib.parse import parse_qsl
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.llm_settings import options_from
 from stayline.protocol.specs import ProviderSpec, Role
-from stayline.server.dialects.agora.stand_ins import WITHOUT_ADAPTER
+from stayline.providers._registry.vendors import known_to, vendors
+from stayline.server.dialects.agora.stand_ins import lacks_adapter
+from stayline.server.dialects.aliases import take_settings
 from stayline.server.dialects.fields import Fields, Missing, given
 
-
-def _same(*names: str) -> dict[str, str]:
-    return {name: name for name in names}
-
-
-# For each vendor, which is also our provider's name: its key under `params`, and ours.
-_PARAMS: dict[Role, Mapping[str, Mapping[str, str]]] = {
-    "listen": {
-        "deepgram": {
-            "key": "api_key",
-            "url": "base_url",
-            "punctuation": "punctuate",
-            **_same("model", "language", "smart_format"),
-        },
-        "openai": {
-            "input_audio_transcription.model": "model",
-            "input_audio_transcription.prompt": "prompt",
-            "input_audio_transcription.language": "language",
-            **_same("api_key", "base_url"),
-        },
-    },
-    "speak": {
-        "cartesia": {
-            "voice.id": "voice_id",
-            "output_format.sample_rate": "sample_rate",
-            **_same("api_key", "base_url", "model_id", "language"),
-        },
-        "deepgram": _same("api_key", "base_url", "model", "sample_rate"),
-        "elevenlabs": {
-            "key": "api_key",
-            **_same("base_url", "model_id", "voice_id", "sample_rate", "speed"),
-            **_same("stability", "similarity_boost", "style", "use_speaker_boost"),
-        },
-        "openai": _same("api_key", "base_url", "model", "voice", "instructions", "speed"),
-    },
-}
 _SERVERS_OWN: dict[Role, Collection[str]] = {"listen": ("ares", "fengming"), "speak": ()}
 _LLM_STYLES = ("openai", "anthropic", "gemini")
 _OPENAI_COMPATIBLE = ("aliyun", "azure", "bytedance", "deepseek", "tencent")
@@ -57,15 +23,13 @@ _GEMINI_URL = re.compile(r"(?P<base>[^?]+)/models/(?P<model>[^/:?]+):\w+(?:\?(?P
 
 def speech_provider(role: Role, block: Fields, vendor: str | None) -> ProviderSpec | None:
     """None leaves the stage to the preset, or to the server's agent."""
-    if vendor is None or vendor in (*_SERVERS_OWN[role], *WITHOUT_ADAPTER[role]):
+    if vendor is None or vendor in _SERVERS_OWN[role] or lacks_adapter(role, vendor):
         return None
-    check_served(block.name("vendor"), vendor, [*_PARAMS[role], *_SERVERS_OWN[role]])
-    params = block.block("params")
-    if vendor == "cartesia":
-        params.allow("voice.mode", "id")
-        params.allow("output_format.container", "raw")
-    values = {ours: params.take(theirs, object) for theirs, ours in _PARAMS[role][vendor].items()}
-    return ProviderSpec(provider=vendor, **given(**values))
+    known = known_to("agora", role)
+    check_served(block.name("vendor"), vendor, [*known, *_SERVERS_OWN[role]])
+    (name, alias), params = known[vendor], block.block("params")
+    keys = ("api_key", "base_url", *vendors()[name].stages[role].options.model_fields)
+    return ProviderSpec(provider=name, **take_settings(params, alias, keys))
 
 
 def think_provider(llm: Fields, *, inherits: bool) -> ProviderSpec | None:

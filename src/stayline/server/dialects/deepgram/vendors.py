@@ -1,30 +1,16 @@
-"""A `provider` and its `endpoint` as one of our providers. A new vendor is a row in a table."""
+"""A `provider` and its `endpoint` as one of our providers."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 from pydantic import ValidationError
 
 from stayline.protocol.base import explain
 from stayline.protocol.errors import InvalidRequest
 from stayline.protocol.specs import ProviderSpec, Role
-from stayline.providers._registry.vendors import VENDORS
+from stayline.providers._registry.vendors import known_to, vendors
+from stayline.server.dialects.aliases import take_settings
 from stayline.server.dialects.deepgram.endpoints import access
-from stayline.server.dialects.fields import Fields, given
-
-_TYPES: dict[Role, Mapping[str, str]] = {
-    "listen": {"deepgram": "deepgram"},
-    "think": {"open_ai": "openai", "anthropic": "anthropic", "google": "gemini", "groq": "groq"},
-    "speak": {
-        "deepgram": "deepgram",
-        "eleven_labs": "elevenlabs",
-        "cartesia": "cartesia",
-        "open_ai": "openai",
-    },
-}
-# Where a vendor's option is found, if not under our own name for it.
-_RENAMED = {"reasoning_effort": "reasoning_mode"}
-_RENAMED_FOR = {"cartesia": {"voice_id": "voice.id"}}
+from stayline.server.dialects.fields import Fields
 
 
 def provider_for(
@@ -39,21 +25,19 @@ def provider_for(
     model = provider.take("model", str) or provider.take("model_id", str)
     if model and model.partition("/")[0] == "local":
         return None
-    if not (vendor := _TYPES[role].get(kind)):
+    if kind not in (known := known_to("deepgram", role)):
         raise InvalidRequest(
             f"{provider.name('type')}: Stayline does not serve '{kind}'. Choose from "
-            f"{', '.join(_TYPES[role])}, or name the model 'local' for the server's own."
+            f"{', '.join(known)}, or name the model 'local' for the server's own."
         )
-    if vendor == "cartesia":
-        provider.allow("voice.mode", "id")
-    renamed = _RENAMED | _RENAMED_FOR.get(vendor, {})
-    known = {"model": model, "model_id": model, "language": language}
-    values: dict[str, Any] = {
-        name: known.get(name) or provider.take(renamed.get(name, name), object)
-        for name in VENDORS[vendor].roles[role].options.model_fields
-    }
+    name, alias = known[kind]
+    keys = vendors()[name].stages[role].options.model_fields
+    read = {"model": model, "model_id": model, "language": language}
+    values = {key: read[key] for key in keys if read.get(key)}
+    alias = replace(alias, fields={"reasoning_effort": "reasoning_mode", **alias.fields})
+    values |= take_settings(provider, alias, (key for key in keys if key not in values))
     try:
-        values = access(vendor, entry.block("endpoint"), ignored) | given(**values)
-        return ProviderSpec(provider=vendor, **values)
+        values = access(vendors()[name], role, entry.block("endpoint"), ignored) | values
+        return ProviderSpec(provider=name, **values)
     except ValidationError as error:
         raise InvalidRequest(f"{entry.name('endpoint')}: {explain(error)}") from None

@@ -1,0 +1,1 @@
+"""Groq's language models, which OpenAI's adapter serves."""
