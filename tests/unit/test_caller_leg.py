@@ -90,7 +90,7 @@ async def test_steps_run_one_at_a_time_and_audio_waits_only_if_asked_to(holds_au
     assert call.seen[1:] == (["second", b"1"] if holds_audio else [b"1", "second"])
 
 
-@pytest.mark.parametrize(("frame", "kept"), [(bytes(8_000), 60), (b"", 7_501)])
+@pytest.mark.parametrize(("frame", "kept"), [(bytes(8_000), 60), (b"1", 12_000)])
 async def test_early_audio_is_bounded_however_it_is_cut(frame, kept):
     call = Call().start()
     for _ in range(kept + 1):

@@ -15,8 +15,8 @@ from stayline.server.http.message_limits import MAX_MESSAGE_BYTES
 from stayline.server.transports.ordered_output import OrderedOutput
 
 _MAX_QUEUED_AUDIO_MS = 60_000  # As much as the engine takes at once.
-# So that the number of queued items is bounded too.
-_MESSAGE_OVERHEAD, _LEAST_FRAME_BYTES = 4_096, 64
+_MAX_QUEUED_FRAMES = 12_000  # They are passed on in one go, while other calls wait.
+_MESSAGE_OVERHEAD = 4_096  # So that the number of queued messages is bounded too.
 _FAILED = "The call failed. The server's log has the details."
 
 Step = Callable[[], Awaitable[None] | None]
@@ -51,7 +51,7 @@ class CallerLeg:
 
     def __init__(self, tasks: BackgroundTasks, start_s: float, on_late: Callable[[], None]) -> None:
         """Calls `on_late` unless `start` or `end` comes within `start_s`."""
-        self.started = self.ended = False
+        self.started = self._ended = False
         self.connection: Attached | None = None
         self._tasks = tasks
         self._start_timer = asyncio.get_running_loop().call_later(start_s, on_late)
@@ -90,7 +90,7 @@ class CallerLeg:
             why = "Too much audio is waiting, so some was dropped. Send it slower."
             self._translator.audio_dropped(InvalidRequest(why))
         else:
-            size = max(len(data), _LEAST_FRAME_BYTES)
+            size = max(len(data), self._max_audio_bytes // _MAX_QUEUED_FRAMES)
             self._append(_Queued(partial(self._pass_on, data), audio_bytes=size))
 
     def enqueue(self, step: Step, size: int, *, holds_audio: bool = False) -> None:
@@ -104,14 +104,14 @@ class CallerLeg:
 
     def end(self, *, dropped: bool = False) -> None:
         """The client has gone: `dropped`, if it did not mean to."""
-        if not self.ended:
-            self.ended, self._dropped = True, dropped
+        if not self._ended:
+            self._ended, self._dropped = True, dropped
             self._start_timer.cancel()
             if self.connection and not self._working:
                 self.connection.disconnect(dropped=dropped)
 
     def _append(self, item: _Queued) -> None:
-        if self.ended:
+        if self._ended:
             return
         self._queue.append(item)
         self._count(item, 1)
@@ -129,7 +129,7 @@ class CallerLeg:
     ) -> None:
         self.connection = await connect(sink)
         await self._work_off()
-        if then and not self.ended:
+        if then and not self._ended:
             await _run(then)
 
     async def _work_off(self) -> None:
@@ -140,7 +140,7 @@ class CallerLeg:
                 self._count(item, -1)
         finally:
             self._working = False
-            if self.ended:
+            if self._ended:
                 self.connection.disconnect(dropped=self._dropped)
 
     async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
