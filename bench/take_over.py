@@ -1,7 +1,7 @@
 """The CPU that a take-over spends on its snapshot, its journal and its request to the last owner.
 
 A session is grown by typed turns, and then loaded as a new owner would load it. The request is one
-round trip on a new connection over loopback, with both of its ends in this process.
+round trip over loopback, with both of its ends in this process.
 
 Usage: python -m bench.take_over [--turns 10 1000] [--rounds 200]
 """
@@ -18,7 +18,7 @@ from stayline.config.settings import Config, MaskSettings
 from stayline.engine.base.peers import Peers
 from stayline.engine.build import WiredEngine
 from stayline.engine.journal.reader import Reader
-from stayline.net.peer_channel import TcpNetwork
+from stayline.net.peer_tcp import TcpNetwork
 from stayline.protocol import commands
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import SessionSpec
@@ -65,13 +65,17 @@ async def session_costs(turns: int, rounds: int) -> tuple[float, float, int]:
     return costs
 
 
-async def request_cost(rounds: int) -> float:
-    asker, owner = (Peers(TcpNetwork("127.0.0.1", SECRET)) for _ in range(2))
+async def request_costs(rounds: int) -> tuple[float, float]:
+    """On a new connection, and on one that was kept."""
+    owner, *askers = (Peers(TcpNetwork("127.0.0.1", SECRET)) for _ in range(rounds + 1))
     await owner.listen()
-    assert not await asker.is_dead(owner.name)
-    cost = await cpu_ms(lambda: asker.is_dead(owner.name), rounds)
-    await owner.close()
-    return cost
+    each = iter(askers)
+    new_ms = await cpu_ms(lambda: next(each).is_dead(owner.name), rounds)
+    kept_ms = await cpu_ms(lambda: askers[0].is_dead(owner.name), rounds)
+    assert not await askers[0].is_dead(owner.name)
+    for peers in (owner, *askers):
+        await peers.close()
+    return new_ms, kept_ms
 
 
 def main() -> None:
@@ -83,7 +87,8 @@ def main() -> None:
     for turns in options.turns:
         load_ms, write_ms, size = uvloop.run(session_costs(turns, options.rounds))
         print(f"{turns:>7} {load_ms:>8.2f} {write_ms:>12.2f} {size / 1000:>12.0f}")
-    print(f"A request to another worker: {uvloop.run(request_cost(options.rounds)):.2f} ms")
+    new_ms, kept_ms = uvloop.run(request_costs(options.rounds))
+    print(f"A request: {new_ms:.2f} ms on a new connection, {kept_ms:.2f} ms on a kept one")
 
 
 if __name__ == "__main__":

@@ -12,8 +12,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.peers import NoAnswer, Peers
 from stayline.engine.base.workspace_address import Address
-from stayline.net import peer_channel, peer_tls
-from stayline.net.peer_channel import Gone, TcpNetwork
+from stayline.net import peer_tcp, peer_tls
+from stayline.net.peer_channel import Gone
+from stayline.net.peer_tcp import TcpNetwork
 from stayline.protocol import commands, places
 from stayline.protocol.errors import NotFound
 from stayline.protocol.principal import Principal
@@ -23,8 +24,28 @@ SECRET = bytes(32)
 CANCEL = messages.CancelTool(call_id="call_1")
 
 
+NETWORKS = []
+
+
+@pytest.fixture(autouse=True)
+async def _networks_close():
+    yield
+    while NETWORKS:
+        NETWORKS.pop().close()
+    await asyncio.sleep(0.01)
+
+
+def network(secret=SECRET):
+    NETWORKS.append(TcpNetwork("127.0.0.1", secret))
+    return NETWORKS[-1]
+
+
 def worker(secret=SECRET):
-    return Peers(TcpNetwork("127.0.0.1", secret))
+    return Peers(network(secret))
+
+
+async def settled(asker):
+    await asyncio.gather(*asker._network._ending)
 
 
 @asynccontextmanager
@@ -54,6 +75,58 @@ async def test_a_request_is_answered_or_refused_and_an_ended_worker_is_dead():
             await worker().ask(name, messages.CancelTool(call_id="call_2"))
         assert not await worker().is_dead(name)
     assert await worker().is_dead(name)
+
+
+async def test_requests_share_a_connection_and_get_nothing_of_each_others():
+    async def handler(request, exchange):
+        exchanges.append(exchange)
+        for each in exchanges:
+            for _ in range(3):
+                each.send(request.call_id.encode() * 100_000)
+
+    asker, exchanges, askings = worker(), [], []
+    async with listening(handler) as (name, _):
+        for call_id in "abcdef":
+            with await asker.begin(name, messages.CancelTool(call_id=call_id)) as asking:
+                for closed in askings:
+                    closed.send(CANCEL)
+                    with pytest.raises(NoAnswer):
+                        await closed.receive()
+                askings.append(asking)
+                assert await asking.receive() == call_id.encode() * 100_000
+            await settled(asker)
+        assert len(exchanges) == 6 and len({e._channel.connection for e in exchanges}) == 1
+    assert await asker.is_dead(name)
+
+
+async def test_a_kept_connection_that_has_broken_is_not_a_dead_worker():
+    asker = worker()
+    async with listening() as (name, asked):
+        await asker.ask(name, CANCEL)
+        await settled(asker)
+        while not (waiting := NETWORKS[-1]._awaiting):  # noqa: ASYNC110
+            await asyncio.sleep(0)
+        next(iter(waiting)).abort()
+        await asker.ask(name, CANCEL)
+    assert asked == [CANCEL, CANCEL]
+
+
+async def test_closing_wakes_the_readers_at_both_ends():
+    async def handler(request, exchange):
+        try:
+            await exchange.receive()
+        finally:
+            ended.set()
+
+    ended = asyncio.Event()
+    async with listening(handler) as (name, _):
+        with await worker().begin(name, CANCEL) as asking:
+            reading = asyncio.create_task(asking.receive())
+            await asyncio.sleep(0)
+        with pytest.raises(NoAnswer) as gone:
+            await reading
+        await asyncio.wait_for(ended.wait(), 10)
+    assert gone.value.dead
 
 
 async def test_a_ports_next_owner_does_not_answer_for_the_last():
@@ -87,12 +160,12 @@ def before_tls_1_3():
 
 @pytest.mark.parametrize("client", [without_a_certificate, with_another_secret, before_tls_1_3])
 async def test_the_listener_checks_the_asker_too(client):
-    network = TcpNetwork("127.0.0.1", SECRET)
-    tls = network._as_client = client()
+    asker = worker()
+    tls = asker._network._as_client = client()
     tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     async with listening() as (name, asked):
         with pytest.raises(NoAnswer):
-            await Peers(network).ask(name, CANCEL)
+            await asker.ask(name, CANCEL)
     assert not asked
 
 
@@ -120,7 +193,7 @@ async def test_a_slow_reader_holds_up_a_stream_and_gets_all_of_it():
 
 
 async def test_a_channel_that_falls_far_behind_is_closed(monkeypatch):
-    monkeypatch.setattr(peer_channel, "_MAX_UNSENT_BYTES", 2**20)
+    monkeypatch.setattr(peer_tcp, "_MAX_UNSENT_BYTES", 2**20)
 
     async def flood(request, exchange):
         for _ in range(200):
@@ -143,7 +216,7 @@ async def test_a_channel_that_falls_far_behind_is_closed(monkeypatch):
 )
 async def test_a_later_release_may_add_a_field_and_is_otherwise_refused(change, refused_as):
     async with listening() as (name, asked):
-        channel = await TcpNetwork("127.0.0.1", SECRET).dial(name)
+        channel = await network().dial(name)
         channel.send(messages.encode(CANCEL) | change)
         answer = messages.decode(await channel.receive())
         with pytest.raises(Gone):

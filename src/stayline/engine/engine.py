@@ -15,7 +15,7 @@ from stayline.engine.auth.api_keys import KeyRing
 from stayline.engine.auth.authenticator import MAX_TOKEN_TTL_S, RENEWED_TOKEN_TTL_S, Authenticator
 from stayline.engine.auth.quotas import Quotas
 from stayline.engine.base.clock import Clock
-from stayline.engine.base.peers import Json
+from stayline.engine.base.peer_messages import Json
 from stayline.engine.base.secrets import derive
 from stayline.engine.cluster.overflow import Overflow
 from stayline.engine.cluster.ownership import Closing, Ownership

@@ -8,7 +8,6 @@ from typing import Any, Generic, Self, TypeVar, cast
 from stayline.config.log import log
 from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.peer_messages import A, Message, OtherRelease, Request
-from stayline.engine.base.peer_messages import Json as Json
 from stayline.net.peer_channel import Channel, Gone, Network, new_name
 from stayline.protocol.errors import StaylineError, error_from
 from stayline.store.sessions import Moved

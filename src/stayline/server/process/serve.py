@@ -23,7 +23,7 @@ from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.build import WiredEngine
 from stayline.engine.engine import App
 from stayline.net.addresses import is_loopback
-from stayline.net.peer_channel import TcpNetwork
+from stayline.net.peer_tcp import TcpNetwork
 from stayline.net.urls import url_at
 from stayline.protocol.errors import InvalidRequest, ProviderError, Unavailable
 from stayline.protocol.principal import Principal
