@@ -13,10 +13,10 @@ from bench.servers import KEY, running
 from bench.speech import BOOKING, clip
 from stayline import Agent, Stayline
 from stayline.net.outbound import Outbound
-from stayline.protocol.options import GeminiLiveOptions
 from stayline.providers import Prompt
 from stayline.providers._shared.adapter import Endpoint
 from stayline.providers._vendors.gemini.live import GeminiLiveModel
+from stayline.providers._vendors.gemini.manifest import GeminiLiveOptions
 from stayline.testing import GeminiLiveStandIn, SimulatedCaller
 
 CONFIG = """

@@ -5,10 +5,10 @@ import re
 from base64 import b64decode, urlsafe_b64decode
 
 from bench.live_replay.recording import Json, Outcome
-from stayline.protocol.options import GeminiLiveOptions
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import Audio, ChatMessage, Prompt, ToolCall
 from stayline.providers._vendors.gemini.live import GeminiLiveModel
+from stayline.providers._vendors.gemini.manifest import GeminiLiveOptions
 from stayline.testing._gemini_live.wire import camel
 
 ADAPTER = GeminiLiveModel

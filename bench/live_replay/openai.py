@@ -6,9 +6,9 @@ from base64 import b64decode
 from itertools import takewhile
 
 from bench.live_replay.recording import Json, Outcome
-from stayline.protocol.options import OpenAIRealtimeOptions
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import Audio, ChatMessage, Prompt, ToolCall
+from stayline.providers._vendors.openai.manifest import OpenAIRealtimeOptions
 from stayline.providers._vendors.openai.realtime import OpenAIRealtimeModel
 
 ADAPTER = OpenAIRealtimeModel

@@ -9,10 +9,10 @@ from unittest.mock import ANY
 import pytest
 
 from stayline.engine.pipeline.context_limits import ContextLimits
-from stayline.protocol.options import GroqThinkOptions
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, ContextTooLong, Prompt, ProviderError, ToolCall
 from stayline.providers._interfaces.failures import KeyRejected, Outage
+from stayline.providers._vendors.groq.manifest import GroqThinkOptions
 from stayline.testing._stand_in import Response
 from tests.contract.vendors import KEY, OPENAI, PROMPT, collect, serving
 

@@ -2,10 +2,10 @@
 
 import threading
 
-from stayline.protocol.options import LocalListenOptions
 from stayline.providers import Audio, ContextTooLong, Listen, Speak, WordEnd
 from stayline.providers._shared.adapter import Adapter
 from stayline.providers._vendors.local import worker
+from stayline.providers._vendors.local.manifest import LocalListenOptions
 
 
 class Keyterms(Adapter, Listen):

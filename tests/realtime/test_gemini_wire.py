@@ -12,7 +12,6 @@ from websockets.asyncio.client import connect as dial
 from stayline.audio.pcm import Audio
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.options import GeminiLiveOptions
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.protocol.specs import ToolSpec
 from stayline.providers._interfaces import realtime as model
@@ -21,6 +20,7 @@ from stayline.providers._shared.adapter import Endpoint
 from stayline.providers._vendors.gemini.live import GeminiLiveModel
 from stayline.providers._vendors.gemini.live.dialogue import Dialogue
 from stayline.providers._vendors.gemini.live.wire import ServerMessage
+from stayline.providers._vendors.gemini.manifest import GeminiLiveOptions
 from stayline.testing import tone
 from stayline.testing._gemini_live import GeminiLiveStandIn
 from stayline.testing._stand_in_socket import StandInSocket

@@ -7,12 +7,12 @@ import pytest
 
 from stayline.audio.pcm import Audio
 from stayline.net.outbound import Outbound
-from stayline.protocol.options import OpenAIRealtimeOptions
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.protocol.specs import ToolSpec
 from stayline.providers._interfaces import realtime as model
 from stayline.providers._interfaces.failures import KeyRejected, Outage
 from stayline.providers._shared.adapter import Endpoint
+from stayline.providers._vendors.openai.manifest import OpenAIRealtimeOptions
 from stayline.providers._vendors.openai.realtime import OpenAIRealtimeModel
 from stayline.testing import tone
 from tests.realtime.openai_wire import KEY, checked, items, received

@@ -22,7 +22,6 @@ def test_a_vendor_is_named_only_by_its_folder_its_sdk_class_and_its_stand_in(nam
         if name in path.read_text().lower() and path.parent.name != name
     }
     assert naming == {
-        "protocol/options.py",  # The SDK's class and the manifest share these.
         *("sdk/_agent/vendors.py", "sdk/_public.py"),
         *(f"testing/_{name}.py", "testing/__init__.py"),
     }
@@ -35,11 +34,17 @@ def test_every_manifest_names_adapters_that_take_its_options():
                 assert issubclass(stage.options, adapter_for(role, name).Options)
 
 
-def test_reading_the_manifests_imports_no_adapter():
-    code = """if True:
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "from stayline.providers._registry.vendors import vendors; vendors()",
+        "from stayline import Agent; assert 'numpy' not in sys.modules",
+    ],
+)
+def test_reading_the_manifests_imports_no_adapter(reading):
+    code = f"""if True:
         import sys
-        from stayline.providers._registry.vendors import vendors
-        vendors()
+        {reading}
         print(*(name.split(".", 4)[4] for name in sys.modules
                 if name.startswith("stayline.providers._vendors.") and name.count(".") > 3))
     """

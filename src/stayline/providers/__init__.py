@@ -1,72 +1,19 @@
 """What it takes to write a provider, or to add a vendor as a plug-in."""
 
-from stayline.audio.pcm import Audio
-from stayline.protocol.base import Input as Options
-from stayline.protocol.errors import ProviderError
-from stayline.protocol.prompt import ChatMessage, Image, Prompt, ToolCall
-from stayline.providers._interfaces.failures import ContextTooLong, KeyRejected, Outage
-from stayline.providers._interfaces.manifest import Alias, RequestForm, Stage, Vendor
-from stayline.providers._interfaces.realtime import (
-    ExpiryAnnounced,
-    HandleIssued,
-    HandleRefused,
-    Profile,
-    Realtime,
-    RealtimeConnection,
-    RealtimeEvent,
-    ResponseBegan,
-    ResponseEnded,
-    ResponsePart,
-    TokensUsed,
-    UserWords,
-)
-from stayline.providers._interfaces.stages import (
-    Listen,
-    Speak,
-    StreamingListen,
-    Think,
-    Transcript,
-    WordEnd,
-)
-from stayline.providers._shared.adapter import Adapter, Endpoint
-from stayline.providers._shared.http import Route
-from stayline.providers._shared.socket import VendorSocket
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "Adapter",
-    "Alias",
-    "Audio",
-    "ChatMessage",
-    "ContextTooLong",
-    "Endpoint",
-    "ExpiryAnnounced",
-    "HandleIssued",
-    "HandleRefused",
-    "Image",
-    "KeyRejected",
-    "Listen",
-    "Options",
-    "Outage",
-    "Profile",
-    "Prompt",
-    "ProviderError",
-    "Realtime",
-    "RealtimeConnection",
-    "RealtimeEvent",
-    "RequestForm",
-    "ResponseBegan",
-    "ResponseEnded",
-    "ResponsePart",
-    "Route",
-    "Speak",
-    "Stage",
-    "StreamingListen",
-    "Think",
-    "TokensUsed",
-    "ToolCall",
-    "Transcript",
-    "UserWords",
-    "Vendor",
-    "VendorSocket",
-    "WordEnd",
-]
+if TYPE_CHECKING:
+    from stayline.providers._public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Imported on first use, so that the SDK can read vendors' options without numpy."""
+        if name == "__all__" or not name.startswith("_"):
+            public = import_module("stayline.providers._public")
+            if name == "__all__" or name in public.__all__:
+                return getattr(public, name)
+        raise AttributeError(f"module 'stayline.providers' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

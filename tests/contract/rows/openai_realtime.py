@@ -1,4 +1,4 @@
-from stayline.protocol.options import OpenAISpeakOptions
+from stayline.providers._vendors.openai.manifest import OpenAISpeakOptions
 from stayline.providers._vendors.openai.speak import OpenAISpeak
 from stayline.testing import OpenAIStandIn
 from tests.contract.vendors import Vendor

@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from stayline.protocol.base import Input, Role
 
+ContextTokens = Annotated[int, Field(ge=512, description="The most that a prompt may hold.")]
 Dialect = Literal["agora", "deepgram"]
 
 

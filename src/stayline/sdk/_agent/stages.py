@@ -1,10 +1,9 @@
 """What may serve each of an agent's stages, and how it becomes a spec."""
 
-from collections.abc import AsyncIterator, Awaitable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Union
 
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.protocol.specs import ProviderSpec, Role
 from stayline.sdk import _objects
 from stayline.sdk._agent.vendors import (
@@ -17,32 +16,15 @@ from stayline.sdk._agent.vendors import (
     split_settings,
 )
 
-if TYPE_CHECKING:
-    from stayline.audio.pcm import Audio
-
-
-# The classes of `stayline.providers`, by their shape, since the SDK does not import that package.
-class _Listen(Protocol):
-    def transcribe(self, audio: "Audio", language: str, /) -> Awaitable[str]: ...
-
-
-class _Think(Protocol):
-    def think(self, prompt: Prompt, /) -> AsyncIterator[str | ToolCall]: ...
-
-
-class _Speak(Protocol):
-    def speak(self, text: str, language: str, /) -> AsyncIterator[object]: ...
-
-
-class _Realtime(Protocol):
-    def connect(self, prompt: Prompt, handle: str | None, /) -> Awaitable[object]: ...
-
+if TYPE_CHECKING:  # They import numpy.
+    from stayline.providers._interfaces.realtime import Realtime
+    from stayline.providers._interfaces.stages import Listen, Speak, Think
 
 _Named = str | Mapping[str, Any]  # As in the config file.
-Stt = SttSettings | _Listen | type[_Listen] | _Named
-Llm = LlmSettings | _Think | type[_Think] | _Named
-Tts = TtsSettings | _Speak | type[_Speak] | _Named
-Model = ModelSettings | _Realtime | type[_Realtime] | _Named
+Stt = Union[SttSettings, "Listen", type["Listen"], _Named]
+Llm = Union[LlmSettings, "Think", type["Think"], _Named]
+Tts = Union[TtsSettings, "Speak", type["Speak"], _Named]
+Model = Union[ModelSettings, "Realtime", type["Realtime"], _Named]
 
 STAGES: dict[str, Role] = {"stt": "listen", "llm": "think", "tts": "speak", "model": "model"}
 _SERVED_BY: dict[str, tuple[type[VendorSettings], str]] = {

@@ -4,11 +4,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field, JsonValue, field_validator
 
-from stayline.protocol import options
 from stayline.protocol.base import Input
 from stayline.protocol.fields import Seconds
 from stayline.protocol.llm_settings import instructions_from
 from stayline.protocol.specs import ProviderSpec
+from stayline.providers._vendors.anthropic import manifest as anthropic
+from stayline.providers._vendors.cartesia import manifest as cartesia
+from stayline.providers._vendors.deepgram import manifest as deepgram
+from stayline.providers._vendors.elevenlabs import manifest as elevenlabs
+from stayline.providers._vendors.gemini import manifest as gemini
+from stayline.providers._vendors.groq import manifest as groq
+from stayline.providers._vendors.local import manifest as local
+from stayline.providers._vendors.openai import manifest as openai
 from stayline.sdk._checked import checked
 
 _AGENT_SETTINGS = {
@@ -88,69 +95,69 @@ def split_settings(llm: LlmSettings) -> tuple[LlmSettings, dict[str, Any]]:
     return bare, {name: value for name, value in settings.items() if value is not None}
 
 
-class LocalSTT(SttSettings, options.LocalListenOptions):
+class LocalSTT(SttSettings, local.LocalListenOptions):
     """Moonshine or Whisper, on this machine."""
 
     _vendor: ClassVar = "local"
 
 
-class LocalLLM(LlmSettings, options.LocalThinkOptions):
+class LocalLLM(LlmSettings, local.LocalThinkOptions):
     """A llama.cpp model, on this machine."""
 
     _vendor: ClassVar = "local"
 
 
-class LocalTTS(TtsSettings, options.LocalSpeakOptions):
+class LocalTTS(TtsSettings, local.LocalSpeakOptions):
     """Piper or Kokoro, on this machine."""
 
     _vendor: ClassVar = "local"
 
 
-class OpenAISTT(_Hosted, SttSettings, options.OpenAIListenOptions):
+class OpenAISTT(_Hosted, SttSettings, openai.OpenAIListenOptions):
     _vendor: ClassVar = "openai"
 
 
-class OpenAI(_Hosted, LlmSettings, options.OpenAIThinkOptions):
+class OpenAI(_Hosted, LlmSettings, openai.OpenAIThinkOptions):
     """OpenAI's chat models, or any server that speaks their API."""
 
     _vendor: ClassVar = "openai"
 
 
-class OpenAITTS(_Hosted, TtsSettings, options.OpenAISpeakOptions):
+class OpenAITTS(_Hosted, TtsSettings, openai.OpenAISpeakOptions):
     _vendor: ClassVar = "openai"
 
 
-class DeepgramSTT(_Hosted, SttSettings, options.DeepgramListenOptions):
+class DeepgramSTT(_Hosted, SttSettings, deepgram.DeepgramListenOptions):
     _vendor: ClassVar = "deepgram"
 
 
-class ElevenLabsTTS(_Hosted, TtsSettings, options.ElevenLabsSpeakOptions):
+class ElevenLabsTTS(_Hosted, TtsSettings, elevenlabs.ElevenLabsSpeakOptions):
     _vendor: ClassVar = "elevenlabs"
 
 
-class CartesiaTTS(_Hosted, TtsSettings, options.CartesiaSpeakOptions):
+class CartesiaTTS(_Hosted, TtsSettings, cartesia.CartesiaSpeakOptions):
     _vendor: ClassVar = "cartesia"
 
 
-class DeepgramTTS(_Hosted, TtsSettings, options.DeepgramSpeakOptions):
+class DeepgramTTS(_Hosted, TtsSettings, deepgram.DeepgramSpeakOptions):
     _vendor: ClassVar = "deepgram"
 
 
-class Anthropic(_Hosted, LlmSettings, options.AnthropicThinkOptions):
+class Anthropic(_Hosted, LlmSettings, anthropic.AnthropicThinkOptions):
     _vendor: ClassVar = "anthropic"
 
 
-class Gemini(_Hosted, LlmSettings, options.GeminiThinkOptions):
+class Gemini(_Hosted, LlmSettings, gemini.GeminiThinkOptions):
     _vendor: ClassVar = "gemini"
 
 
-class Groq(_Hosted, LlmSettings, options.GroqThinkOptions):
+class Groq(_Hosted, LlmSettings, groq.GroqThinkOptions):
     _vendor: ClassVar = "groq"
 
 
-class GeminiLive(_Hosted, ModelSettings, options.GeminiLiveOptions):
+class GeminiLive(_Hosted, ModelSettings, gemini.GeminiLiveOptions):
     _vendor: ClassVar = "gemini"
 
 
-class OpenAIRealtime(_Hosted, ModelSettings, options.OpenAIRealtimeOptions):
+class OpenAIRealtime(_Hosted, ModelSettings, openai.OpenAIRealtimeOptions):
     _vendor: ClassVar = "openai"

@@ -14,10 +14,10 @@ from stayline.audio.pcm import Audio
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import InvalidRequest, StaylineError, Unavailable
 from stayline.protocol.fields import base_language
-from stayline.protocol.options import LocalSpeakOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.stages import Listen
 from stayline.providers._shared.adapter import Endpoint
+from stayline.providers._vendors.local.manifest import LocalSpeakOptions
 from stayline.testing._rehearsal.words import as_written
 from stayline.testing._scripted import unsure
 from stayline.testing._sounds import babble

@@ -1,7 +1,19 @@
-"""What Stayline knows of Anthropic before it imports an adapter."""
+"""The manifest and options of Anthropic. The SDK imports this, so it imports no adapter."""
 
-from stayline.protocol.options import AnthropicThinkOptions
-from stayline.providers._interfaces.manifest import Alias, RequestForm, Stage, Vendor
+from pydantic import Field
+
+from stayline.protocol.base import Input
+from stayline.protocol.fields import Name
+from stayline.providers._interfaces.manifest import Alias, ContextTokens, RequestForm, Stage, Vendor
+
+
+class AnthropicThinkOptions(Input):
+    model: Name = "claude-haiku-4-5"
+    temperature: float | None = Field(default=None, ge=0, le=1)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    max_tokens: int = Field(default=1_024, ge=1)
+    context_tokens: ContextTokens = 100_000
+
 
 VENDOR = Vendor(
     {

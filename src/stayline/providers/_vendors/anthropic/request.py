@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from stayline.protocol.options import AnthropicThinkOptions
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import ToolSpec
 from stayline.providers._shared.alternation import Turn, past_tools, turns_of
 from stayline.providers._shared.optional_params import Choices
 from stayline.providers._shared.schemas import offered
+from stayline.providers._vendors.anthropic.manifest import AnthropicThinkOptions
 
 _LEAST_THINKING: list[dict[str, Any]] = [
     {"thinking": {"type": "disabled"}},

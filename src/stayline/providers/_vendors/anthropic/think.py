@@ -9,7 +9,6 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from stayline.protocol.base import Output
-from stayline.protocol.options import AnthropicThinkOptions
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._shared.adapter import Endpoint
 from stayline.providers._shared.extra import refuse_reserved
@@ -17,6 +16,7 @@ from stayline.providers._shared.http import Route
 from stayline.providers._shared.http_think import MAX_CALLS_SIZE, HttpThink
 from stayline.providers._shared.optional_params import Wishes
 from stayline.providers._shared.usage import report
+from stayline.providers._vendors.anthropic.manifest import AnthropicThinkOptions
 from stayline.providers._vendors.anthropic.request import body_of, wishes_of
 
 _READ = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")

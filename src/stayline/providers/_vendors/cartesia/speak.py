@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.fields import base_language
-from stayline.protocol.options import CartesiaSpeakOptions
 from stayline.providers._interfaces.stages import WordEnd
 from stayline.providers._shared.adapter import Endpoint
 from stayline.providers._shared.extra import refuse_reserved
 from stayline.providers._shared.multiplexed_tts import ContextSpeak, Json, Reader, overlaid
 from stayline.providers._shared.socket import VendorSocket
+from stayline.providers._vendors.cartesia.manifest import CartesiaSpeakOptions
 
 _PATH = "/tts/websocket"
 _VERSION = "2026-08-14"

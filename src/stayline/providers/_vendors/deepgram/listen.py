@@ -8,12 +8,11 @@ from itertools import accumulate
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.protocol.fields import base_language
-from stayline.protocol.options import DeepgramListenOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.failures import Outage
 from stayline.providers._interfaces.stages import StreamingListen
 from stayline.providers._shared.adapter import Adapter, Endpoint
-from stayline.providers._vendors.deepgram.manifest import FLUX_ONLY
+from stayline.providers._vendors.deepgram.manifest import FLUX_ONLY, DeepgramListenOptions
 from stayline.providers._vendors.deepgram.service import Service
 from stayline.providers._vendors.deepgram.stream import Stream
 

@@ -8,11 +8,11 @@ from contextlib import aclosing
 from stayline.audio.pcm import Audio, WholeSamples
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.fields import base_language
-from stayline.protocol.options import DeepgramSpeakOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.stages import Speak
 from stayline.providers._shared.adapter import Adapter, Endpoint
 from stayline.providers._vendors.deepgram.allowance import Allowance
+from stayline.providers._vendors.deepgram.manifest import DeepgramSpeakOptions
 from stayline.providers._vendors.deepgram.service import Service
 from stayline.providers._vendors.deepgram.voice import FlushRefused, Voice
 

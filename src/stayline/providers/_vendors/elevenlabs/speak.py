@@ -7,7 +7,6 @@ from urllib.parse import quote, urlencode
 
 from stayline.protocol.errors import InvalidRequest, ProviderError
 from stayline.protocol.fields import base_language
-from stayline.protocol.options import ElevenLabsSpeakOptions
 from stayline.providers._interfaces.failures import KeyRejected, Outage
 from stayline.providers._interfaces.stages import WordEnd
 from stayline.providers._shared.adapter import Endpoint
@@ -16,6 +15,7 @@ from stayline.providers._shared.http import Route
 from stayline.providers._shared.multiplexed_tts import ContextSpeak, Json, Reader, overlaid
 from stayline.providers._shared.socket import VendorSocket
 from stayline.providers._vendors.elevenlabs import voices
+from stayline.providers._vendors.elevenlabs.manifest import ElevenLabsSpeakOptions
 
 _IDLE_CONTEXT = "idle"
 _VOICE_SETTINGS = {"stability", "similarity_boost", "style", "use_speaker_boost", "speed"}

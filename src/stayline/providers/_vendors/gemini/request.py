@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from stayline.protocol.options import GeminiThinkOptions
 from stayline.protocol.prompt import Prompt
 from stayline.protocol.specs import ToolSpec
 from stayline.providers._shared.alternation import Turn, Use, past_tools, turns_of
 from stayline.providers._shared.optional_params import Choices
+from stayline.providers._vendors.gemini.manifest import GeminiThinkOptions
 from stayline.providers._vendors.gemini.wire import version_of
 
 _UNSIGNED = "skip_thought_signature_validator"  # Stands for a call that this model did not make.

@@ -10,7 +10,6 @@ from urllib.parse import quote
 from pydantic import Field, ValidationError
 
 from stayline.protocol.errors import ProviderError
-from stayline.protocol.options import GeminiThinkOptions
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._shared.adapter import Endpoint
 from stayline.providers._shared.extra import refuse_reserved
@@ -18,6 +17,7 @@ from stayline.providers._shared.http import Route
 from stayline.providers._shared.http_think import MAX_CALLS_SIZE, HttpThink
 from stayline.providers._shared.optional_params import Wishes
 from stayline.providers._shared.usage import report
+from stayline.providers._vendors.gemini.manifest import GeminiThinkOptions
 from stayline.providers._vendors.gemini.request import (
     body_of,
     camel_cased,

@@ -1,7 +1,13 @@
-"""What Stayline knows of Groq before it imports an adapter."""
+"""The manifest and options of Groq. The SDK imports this, so it imports no adapter."""
 
-from stayline.protocol.options import GroqThinkOptions
+from stayline.protocol.fields import Name
 from stayline.providers._interfaces.manifest import Alias, Stage, Vendor
+from stayline.providers._vendors.openai.manifest import OpenAIThinkOptions
+
+
+class GroqThinkOptions(OpenAIThinkOptions):
+    model: Name = "openai/gpt-oss-120b"
+
 
 VENDOR = Vendor(
     {

@@ -2,11 +2,11 @@
 
 from stayline.audio.pcm import Audio
 from stayline.protocol.fields import base_language
-from stayline.protocol.options import LocalListenOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.stages import Listen
 from stayline.providers._shared.adapter import Adapter, Download, Endpoint
 from stayline.providers._vendors.local import cores, recognisers
+from stayline.providers._vendors.local.manifest import LocalListenOptions
 from stayline.providers._vendors.local.recognisers import MOONSHINE, WHISPER, Recogniser
 from stayline.providers._vendors.local.store import ModelFiles, missing_of
 from stayline.providers._vendors.local.worker import Job, Worker, shared_worker

@@ -6,12 +6,12 @@ from contextlib import aclosing
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.fields import base_language
-from stayline.protocol.options import LocalSpeakOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.stages import Speak, WordEnd
 from stayline.providers._shared.adapter import Adapter, Download, Endpoint
 from stayline.providers._vendors.local import cores, kokoro_files
 from stayline.providers._vendors.local.kokoro import KokoroVoice
+from stayline.providers._vendors.local.manifest import LocalSpeakOptions
 from stayline.providers._vendors.local.piper_voice import PiperFormat, PiperVoice, hub_name
 from stayline.providers._vendors.local.store import ModelFiles, cache_folder, missing_of
 from stayline.providers._vendors.local.worker import Job, Worker, shared_worker

@@ -6,13 +6,13 @@ from contextlib import aclosing, suppress
 
 from stayline.protocol.errors import ProviderError
 from stayline.protocol.fields import base_language
-from stayline.protocol.options import LocalThinkOptions
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._interfaces.stages import PrefillingThink
 from stayline.providers._shared.adapter import Adapter, Download, Endpoint
 from stayline.providers._vendors.local import cores
 from stayline.providers._vendors.local.gguf_format import GgufFormat
 from stayline.providers._vendors.local.llama import Gate, Llama, prompt_room
+from stayline.providers._vendors.local.manifest import LocalThinkOptions
 from stayline.providers._vendors.local.store import ModelFiles, cache_folder
 from stayline.providers._vendors.local.worker import Job, Worker, shared_worker
 

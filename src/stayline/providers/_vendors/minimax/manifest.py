@@ -1,8 +1,14 @@
-"""What Stayline knows of MiniMax before it imports an adapter."""
+"""The manifest and options of MiniMax. The SDK imports this, so it imports no adapter."""
 
-from stayline.protocol.options import ModelOnlyOptions
+from stayline.protocol.base import Input
+from stayline.protocol.fields import Name
 from stayline.providers._interfaces.manifest import Stage, Vendor
 
+
+class MiniMaxSpeakOptions(Input):
+    model: Name | None = None
+
+
 VENDOR = Vendor(
-    {"speak": Stage(ModelOnlyOptions, None)}, "https://api.minimax.io", "MINIMAX_API_KEY"
+    {"speak": Stage(MiniMaxSpeakOptions, None)}, "https://api.minimax.io", "MINIMAX_API_KEY"
 )

@@ -9,10 +9,10 @@ from stayline.audio.files import wav_bytes
 from stayline.audio.pcm import Audio
 from stayline.protocol.base import Output
 from stayline.protocol.fields import base_language
-from stayline.protocol.options import OpenAIListenOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.stages import Listen
 from stayline.providers._shared.adapter import Adapter, Endpoint
+from stayline.providers._vendors.openai.manifest import OpenAIListenOptions
 from stayline.providers._vendors.openai.routes import CHECK_SERVER, TRANSCRIPTIONS, Server, body_of
 from stayline.text.echo import confirmed, may_be_echo
 

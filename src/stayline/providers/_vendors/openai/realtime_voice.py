@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import partial
 
 from stayline.protocol.errors import ProviderError
-from stayline.protocol.options import OpenAISpeakOptions
 from stayline.providers._interfaces.failures import Slip
 from stayline.providers._shared.extra import deep_merged
 from stayline.providers._shared.multiplexed_tts import ContextSpeak, Json, Reader
 from stayline.providers._shared.socket import Message, VendorSocket
+from stayline.providers._vendors.openai.manifest import OpenAISpeakOptions
 from stayline.providers._vendors.openai.retired import SPEECH_MODELS
 from stayline.providers._vendors.openai.routes import Server
 from stayline.providers._vendors.openai.script import Script

@@ -4,11 +4,11 @@ from collections.abc import AsyncGenerator, Set
 from functools import partial
 
 from stayline.audio.pcm import Audio
-from stayline.protocol.options import OpenAISpeakOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.stages import Speak, WordEnd
 from stayline.providers._shared.adapter import Adapter, Endpoint
 from stayline.providers._vendors.openai.demands import Demand, known_demands, meeting_demands
+from stayline.providers._vendors.openai.manifest import OpenAISpeakOptions
 from stayline.providers._vendors.openai.realtime_voice import RealtimeVoice, is_realtime
 from stayline.providers._vendors.openai.retired import SPEECH_MODELS
 from stayline.providers._vendors.openai.routes import REALTIME, Server

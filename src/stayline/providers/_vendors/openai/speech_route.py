@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator
 from stayline.audio.files import decode_audio
 from stayline.audio.pcm import Audio, WholeSamples
 from stayline.protocol.errors import InvalidRequest
-from stayline.protocol.options import OpenAISpeakOptions
 from stayline.providers._vendors.openai.demands import HeedingRoute
+from stayline.providers._vendors.openai.manifest import OpenAISpeakOptions
 from stayline.providers._vendors.openai.routes import CHECK_SERVER, SPEECH, Server, body_of
 
 _MAX_FILE_BYTES = 16 << 20

@@ -7,7 +7,6 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-from stayline.protocol.options import OpenAIThinkOptions
 from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._shared.adapter import BEGINS_IN_REASONING, Endpoint
 from stayline.providers._shared.http import Answer, ConnectionLost
@@ -21,6 +20,7 @@ from stayline.providers._vendors.openai.demands import (
     known_demands,
     meeting_demands,
 )
+from stayline.providers._vendors.openai.manifest import OpenAIThinkOptions
 from stayline.providers._vendors.openai.refs import Refs
 from stayline.providers._vendors.openai.reply import Reply
 from stayline.providers._vendors.openai.responses import Response, response_fields

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from stayline.protocol.options import GroqThinkOptions, OpenAIThinkOptions
+from stayline.providers._vendors.groq.manifest import GroqThinkOptions
+from stayline.providers._vendors.openai.manifest import OpenAIThinkOptions
 from stayline.providers._vendors.openai.routes import Server
 
 Alternatives = list[dict[str, Any]]

@@ -7,9 +7,11 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 
-from stayline.protocol import options
 from stayline.protocol.errors import InvalidRequest, StaylineError
 from stayline.protocol.principal import Principal
+from stayline.providers._vendors.anthropic.manifest import AnthropicThinkOptions
+from stayline.providers._vendors.gemini.manifest import GeminiThinkOptions
+from stayline.providers._vendors.openai.manifest import OpenAIThinkOptions
 from stayline.server.dialects.fields import Fields
 from stayline.server.http.guard import error_headers
 from stayline.server.http.requests import TheEngine
@@ -76,9 +78,9 @@ async def think_models() -> Response:
     The JavaScript SDK asks with no key, so the list must be the same on every server.
     """
     defaults = {
-        "open_ai": options.OpenAIThinkOptions().model,
-        "anthropic": options.AnthropicThinkOptions().model,
-        "google": options.GeminiThinkOptions().model,
+        "open_ai": OpenAIThinkOptions().model,
+        "anthropic": AnthropicThinkOptions().model,
+        "google": GeminiThinkOptions().model,
     }
     own = {"id": "local", "name": "This server's own model", "provider": "open_ai"}
     hosted = [{"id": model, "name": model, "provider": kind} for kind, model in defaults.items()]

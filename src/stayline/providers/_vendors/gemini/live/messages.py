@@ -4,11 +4,11 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stayline.protocol.options import GeminiLiveOptions
 from stayline.protocol.prompt import ChatMessage, Prompt, ToolCall
 from stayline.protocol.specs import ToolSpec
 from stayline.providers._shared.extra import deep_merged
 from stayline.providers._vendors.gemini.live.schema import parameters_of
+from stayline.providers._vendors.gemini.manifest import GeminiLiveOptions
 from stayline.providers._vendors.gemini.wire import version_of
 
 Json = dict[str, Any]

@@ -1,7 +1,6 @@
 """Opens a session, new or resumed."""
 
 from stayline.protocol.errors import ProviderError
-from stayline.protocol.options import GeminiLiveOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.failures import KeyRejected
 from stayline.providers._interfaces.realtime import (
@@ -15,6 +14,7 @@ from stayline.providers._shared.extra import refuse_reserved
 from stayline.providers._shared.socket import VendorSocket
 from stayline.providers._vendors.gemini.live import messages
 from stayline.providers._vendors.gemini.live.connection import GeminiConnection, receive
+from stayline.providers._vendors.gemini.manifest import GeminiLiveOptions
 from stayline.providers._vendors.gemini.request import camel_cased
 from stayline.providers._vendors.gemini.wire import BAD_KEY, ENDING
 

@@ -2,13 +2,13 @@
 
 from urllib.parse import urlencode
 
-from stayline.protocol.options import OpenAIRealtimeOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._interfaces.realtime import Profile, Realtime, RealtimeConnection
 from stayline.providers._shared.adapter import Adapter, Endpoint
 from stayline.providers._shared.extra import refuse_reserved
 from stayline.providers._shared.http import Route
 from stayline.providers._shared.socket import VendorSocket
+from stayline.providers._vendors.openai.manifest import OpenAIRealtimeOptions
 from stayline.providers._vendors.openai.realtime import items
 from stayline.providers._vendors.openai.realtime.connection import Connection
 from stayline.providers._vendors.openai.realtime.session import session_update

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from stayline.protocol.fields import base_language
-from stayline.protocol.options import OpenAIRealtimeOptions
 from stayline.protocol.prompt import Prompt
 from stayline.providers._shared.extra import deep_merged
 from stayline.providers._shared.schemas import offered
+from stayline.providers._vendors.openai.manifest import OpenAIRealtimeOptions
 
 SAMPLE_RATE = 24_000
 _PCM = {"format": {"type": "audio/pcm", "rate": SAMPLE_RATE}}
