@@ -68,5 +68,10 @@ def test_no_module_assigns_to_anothers_fields():
     assert not found
 
 
+def test_the_engine_uses_the_core_by_its_one_face():
+    sources = Path(core.__file__).parents[1].glob("engine/**/*.py")
+    assert not [path.name for path in sources if "stayline.core." in path.read_text()]
+
+
 if __name__ == "__main__":
     PAGE.write_text(drawn(PAGE.read_text()))

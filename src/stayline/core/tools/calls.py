@@ -166,6 +166,3 @@ def _parse(arguments: str) -> dict[str, Any] | None:
     except ValueError:
         return None
     return parsed if isinstance(parsed, dict) else None
-
-
-running = running_calls

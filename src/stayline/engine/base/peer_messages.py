@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, cast
 
 from pydantic import ConfigDict, Field, PlainSerializer, ValidationError
 
-from stayline.core.inputs import FileKept
+from stayline.core import inputs
 from stayline.engine.base.workspace_address import Address, Step
 from stayline.protocol import commands
 from stayline.protocol.base import Output, as_sent, explain
@@ -157,7 +157,7 @@ class Execute(Request[Done]):
 class Announce(Request[Done]):
     project: str
     session_id: str
-    files: list[FileKept]
+    files: list[inputs.FileKept]
     bound: list[list[Json]]
 
 
@@ -219,10 +219,10 @@ class SentOperation(Output):
 
 class Returned(Message):
     result: str
-    kept: list[FileKept]
+    kept: list[inputs.FileKept]
 
     @classmethod
-    def of(cls, result: Result, kept: Sequence[FileKept] = ()) -> Self:
+    def of(cls, result: Result, kept: Sequence[inputs.FileKept] = ()) -> Self:
         return cls(result=result.model_dump_json(), kept=list(kept))
 
     def result_of(self, operation: Operation[R]) -> R:

@@ -9,12 +9,14 @@ from functools import partial
 from typing import Any
 
 from stayline.config.log import log
-from stayline.core import inputs
-from stayline.core.conversation import Conversation
-from stayline.core.journal import records
-from stayline.core.journal.state import State
-from stayline.core.step import Step
-from stayline.core.tools import calls
+from stayline.core import (
+    Conversation,
+    State,
+    Step,
+    inputs,
+    records,
+    running_calls,
+)
 from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.clock import Clock
 from stayline.engine.base.peers import Exchange, Peers
@@ -280,7 +282,7 @@ class Ownership:
             del self._loading[key]
             done.set()
         session = self._live[key] = self._open_session(claim, loaded, forwarder, self._forget)
-        executors = {call.runner for call in calls.running(loaded.state) if call.on_server}
+        executors = {call.runner for call in running_calls(loaded.state) if call.on_server}
         alive = frozenset(e for e in executors if reachable(e) or e == self._peers.name)
         session.feed(inputs.Recovered(to_stop, alive, claim.epoch))
         for executor in sorted(alive - {self._peers.name}):
@@ -290,7 +292,7 @@ class Ownership:
     async def _watch(self, session: Session, executor: str) -> None:
         """A tool runs on where it began. Its outcome is unknown only once that worker is dead."""
         while not session.gone.is_set() and any(
-            call.runner == executor for call in calls.running(session.state)
+            call.runner == executor for call in running_calls(session.state)
         ):
             if await self._peers.is_dead(executor):
                 session.feed(inputs.ExecutorDied(executor))

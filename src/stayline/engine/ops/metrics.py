@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client import generate_latest as as_text
 from prometheus_client.core import Metric
 
-from stayline.core.journal import records
+from stayline.core import records
 from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.capacity import Capacity
 from stayline.engine.base.peers import Exchange, Peers

@@ -6,7 +6,7 @@ from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager
 from typing import assert_never, cast
 
 from stayline.config.log import log
-from stayline.core.inputs import FileKept
+from stayline.core import inputs
 from stayline.engine.base.workspace_address import Address, Step
 from stayline.engine.placement import shown
 from stayline.engine.placement.node import LocalNode
@@ -60,7 +60,7 @@ class LocalWorkspace:
         instance = self._node.manager().find(self._address.session_id)
         return (instance.id, instance.enforced) if instance else None
 
-    async def call(self, operation: Operation[R], *, show: bool) -> tuple[R, list[FileKept]]:
+    async def call(self, operation: Operation[R], *, show: bool) -> tuple[R, list[inputs.FileKept]]:
         # A long poll only waits, and its client polls again.
         with self._handle() as handle, self._node.working(not hasattr(operation, "wait")):
             asker = self._address.key_id, self._address.session_id

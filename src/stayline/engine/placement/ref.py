@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from stayline.core.inputs import FileKept
+from stayline.core import inputs
 from stayline.engine.base.workspace_address import Step
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.operations.base import Operation, R
@@ -50,7 +50,7 @@ class WorkspaceRef(Protocol):
 
     async def launched(self) -> Launched | None: ...
 
-    async def call(self, operation: Operation[R], *, show: bool) -> tuple[R, list[FileKept]]:
+    async def call(self, operation: Operation[R], *, show: bool) -> tuple[R, list[inputs.FileKept]]:
         """With `show`, the result's files are kept for the caller to fetch."""
 
     async def upload(self, to: WorkspaceFile, chunks: Chunks) -> FileInfo: ...

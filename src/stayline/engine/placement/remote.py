@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager, suppress
 from typing import Generic, Self
 
-from stayline.core.inputs import FileKept
+from stayline.core import inputs
 from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.clock import Clock
 from stayline.engine.base.peer_messages import A
@@ -120,7 +120,7 @@ class RemoteWorkspace:
         found = await self._ask(messages.ReadLaunch(address=self._address))
         return (found.instance_id, found.enforced) if found.instance_id and found.enforced else None
 
-    async def call(self, operation: Operation[R], *, show: bool) -> tuple[R, list[FileKept]]:
+    async def call(self, operation: Operation[R], *, show: bool) -> tuple[R, list[inputs.FileKept]]:
         sent = messages.SentOperation.of(operation)
         request = messages.CallWorkspace(address=self._address, operation=sent, show=show)
         with await self._begin(request) as job:

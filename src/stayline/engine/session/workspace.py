@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from stayline.config.log import log
-from stayline.core import effects, inputs
-from stayline.core.journal.state import State
+from stayline.core import State, effects, inputs
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.base.workspace_address import Address, Step
 from stayline.engine.journal.vault import Vault

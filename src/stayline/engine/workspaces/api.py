@@ -8,8 +8,7 @@ from typing import Any, Literal, assert_never, cast
 
 from stayline.config.log import log
 from stayline.config.settings import WorkspaceSettings
-from stayline.core.inputs import ContextsBound
-from stayline.core.journal.state import State
+from stayline.core import State, inputs
 from stayline.engine.auth.api_keys import KeyRing
 from stayline.engine.base.workspace_address import Address
 from stayline.engine.cluster.routing import Router
@@ -204,10 +203,10 @@ class Workspaces:
         return self._placement.at(Address(project, session_id, node))
 
 
-def _bound_by(operation: Operation[Any]) -> list[ContextsBound]:
+def _bound_by(operation: Operation[Any]) -> list[inputs.ContextsBound]:
     if not (isinstance(operation, context.Bind) and operation.contexts):
         return []
-    return [ContextsBound([b.model_dump(exclude_defaults=True) for b in operation.contexts])]
+    return [inputs.ContextsBound([b.model_dump(exclude_defaults=True) for b in operation.contexts])]
 
 
 def _check(place: WorkspaceFile) -> None:

@@ -8,10 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
-from stayline.core import inputs
-from stayline.core.journal import records
-from stayline.core.journal.history import Task
-from stayline.core.journal.state import State
+from stayline.core import State, Task, inputs, records
 from stayline.engine.base import peer_messages as messages
 from stayline.engine.base.peers import Exchange, Peers
 from stayline.engine.base.slices import map_in_slices
