@@ -7,6 +7,7 @@
 null. `slots` may list phrases that a transcript should have, and `question` is what was asked.
 """
 
+import hashlib
 import json
 import zlib
 from dataclasses import dataclass
@@ -74,4 +75,4 @@ def read(folder: Path, split: str) -> list[Turn]:
         for row in map(json.loads, filter(str.strip, lines))
         if row["split"] == split
     ]
-    return sorted(turns, key=lambda turn: turn.seed)
+    return sorted(turns, key=lambda turn: hashlib.sha256(turn.id.encode()).digest())
