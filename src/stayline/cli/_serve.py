@@ -1,7 +1,6 @@
 """`stayline serve` and `stayline download`."""
 
 import asyncio
-import json
 import os
 import socket
 import sys
@@ -101,7 +100,7 @@ def serve(
             "app": app,
             "advertise": advertise or "127.0.0.1",
         }
-        command = [sys.executable, "-m", "stayline._supervised", json.dumps(options)]
+        command = _worker.command(options)
         environment = os.environ | {_worker.DATABASE: database or ""}
         written = None if storage.postgres else open_database(settings, folder)
         try:

@@ -14,13 +14,18 @@ from stayline.cli._common import load_app, log_to_stderr
 from stayline.cli._storage import Storage
 from stayline.config.log import configure
 from stayline.config.settings import Config
+from stayline.engine.base import peer_messages
 from stayline.engine.embed import load_config
 from stayline.engine.engine import App
-from stayline.protocol.errors import StaylineError
+from stayline.protocol.errors import StaylineError, Unavailable
 from stayline.server.process.serve import Server
 from stayline.server.process.supervisor import report_to_supervisor
+from stayline.store.migrations import MIGRATIONS
 
 DATABASE = "STAYLINE_DATABASE"  # A URL may hold a password, so it is not put in an argument.
+# A worker is started from the code now on disk, but writes through its supervisor and serves beside
+# the workers that it started earlier.
+_FORMATS = {"messages": peer_messages.VERSION, "sqlite": len(MIGRATIONS)}
 
 
 def run(work: Coroutine[Any, Any, None]) -> None:
@@ -67,9 +72,20 @@ async def _serve_supervised(options: dict[str, Any], fds: list[int]) -> None:
     await server.load_and_serve()
 
 
-def serve_supervised(options: str, fds: str) -> None:
+def command(options: dict[str, Any]) -> list[str]:
+    """What a supervisor runs, to which it adds the descriptors."""
+    argument = json.dumps({"formats": _FORMATS, "options": options})
+    return [sys.executable, "-m", "stayline._supervised", argument]
+
+
+def serve_supervised(argument: str, fds: str) -> None:
     log_to_stderr()
     try:
-        run(_serve_supervised(json.loads(options), json.loads(fds)))
+        if (given := json.loads(argument)).get("formats") != _FORMATS:
+            raise Unavailable(
+                "Another release of Stayline has been installed since this server started, and "
+                "its workers cannot join the ones that run. Stop the server, and start it again."
+            )
+        run(_serve_supervised(given["options"], json.loads(fds)))
     except StaylineError as error:
         sys.exit(f"Error: {error}")

@@ -120,7 +120,10 @@ class Supervisor:
         async with self._replacing:
             for place in range(len(self._places)):
                 if await (new := await self._start()).ready is None:
-                    log.error("A new worker could not start, so the others stay as they are")
+                    log.error(
+                        "A new worker could not start, so the others stay as they are. "
+                        "If another release of Stayline was installed, restart the server"
+                    )
                     return
                 old, self._places[place] = self._places[place], new
                 old.signal(signal.SIGTERM)

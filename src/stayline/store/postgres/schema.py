@@ -1,13 +1,17 @@
 """The tables, in a schema named `stayline`. A released migration is never edited: add another.
 
-Nodes of the release before go on running during an upgrade, so a migration only adds.
+Nodes of the release before go on running during an upgrade, so a migration only adds. The exception
+is schema 5: the workers before it do not speak TLS, so they must stop first, and are then shut out.
 """
 
+import asyncio
+import time
 from contextlib import closing
 
+from stayline.config.log import log
 from stayline.protocol.errors import Unavailable
 from stayline.store.postgres.connections import Connections, check_address
-from stayline.store.sessions import too_new
+from stayline.store.sessions import LEASE_MS, too_new
 
 MIGRATIONS = [
     """
@@ -107,9 +111,23 @@ MIGRATIONS = [
     """
     INSERT INTO notes SELECT 'to seal', id, project, 0, '{}' FROM sessions;
     """,
+    """
+    -- For a worker that was starting or frozen during the upgrade. It would take others for dead.
+    CREATE FUNCTION refuse_older_worker() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        RAISE 'a newer Stayline has upgraded it. Stop this node, and upgrade it';
+    END $$;
+    CREATE TRIGGER older_worker BEFORE INSERT ON workers FOR EACH ROW
+        WHEN (NEW.name ~ '^wrk_.*@(?!tls:)') EXECUTE FUNCTION refuse_older_worker();
+    CREATE TRIGGER older_worker BEFORE UPDATE OF epoch ON sessions FOR EACH ROW
+        WHEN (NEW.owner ~ '^wrk_.*@(?!tls:)') EXECUTE FUNCTION refuse_older_worker();
+    """,
 ]
 
 _MIGRATION_S = 120
+_OLDER_WORKERS = f"""
+    SELECT name, seen_at_ms FROM workers
+    WHERE name ~ '^wrk_.*@(?!tls:)' AND abs(seen_at_ms - $1) < {LEASE_MS}
+"""
 _LOCK = int.from_bytes(b"stayline")
 _BEGUN = """EXISTS (
     SELECT FROM pg_tables WHERE schemaname = 'stayline' AND tablename = 'migrations'
@@ -149,6 +167,8 @@ async def _examine(url: str) -> tuple[str, int]:
         [(release, encoding, read_only, begun, may_create)] = await database.run(_FACTS)
         latest = "SELECT coalesce(max(version), 0) FROM migrations"
         version = (await database.run(latest))[0][0] if begun else 0
+        if 0 < version < len(MIGRATIONS):
+            await _outwait_older_workers(database)
     if version > len(MIGRATIONS):
         raise too_new(version, len(MIGRATIONS))
     if read_only:
@@ -161,6 +181,25 @@ async def _examine(url: str) -> tuple[str, int]:
             "Make it the owner of the database, or of a schema named stayline."
         )
     return release.split()[0], version
+
+
+async def _outwait_older_workers(database: Connections) -> None:
+    """One that has just stopped looks alive until its lease ends. One that renews it is alive."""
+
+    async def heartbeats() -> set[tuple[str, int]]:
+        return set(map(tuple, await database.run(_OLDER_WORKERS, round(time.time() * 1000))))
+
+    if first := await heartbeats():
+        log.info("Making sure that the nodes of the release before have stopped")
+    while first and (latest := await heartbeats()):
+        if renewed := latest - first:
+            host = min(renewed)[0].partition("@")[2].rpartition(":")[0]
+            raise Unavailable(
+                f"A node of an older Stayline is running on this database, at {host}, and the two "
+                "releases cannot work together. Stop every older node, and then start this one. "
+                "Nothing has been changed."
+            )
+        await asyncio.sleep(0.25)
 
 
 def _upgrade() -> str:
