@@ -14,7 +14,7 @@ PINNED = Path(__file__).with_name("stored") / f"snapshot_{snapshots.VERSION}.txt
 
 
 def fields_of(kind):
-    """None for a spec, which is kept as it was given, as in the journal."""
+    """A spec or a command has none here: it is kept as it was given."""
     if dataclasses.is_dataclass(kind):
         return {field.name: field.type for field in dataclasses.fields(kind)}
     if isinstance(kind, type) and issubclass(kind, Output):
@@ -22,12 +22,14 @@ def fields_of(kind):
     return {}
 
 
-def shape():
+def shape(*models):
     """The same on every version of Python."""
     lines = set()
 
     def spelled(hint):
         origin, arguments = typing.get_origin(hint), [*map(spelled, typing.get_args(hint))]
+        if origin is typing.Annotated:
+            return arguments[0]
         if origin in (typing.Union, typing.Literal, type(int | None)):
             return " | ".join(arguments)
         if origin:
@@ -36,14 +38,16 @@ def shape():
             lines.add(f"{hint.__name__}.{name}: {spelled(field)}\n")
         return getattr(hint, "__name__", repr(hint))
 
-    spelled(snapshots.Contents)
+    for model in models:
+        spelled(model)
     return "".join(sorted(lines))
 
 
 def test_the_state_has_the_shape_of_its_version():
-    assert shape() == PINNED.read_text(), "Raise snapshots.VERSION, and pin the new shape."
+    advice = "Raise snapshots.VERSION, and pin the new shape."
+    assert shape(snapshots.Contents) == PINNED.read_text(), advice
 
 
 if __name__ == "__main__":
     with PINNED.open("x") as file:  # Never in place of a version's shape.
-        file.write(shape())
+        file.write(shape(snapshots.Contents))
