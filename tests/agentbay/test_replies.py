@@ -74,6 +74,15 @@ def test_the_link_url_can_be_left_out(tmp_path, session):
     assert session["LinkUrl"] and not made["LinkUrl"] and made["WsUrl"]
 
 
+def test_a_null_part_of_a_policy_is_its_default(server):
+    context = act(server, "GetContext", Name="nulls", AllowCreate="True").json()["Data"]
+    policy = json.dumps({"downloadPolicy": None, "deletePolicy": None, "recyclePolicy": None})
+    bound = json.dumps([{"ContextId": context["Id"], "Path": "/tmp/a", "Policy": policy}])
+    made = act(server, "CreateMcpSession", PersistenceDataList=bound).json()
+    assert made["Success"], made["Message"]
+    act(server, "ReleaseMcpSession", SessionId=made["Data"]["SessionId"])
+
+
 @pytest.mark.parametrize("port", ["443", "30150.5"])
 def test_a_port_that_no_link_can_reach(server, session, port):
     refusal = act(server, "GetLink", SessionId=session["SessionId"], Port=port)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, Json, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, Json, TypeAdapter, model_validator
 from pydantic.alias_generators import to_camel
 
 from stayline.protocol.workspace import MAX_CONTEXTS, ContextBinding, is_within
@@ -18,6 +18,14 @@ _DAY_S = 86_400
 
 class _Part(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: object) -> object:
+        """The TypeScript client sends null for a part that it leaves out."""
+        if isinstance(given, dict):
+            return {name: value for name, value in given.items() if value is not None}
+        return given
 
 
 class _Upload(_Part):
