@@ -10,7 +10,7 @@ from stayline.audio.files import decode_audio
 from stayline.providers import Speak
 from stayline.providers._vendors.local import LocalListen
 from stayline.testing import SimulatedCaller
-from tests.models.local_stages import fetched, words
+from tests.models.local_stages import INSTRUCTIONS, fetched, words
 from tests.models.test_conversations import likeness
 from tests.programs import need
 
@@ -30,7 +30,8 @@ class Espeak(Speak):
 
 
 async def test_a_question_in_spanish_is_answered_aloud_in_spanish():
-    whisper, agent = await fetched(LocalListen), Agent(language="es", tts=Espeak())
+    whisper = await fetched(LocalListen)
+    agent = Agent(instructions=INSTRUCTIONS, language="es", tts=Espeak())
     async with agent.create_async_session() as session, SimulatedCaller(session) as caller:
         await caller.say(await spoken("Dime la capital de Francia, por favor.", "es"))
         await caller.next("turn.ended", timeout=120)
