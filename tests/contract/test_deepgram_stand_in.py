@@ -100,6 +100,19 @@ async def test_the_official_client_listens_with_nova(serve, sent):
     assert validated("/v1/listen", sent) == {"Results", "Metadata"}
 
 
+async def test_the_official_client_gets_interim_results_if_it_asks(serve, sent):
+    client = official(serve(transcripts="a b c d e f g h", api_key=KEY))
+    async with client.listen.v1.connect(
+        model="nova-3", interim_results="true", **LINEAR16
+    ) as socket:
+        await socket.send_media(UTTERANCE.pcm * 11)
+        await socket.send_close_stream()
+        *results, _ = [message async for message in socket]
+    heard = [(r.start, r.is_final, r.channel.alternatives[0].transcript) for r in results]
+    assert heard == [(0, False, "a b c"), (0, False, "a b c d e f"), (0, True, "a b c d e f g h")]
+    assert validated("/v1/listen", sent) == {"Results", "Metadata"}
+
+
 async def test_the_official_client_listens_with_flux(serve, sent):
     client = official(serve(api_key=KEY, idle_s=0.5))
     async with client.listen.v2.connect(model="flux-general-en", **LINEAR16) as socket:

@@ -53,7 +53,10 @@ class StreamingListen(Listen, ABC):
     """
 
     gives_interims: bool = False
-    """Whether it calls `interim`. If not, it is flushed to find out if a long sound is words."""
+    """Whether it calls `interim`. If not, it is flushed to find out if a long sound is words.
+
+    Set it to False for as long as the stream is down or behind.
+    """
 
     _on_interim: Callable[[str, bool], None] | None = None
 

@@ -15,6 +15,7 @@ from stayline.testing._stand_in_socket import Message, StandInSocket
 _STEP_MS = 20
 _LEAST_FINALISED_S = 0.1
 _UPDATE_MS = 240
+_WORD_S = 0.3
 
 
 class _Listener(ABC):
@@ -31,7 +32,7 @@ class _Listener(ABC):
         self._id, self._digest = str(uuid4()), hashlib.sha256()
         self._sequence = itertools.count()
         self._received = self._quiet_bytes = 0
-        self._start_s, self._speaking = 0.0, False
+        self._start_s, self._spoke_at_s, self._speaking = 0.0, 0.0, False
         self._text: str | None = None
 
     async def serve(self, idle_s: float) -> None:
@@ -62,7 +63,8 @@ class _Listener(ABC):
             piece, pcm = pcm[:size], pcm[size:]
             self._received += len(piece)
             began = any(piece) and not self._speaking
-            self._speaking |= began
+            if began:
+                self._speaking, self._spoke_at_s = True, self._now_s
             self._quiet_bytes = 0 if any(piece) else self._quiet_bytes + len(piece)
             await self._progress(began)
             quiet_ms = self._quiet_bytes * 1000 / self._bytes_per_s
@@ -74,6 +76,13 @@ class _Listener(ABC):
             # A script may block, to act as a slow model, without holding up other connections.
             self._text = await asyncio.to_thread(self._transcript)
         return self._text or ""
+
+    async def _guess(self) -> str:
+        """The transcript comes a word at a time, and all of it once there is silence."""
+        if self._quiet_bytes >= self._bytes_per_s * _STEP_MS // 1000:
+            return await self._heard()
+        count = int((self._now_s - self._spoke_at_s) / _WORD_S)
+        return " ".join((await self._heard()).split()[:count]) if count else ""
 
     async def _end(self, *, asked: bool) -> None:
         messages = self._ending(await self._heard(), asked)
@@ -103,8 +112,13 @@ class _Listener(ABC):
 
 
 class NovaListener(_Listener):
+    interim_results = False
+    _interims = 0  # Since the last final result. One comes for each second of audio.
+
     async def _progress(self, began: bool) -> None:
-        """Sends only final results, as the vendor does by default."""
+        if self.interim_results and self._now_s - self._start_s >= self._interims + 1:
+            self._interims += 1
+            await self._line.send(self._result(await self._guess(), final=False))
 
     async def _obey(self, kind: object) -> None:
         if kind in ("Finalize", "CloseStream"):
@@ -130,20 +144,23 @@ class NovaListener(_Listener):
         await self._line.close(1011, "NET-0001: the client has gone quiet.")
 
     def _ending(self, text: str, asked: bool) -> list[Message]:
+        self._interims = 0
+        return [self._result(text, final=True, asked=asked)]
+
+    def _result(self, text: str, *, final: bool, asked: bool = False) -> Message:
         best = {"transcript": text, "confidence": 0.99, "words": self._words(text)}
         model = {"name": self._model, "version": "stand-in", "arch": self._model}
-        result = {
+        return {
             "type": "Results",
             "channel_index": [0, 1],
             "start": self._start_s,
             "duration": self._now_s - self._start_s,
-            "is_final": True,
-            "speech_final": not asked,
+            "is_final": final,
+            "speech_final": final and not asked,
             "from_finalize": asked,
             "channel": {"alternatives": [best]},
             "metadata": {"request_id": self._id, "model_uuid": self._id, "model_info": model},
         }
-        return [result]
 
 
 class FluxListener(_Listener):
@@ -157,8 +174,7 @@ class FluxListener(_Listener):
         if began:
             await self._line.send(self._turn_info("StartOfTurn"))
         elif self._received % (self._bytes_per_s * _UPDATE_MS // 1000) == 0:
-            text = await self._heard() if self._quiet_bytes else ""
-            await self._line.send(self._turn_info("Update", text))
+            await self._line.send(self._turn_info("Update", await self._guess()))
 
     async def _obey(self, kind: object) -> None:
         if kind == "CloseStream":

@@ -24,8 +24,9 @@ class DeepgramStandIn(StandIn):
 
     Each utterance gets the next transcript, and the last one repeats; a function of the request
     may stand for any. Samples that are all zero have no words. With `endpointing_ms`, that much
-    of them ends an utterance unasked. Flux is 0.9 sure that a turn is over if its transcript ends
-    a sentence, and otherwise 0.1. Speech is a tone that lasts `ms_per_char` for each character.
+    of them ends an utterance unasked. Interim results gain a word for each 300 ms of speech. Flux
+    is 0.9 sure that a turn is over if its transcript ends a sentence, and otherwise 0.1.
+    Speech is a tone that lasts `ms_per_char` for each character.
     With `api_key`, a request that lacks that key is refused.
 
     The limits are the vendor's unless set: a recogniser hangs up after `idle_s` without a
@@ -90,7 +91,10 @@ class DeepgramStandIn(StandIn):
         async def converse(line: StandInSocket) -> None:
             if request.role == "listen":
                 kind = FluxListener if flux else NovaListener
-                await kind(line, model, rate, transcript, self.endpointing_ms).serve(self.idle_s)
+                listener = kind(line, model, rate, transcript, self.endpointing_ms)
+                if isinstance(listener, NovaListener):
+                    listener.interim_results = request.body.get("interim_results") == ["true"]
+                await listener.serve(self.idle_s)
             elif flux:
                 await FluxVoice(line, model, speech).serve(self.lifetime_s)
             else:

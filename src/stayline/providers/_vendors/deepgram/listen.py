@@ -80,24 +80,31 @@ class DeepgramListen(Adapter[DeepgramListenOptions], StreamingListen):
 
     def hear(self, audio: Audio) -> None:
         self._stream.hear(audio)
+        # While none come, only a flush can tell words from noise, or find that the stream is lost.
+        self.gives_interims = self._stream.keeps_up
 
     def flush(self) -> asyncio.Future[str]:
         return self._stream.flush()
 
     async def transcribe(self, audio: Audio, language: str) -> str:
-        async with aclosing(self._new_stream(language, patient=True)) as stream:
+        async with aclosing(self._new_stream(language, live=False)) as stream:
             stream.hear(audio)
             return await stream.flush()
 
-    def _new_stream(self, language: str, *, patient: bool = False) -> Stream:
-        query = self._flux_query(language) if self._service.is_flux else self._nova_query(language)
-        return Stream(self._service, query, patient=patient)
+    def _new_stream(self, language: str, *, live: bool = True) -> Stream:
+        flux = self._service.is_flux
+        query = self._flux_query(language) if flux else self._nova_query(language, live)
+        return Stream(self._service, query, self._pass_on if live else None)
 
-    def _nova_query(self, language: str) -> dict[str, object]:
+    def _pass_on(self, text: str, end_of_turn: bool) -> None:
+        self.interim(text, end_of_turn=end_of_turn)
+
+    def _nova_query(self, language: str, live: bool) -> dict[str, object]:
         options = self.options
         tag = _REGIONAL.get(language.lower().replace("_", "-"), base_language(language))
         return {
             "language": options.language or tag,
+            "interim_results": live or None,
             "punctuate": options.punctuate is not False,
             "smart_format": options.smart_format,
             "keywords" if self._takes_keywords else "keyterm": self._keyterms,

@@ -13,19 +13,30 @@ from stayline.providers._interfaces.stages import Transcript
 from stayline.providers._shared.socket import VendorSocket
 
 _ROUNDING_S = 0.005
+_MOST_LAG_S = 1.5  # Nova reports after each second of audio, and Flux after each quarter.
+
+Interim = Callable[[str, bool], None]
+"""Takes the utterance's words so far, and whether the vendor has ended the turn."""
 
 
 class Recogniser(ABC):
     """Takes one utterance at a time: `send` as often as needed, then `finish`."""
 
-    def __init__(self, socket: VendorSocket, sample_rate: int) -> None:
-        self.socket, self.sample_rate = socket, sample_rate
+    def __init__(self, socket: VendorSocket, sample_rate: int, interim: Interim) -> None:
+        self.socket, self.sample_rate, self._interim = socket, sample_rate, interim
         self._sent_bytes = 0
         self._reached_s = 0.0
+        self._guessed_s = 0.0  # How far any result has got, final or not.
+        self._finished_s = 0.0  # Where the utterance before this one ended.
         self._phrases: list[str] = []
         self._answered = False
         self._error: ProviderError | None = None
         self._changed = asyncio.Event()
+
+    @property
+    def keeps_up(self) -> bool:
+        behind_s = self._sent_s - max(self._guessed_s, self._finished_s)
+        return not self._error and behind_s < _MOST_LAG_S
 
     async def send(self, pcm: bytes) -> None:
         self._check()
@@ -34,6 +45,7 @@ class Recogniser(ABC):
 
     async def finish(self) -> str:
         await self._conclude()
+        self._finished_s = self._sent_s
         phrases, self._phrases = self._phrases, []
         return " ".join(filter(None, phrases))
 
@@ -59,6 +71,16 @@ class Recogniser(ABC):
     def _sent_s(self) -> float:
         return self._sent_bytes / 2 / self.sample_rate
 
+    def _is_current(self, end_s: float) -> bool:
+        """Whether a result that ends here is about this utterance."""
+        return end_s > self._finished_s + _ROUNDING_S
+
+    def _guess(self, words: str, end_s: float, *, end_of_turn: bool = False) -> None:
+        """`words` follow the phrases that are final. An end that is long past is not passed on."""
+        self._guessed_s = end_s
+        if text := " ".join(filter(None, [*self._phrases, words])):
+            self._interim(text, end_of_turn and self.keeps_up)
+
     async def _send_silence(self, duration_ms: int) -> None:
         await self.send(bytes(self.sample_rate * duration_ms // 1000 * 2))
 
@@ -74,8 +96,6 @@ class Recogniser(ABC):
 
 
 class Nova(Recogniser):
-    _finished_s = 0.0  # Where the utterance before this one ended.
-
     async def keep_alive(self) -> None:
         if not self._sent_bytes:  # KeepAlive alone may not hold a socket that has had no audio.
             await self._send_silence(20)
@@ -90,16 +110,21 @@ class Nova(Recogniser):
             self._answered = False
             await self.socket.send({"type": "Finalize"})
             await self._until(lambda: self._answered or self._reached_s >= end_s)
-        self._finished_s = self._sent_s
 
     def _read(self, message: dict[str, Any]) -> None:
-        if message.get("type") != "Results" or not message.get("is_final"):
+        if message.get("type") != "Results":
             return
         end_s = float(message["start"]) + float(message["duration"])
-        if end_s > self._finished_s + _ROUNDING_S:  # Otherwise it answers an earlier Finalize.
-            self._phrases.append(message["channel"]["alternatives"][0]["transcript"].strip())
+        if not self._is_current(end_s):  # It answers an earlier Finalize.
+            return
+        # Each interim result replaces the last, until a final one covers the same audio.
+        # `speech_final` is no end of a turn: by default, 10 ms of silence sets it.
+        words = message["channel"]["alternatives"][0]["transcript"].strip()
+        if final := message.get("is_final"):
+            self._phrases.append(words)
             self._reached_s = end_s
             self._answered |= bool(message.get("from_finalize"))
+        self._guess("" if final else words, end_s)
 
 
 class Flux(Recogniser):
@@ -132,9 +157,14 @@ class Flux(Recogniser):
         if message.get("type") == "TurnInfo":
             self._reached_s = float(message["audio_window_end"])
             self._note_confidence(message)
-            if message["event"] == "EndOfTurn":
-                self._phrases.append(message["transcript"].strip())
+            # Every event holds all the words of Flux's turn so far.
+            words, ended = message["transcript"].strip(), message["event"] == "EndOfTurn"
+            if ended:
+                self._phrases.append(words)
                 self._answered |= message.get("trigger") == "manual"
+            if self._is_current(self._reached_s):
+                over = ended and bool(words)
+                self._guess("" if ended else words, self._reached_s, end_of_turn=over)
         elif message.get("code") == "FORCE_END_TURN_NO_ACTIVE_TURN":
             self._answered = True
 

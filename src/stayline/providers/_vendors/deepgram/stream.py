@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from stayline.audio.pcm import Audio
 from stayline.protocol.errors import ProviderError, StaylineError
 from stayline.providers._shared.socket import KeptSocket, Message, VendorSocket
-from stayline.providers._vendors.deepgram.recognisers import Flux, Nova, Recogniser
+from stayline.providers._vendors.deepgram.recognisers import Flux, Interim, Nova, Recogniser
 from stayline.providers._vendors.deepgram.service import Service
 
 KEEP_ALIVE_S = 3.0
@@ -39,15 +39,28 @@ class Stream:
 
     _recogniser: Recogniser
 
-    def __init__(self, service: Service, query: Mapping[str, object], *, patient: bool) -> None:
-        """A patient stream leaves deadlines to its caller."""
-        self._service, self._query = service, query
-        self._stall_s = None if patient else STALL_S
+    def __init__(
+        self, service: Service, query: Mapping[str, object], interim: Interim | None
+    ) -> None:
+        """With no `interim` it is for recorded audio, and leaves deadlines to its caller."""
+        self._service, self._query, self._interim = service, query, interim
+        self._stall_s = STALL_S if interim else None
         self._kept = KeptSocket(self._dial, self._receive, self._lose, self._keep, KEEP_ALIVE_S)
         self._sample_rate = 16_000
         self._waiting: deque[_Utterance] = deque()
         self._open: _Utterance | None = None
+        self._sending: _Utterance | None = None
         self._worker: asyncio.Task[None] | None = None
+
+    @property
+    def keeps_up(self) -> bool:
+        """Whether interim words are coming for what is being heard."""
+        return self._is_live and self._recogniser.keeps_up
+
+    @property
+    def _is_live(self) -> bool:
+        """The recogniser is at the utterance that is not yet flushed."""
+        return self._open is not None and self._open is self._sending
 
     async def connect(self) -> None:
         await self._kept.get()
@@ -95,6 +108,7 @@ class Stream:
             except StaylineError as error:  # The operator's policy refused the address.
                 utterance.fail(ProviderError(str(error)))
             self._waiting.popleft()
+            self._sending = None
 
     async def _recognise(self, utterance: _Utterance) -> str:
         """Runs to the end even if nobody wants the words, or they would join the next ones."""
@@ -103,7 +117,7 @@ class Stream:
         while self._recogniser.sample_rate != utterance.sample_rate:
             self._kept.replace()
             await self._kept.get()
-        recogniser = self._recogniser
+        recogniser, self._sending = self._recogniser, utterance
         try:
             while pcm := await utterance.audio.get():
                 async with asyncio.timeout(self._stall_s):
@@ -124,7 +138,9 @@ class Stream:
     async def _dial(self) -> VendorSocket:
         sample_rate = self._sample_rate
         socket = await self._service.dial({**self._query, "sample_rate": sample_rate})
-        self._recogniser = (Flux if self._service.is_flux else Nova)(socket, sample_rate)
+        self._recogniser = (Flux if self._service.is_flux else Nova)(
+            socket, sample_rate, self._pass_on
+        )
         return socket
 
     def _receive(self, message: Message) -> None:
@@ -133,7 +149,12 @@ class Stream:
                 raise self._service.failure(message)
             self._recogniser.receive(message)
 
+    def _pass_on(self, text: str, end_of_turn: bool) -> None:
+        if self._interim and self._is_live:
+            self._interim(text, end_of_turn)
+
     def _lose(self, error: ProviderError) -> None:
+        self._sending = None
         self._recogniser.lose(error)
 
     async def _keep(self, socket: VendorSocket) -> None:
