@@ -7,7 +7,9 @@ from collections import defaultdict
 from contextlib import aclosing, contextmanager
 
 from stayline.audio.files import read_audio
-from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink
+from stayline.providers._vendors.local.listen import LocalListen
+from stayline.providers._vendors.local.speak import LocalSpeak
+from stayline.providers._vendors.local.think import LocalThink
 from tests.models.local_stages import answer, asking, fetched, voiced
 from tests.programs import human_speech
 

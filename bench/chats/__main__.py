@@ -15,7 +15,7 @@ from bench.chats import tuning, untuned
 from bench.chats.cases import Chat, Kind, Scene
 from bench.chats.scoring import Outcome, table
 from stayline import Agent, Stayline
-from stayline.providers._vendors.local import LocalThink
+from stayline.providers._vendors.local.think import LocalThink
 from tests.models.local_stages import make
 
 

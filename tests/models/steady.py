@@ -12,8 +12,10 @@ import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink
+from stayline.providers._vendors.local.listen import LocalListen
+from stayline.providers._vendors.local.speak import LocalSpeak
 from stayline.providers._vendors.local.store import cache_folder
+from stayline.providers._vendors.local.think import LocalThink
 from tests.models.local_stages import SMALL_LLAMA, make, voiced
 
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from stayline.providers import Audio, Prompt
-from stayline.providers._vendors.local import LocalListen, LocalSpeak
+from stayline.providers._vendors.local.listen import LocalListen
 from stayline.providers._vendors.local.recognisers import MOONSHINE, WHISPER
+from stayline.providers._vendors.local.speak import LocalSpeak
 from tests.models.local_stages import fetched, voiced
 
 pytestmark = [pytest.mark.models, pytest.mark.parametrize("model", [MOONSHINE, WHISPER])]

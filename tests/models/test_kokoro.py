@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from stayline.providers import Audio, Prompt, ProviderError, WordEnd
-from stayline.providers._vendors.local import LocalListen, LocalSpeak, kokoro, kokoro_files
+from stayline.providers._vendors.local import kokoro, kokoro_files
+from stayline.providers._vendors.local.listen import LocalListen
+from stayline.providers._vendors.local.speak import LocalSpeak
 from stayline.providers._vendors.local.worker import Job
 from tests.models.local_stages import fetched, voiced, words
 from tests.programs import kokoro_voice

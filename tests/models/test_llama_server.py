@@ -12,7 +12,7 @@ from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, ContextTooLong
 from stayline.providers._interfaces.failures import KeyRejected
 from stayline.providers._shared.adapter import Endpoint
-from stayline.providers._vendors.local import LocalThink
+from stayline.providers._vendors.local.think import LocalThink
 from stayline.providers._vendors.openai.think import OpenAIThink
 from tests.models.local_stages import answer, asking, make
 

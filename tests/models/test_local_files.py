@@ -9,14 +9,11 @@ from huggingface_hub import constants
 
 from stayline.providers import Prompt, ProviderError
 from stayline.providers._shared.adapter import Download
-from stayline.providers._vendors.local import (
-    LocalListen,
-    LocalSpeak,
-    LocalThink,
-    gguf_convert,
-    kokoro_files,
-)
+from stayline.providers._vendors.local import gguf_convert, kokoro_files
+from stayline.providers._vendors.local.listen import LocalListen
 from stayline.providers._vendors.local.recognisers import MOONSHINE, WHISPER
+from stayline.providers._vendors.local.speak import LocalSpeak
+from stayline.providers._vendors.local.think import LocalThink
 from tests.models.local_hub import Hub, write_tiny_llama
 from tests.models.local_stages import fetched, make
 
@@ -218,7 +215,9 @@ import asyncio, sys
 for module in "ctranslate2 gguf huggingface_hub piper tokenizers xllamacpp".split():
     sys.modules[module] = None
 from stayline.providers import Prompt, ProviderError
-from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink
+from stayline.providers._vendors.local.listen import LocalListen
+from stayline.providers._vendors.local.speak import LocalSpeak
+from stayline.providers._vendors.local.think import LocalThink
 from tests.models.local_stages import make
 
 for stage in map(make, (LocalListen, LocalThink, LocalSpeak)):

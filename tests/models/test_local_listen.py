@@ -3,8 +3,9 @@ import pytest
 
 from stayline.audio.files import read_audio
 from stayline.providers import Audio, Prompt, ProviderError
-from stayline.providers._vendors.local import LocalListen, LocalSpeak
+from stayline.providers._vendors.local.listen import LocalListen
 from stayline.providers._vendors.local.recognisers import MOONSHINE, WHISPER
+from stayline.providers._vendors.local.speak import LocalSpeak
 from stayline.providers._vendors.local.whisper import repeats
 from stayline.providers._vendors.local.worker import Job
 from tests.models.local_stages import fetched, make, voiced, words

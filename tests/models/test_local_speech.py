@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from stayline.providers import Prompt, ProviderError
-from stayline.providers._vendors.local import LocalListen, LocalSpeak
+from stayline.providers._vendors.local.listen import LocalListen
+from stayline.providers._vendors.local.speak import LocalSpeak
 from stayline.providers._vendors.local.worker import Job
 from tests.models.local_stages import fetched, make, voiced, words
 

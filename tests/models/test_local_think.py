@@ -21,8 +21,11 @@ from stayline.protocol.errors import Unavailable
 from stayline.protocol.specs import ToolSpec
 from stayline.providers import ChatMessage, ContextTooLong, Prompt, ProviderError, ToolCall
 from stayline.providers._interfaces.failures import Outage
-from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink, cores
+from stayline.providers._vendors.local import cores
 from stayline.providers._vendors.local.chat import chat_request
+from stayline.providers._vendors.local.listen import LocalListen
+from stayline.providers._vendors.local.speak import LocalSpeak
+from stayline.providers._vendors.local.think import LocalThink
 from stayline.providers._vendors.local.worker import Job, check_models
 from tests.models.local_stages import SMALL_LLAMA, answer, asking, fetched, make
 from tests.workspace.waiting import eventually
@@ -251,7 +254,9 @@ async def test_a_language_that_the_default_model_lacks_is_refused():
 
 OFFLINE_AND_BUSY = f"""
 import asyncio, sys
-from stayline.providers._vendors.local import LocalListen, LocalSpeak, LocalThink
+from stayline.providers._vendors.local.listen import LocalListen
+from stayline.providers._vendors.local.speak import LocalSpeak
+from stayline.providers._vendors.local.think import LocalThink
 from tests.models.local_stages import answer, asking, make, voiced
 
 def refuse_network(event, args):

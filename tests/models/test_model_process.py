@@ -16,7 +16,7 @@ from stayline.providers import Audio, ContextTooLong, Prompt, ProviderError, Wor
 from stayline.providers._interfaces.failures import Outage
 from stayline.providers._model_process.proxy import ModelProcess
 from stayline.providers._model_process.wire import SOCKET_VARIABLE, private_socket_path
-from stayline.providers._vendors.local import LocalThink
+from stayline.providers._vendors.local.think import LocalThink
 from stayline.providers._vendors.local.worker import MAX_WAITING
 from stayline.testing import SimulatedCaller
 from tests.models.echoes import Hum, Keyterms

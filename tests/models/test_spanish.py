@@ -8,7 +8,7 @@ import pytest
 from stayline import Agent
 from stayline.audio.files import decode_audio
 from stayline.providers import Speak
-from stayline.providers._vendors.local import LocalListen
+from stayline.providers._vendors.local.listen import LocalListen
 from stayline.testing import SimulatedCaller
 from tests.models.local_stages import INSTRUCTIONS, fetched, words
 from tests.models.test_conversations import likeness
