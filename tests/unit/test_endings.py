@@ -6,6 +6,7 @@ from stayline.text.endings import Ending, ending
 
 PHONE, BIRTH = "What is your phone number?", "And your date of birth?"
 EMAIL, SPELL = "What's your e-mail address?", "Please spell it."
+QUICK = (Ending.FINISHED, Ending.FULL_STOP, Ending.UNCLEAR, Ending.NUMBER)
 
 
 @pytest.mark.parametrize(
@@ -78,6 +79,84 @@ def test_how_a_sentence_ends(text, language, expected):
 )
 def test_how_a_dictated_value_ends(asked, text, expected):
     assert ending(text, "en", asked) is expected
+
+
+@pytest.mark.parametrize(
+    ("asked", "text"),
+    [
+        ("Would you like the receipt by email or text?", "Text, please."),
+        ("Can I email you the confirmation?", "Sounds great."),
+        ("I've sent you an email.", "Thank you."),
+        ("Please check your email.", "Got it."),
+        ("Is this the best number to reach you?", "Yes, this one."),
+        ("Is your phone number 415 555 0134?", "No, it ends in 35."),
+        (PHONE, "I don't have one."),
+        (EMAIL, "It's maria at acme dot nl."),
+        ("What year were you born?", "Eighty five."),
+        ("Do you want the zip hoodie in 8 or 10?", "10."),
+        ("What day works?", "June 12th."),
+        ("What day works?", "May."),
+        ("What time?", "Seven thirty."),
+        ("How much would you like to pay?", "150."),
+        ("", "My phone number changed and I need a new one."),
+        ("", "My phone number has been dead since 3."),
+        ("", "Tomorrow at 3 p.m."),
+        ("", "At 9 AM."),
+        ("", "Call me at 5:30."),
+        ("", "It costs $120."),
+        ("", "I'll have a double."),
+        ("", "I'd like the polka dot dress."),
+        ("", "Is it in May?"),
+        ("", "Yes I am."),
+        ("", "I can't log in."),
+        ("", "I don't know."),
+    ],
+)
+def test_an_ordinary_answer_is_not_taken_for_a_part(asked, text):
+    assert ending(text, "en", asked) in QUICK
+
+
+@pytest.mark.parametrize(
+    ("asked", "text"),
+    [
+        ("", "A las cinco en punto."),
+        ("", "Estoy a punto de salir."),
+        ("", "Quiero una habitación doble."),
+        ("", "Mi móvil no funciona desde las tres."),
+        ("¿Qué móvil tiene?", "Un iPhone 15."),
+        ("¿Se lo envío por correo?", "Sí, por favor."),
+    ],
+)
+def test_an_ordinary_answer_in_spanish(asked, text):
+    assert ending(text, "es", asked) in QUICK
+
+
+@pytest.mark.parametrize(
+    ("asked", "text", "expected"),
+    [
+        (PHONE, "1 415 555 013", Ending.NUMBER),
+        (PHONE, "1 415 555 0134", Ending.FINISHED),
+        (PHONE, "020 7946", Ending.PARTIAL),
+        (PHONE, "It's one.", Ending.PARTIAL),
+        (PHONE, "Four one, double.", Ending.LIKELY_PARTIAL),
+        ("Please tell me your phone number.", "41.", Ending.PARTIAL),
+        ("Is there a phone number that I can call?", "41.", Ending.PARTIAL),
+        ("Can I have your email?", "Maria.", Ending.PARTIAL),
+        (BIRTH, "March 5th, nineteen.", Ending.PARTIAL),
+        (BIRTH, "March fifth, two thousand.", Ending.LIKELY_PARTIAL),
+        ("", "Write to me at maria dot lopez.", Ending.PARTIAL),
+        (BIRTH, "March nineteen.", Ending.PARTIAL),
+        (SPELL, "S.A.M.", Ending.LIKELY_PARTIAL),
+    ],
+)
+def test_a_part_is_not_taken_for_the_whole(asked, text, expected):
+    assert ending(text, "en", asked) is expected
+
+
+@pytest.mark.parametrize("start", ["@", "dot ", "underscore "])
+def test_a_long_word_does_not_hold_the_event_loop(start):
+    """A pattern that can split a word in several ways takes seconds over it."""
+    assert ending(f"{start}{'ab' * 190}?", "en") is Ending.FINISHED
 
 
 def test_dictation_in_spanish():

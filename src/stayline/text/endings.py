@@ -68,7 +68,9 @@ def ending(text: str, language: str, asked: str = "") -> Ending:
 def _by_grammar(words: list[str], known: Lexicon, *, asks: bool) -> Ending | None:
     """The last word outweighs the punctuation after it."""
     last, fronted = words[-1], not known.question_words.isdisjoint(words[:-2])
-    if last in known.openers or cues.is_hum(last):
+    if words == ["may"] or any(" ".join(words[-count:]) in known.closers for count in (2, 3)):
+        return None
+    if last in known.openers or (cues.is_hum(last) and last not in known.auxiliaries):
         return Ending.UNFINISHED
     if last in known.strandable or last in known.auxiliaries:
         short_answer = last in known.auxiliaries and words[0] in known.answers and len(words) <= 3

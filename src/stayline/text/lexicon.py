@@ -20,6 +20,8 @@ class Lexicon:
     """What else is said alone to stop the other."""
     openers: frozenset[str] = frozenset()
     """No sentence ends with one."""
+    closers: frozenset[str] = frozenset()
+    """A sentence often ends with one, whatever its last word suggests: "log in"."""
     strandable: frozenset[str] = frozenset()
     """A sentence ends with one only if a question word came before: "what is it for"."""
     auxiliaries: frozenset[str] = frozenset()
@@ -53,6 +55,11 @@ ENGLISH = Lexicon(
         a an the my your our their its and or but because if although unless whether than whose
         i i'm i'd i'll i've we're we'd we'll we've it's that's there's he's she's they're you're
         name's number's very every such plus mr mrs dr
+    """),
+    closers=_set("""
+        log_in log_on logged_in logging_in sign_in signed_in signing_in check_in checked_in
+        checking_in get_in come_in turn_on it_on in_may as_before think_so hope_so i_don't_know
+        rather_not no_need
     """),
     strandable=_set("""
         to of for with at from in on by about as into onto between under until till since before
