@@ -187,6 +187,38 @@ async def test_a_variable_with_no_value_is_named(server, visit):
     await expect(page.get_by_role("alert")).to_contain_text("{{time}} in greeting")
 
 
+async def transcript_of(page, events):
+    return await page.evaluate(
+        """async (events) => {
+            const { showTranscript } = await import("/static/transcript.js");
+            const list = document.createElement("div"), listeners = [];
+            showTranscript(list, { on: (...pair) => listeners.push(pair) });
+            for (const event of events)
+                for (const [type, listener] of listeners) if (type === event.type) listener(event);
+            return [...list.children].map((row) => row.textContent);
+        }""",
+        events,
+    )
+
+
+@pytest.mark.parametrize(
+    ("heard", "expected"),
+    [("How can", ["Hi.", "How can", "It's Pat.", "Hello."]), ("", ["Hi. It's Pat.", "Hello."])],
+)
+async def test_a_caller_who_goes_on_is_shown_once_and_in_order(server, visit, heard, expected):
+    events = [
+        {"type": "turn.started", "turn": 1, "cause": "voice"},
+        {"type": "user.said", "turn": 1, "text": "Hi."},
+        {"type": "reply.started", "reply": 1, "turn": 1},
+        {"type": "user.partial", "text": "It's Pat."},
+        {"type": "reply.ended", "reply": 1, "outcome": "cut", "text": heard},
+        {"type": "user.said", "turn": 1, "text": " It's Pat.", "spoke_from_ms": 5},
+        {"type": "reply.started", "reply": 2, "turn": 1},
+        {"type": "reply.ended", "reply": 2, "outcome": "complete", "text": "Hello."},
+    ]
+    assert await transcript_of(await visit(server.url), events) == expected
+
+
 async def test_late_words_go_before_the_reply_to_them(server, visit):
     events = [
         {"type": "caption", "reply": 1, "text": "Sunny."},
@@ -198,16 +230,5 @@ async def test_late_words_go_before_the_reply_to_them(server, visit):
         {"type": "user.partial", "text": "Thanks"},
         {"type": "user.said", "turn": 1, "text": " the weather?"},
     ]
-    page = await visit(server.url)
-    shown = await page.evaluate(
-        """async (events) => {
-            const { showTranscript } = await import("/static/transcript.js");
-            const list = document.createElement("div"), listeners = [];
-            showTranscript(list, { on: (...pair) => listeners.push(pair) });
-            for (const event of events)
-                for (const [type, listener] of listeners) if (type === event.type) listener(event);
-            return [...list.children].map((row) => row.textContent);
-        }""",
-        events,
-    )
+    shown = await transcript_of(await visit(server.url), events)
     assert shown == ["How is the weather?", "Sunny.", "Used forecast", "Thanks"]

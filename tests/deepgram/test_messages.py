@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 from websockets.sync.client import connect
 
 from stayline.engine.base.task_group import BackgroundTasks
 from stayline.engine.embed import embedded_engine, load_config
+from stayline.protocol import events
 from stayline.protocol.principal import Principal
 from stayline.server.dialects.deepgram import agent_socket, settings
+from stayline.server.dialects.deepgram.reports import Reports
 from stayline.testing import OpenAIStandIn, babble
 from stayline.testing._stand_in import Response
 from tests.deepgram.clients import LOOKUP, PCM_16K, call, session_of, validated
@@ -265,3 +268,11 @@ def test_braces_in_a_prompt_are_text_and_in_a_greeting_are_refused(server, vendo
     with call(server, {"greeting": "Hi {{name}}."}) as seen:
         error = seen.error()
     assert error["code"] == "INVALID_SETTINGS" and "{{name}}" in error["description"]
+
+
+def test_the_second_part_of_a_turn_is_a_message_with_no_leading_space():
+    sent = []
+    wire = SimpleNamespace(send=lambda kind, **fields: sent.append((kind, fields["content"])))
+    reports = Reports(wire, SimpleNamespace(sends_history=True), print)
+    reports.tell(events.UserSaid(seq=9, at_ms=3, turn=1, text=" It's Pat.", spoke_from_ms=1))
+    assert sent == [("ConversationText", "It's Pat."), ("History", "It's Pat.")]

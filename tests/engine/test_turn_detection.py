@@ -5,8 +5,10 @@ import asyncio
 import pytest
 
 from stayline.audio.pcm import Audio
+from stayline.engine.ops.captions import Cues
 from stayline.protocol import commands
 from stayline.providers._interfaces.stages import Listen, StreamingListen, Transcript
+from stayline.sdk._session.activity import Activity
 from stayline.testing import ScriptedThink, babble
 
 LONG = "one two six ten red tan ash elm cat dog owl bee fig gum hat ink"
@@ -265,3 +267,83 @@ async def test_a_recognisers_own_end_of_turn_ends_the_wait(rig):
         await caller.say(babble(860))
         await caller.next("reply.text")
     assert caller.latencies_ms[0] < 400
+
+
+def at_rest_after(events):
+    activity = Activity()
+    return [activity.notice(event) or activity.at_rest for event in events]
+
+
+async def test_a_turn_in_two_parts_comes_to_rest_and_each_part_has_its_own_caption(rig):
+    think = ScriptedThink({"Brown": "Hello, Pat."}, default=LONG)
+    await rig.start(listen=Says("Hi!", "It's Pat Brown!"), think=think)
+    async with rig.caller() as caller:
+        await speak(caller, 1.0)
+        await answered(caller)
+    assert at_rest_after(caller.events)[-1]
+    cues = Cues()
+    for event in await rig.events():
+        cues.add(event)
+    _, *lines = await cues.as_web_vtt([])
+    assert [(line[7:11], line.split(">")[-1].strip()) for line in lines] == [
+        ("00.1", "Hi!"),
+        ("01.0", "one two six"),
+        ("01.7", "It's Pat Brown!"),
+        ("02.6", "Hello, Pat."),
+    ]
+
+
+@pytest.mark.parametrize(("stop", "pause_s"), [(".", 1.3), ("?", 1.3), ("!", 1.0)])
+async def test_a_card_number_in_two_parts_is_masked_once_it_is_one(rig, stop, pause_s):
+    listen = Says(f"4242 4242{stop}", "4242 4242.")
+    await rig.start(listen=listen, think=ScriptedThink(default=LONG))
+    async with rig.caller() as caller:
+        await speak(caller, pause_s)
+        await answered(caller)
+    assert (await rig.history())[-2] == ("user", f"4242 4242{stop} [masked].")
+
+
+async def test_a_call_is_not_at_rest_before_its_apology(rig):
+    await rig.start(listen=Says(""))
+    async with rig.caller() as caller:
+        await caller.say(babble(1_200))
+        await answered(caller)
+    types = [event.type for event in caller.events]
+    assert not any(at_rest_after(caller.events)[types.index("user.speaking") : -1])
+    (started,) = await rig.events("turn.started")
+    assert started.spoke_until_ms - started.spoke_from_ms == pytest.approx(1_150, abs=100)
+
+
+async def test_a_television_gets_three_apologies_and_words_start_the_count_again(rig):
+    await rig.start(listen=(listen := Says("")), think=ScriptedThink(default="Hello."))
+    async with rig.caller() as caller:
+        for text in ("", "", "", "", "", "Hi!", ""):
+            listen.texts = [text]
+            await caller.say(babble(1_200))
+            await asyncio.sleep(4)
+    said = [text for _, text in await rig.history()]
+    assert said == [*[NOT_HEARD] * 3, "Hi!", "Hello.", NOT_HEARD]
+
+
+async def test_an_apology_does_not_start_the_reminders_again(rig):
+    await rig.start(listen=Says(""), reminder={"after": 3, "times": 1})
+    async with rig.caller() as caller:
+        await answered(caller)
+        await caller.say(babble(1_200))
+        await asyncio.sleep(12)
+    assert [turn.cause for turn in await rig.events("turn.started")] == ["silence", "voice"]
+
+
+@pytest.mark.parametrize("between", ["apology", "reminder"])
+async def test_a_question_still_stands_after_an_apology_or_a_reminder(rig, between):
+    listen, greeting = Says(""), "What is your phone number?"
+    await rig.start(listen=listen, greeting=greeting, reminder={"after": 3})
+    async with rig.caller() as caller:
+        await answered(caller)
+        if between == "apology":
+            await caller.say(babble(1_200))
+        await answered(caller, 2)
+        listen.texts = ["41."]
+        await speak(caller)
+        await answered(caller, 3)
+    assert caller.seen("turn.ended")[-1].latency_ms > 1_500

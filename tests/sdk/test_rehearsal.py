@@ -437,3 +437,13 @@ def test_the_models_context_limit_holds_in_a_rehearsal():
             call.type("word " * 200)
             call.expect_words("Right")
     assert len(sizes) == 6 and sizes[-1] < 11
+
+
+def test_a_caller_who_goes_on_over_the_reply_is_not_waited_for_again():
+    with Rehearsal(Agent(llm=ScriptedThink({"Ada": "Hello, Ada."}, LONG))) as call:
+        call.say("Hello.", wait=False)
+        call.interrupt("This is Ada.", at=0.4)
+        call.expect_words("Hello, Ada")
+        call.wait()
+        assert call.time < 8
+    assert [message.content for message in call.history][-2] == "Hello. This is Ada."

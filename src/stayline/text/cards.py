@@ -28,7 +28,7 @@ _REPEATS = {"double": 2, "triple": 3, "doble": 2}
 _PASSED_OVER = {"y", "um", "uh", "eh", "dash"}
 
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
-_GAP = re.compile(r"(?:[,.]|\.\.\.|…)?[ \t\xa0\u2009\u202f]{1,2}|[ ]?[-‐‑–][ ]?")
+_GAP = re.compile(r"(?:[,.?!]|\.\.\.|…)?[ \t\xa0\u2009\u202f]{1,2}|[ ]?[-‐‑–][ ]?")
 _THEN = r"(?:\s{0,2}[-‐‑–—./_]\s{0,2}|(?:,|\.\.\.|…)?\s{1,3})"
 _FOURS, _WITH_SIX = rf"{_THEN}(\d{{4}})" * 3, rf"{_THEN}(\d{{6}}){_THEN}(\d{{4,5}})"
 # In one piece, or in the groups that cards have. They may overlap, so only a digit is consumed.

@@ -52,9 +52,10 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
                 state.early_words.append(record.text.strip()[:_QUOTE_CHARS])
         case r.TurnStarted():
             state.turn = OpenTurn(record)
-            if record.cause in ("silence", "voice", "text", "keypad"):
-                in_a_row = state.reminders_in_a_row + 1
-                state.reminders_in_a_row = in_a_row if record.cause == "silence" else 0
+            if record.cause == "silence":
+                state.reminders_in_a_row += 1
+            elif record.cause in ("voice", "text", "keypad") and record.script is None:
+                state.reminders_in_a_row = 0
             if record.note:
                 state.history.append(Entry("note", record.note, record.turn, at_ms))
             state.turns.append(Turn(turn=record.turn, cause=record.cause, started_at_ms=at_ms))
@@ -181,7 +182,7 @@ def _add_user_words(state: State, record: r.UserSaid, at_ms: int) -> None:
         history.insert(index, entry)
         return
     history[index].content += record.text
-    if turn and turn.open_reply is None and turn.last_outcome == "cut":
+    if turn and record.spoke_from_ms is not None:
         # The reply began in a pause. What was heard of it came before the user had finished.
         history.append(history.pop(index))
         turn.replies, turn.last_outcome = [], None

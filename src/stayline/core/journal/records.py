@@ -161,12 +161,17 @@ class TurnEnded:
 
 @dataclass(frozen=True)
 class UserSaid:
-    """`audio_ms` is where, in the caller's audio, the words end."""
+    """`audio_ms` is where, in the caller's audio, the words end.
+
+    Only words that go on with a turn that was answered too soon have the times of their speech.
+    """
 
     turn: int
     text: str
     audio_ms: int | None = None
     sensitive: bool = False
+    spoke_from_ms: int | None = None
+    spoke_until_ms: int | None = None
 
 
 @dataclass(frozen=True)

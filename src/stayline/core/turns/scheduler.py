@@ -1,6 +1,7 @@
 """What the agent does next once the floor is free, in order of precedence."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 from stayline.core import effects, prompting
 from stayline.core.journal import history, records
@@ -16,6 +17,10 @@ from stayline.core.turns.user_turn import UserTurn
 from stayline.protocol.prompt import ChatMessage
 from stayline.protocol.views import TurnCause
 
+MAX_APOLOGIES = 3  # In a row. After that it is more likely a television, or music on hold.
+
+_Spoken = TypeVar("_Spoken", records.TurnStarted, records.UserSaid)
+
 
 class TurnScheduler:
     def __init__(
@@ -23,6 +28,7 @@ class TurnScheduler:
     ) -> None:
         self._listener, self._replies, self._reminders = listener, replies, silence
         self._greeted = not state.whole or any(turn.cause == "greeting" for turn in state.turns)
+        self._apologies = 0
 
     def next_turn(self, step: Step) -> AgentTurn | None:
         state, heard = step.state, self._listener.turn
@@ -57,10 +63,20 @@ class TurnScheduler:
         if heard.judged:
             self._draft(step, heard, heard.text, [])
         if heard.over:
-            number = step.state.turn_count
-            step.count("audio_in_ms", max(heard.spoke_until_ms - heard.began_at_ms, 0))
-            step.record(records.UserSaid(number, f" {heard.text}", self._listener.audio_ms))
+            said = records.UserSaid(
+                step.state.turn_count, f" {heard.text}", self._listener.audio_ms
+            )
+            step.record(_timed(step, said, heard))
             self._commit(step, turn, heard)
+
+    def apologise(self, step: Step) -> AgentTurn | None:
+        """For speech that gave no words."""
+        if self._apologies >= MAX_APOLOGIES:
+            return None
+        self._apologies += 1
+        turn = self.open(step, "voice", script=prompting.not_heard(step.state))
+        self._listener.forget(step)
+        return turn
 
     def _greet(self, step: Step) -> AgentTurn | None:
         state = step.state
@@ -156,17 +172,23 @@ class TurnScheduler:
         ids = command_ids or []
         started = records.TurnStarted(number, cause, ids, script, interruptable, note)
         if cause == "voice" and (heard := self._listener.turn):
-            from_ms, until_ms = heard.began_at_ms, min(heard.spoke_until_ms, step.now_ms)
-            started = replace(started, spoke_from_ms=from_ms, spoke_until_ms=until_ms)
-            step.count("audio_in_ms", max(until_ms - from_ms, 0))
+            started = _timed(step, started, heard)
         step.record(started)
         if words:
+            self._apologies = 0
             audio_ms = self._listener.audio_ms if cause == "voice" else None
             sensitive = cause == "keypad" and step.state.agent.keypad.sensitive
             step.record(records.UserSaid(number, words, audio_ms, sensitive))
         unheard = words if cause in ("text", "keypad") else note  # By a model that hears audio.
         new_messages = (ChatMessage("user", unheard),) if unheard else ()
         return AgentTurn(self._replies, step.now_ms, new_messages=new_messages)
+
+
+def _timed(step: Step, record: _Spoken, heard: UserTurn) -> _Spoken:
+    """Notes when the speech was, and counts it as usage."""
+    from_ms, until_ms = heard.began_at_ms, min(heard.spoke_until_ms, step.now_ms)
+    step.count("audio_in_ms", max(until_ms - from_ms, 0))
+    return replace(record, spoke_from_ms=from_ms, spoke_until_ms=until_ms)
 
 
 def _has_results(state: State) -> bool:

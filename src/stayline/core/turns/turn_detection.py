@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from stayline.core import prompting
 from stayline.core.journal.state import State
 from stayline.protocol.specs import AgentSpec
 from stayline.text import cues
@@ -146,8 +147,11 @@ def silence_after_noise(agent: AgentSpec) -> int:
 
 
 def _last_question(state: State) -> str:
-    """Or else the agent's last sentence, as in "Please spell it"."""
+    """Or else the agent's last sentence, as in "Please spell it". It outlasts asking again."""
+    reminded = {turn.turn for turn in state.turns[-_RECENT_ENTRIES:] if turn.cause == "silence"}
     for entry in reversed(state.history[-_RECENT_ENTRIES:]):
+        if entry.turn in reminded or entry.content.strip() == prompting.not_heard(state):
+            continue
         cut_short = entry.interrupted or (state.turn and entry.turn == state.turn.start.turn)
         sentences = _SENTENCE.findall(entry.content[-_QUESTION_CHARS:])
         questions = [sentence for sentence in sentences if sentence.endswith("?")]

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from stayline.core import inputs, prompting
+from stayline.core import inputs
 from stayline.core.journal import records
 from stayline.core.journal.state import State
 from stayline.core.session import dtmf
@@ -236,11 +236,10 @@ class TurnTaking:
             return
         if reply and reply.paused and (heard.over or heard.background):
             reply.resume(step.now_ms)
-        if heard.over:
-            missed = heard.missed and self._listener.by_transcript and not self._turn
+        if heard.missed and self._listener.by_transcript and not self._turn:
+            self._turn = self._scheduler.apologise(step)
+        if heard.over and self._listener.turn:
             self._listener.dismiss(step)
-            if missed:
-                self._turn = self._scheduler.open(step, "voice", script=prompting.not_heard(state))
 
     def _barge_in(self, step: Step, heard: UserTurn) -> None:
         """If the agent answered too soon, its turn stays open for the rest of the user's."""

@@ -102,7 +102,8 @@ class Masker:
                 before = self._user_said + " " * (record.turn != self._user_turn)
                 self._user_turn = record.turn
                 self._user_said = (before + record.text)[-_CONTEXT_CHARS:]
-                return {"text": self.text(record.text, before)}
+                gap = " " * record.text.startswith(" ")  # A mask would take it in.
+                return {"text": gap + self.text(record.text.removeprefix(gap), before + gap)}
             case records.RequestQueued(kind="think" | "inject"):
                 return {"text": self.text(record.text, f"{self._user_said} ")}
             case records.ReplyStarted():

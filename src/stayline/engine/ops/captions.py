@@ -27,6 +27,8 @@ class Cues:
             case events.TurnStarted():
                 from_ms, to_ms = event.spoke_from_ms, event.spoke_until_ms
                 self._spoken_ms[event.turn] = from_ms or event.at_ms, to_ms or event.at_ms
+            case events.UserSaid(spoke_from_ms=int(from_ms), spoke_until_ms=int(to_ms)):
+                self._lines.append((from_ms, to_ms, "User", event.text))
             case events.UserSaid():
                 self._lines.append((*self._spoken_ms[event.turn], "User", event.text))
             case events.ReplyStarted():

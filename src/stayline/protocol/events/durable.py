@@ -124,6 +124,11 @@ class UserSaid(DurableEvent):
     type: Literal["user.said"] = "user.said"
     turn: int
     text: str
+    spoke_from_ms: int | None = Field(
+        default=None,
+        description="Only if the agent answered too soon, and these words go on with the turn.",
+    )
+    spoke_until_ms: int | None = None
 
 
 class ReplyStarted(DurableEvent):

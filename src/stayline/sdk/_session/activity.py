@@ -20,7 +20,7 @@ class Activity:
         match event:
             case events.UserSpeaking(speaking=True):
                 self._user_speaking = True
-            case events.UserPartial(text=""):
+            case events.UserPartial(text="") | events.UserSaid(spoke_from_ms=int()):
                 self._user_speaking = False
             case events.RequestQueued():
                 self._requests.add(event.command)

@@ -145,7 +145,11 @@ class Log:
                 if self._user_speaking or event.speaking:
                     self._answer_due_at = self.now + _UNANSWERED_S
                 self._user_speaking = event.speaking
-            case events.UserPartial(text="") | events.TurnStarted(cause="voice" | "model"):
+            case (
+                events.UserPartial(text="")
+                | events.TurnStarted(cause="voice" | "model")
+                | events.UserSaid(spoke_from_ms=int())
+            ):
                 self._user_speaking, self._answer_due_at = False, 0
                 self.stir()
             case events.AgentSaid() if self._had_caller:  # Until then, it went to nobody.

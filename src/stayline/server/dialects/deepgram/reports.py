@@ -39,9 +39,7 @@ class Reports:
                 self.greeted |= event.cause != "greeting"
                 self.speech.asked()
             case events.UserSaid():
-                self._tell_user_started()
-                self._wire.send("ConversationText", role="user", content=event.text)
-                self._history(role="user", content=event.text)
+                self._user_said(event)
             case events.ReplyStarted():
                 self._reply_started()
             case events.ReplyText():
@@ -78,6 +76,14 @@ class Reports:
         if self._user_started:
             self._user_started = False
             self._wire.send("UserStartedSpeaking")
+
+    def _user_said(self, event: events.UserSaid) -> None:
+        """Each part of a turn is a message of its own, as clients cannot join them."""
+        if event.spoke_from_ms is not None:
+            self.speech.asked()
+        self._tell_user_started()
+        self._wire.send("ConversationText", role="user", content=event.text.strip())
+        self._history(role="user", content=event.text.strip())
 
     def _reply_started(self) -> None:
         self._replying = True

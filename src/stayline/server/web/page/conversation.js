@@ -66,14 +66,24 @@ export class Conversation {
   };
 
   /** The words may come after the reply to them has begun, and in parts. */
-  #userSaid({ turn, text, at_ms }) {
+  #userSaid(event) {
+    const { turn, text, at_ms } = event;
     const earlier = this.named(`said ${turn}`);
+    if (event.spoke_from_ms) return this.#wentOn(event, earlier);
     if (earlier) return change(earlier, { text: earlier.text + text });
     const start = this.turnStarts.get(turn) ?? {};
     const times = { at: start.spoke_from_ms ?? start.at_ms ?? at_ms, until: start.spoke_until_ms };
     const reply = this.entries.findIndex((entry) => entry.turn >= turn);
     this.add(`said ${turn}`, { lane: "caller", text, turn, ...times }, reply);
     if (turn === this.#turn && start.cause === "voice") this.partial = "";
+  }
+
+  /** The agent answered too soon. If any of that was heard, it stands between the two parts. */
+  #wentOn({ turn, text, spoke_from_ms: at, spoke_until_ms: until }, earlier) {
+    this.partial = "";
+    const last = this.entries.findLast((entry) => entry.turn === turn && entry.text);
+    if (earlier && last === earlier) return change(earlier, { text: earlier.text + text, until });
+    this.add(`said ${turn}`, { lane: "caller", text: text.trim(), turn, at, until });
   }
 
   #due(event) {

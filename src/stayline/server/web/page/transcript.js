@@ -41,6 +41,9 @@ export function showTranscript(list, call) {
     }
     brokenOff = null;
   });
+  on("user.said", ({ spoke_from_ms }) => {
+    if (spoke_from_ms) brokenOff = null; // It was a false start, and what follows is a new answer.
+  });
   on("error", ({ message }) => {
     brokenOff = null; // What follows is an apology.
     conversation.add(null, { lane: "errors", text: message });
