@@ -1,5 +1,6 @@
 from stayline.core import effects, inputs
 from stayline.core.journal import records
+from stayline.protocol import commands
 from tests.core.driver import Driver
 
 
@@ -64,3 +65,53 @@ def test_a_cascade_that_takes_over_recognises_the_turn_that_was_waiting():
     )
     call.feed(inputs.Transcribed(asked.attempt, "Hello."))
     assert call.history == [("user", "Hello.")]
+
+
+def test_a_cascade_that_an_update_brings_recognises_the_turn_that_was_waiting():
+    call = Driver(server_vad=True)
+    call.feed(inputs.SpeechStarted(), inputs.SpeechPaused(64))
+    (asked,) = call.feed(inputs.Updated("update", {}, inputs.ResponderOpened([])))
+    call.feed(inputs.SpeechEnded(), inputs.Transcribed(asked.attempt, "Hello."))
+    assert call.history == [("user", "Hello.")]
+
+
+def test_a_model_that_an_update_brings_gives_the_words_afresh():
+    call = Driver()
+    call.pause_after("I lost my")
+    call.feed(inputs.Updated("update", {}, inputs.ResponderOpened([], server_vad=True)))
+    call.feed(inputs.ModelTranscript("I lost my card.", answered=False), inputs.ReplyOffered())
+    assert call.history == [("user", "I lost my card.")]
+
+
+def test_words_that_a_model_had_begun_to_answer_outlast_its_connection():
+    call = Driver(server_vad=True)
+    call.command(commands.Say, text="Please listen.", interruptable=False)
+    call.feed(inputs.SpeechStarted(), inputs.SpeechPaused(64), inputs.ReplyOffered())
+    call.feed(inputs.ModelTranscript("One. ", answered=True), inputs.SpeechStarted())
+    call.feed(inputs.ConnectionLost("p", "closed", None), inputs.SpeechEnded())
+    call.feed(inputs.ConnectionRestored("p", "history", call.opened, None))
+    call.feed(inputs.ModelTranscript("Two.", answered=False), inputs.ReplyOffered())
+    call.command(commands.Interrupt)
+    assert call.history == [("user", "One. Two.")]
+
+
+def test_a_late_transcript_does_not_join_an_earlier_turn():
+    call = Driver(server_vad=True)
+    call.feed(inputs.SpeechStarted(), inputs.SpeechEnded(), inputs.ReplyOffered())
+    call.feed(inputs.ModelTranscript("Hi.", answered=True))
+    call.play(call.write("Your number?"), 2)
+    call.feed(inputs.SpeechStarted())
+    call.command(commands.Press, keys="42#")
+    call.feed(inputs.SpeechEnded(), inputs.ReplyOffered())
+    call.feed(inputs.ModelTranscript("Here it is.", answered=True))
+    assert call.history[0] == ("user", "Hi.")
+
+
+def test_a_recognisers_failure_is_reported_though_keys_are_answered_instead():
+    call = Driver()
+    call.feed(inputs.SpeechStarted(), inputs.SpeechEnded())
+    call.command(commands.Press, keys="42#")
+    failure = inputs.Failure("It is down.", "listen")
+    call.feed(inputs.Transcribed(call.last(effects.Transcribe).attempt, "", failure))
+    assert call.last(records.ProblemReported).stage == "listen"
+    assert call.history == [("user", "42#")]

@@ -347,3 +347,14 @@ async def test_a_question_still_stands_after_an_apology_or_a_reminder(rig, betwe
         await speak(caller)
         await answered(caller, 3)
     assert caller.seen("turn.ended")[-1].latency_ms > 1_500
+
+
+async def test_interim_words_that_follow_a_long_noise_are_heard_to_their_end(rig):
+    listen = Interims("")
+    listen.words = [""] * 6 + LONG.split()
+    await rig.start(listen=listen, think=ScriptedThink({"count": f"{LONG} {LONG}"}))
+    async with rig.caller() as caller:
+        await caller.type("count")
+        await asyncio.sleep(1.5)
+        await caller.say(babble(6_000))
+        assert [event.speaking for event in caller.seen("user.speaking")] == [True]

@@ -131,7 +131,7 @@ class Transitions:
 
     def _use_responder(self, step: Step, opened: inputs.ResponderOpened) -> None:
         self._connection.opened()
-        self._turns.responder_changed(server_vad=opened.server_vad)
+        self._turns.responder_replaced(step, server_vad=opened.server_vad)
         if self._connection.is_lost:  # An update has overtaken a restart.
             up = inputs.ConnectionRestored(opened.stages[0]["provider"], "history", opened, None)
             self.connection_changed(step, up)

@@ -53,11 +53,11 @@ class CascadeListening:
             step.do(effects.AwaitSilence(0))
 
     def transcribed(self, step: Step, turn: UserTurn, fact: inputs.Transcribed) -> None:
-        before, agent = turn.text, step.state.agent
+        agent = step.state.agent
         turn.learn(step, fact.text.strip())
         if turn.phase == "speaking":
             turn.take_for_background(turn.background or not turn.has_words)
-            if turn.background and turn.has_words and turn.text == before:
+            if not turn.has_new_words() and turn.background and turn.has_words:
                 step.do(effects.AwaitSilence(0))  # The noise will give no pause to end it by.
             return
         turn.judge(step.now_ms)

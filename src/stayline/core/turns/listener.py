@@ -61,8 +61,16 @@ class Listener:
         self._listening = self._model if server_vad else self._cascade
         self._model_away = False
 
+    def responder_replaced(self, step: Step, *, server_vad: bool) -> None:
+        """A cascade's transcript can go on to another cascade. Any other has to be made anew."""
+        if server_vad or not self.by_transcript:
+            self.connection_lost(step)
+            self._cascade.void_attempt()
+            self.responder_changed(server_vad=server_vad)
+            self.connection_restored(step)
+
     def connection_lost(self, step: Step) -> None:
-        """The turn will be heard again from its start."""
+        """What the model had not begun to answer will be heard again."""
         self._model_away = True
         if self.turn and self.turn.offered:
             self._model.accept_offer(step, self.turn)
@@ -100,7 +108,7 @@ class Listener:
             self._check_later(step, self.turn)
 
     def interim(self, step: Step, fact: inputs.InterimTranscript) -> None:
-        if self.turn:
+        if self.turn and self.by_transcript:
             self._cascade.interim(step, self.turn, fact)
 
     def scored(self, step: Step, fact: inputs.TurnScored) -> None:
@@ -115,9 +123,12 @@ class Listener:
             number, audio_ms = self._answered
             step.record(records.UserSaid(number, fact.text, audio_ms))
         else:
-            self._model.transcribed(step, self._current(step, overlap), fact.text)
+            self._model.transcribed(step, turn := self._current(step, overlap), fact.text)
+            if fact.answered:
+                turn.keep_words()
 
     def reply_offered(self, step: Step, overlap: Overlap, reply: Reply) -> None:
+        self._answered = None  # Late words now belong to this turn, even if it is dropped.
         self._model.reply_offered(step, self._current(step, overlap), reply)
 
     def check_deadline(self, step: Step) -> None:
@@ -136,9 +147,7 @@ class Listener:
         self.forget(step)
 
     def dismiss(self, step: Step) -> None:
-        """It was noise. If the model had answered it, words that come late start afresh."""
-        if self.turn and self.turn.offered:
-            self._answered = None
+        """It was noise."""
         if not (self.turn and self.turn.below_vad):
             step.do(effects.Emit(UserPartial(text="")))
         self.forget(step)

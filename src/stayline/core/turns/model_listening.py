@@ -41,6 +41,7 @@ class ModelListening:
 
     def reply_offered(self, step: Step, turn: UserTurn, reply: Reply) -> None:
         turn.keep_draft(step, reply, offered=True)
+        turn.keep_words()
         step.do(effects.AdoptReply(reply.id, reply.voiced, tuple(step.state.unreported)))
         self._await_model(step, turn)
 

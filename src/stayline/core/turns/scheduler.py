@@ -90,6 +90,8 @@ class TurnScheduler:
         """Words that came with them, such as "my number is", go first and are answered too."""
         if self._listener.mid_speech or not (keys := dtmf.gathered(step.state, step.now_ms)):
             return None
+        if (heard := self._listener.turn) and (error := heard.error):
+            step.record(records.ProblemReported("warning", error.code, error.message, error.stage))
         self.keep_words(step, "keypad")
         self._greeted = True
         return self.open(step, "keypad", words=keys)

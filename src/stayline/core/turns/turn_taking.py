@@ -73,6 +73,10 @@ class TurnTaking:
         self._listener.responder_changed(server_vad=server_vad)
         self._replies.responder_changed(server_vad=server_vad)
 
+    def responder_replaced(self, step: Step, *, server_vad: bool) -> None:
+        self._listener.responder_replaced(step, server_vad=server_vad)
+        self._replies.responder_changed(server_vad=server_vad)
+
     def connection_lost(self, step: Step) -> None:
         self._listener.connection_lost(step)
 

@@ -38,6 +38,8 @@ class UserTurn:
     background: bool = False  # It has gone on for a while with no words in it.
     murmur: bool = False  # By its sound, it is a hum or a cough.
     text: str = ""
+    kept_text: str = ""  # What a model has begun to answer. No new connection hears that again.
+    checked_text: str = ""  # As it was at the last check in mid-speech.
     has_words: bool = False
     error: inputs.Failure | None = None
     judged_at_ms: int | None = None  # When `text` became the last word on what has been said.
@@ -140,8 +142,16 @@ class UserTurn:
     def take_for_background(self, background: bool) -> None:
         self.background = background
 
+    def has_new_words(self) -> bool:
+        """Since this was last asked."""
+        before, self.checked_text = self.checked_text, self.text
+        return self.text != before
+
+    def keep_words(self) -> None:
+        self.kept_text = self.text
+
     def forget_words(self) -> None:
-        self.text, self.has_words = "", False
+        self.text, self.has_words = self.kept_text, self.has_words and bool(self.kept_text)
 
     def judge(self, now_ms: int) -> None:
         self.judged_at_ms, self.deadline_ms = now_ms, None
