@@ -74,4 +74,4 @@ def test_a_session_is_kept_until_its_files_are_synced(server, replay):
         box.command.run("chmod 644 /tmp/data/a")
         box.pause()
         assert act(server, "ReleaseMcpSession", SessionId=session_id).json()["Success"]
-        assert client.contexts.read(f"kept-{replay}", "a") == "kept\n"
+        assert client.contexts.read(f"kept-{replay}", "tmp/data/a") == "kept\n"

@@ -11,7 +11,7 @@ from stayline.protocol.errors import LimitReached, TimedOut
 from stayline.protocol.operations.base import Operation, R
 from stayline.protocol.operations.computer import GetLiveView
 from stayline.protocol.operations.fs import FileInfo
-from stayline.protocol.operations.system import GetLink, Link, Metrics
+from stayline.protocol.operations.system import GetLink, Link
 from stayline.protocol.places import Chunks, Download
 from stayline.protocol.workspace import Workspace
 from stayline.store.disk import NO_ROOM, spare_bytes
@@ -39,8 +39,6 @@ class WorkspaceHandle:
         self.project, self.session_id, self.spec = project, session_id, spec
         self.folder = node.folder_of(session_id)
         self.instance: Instance | None = None
-        self.last_metrics: tuple[float, Metrics] | None = None
-        """When the metrics were last read, and what they were."""
         self.pauses = Pauses(self.folder)
         self.warnings: list[tuple[str, str]] = []
         """The codes and messages that its session has yet to be told."""

@@ -202,7 +202,7 @@ class Lifecycle:
 
     async def _destroy(self) -> None:
         self._leave()
-        self.handle.instance = self.handle.last_metrics = None
+        self.handle.instance = None
         await self._manager.destroy(self.handle.session_id)
 
     async def _sync(self, *, inward: bool) -> None:
