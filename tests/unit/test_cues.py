@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -29,3 +30,8 @@ def test_a_murmur_is_trusted_over_its_words_only_where_the_words_for_stop_are_kn
     assert not cues.may_be_misheard_murmur("Non.", "fr")
     assert not cues.may_be_misheard_murmur("Oiga.", "es")
     assert not cues.may_be_misheard_murmur("I am on my own.", "en")
+
+
+@pytest.mark.parametrize(("text", "language"), [("Nineteen.", "en"), ("Quince.", "es")])
+def test_a_number_in_its_teens_is_never_taken_for_a_hum(text, language):
+    assert not cues.may_be_misheard_murmur(text, language)

@@ -79,8 +79,9 @@ ENGLISH = Lexicon(
     question_words=_set("what what's where where's who who's which when why how"),
     question_pronouns=_set("what what's who who's which"),
     numbers=_set("""
-        zero oh one two three four five six seven eight nine ten eleven twelve twenty thirty forty
-        fifty sixty seventy eighty ninety hundred thousand double triple dash dot
+        zero oh one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+        fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty
+        ninety hundred thousand double triple dash dot
     """),
 )
 SPANISH = Lexicon(
@@ -106,8 +107,9 @@ SPANISH = Lexicon(
     """),
     question_words=_set("qué cuál quién dónde cuándo cómo cuánto"),
     numbers=_set("""
-        cero uno dos tres cuatro cinco seis siete ocho nueve diez once doce veinte treinta cuarenta
-        cincuenta sesenta setenta ochenta noventa cien ciento mil guion punto
+        cero uno dos tres cuatro cinco seis siete ocho nueve diez once doce trece catorce quince
+        dieciséis diecisiete dieciocho diecinueve veinte treinta cuarenta cincuenta sesenta setenta
+        ochenta noventa cien ciento mil guion punto
     """),
 )
 
