@@ -88,8 +88,12 @@ def test_a_new_owner_answers_a_turn_that_went_on_as_one():
     assert call.last(effects.StartReply).source.messages[:2] == before.messages
 
 
-def test_a_caller_who_drops_while_going_on_leaves_no_turn_open():
-    call, _ = speaking(heard_words=2)
+@pytest.mark.parametrize(("instance", "reason"), [(None, "caller_left"), ("cli_1", "speech")])
+def test_a_caller_who_drops_while_going_on_leaves_no_turn_open(instance, reason):
+    call = Driver()
+    call.feed(inputs.CallerJoined(hears=True, instance=instance))
+    call.say("Count!")
+    call.play(call.write(LONG), 2)
     call.pause_after("And also")
     call.feed(inputs.CallerLeft(dropped=True))
-    assert call.last(records.TurnEnded).reason == "caller_left" and call.core.at_rest
+    assert call.last(records.TurnEnded).reason == reason and call.core.at_rest

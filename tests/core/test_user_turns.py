@@ -115,3 +115,12 @@ def test_a_recognisers_failure_is_reported_though_keys_are_answered_instead():
     call.feed(inputs.Transcribed(call.last(effects.Transcribe).attempt, "", failure))
     assert call.last(records.ProblemReported).stage == "listen"
     assert call.history == [("user", "42#")]
+
+
+def test_a_paused_reply_goes_on_if_an_update_has_protected_it():
+    call = Driver()
+    call.say("Hello.")
+    call.play(reply := call.write("One two three four five six."), 2)
+    call.feed(inputs.SpeechStarted())
+    call.feed(inputs.Updated("update", {"turn": {"interrupt_on": "nothing"}}, call.opened))
+    assert effects.Play(reply, 400) in call.pause_after("Wait a moment.", started=True)

@@ -237,6 +237,8 @@ class TurnTaking:
             protected = self._interrupt_on(state) in ("keywords", "nothing")
             if broke_in and (not protected or turn_detection.has_keyword(heard.text, state.agent)):
                 self._barge_in(step, heard)
+            elif reply and reply.paused:  # It has come to be protected since it gave way.
+                reply.resume(step.now_ms)
             return
         if reply and reply.paused and (heard.over or heard.background):
             reply.resume(step.now_ms)
@@ -262,7 +264,9 @@ class TurnTaking:
         if heard and heard.has_words and not (heard.error or heard.offered):
             self._scheduler.go_on(step, turn, heard)
         else:
-            self.interrupt(step, "speech" if step.state.caller_connected else "caller_left")
+            # A caller who can resume sends their speech again. Any other is answered on returning.
+            resends = step.state.caller_connected or step.state.caller_instance
+            self.interrupt(step, "speech" if resends else "caller_left")
 
 
 def _interruptable(state: State) -> bool:
