@@ -14,6 +14,7 @@ from stayline.providers import ChatMessage, Image, Prompt, ProviderError
 from stayline.providers._interfaces.failures import Slip
 from stayline.providers._registry.validation import mistakes
 from stayline.providers._shared.adapter import BEGINS_IN_REASONING
+from stayline.providers._vendors.openai.manifest import VENDOR
 from stayline.server.dialects.deepgram.endpoints import access
 from stayline.server.dialects.fields import Fields
 from stayline.testing import OpenAIStandIn
@@ -294,7 +295,7 @@ def test_no_other_query_is_taken(connect, query):
 def test_a_deepgram_clients_endpoint_keeps_azures_query():
     url = f"https://example.test/openai/deployments/mine/chat/completions{VERSION}"
     endpoint = Fields({"url": url, "headers": {"api-key": KEY}}, "endpoint")
-    assert access("openai", endpoint, ignored := []) == {"base_url": url, "api_key": KEY}
+    assert access(VENDOR, "think", endpoint, ignored := []) == {"base_url": url, "api_key": KEY}
     assert ignored == []
 
 

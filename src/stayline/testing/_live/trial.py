@@ -92,7 +92,7 @@ class Trial:
             turn = await ongoing.say(speech or babble())  # Even that tries the key and the options.
         if not speech:
             return
-        if not turn:
+        if not (turn and ongoing.understood):  # Asking to hear it again is a turn too.
             raise ProviderError(
                 f'It heard no words in "{self._sentence}" Check its model and the language.'
             )
