@@ -35,3 +35,9 @@ def test_a_murmur_is_trusted_over_its_words_only_where_the_words_for_stop_are_kn
 @pytest.mark.parametrize(("text", "language"), [("Nineteen.", "en"), ("Quince.", "es")])
 def test_a_number_in_its_teens_is_never_taken_for_a_hum(text, language):
     assert not cues.may_be_misheard_murmur(text, language)
+
+
+def test_a_hum_that_means_no_or_what_is_answered_but_interrupts_nothing():
+    for text in ("Uh-uh.", "Mm-mm", "Huh?"):
+        assert not cues.is_wordless(text) and cues.is_listening_noise(text, "en")
+    assert cues.is_wordless("Uh, uh") and cues.is_wordless("Huh.")

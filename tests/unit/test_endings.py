@@ -14,6 +14,7 @@ QUICK = (Ending.FINISHED, Ending.FULL_STOP, Ending.UNCLEAR, Ending.NUMBER)
     [
         ("I'd like to cancel my order.", "en", Ending.FULL_STOP),
         ("Yes", "en", Ending.FINISHED),
+        ("Uh-uh.", "en", Ending.FINISHED),
         ("Could you send it to the?", "en", Ending.UNFINISHED),
         ("Hello. My name is.", "en", Ending.UNFINISHED),
         ("It was on Monday, uh.", "en", Ending.UNFINISHED),

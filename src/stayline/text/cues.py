@@ -7,6 +7,7 @@ from stayline.text.words import spoken_words
 
 _HUM = re.compile(r"[aeu]?h*m+(h+u?m+)?|[uae]+g?h+|h+u+h+|m+h+")  # However it is spelled.
 _ASSENT = re.compile(r"(m+ ?h+u?m+|[ua]+h+ ?h+u+h+)")
+_DISSENT_OR_QUERY = re.compile(r"(n?uh-uh|mm-mm)[.!]?|huh\?")  # "Uh, uh" is only a stammer.
 _MOST_LISTENING_WORDS, _MOST_MURMUR_WORDS = 4, 3
 
 
@@ -14,15 +15,17 @@ def is_hum(word: str) -> bool:
     return bool(_HUM.fullmatch(word))
 
 
-def is_assent(words: str) -> bool:
-    return bool(_ASSENT.fullmatch(words))
+def is_hummed_answer(text: str) -> bool:
+    """As "mm-hmm" means yes, "uh-uh" no, and "huh?" asks to hear it again."""
+    assent = _ASSENT.fullmatch(" ".join(spoken_words(text)))
+    return bool(assent or _DISSENT_OR_QUERY.fullmatch(text.strip().casefold()))
 
 
 def is_wordless(text: str) -> bool:
-    """Nothing but hums and noted sounds. "Mm-hmm" is a word: it means yes."""
+    """Nothing but hums and noted sounds, and those are no answer."""
     words = spoken_words(text)
     sounds = all(_HUM.fullmatch(word) or word in ("ahem", "ejem", "cough") for word in words)
-    return sounds and not _ASSENT.fullmatch(" ".join(words))
+    return sounds and not is_hummed_answer(text)
 
 
 def is_listening_noise(text: str, language: str) -> bool:

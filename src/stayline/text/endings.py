@@ -42,12 +42,13 @@ _DICTATED = {
 def ending(text: str, language: str, asked: str = "") -> Ending:
     """`asked` is the agent's last question."""
     text, known = text[-_LAST_CHARS:].strip().rstrip("\"'”’»)"), lexicon(language)
-    if not (words := spoken_words(_SENTENCE.split(text)[-1]) or spoken_words(text)):
+    sentence = _SENTENCE.split(text)[-1]
+    if not (words := spoken_words(sentence) or spoken_words(text)):
         return Ending.UNCLEAR
     whole, asks = " ".join(words), text.endswith(_QUESTIONS)
     if text.endswith(_TRAILS_OFF):
         return Ending.UNFINISHED
-    if text.endswith("!") or whole in known.answers or cues.is_assent(whole):
+    if text.endswith("!") or whole in known.answers or cues.is_hummed_answer(sentence):
         return Ending.COMMA if text.endswith(_COMMAS) else Ending.FINISHED
     progress = dictation.progress(text, asked[-_LAST_CHARS:], language)
     by_grammar = _by_grammar(words, known, asks=asks)
