@@ -29,7 +29,7 @@ startupSeconds: 600
 resources:
   requests:
     cpu: "2"
-    memory: 2Gi
+    memory: 4Gi
 
 workspaces:
   # Makes a StatefulSet with a volume for each pod, and lets its pods make namespaces. It needs
