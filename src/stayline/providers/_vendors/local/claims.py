@@ -24,9 +24,9 @@ _CLAIM = re.compile(
     rf"|\b(?:I|we)(?:'ll| will|'m going to| am going to) {_SOON}(?:{_VERBS})\b"
     rf"|\bI(?:'m| am) {_SOON}(?:book|reserv|schedul|cancell?|order|send|sett|transferr)ing\b"
     rf"|\b(?:it|that|you|(?:your|the (?:{_THINGS}|order|email|message|text|payment))[\w :,]*?)"
-    rf"(?:'s|'re| is| are|'s been| has been| have been| will be) "
+    rf"(?:'s|'re|'ve|'ll| is| are| was| has| have| will) {_SOON}(?:been |be )?"
     rf"{_SOON}(?:{_DONE}|made|on its way)\b"
-    rf"|\b(?:I|we)(?: have|'ve got) (?:you down|(?:a|an|your) (?:{_THINGS}))\b"
+    rf"|\b(?:I|we|you)(?: now)?(?: have|'ve got) (?:you down|(?:a|an|your) (?:{_THINGS}))\b"
     rf"|^\W*(?:(?:\w+ ){{0,2}}(?<!not )(?:{_DONE})|done)(?: for| to|[.!,])",
     re.IGNORECASE,
 )
