@@ -39,7 +39,6 @@ OPERATOR = {"operator"}
 KEYS = {"operator", "client"}
 ITS_CONTROLLERS = KEYS | {"grantee"}
 ITS_PARTIES = ITS_CONTROLLERS | {"caller"}
-CONTROLLERS = ITS_CONTROLLERS | {"another's grantee"}
 EVERYONE = set(principals(""))
 
 
@@ -120,43 +119,43 @@ COMMANDS = [
     (c.Update(agent={"think": {"provider": "own.module:Model"}}), OPERATOR),
 ]
 ALLOWED = {
-    "metrics": (lambda e, who, _: e.metrics(who), CONTROLLERS),
-    "agents": (lambda e, who, _: e.agents(who), CONTROLLERS),
+    "metrics": (lambda e, who, _: e.metrics(who), KEYS),
+    "agents": (lambda e, who, _: e.agents(who), KEYS),
     "authorize_dialling": (
         lambda e, who, _: e.authorize_dialling(who, "default", "carrier"),
-        CONTROLLERS,
+        KEYS,
     ),
     "authorize_dialling from another project's numbers": (
         lambda e, who, _: e.authorize_dialling(who, "other", "carrier"),
         NOBODY,
     ),
-    "info": (lambda e, who, id_: e.info(who, id_), CONTROLLERS),
-    "history": (lambda e, who, id_: e.history(who, id_, str), CONTROLLERS),
-    "turns": (lambda e, who, id_: e.turns(who, id_, str), CONTROLLERS),
-    "events": (lambda e, who, id_: e.events(who, id_, 0, 10), CONTROLLERS),
-    "find": (lambda e, who, _: e.find(who, SessionFilter()), CONTROLLERS),
-    "count": (lambda e, who, _: e.count(who, SessionFilter()), CONTROLLERS),
-    "delete": (lambda e, who, id_: e.delete(who, id_), CONTROLLERS),
-    "export": (lambda e, who, id_: e.export(who, id_, "json"), CONTROLLERS),
-    "recording": (lambda e, who, id_: e.recording(who, id_), CONTROLLERS),
-    "recorded_spans": (lambda e, who, id_: e.recorded_spans(who, id_), CONTROLLERS),
-    "caller_token": (lambda e, who, id_: e.caller_token(who, id_, 60), CONTROLLERS),
-    "scoped_token": (lambda e, who, _: e.scoped_token(who, "scope", 60), CONTROLLERS),
-    "guest_token": (lambda e, who, _: e.guest_token(who, 60), CONTROLLERS),
-    "grant": (lambda e, who, _: e.grant(who, 60), CONTROLLERS),
-    "operate": (lambda e, who, id_: e.operate(who, id_, fs.Show(path="a")), CONTROLLERS),
+    "info": (lambda e, who, id_: e.info(who, id_), ITS_CONTROLLERS),
+    "history": (lambda e, who, id_: e.history(who, id_, str), KEYS),
+    "turns": (lambda e, who, id_: e.turns(who, id_, str), KEYS),
+    "events": (lambda e, who, id_: e.events(who, id_, 0, 10), KEYS),
+    "find": (lambda e, who, _: e.find(who, SessionFilter()), KEYS),
+    "count": (lambda e, who, _: e.count(who, SessionFilter()), KEYS),
+    "delete": (lambda e, who, id_: e.delete(who, id_), KEYS),
+    "export": (lambda e, who, id_: e.export(who, id_, "json"), KEYS),
+    "recording": (lambda e, who, id_: e.recording(who, id_), KEYS),
+    "recorded_spans": (lambda e, who, id_: e.recorded_spans(who, id_), KEYS),
+    "caller_token": (lambda e, who, id_: e.caller_token(who, id_, 60), KEYS),
+    "scoped_token": (lambda e, who, _: e.scoped_token(who, "scope", 60), KEYS),
+    "guest_token": (lambda e, who, _: e.guest_token(who, 60), KEYS),
+    "grant": (lambda e, who, _: e.grant(who, 60), KEYS),
+    "operate": (lambda e, who, id_: e.operate(who, id_, fs.Show(path="a")), KEYS),
     "upload": (
         lambda e, who, id_: e.upload(who, WorkspaceFile(id_, "a"), None),
-        CONTROLLERS,
+        KEYS,
     ),
-    "download a file": (downloading(lambda id_: WorkspaceFile(id_, "a")), CONTROLLERS),
-    "download from a context": (downloading(lambda _: ContextFile("a", "b")), CONTROLLERS),
-    "download a replay": (downloading(lambda id_: Replay(id_, "jsonl")), CONTROLLERS),
+    "download a file": (downloading(lambda id_: WorkspaceFile(id_, "a")), KEYS),
+    "download from a context": (downloading(lambda _: ContextFile("a", "b")), KEYS),
+    "download a replay": (downloading(lambda id_: Replay(id_, "jsonl")), KEYS),
     "download what was shown": (
         downloading(lambda id_: ShownFile(id_, "a")),
-        CONTROLLERS | {"caller"},
+        ITS_PARTIES,
     ),
-    "create": (creating(agent=OWN), CONTROLLERS),
+    "create": (creating(agent=OWN), KEYS),
     "create with a named agent": (creating(agent=NAMED), KEYS),
     "create with a workspace": (creating(workspace={}), KEYS),
     "create with transfers": (creating(agent=TRANSFERS), OPERATOR),

@@ -106,7 +106,7 @@ class Engine:
 
     def agents(self, principal: Principal) -> Mapping[str, AgentSpec]:
         """The operator's named agents."""
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         return self.config.offered()
 
     # Sessions
@@ -158,7 +158,7 @@ class Engine:
         session_id: str | None = None,
     ) -> SessionInfo:
         """Stores a new, idle session. Each note is the code and message of a warning."""
-        permissions.require_control(principal)
+        permissions.check_create(principal)
         if self._owned.closing:
             raise Closing
         spec = await self._admission.admit(principal, spec)
@@ -189,13 +189,13 @@ class Engine:
         self, principal: Principal, session_id: str, sync_context: bool | None = None
     ) -> None:
         """Its contexts are synced first, unless `sync_context` is False."""
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         await self._deletion.delete(principal.project, session_id, sync_context)
 
     # What has happened in them
 
     async def info(self, principal: Principal, session_id: str) -> SessionInfo:
-        permissions.require_control(principal)
+        permissions.require_control(principal, session_id)
         info, state = await self._owned.info(principal.project, session_id)
         info = await self._with_workspace(principal, info, state)
         owner = (
@@ -209,27 +209,27 @@ class Engine:
         self, principal: Principal, session_id: str, form: Callable[[Message], T]
     ) -> list[T]:
         """Each message in this form. A server should take text, which costs its calls least."""
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         await self._owned.replay(principal.project, session_id, found := Transcript(message=form))
         return found.messages
 
     async def turns(
         self, principal: Principal, session_id: str, form: Callable[[Turn], T]
     ) -> list[T]:
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         await self._owned.replay(principal.project, session_id, found := Transcript(turn=form))
         return found.turns
 
     async def events(
         self, principal: Principal, session_id: str, after: int, limit: int
     ) -> list[events.Event]:
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         return await self._reader.events(principal.project, session_id, after, limit)
 
     async def find(
         self, principal: Principal, wanted: SessionFilter, window: Window = EVER
     ) -> SessionPage:
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         if wanted.text and self._reader.masks(wanted.text):  # An old index may hold it.
             return SessionPage(sessions=[], next_cursor=None)
         return await self._store.find(principal.project, wanted, window)
@@ -237,19 +237,19 @@ class Engine:
     async def count(
         self, principal: Principal, wanted: SessionFilter, window: Window = EVER
     ) -> int:
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         return await self._store.count(principal.project, wanted, window)
 
     async def export(self, principal: Principal, session_id: str, form: ExportFormat) -> list[str]:
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         return await self._archive.export(principal, session_id, form)
 
     async def recording(self, principal: Principal, session_id: str) -> Download:
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         return await self._archive.recording(principal, session_id)
 
     async def recorded_spans(self, principal: Principal, session_id: str) -> list[RecordedSpan]:
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         return await self._archive.spans(principal, session_id)
 
     async def metrics(self, principal: Principal) -> bytes:
@@ -265,11 +265,11 @@ class Engine:
     async def operate(
         self, principal: Principal, session_id: str | None, operation: Operation[R]
     ) -> R:
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         return await self._workspaces.call(principal, session_id, operation)
 
     async def upload(self, principal: Principal, to: Destination, chunks: Chunks) -> fs.FileInfo:
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         return await self._workspaces.upload(principal, to, chunks)
 
     @asynccontextmanager
@@ -286,7 +286,7 @@ class Engine:
 
     def authenticate_controller(self, credential: str | None) -> Principal:
         """For an API that has nothing for a caller or a guest."""
-        permissions.require_control(principal := self.authenticate(credential))
+        permissions.require_key(principal := self.authenticate(credential))
         return principal
 
     def authenticate_caller(self, credential: str | None) -> tuple[Principal, str]:
@@ -303,7 +303,7 @@ class Engine:
         return principal.delegate("operator")
 
     async def caller_token(self, principal: Principal, session_id: str, ttl: float) -> CallerToken:
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         await self._store.rows(principal.project, session_id, limit=0)
         caller = principal.delegate("caller", session_id, self._auth.expiry(ttl))
         key_id = await self._auth.key_behind(principal.key_id, session_id)
@@ -311,18 +311,18 @@ class Engine:
 
     def scoped_token(self, principal: Principal, scope: str, ttl: float) -> str:
         """Stands for the principal, but only at a route that authenticates with this scope."""
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         assert scope
         return self._auth.mint(principal, ttl, scope)
 
     def guest_token(self, principal: Principal, ttl: float) -> str:
         """Lets a page start sessions with the named agents, and talk in them."""
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         return self._auth.mint(principal.delegate("guest"), ttl)
 
     def grant(self, principal: Principal, ttl: float, agent: str | None = None) -> str:
         """A token for `open_call`. If pinned to a named agent, its holder is only a caller."""
-        permissions.require_control(principal)
+        permissions.require_key(principal)
         self.config.resolve(AgentSpec(extends=agent))
         return self._auth.mint(principal.delegate("guest" if agent else "grant", agent=agent), ttl)
 

@@ -14,8 +14,8 @@ from stayline.protocol.specs import AgentSpec, SessionSpec
 # Operations
 
 
-def require_control(who: Principal) -> None:
-    if not who.controls:
+def require_key(who: Principal) -> None:
+    if who.kind not in ("operator", "client"):
         raise Forbidden(f"This needs an API key. A {who.kind}'s token only allows talking.")
 
 
@@ -31,14 +31,26 @@ def require_session(who: Principal, session_id: str) -> None:
         raise Forbidden("This token is not for this session.")
 
 
+def require_control(who: Principal, session_id: str) -> None:
+    if who.kind != "grantee":
+        require_key(who)
+    require_session(who, session_id)
+
+
+def check_create(who: Principal) -> None:
+    """A grantee has no session only while `open_call` makes its one."""
+    if who.kind != "grantee" or who.session_id:
+        require_key(who)
+
+
 def check_metrics(who: Principal) -> None:
-    require_control(who)
+    require_key(who)
     if who.project != DEFAULT_PROJECT:
         raise Forbidden("Metrics cover every project, so they need a key of the default one.")
 
 
 def check_dialling(who: Principal, project: str, carrier: str) -> None:
-    require_control(who)
+    require_key(who)
     if who.project != project:
         raise Forbidden(f"The phone numbers belong to another project. See [{carrier}] project.")
 
@@ -46,13 +58,13 @@ def check_dialling(who: Principal, project: str, carrier: str) -> None:
 def check_download(who: Principal, source: Source) -> None:
     """A caller may fetch what it was shown."""
     if not (isinstance(source, ShownFile) and who.session_id == source.session_id):
-        require_control(who)
+        require_key(who)
 
 
 def check_connect(who: Principal, session_id: str, hello: commands.Hello) -> None:
     require_session(who, session_id)
     if hello.role != "caller":
-        require_control(who)
+        require_control(who, session_id)
 
 
 def check_open_call(who: Principal, spec: SessionSpec) -> None:
