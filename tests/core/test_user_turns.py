@@ -124,3 +124,12 @@ def test_a_paused_reply_goes_on_if_an_update_has_protected_it():
     call.feed(inputs.SpeechStarted())
     call.feed(inputs.Updated("update", {"turn": {"interrupt_on": "nothing"}}, call.opened))
     assert effects.Play(reply, 400) in call.pause_after("Wait a moment.", started=True)
+
+
+def test_a_caller_who_drops_keeps_the_words_that_a_model_has_heard():
+    call = Driver(server_vad=True)
+    call.feed(inputs.SpeechStarted(), inputs.ModelTranscript("I lost", answered=False))
+    call.feed(inputs.CallerLeft(dropped=True), inputs.CallerJoined(hears=True))
+    call.feed(inputs.SpeechStarted(), inputs.ModelTranscript(" my card.", answered=False))
+    call.feed(inputs.SpeechEnded(), inputs.ReplyOffered())
+    assert call.history == [("user", "I lost my card.")]

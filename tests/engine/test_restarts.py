@@ -225,6 +225,17 @@ async def test_an_update_overtakes_a_restart(rig, stays_down):
     assert len(await restarts(rig)) == 1
 
 
+@pytest.mark.parametrize("from_cascade", [False, True])
+async def test_a_model_that_an_update_brings_hears_the_turn_that_was_under_way(rig, from_cascade):
+    await rig.start(**({} if from_cascade else {"model": ScriptedRealtime(["Wrong."])}))
+    async with rig.caller() as caller:
+        await caller.say()
+        await asyncio.sleep(0.1)
+        await rig.do(commands.Update(agent={"model": rig.spec(ScriptedRealtime(["Hi."]))}))
+        await asyncio.sleep(5)
+    assert await contents(rig) == ["Hi.", "You said: Hi."]
+
+
 async def test_text_that_is_overtaken_in_the_gap_still_reaches_the_model(rig):
     await rig.start(model=(model := ScriptedRealtime(connect_ms=1_000)))
     model.drop()

@@ -65,7 +65,8 @@ class TurnTaking:
             self.learn(step, inputs.Played(at.reply, at.played_ms))
 
     def caller_left(self, step: Step, *, dropped: bool) -> None:
-        if dropped:
+        """One who dropped sends its speech again. A model that has heard it cannot unhear it."""
+        if dropped and self._listener.by_transcript:
             self._drop_user_turn(step)
         self._listener.speech_ended(step, inputs.SpeechEnded())
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import ClassVar
 
 from stayline.audio.pcm import Audio
@@ -50,6 +50,14 @@ class Responder(ABC):
 
     def hear(self, audio: Audio, speaking: bool) -> None:  # noqa: B027
         """Takes all of the caller's audio, as it comes. Only if `server_vad`."""
+
+    @property
+    def unanswered_audio(self) -> Iterable[Audio]:
+        """What it has heard, and not begun to answer. Only if `server_vad`."""
+        return ()
+
+    def catch_up(self, speech: Iterable[Audio]) -> None:  # noqa: B027
+        """Takes the start of a turn that began before it served. Only if `server_vad`."""
 
     def prefill(self, prompt: Callable[[], Prompt]) -> None:  # noqa: B027
         """A turn has ended, and the next reply's prompt will begin with this."""

@@ -47,6 +47,7 @@ class Pipeline:
         self._playout = Playout(epoch, feed, on_sent=self._sent, on_cleared=self._cleared)
         self._caller: Caller | None = None
         self._audio_input: AudioInput | None = None
+        self._model_heard_ms: dict[str | None, int] = {}  # Of the instance that last dropped.
         self._recorder: Recorder | None = None
         self._tasks = BackgroundTasks()
         self._transcriber = Transcriber(self._tasks, feed)
@@ -132,6 +133,8 @@ class Pipeline:
         if old:
             self._retired.append(old)
             old.retire()
+        if old and self._transcriber.busy:
+            responder.catch_up(old.unanswered_audio if old.server_vad else self._transcriber.audio)
         self._transcriber.configure(responder.stages.get("listen"), agent.language, agent.keyterms)
         self._close_retired()
         if self._audio_input:
@@ -156,6 +159,7 @@ class Pipeline:
         self._playout.attach(caller)
         self._caller = caller
         self._record(agent.record)
+        heard_ms = max(heard_ms, self._model_heard_ms.get(caller.hello.instance, 0))
         if caller.hello.audio_in:
             self._audio_input = AudioInput(
                 caller.hello, heard_ms, agent.turn, self._feed, self._transcriber.add, self._tap()
@@ -164,10 +168,14 @@ class Pipeline:
     def detach(self, *, dropped: bool) -> None:
         self._ticker.remove(self._playout)
         self._playout.attach(None)
-        self._caller = None
+        instance, self._caller = self._caller.hello.instance if self._caller else None, None
         self._record(False)
+        before_ms, self._model_heard_ms = self._model_heard_ms.get(instance, 0), {}
         if self._audio_input:
-            self._audio_input.close(keep_speech=not dropped)
+            model_listens = self._tap() is not None
+            if dropped and instance and model_listens:  # Or it would hear the same speech twice.
+                self._model_heard_ms[instance] = max(before_ms, self._audio_input.position_ms)
+            self._audio_input.close(keep_speech=model_listens or not dropped)
             self._audio_input = None
 
     def run_media(self) -> None:

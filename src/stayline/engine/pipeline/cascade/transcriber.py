@@ -1,6 +1,7 @@
 """Recognises an utterance at each pause in it, on the bet that the pause is its end."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import suppress
 
@@ -18,12 +19,14 @@ PART_MS = 8_000
 # Most of the VAD's pauses are gaps between words, and are over by then. A stream always waits for
 # this, as it cannot take a flush back, and one in mid-phrase costs accuracy.
 _PATIENCE_S = 0.12
+_MOST_PIECES = 600  # About a minute.
 
 
 class Transcriber:
     """It keeps the audio until it has words for it, so a failed stream loses none."""
 
     def __init__(self, tasks: BackgroundTasks, feed: Callable[[inputs.Input], None]) -> None:
+        self.audio: deque[Audio] = deque(maxlen=_MOST_PIECES)  # The utterance so far.
         self._stt: FallbackChain | None = None
         self._language = ""
         self._keyterms: Sequence[str] = ()
@@ -46,6 +49,7 @@ class Transcriber:
         self.forget()
 
     def add(self, audio: Audio) -> None:
+        self.audio.append(audio)
         if not self._tail:
             provider = self._stt.preferred.provider if self._stt else None
             self._stream = provider if isinstance(provider, StreamingListen) else None
@@ -79,6 +83,7 @@ class Transcriber:
         if self._stream:
             self._flush(self._stream).cancel()
         self._parts, self._tail, self._stream = [], None, None
+        self.audio.clear()
 
     def _hear_interim(self, text: str, end_of_turn: bool) -> None:
         self._interim = text

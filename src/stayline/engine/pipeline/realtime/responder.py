@@ -1,7 +1,7 @@
 """A speech-to-speech model as a responder, whose connection may be replaced at any moment."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from stayline.audio.pcm import Audio
@@ -114,6 +114,15 @@ class SpeechToSpeech(Responder):
             self._reconnector.stir()
         if self._connection:
             self._connection.hear(audio)
+
+    @property
+    def unanswered_audio(self) -> Iterable[Audio]:
+        return self._backlog
+
+    def catch_up(self, speech: Iterable[Audio]) -> None:
+        for audio in speech:
+            self.hear(audio, speaking=True)
+        self._backlog.noticed()
 
     def see(self, image: bytes, media_type: str) -> None:
         self._image = (image, media_type)
