@@ -2,12 +2,18 @@ from dataclasses import replace
 
 import pytest
 
+from stayline.core import records
 from stayline.core.journal import fold
+from stayline.core.session import dtmf
+from stayline.core.session.transitions import Transitions
 from stayline.core.tools import calls
 from stayline.engine.journal.snapshots import Snapshots
 from stayline.engine.journal.writer import Journal
 from stayline.engine.media.audio_input import AudioInput
 from stayline.engine.media.ticker import Ticker
+from stayline.engine.pipeline.realtime.audio_backlog import AudioBacklog
+from stayline.engine.pipeline.realtime.responder import SpeechToSpeech
+from stayline.engine.pipeline.runner import Pipeline
 from stayline.engine.session.commands import CommandHandler
 from stayline.engine.session.connection import Connection
 from stayline.protocol import commands
@@ -17,11 +23,20 @@ from stayline.testing._sim.cluster.world import Cluster
 
 
 def test_the_promises_hold_through_every_kind_of_fault():
-    faults = set()
-    for seed in (*range(25), 1279, 1720):  # In those two, a reply is heard and never stored.
+    faults, restarts = set(), set()
+    for seed in range(30):
         (cluster := Cluster(seed)).run()
-        faults |= {fault.split()[0] for fault in cluster.faults}
-    assert faults == {"kill", "freeze", "drain", "drop", "black-hole", "outage", "pause"}
+        faults |= {fault.split()[0] for fault in cluster.faults.log}
+        restarts |= {
+            record.provider
+            for record, _ in cluster.journal
+            if isinstance(record, records.ConnectionRestarted)
+        }
+    assert faults == {
+        *("kill", "freeze", "drain", "drop", "black-hole", "outage"),
+        *("model-drop", "pause", "transfer"),
+    }
+    assert restarts == {"SimulatedRealtime", "cascade"}
 
 
 @pytest.mark.parametrize("seed", [3, 4])
@@ -81,6 +96,14 @@ def unknown_is_final(finish, step, call_id, *outcome, **options):
         finish(step, call_id, *outcome, **options)
 
 
+def with_old_instructions(open_, pipeline, agent, prompt, catalog):
+    return open_(pipeline, agent, replace(prompt, instructions="Be brief."), catalog)
+
+
+def pressed_twice(press, step, command):
+    press(step, command.model_copy(update={"keys": command.keys * 2}))
+
+
 BUGS = {
     "no fencing": (sqlite_writes, "append", unfenced, "wrote after it was replaced"),
     "early tool": (
@@ -114,16 +137,18 @@ BUGS = {
         unknown_is_final,
         "real result|a tool or a command never ended",
     ),
+    "backlog lost": (AudioBacklog, "__iter__", lambda *_: iter(()), "the caller said"),
+    "update loses speech": (SpeechToSpeech, "catch_up", lambda *_: None, "the caller said"),
+    "update ignored": (Pipeline, "open", with_old_instructions, "missed an update"),
+    "keys repeat": (dtmf, "press", pressed_twice, "keys were|end key"),
+    "transfer stays": (Transitions, "line_changed", lambda *_: None, "transfer never ended"),
     "tick leaks": (Ticker, "remove", lambda *_: None, "left running"),
 }
 
 
 @pytest.mark.parametrize(("owner", "name", "bug", "caught_as"), BUGS.values(), ids=BUGS)
-def test_a_planted_bug_is_caught(monkeypatch, owner, name, bug, caught_as):
-    """A bug that is a function is given the real one first."""
-    real = getattr(owner, name)
-    planted = (lambda *args, **options: bug(real, *args, **options)) if callable(bug) else bug
-    monkeypatch.setattr(owner, name, planted)
+def test_a_planted_bug_is_caught(plant, owner, name, bug, caught_as):
+    plant(owner, name, bug)
     with pytest.raises(AssertionError, match=caught_as):
         for seed in range(300):
             Cluster(seed).run()

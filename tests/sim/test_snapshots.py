@@ -14,7 +14,7 @@ from stayline.engine.base.secrets import derive
 from stayline.engine.journal import snapshots
 from stayline.engine.journal.vault import decrypt, encrypt
 from stayline.store.sessions import Snapshot
-from stayline.testing._sim.world import World
+from stayline.testing._sim.core.world import World
 
 SECRET = bytes(32)
 SNAPSHOTS = snapshots.Snapshots(SECRET)

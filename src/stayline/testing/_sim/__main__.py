@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from stayline.testing._sim.cluster.world import Cluster
-from stayline.testing._sim.world import World
+from stayline.testing._sim.core.world import World
 
 parser = argparse.ArgumentParser("python -m stayline.testing._sim")
 parser.add_argument("kind", choices=("core", "cluster"))

@@ -9,12 +9,20 @@ from stayline.protocol import commands, events
 from stayline.protocol.principal import Principal
 from stayline.protocol.specs import AudioFormat
 from stayline.sdk._channel.resuming import ResumingLink
-from stayline.testing._sim.cluster.cast import RATE, WORD_MS, Cast
+from stayline.testing._sim.cluster.environment import RATE, WORD_MS, Environment
 from stayline.testing._sim.cluster.loop import Process
-from stayline.testing._sim.cluster.store import Ledger
+from stayline.testing._sim.cluster.store import CheckedStore
 from stayline.testing._sim.cluster.workers import ClientWire, Fleet
 
 _PATIENCE_S = 120
+_NAMED_IN_JOURNAL = (
+    commands.Say,
+    commands.Think,
+    commands.Approve,
+    commands.Update,
+    commands.Press,
+    commands.Transfer,
+)
 _AUDIO = AudioFormat(sample_rate=RATE)
 
 
@@ -22,7 +30,12 @@ class Client(Process):
     """It runs the tools that it is asked to, and checks each event against the store."""
 
     def __init__(
-        self, name: str, session_id: str, cast: Cast, ledger: Ledger, tell: Callable[..., None]
+        self,
+        name: str,
+        session_id: str,
+        env: Environment,
+        shared: CheckedStore,
+        tell: Callable[..., None],
     ) -> None:
         super().__init__(name)
         self.session_id, self.ended = session_id, False
@@ -31,7 +44,7 @@ class Client(Process):
         self.acknowledged: list[commands.Command] = []
         self.to_approve: list[str] = []
         self.epoch = 0
-        self._cast, self._ledger, self._tell = cast, ledger, tell
+        self._env, self._shared, self._tell = env, shared, tell
         self._loop = asyncio.get_running_loop()
 
     async def join(self, fleet: Fleet, who: Principal, **hello: Any) -> None:
@@ -47,9 +60,16 @@ class Client(Process):
         self.unanswered[command.id] = command
         self._link.send(command)
 
+    async def insist(self, command: commands.Command) -> None:
+        """Sends it again whenever it is refused."""
+        while command not in self.acknowledged:
+            if command.id not in self.unanswered:
+                self.command(command)
+            await asyncio.sleep(0.5)
+
     def send_event(self, event: events.Event) -> None:
         if isinstance(event, events.DurableEvent):
-            stored = len(self._ledger.journals[self.session_id])
+            stored = len(self._shared.journals[self.session_id])
             assert event.seq <= stored, "3: an event was sent before it was stored"
             self.seen.append(event.seq)
             if isinstance(event, events.ApprovalRequested):
@@ -83,14 +103,14 @@ class Client(Process):
         self.ended = True
 
     def _check_stored(self, command: commands.Command) -> None:
-        if isinstance(command, commands.Say | commands.Think | commands.Approve | commands.Update):
-            journal = self._ledger.records(self.session_id)
+        if isinstance(command, _NAMED_IN_JOURNAL):
+            journal = self._shared.records(self.session_id)
             stored = {getattr(record, "command", None) for record in journal}
             found = {command.id, f"caller:{command.id}"} & stored
             assert found, "3: a command was acknowledged before it was stored"
 
     async def _run_tool(self, call_id: str) -> None:
-        result = await self._cast.run_tool(call_id)
+        result = await self._env.run_tool(call_id)
         self.command(commands.ToolResult(call_id=call_id, result=result))
 
 
@@ -116,7 +136,7 @@ class Caller(Client):
     def send_event(self, event: events.Event) -> None:
         super().send_event(event)
         if isinstance(event, events.Ready):
-            self.vouched_for.update(w for c in self._speaker for w in self._cast.hear(c.data))
+            self.vouched_for.update(w for c in self._speaker for w in self._env.hear(c.data))
         elif isinstance(event, events.AudioClear):
             self._speaker.clear()
             if self._position and self._position.reply == event.reply:
@@ -136,7 +156,7 @@ class Caller(Client):
         if not self._speaker or self._speaker[0] is not chunk:
             return
         self._speaker.popleft()
-        words, length_ms = self._cast.hear(chunk.data), _AUDIO.ms_in(len(chunk.data))
+        words, length_ms = self._env.hear(chunk.data), _AUDIO.ms_in(len(chunk.data))
         self._tell(self.name, "plays", chunk.epoch, chunk.reply, chunk.offset_ms, *words)
         for word in words:
             self.played_ms[word] += length_ms // len(words)
@@ -152,5 +172,5 @@ class Caller(Client):
         if word := self.to_say.popleft() if self.to_say else "":
             self._tell(self.name, "says", word)
             self.said[word] = self._loop.time()
-        self._link.send(self._cast.sound(word, WORD_MS))
+        self._link.send(self._env.sound(word, WORD_MS))
         self._loop.call_later(WORD_MS / 1000, self._record)

@@ -2,19 +2,17 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
 
-from stayline.core.journal import records
-from stayline.core.journal.fold import apply
-from stayline.core.journal.state import State
+from stayline.core import State, apply, records
 from stayline.engine.journal import views
 from stayline.protocol import commands
-from stayline.testing._sim.cluster.cast import TOOL_TIMEOUT_S, WORD_MS, Cast
 from stayline.testing._sim.cluster.clients import Caller, Client
+from stayline.testing._sim.cluster.environment import TOOL_TIMEOUT_S, WORD_MS, Environment
+from stayline.testing._sim.core.checks.base import Journal, stored
+from stayline.testing._sim.core.checks.phone import check_keys_answered
 
-Journal = list[tuple[records.Record, int]]
 _IN_FLIGHT_WORDS = 2  # Played while the report of them, or the order to stop, was on its way.
-_CUT_BY = ("speech", "say", "think", "interrupt", "pause")
+_CUT_BY = ("speech", "say", "think", "interrupt", "pause", "keypad")
 
 
 def fold(state: State, journal: Journal) -> State:
@@ -48,33 +46,44 @@ def check_commands(client: Client, journal: Journal) -> None:
         if (command := getattr(record, "command", None))
         and not isinstance(record, records.RequestDropped)
     )
-    served = Counter(id_ for turn in _all(records.TurnStarted, journal) for id_ in turn.commands)
-    served.update(dropped.command for dropped in _all(records.RequestDropped, journal))
+    served = Counter(id_ for turn in stored(records.TurnStarted, journal) for id_ in turn.commands)
+    served.update(dropped.command for dropped in stored(records.RequestDropped, journal))
     assert {*applied.values(), *served.values()} <= {1}, "3: a command was applied twice"
     for command in client.acknowledged:
         if isinstance(command, commands.Say | commands.Think):
             assert served[command.id] or served[views.CALLERS_ID + command.id], "1: a lost request"
 
 
-def check_speech(caller: Caller, cast: Cast, journal: Journal, excused: set[str]) -> None:
+def check_speech(caller: Caller, env: Environment, journal: Journal, excused: set[str]) -> None:
     """`excused` are words that were spoken to a paused session."""
-    text = " ".join(said.text for said in _all(records.UserSaid, journal))
-    stored = [word for word in cast.words_in(text) if word in caller.said]
-    twice = [word for word, times in Counter(stored).items() if times > 1]
+    text = " ".join(said.text for said in stored(records.UserSaid, journal))
+    kept = [word for word in env.words_in(text) if word in caller.said]
+    twice = [word for word, times in Counter(kept).items() if times > 1]
     assert not twice, f"1: the caller's words were answered twice: {twice}"
-    expected = [word for word in caller.said if word in stored or word not in excused]
-    assert stored == expected, f"1: the caller said {expected}, and the journal has {stored}"
-    for turn in _all(records.TurnEnded, journal):
+    expected = [word for word in caller.said if word in kept or word not in excused]
+    assert kept == expected, f"1: the caller said {expected}, and the journal has {kept}"
+    for turn in stored(records.TurnEnded, journal):
         assert turn.outcome in ("ok", "passed") or turn.reason in _CUT_BY, f"1: no answer: {turn}"
 
 
-def check_history(caller: Caller, cast: Cast, journal: Journal, *, store_kept_up: bool) -> None:
+def check_keys(caller: Caller, journal: Journal) -> None:
+    presses = (each for each in caller.acknowledged if isinstance(each, commands.Press))
+    check_keys_answered({views.CALLERS_ID + press.id: press.keys for press in presses}, journal)
+
+
+def check_updates(env: Environment, state: State) -> None:
+    assert env.instructions == state.agent.instructions, "the last reply missed an update"
+
+
+def check_history(
+    caller: Caller, env: Environment, journal: Journal, *, store_kept_up: bool
+) -> None:
     """Speech does not wait for the store, so a crash in an outage may lose what was said in it."""
     history: Counter[str] = Counter()
     ended_unseen, present = set(), False  # Only the caller knows how much of these it played.
     for record, _ in journal:
         if isinstance(record, records.AgentSaid):
-            history.update(cast.words_in(record.text))
+            history.update(env.words_in(record.text))
         elif isinstance(record, records.CallerJoined | records.CallerLeft):
             present = isinstance(record, records.CallerJoined)
         elif isinstance(record, records.ReplyEnded) and not present:
@@ -95,14 +104,16 @@ def check_history(caller: Caller, cast: Cast, journal: Journal, *, store_kept_up
 
 
 def check_may_run(call_id: str, journal: Journal) -> None:
-    started = any(each.call_id == call_id for each in _all(records.ToolStarted, journal))
+    started = any(each.call_id == call_id for each in stored(records.ToolStarted, journal))
     assert started, "4: a tool ran before its start was stored"
-    if any(each.call_id == call_id for each in _all(records.ApprovalRequested, journal)):
-        decisions = _all(records.ApprovalDecided, journal)
+    if any(each.call_id == call_id for each in stored(records.ApprovalRequested, journal)):
+        decisions = stored(records.ApprovalDecided, journal)
         assert any(d.call_id == call_id and d.approved for d in decisions), "4: it was not approved"
 
 
-def check_tools(cast: Cast, journal: Journal, gone_at_ms: dict[str, int], killed: set[str]) -> None:
+def check_tools(
+    env: Environment, journal: Journal, gone_at_ms: dict[str, int], killed: set[str]
+) -> None:
     began: dict[str, tuple[str, int]] = {}
     results: dict[str, str] = {}
     for record, at_ms in journal:
@@ -115,10 +126,10 @@ def check_tools(cast: Cast, journal: Journal, gone_at_ms: dict[str, int], killed
                 due_ms = min(began_at_ms + TOOL_TIMEOUT_S * 1000, gone_at_ms.get(runner, 2**62))
                 assert at_ms >= due_ms, f"4: {record.call_id} was given up while it could answer"
             else:
-                ran = record.call_id in cast.runs
+                ran = record.call_id in env.runs
                 assert ran == (record.outcome == "ok"), f"4: an untrue outcome: {record}"
     assert began.keys() == results.keys(), "4: a tool never ended"
-    for call_id, run in cast.runs.items():
+    for call_id, run in env.runs.items():
         deadline_ms = began[call_id][1] + TOOL_TIMEOUT_S * 1000
         outstayed = gone_at_ms.get(run.process.name, 0) >= deadline_ms  # A drain waits no longer.
         if not (run.process.name in killed or outstayed):
@@ -127,10 +138,6 @@ def check_tools(cast: Cast, journal: Journal, gone_at_ms: dict[str, int], killed
 
 def check_unharmed(bystander: Client, state: State) -> None:
     asked = [each.text for each in bystander.acknowledged if isinstance(each, commands.Think)]
-    stored = [entry.content for entry in state.history if entry.role == "user"]
-    assert sorted(stored) == sorted(asked), "6: the other session has lost or gained words"
+    kept = [entry.content for entry in state.history if entry.role == "user"]
+    assert sorted(kept) == sorted(asked), "6: the other session has lost or gained words"
     assert all(turn.outcome == "ok" for turn in state.turns), "6: the other session lost a turn"
-
-
-def _all(kind: type, journal: Journal) -> list[Any]:
-    return [record for record, _ in journal if isinstance(record, kind)]

@@ -16,7 +16,7 @@ from stayline.engine.base import clock
 from stayline.engine.cluster.relay import Relay
 from stayline.engine.media import audio_input, ticker
 from stayline.engine.session import runner
-from stayline.testing._sim.cluster.cast import CAST, NoEcho, any_sound_is_speech
+from stayline.testing._sim.cluster.environment import ENVIRONMENT, NoEcho, any_sound_is_speech
 from stayline.testing._sim.cluster.loop import Loop
 from stayline.tools.outcomes import Result
 from stayline.tools.toolbox import Toolbox
@@ -32,7 +32,7 @@ def simulated(loop: Loop, seed: int) -> Iterator[None]:
 
     async def request(_: Toolbox, call: object, arguments: Mapping[str, Any], id_: str) -> Result:
         try:
-            return "ok", await CAST.get().run_tool(id_)
+            return "ok", await ENVIRONMENT.get().run_tool(id_)
         except AssertionError as error:  # The toolbox would make an outcome of it.
             loop.fail(error)
             raise

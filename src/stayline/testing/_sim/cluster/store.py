@@ -16,7 +16,7 @@ from stayline.store.sessions import Change, Claim
 from stayline.store.sqlite import SqliteStore
 
 
-class Ledger:
+class CheckedStore:
     """The store itself, and an account of what it has committed."""
 
     def __init__(self, random: Random, tell: Callable[..., None], secret: bytes) -> None:
@@ -66,8 +66,8 @@ class Ledger:
 class StoreLink:
     """One worker's `Store`. A request that it has sent is carried out even if it then dies."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._free_at = ledger, 0.0
+    def __init__(self, shared: CheckedStore) -> None:
+        self._shared, self._free_at = shared, 0.0
         self._loop = asyncio.get_running_loop()
 
     def __getattr__(self, method: str) -> Callable[..., asyncio.Future[Any]]:
@@ -77,18 +77,18 @@ class StoreLink:
         """The others still need it."""
 
     def _ask(self, method: str, *args: Any, **options: Any) -> asyncio.Future[Any]:
-        ledger, answer = self._ledger, self._loop.create_future()
-        due = self._loop.time() + ledger.delay_s()
-        self._free_at = max(self._free_at, due, ledger.stalls_until)
-        work = partial(ledger.perform, method, *args, **options)
-        self._loop.call_at(self._free_at, self._serve, work, answer, context=ledger.context)
+        shared, answer = self._shared, self._loop.create_future()
+        due = self._loop.time() + shared.delay_s()
+        self._free_at = max(self._free_at, due, shared.stalls_until)
+        work = partial(shared.perform, method, *args, **options)
+        self._loop.call_at(self._free_at, self._serve, work, answer, context=shared.context)
         return answer
 
     def _serve(self, work: Callable[[], Any], answer: asyncio.Future[Any]) -> None:
         try:
-            if self._loop.time() < self._ledger.refuses_until:
+            if self._loop.time() < self._shared.refuses_until:
                 raise Unavailable("The database is down.")
             settle = partial(answer.set_result, work())
         except StaylineError as error:
             settle = partial(answer.set_exception, error)
-        self._loop.call_later(self._ledger.delay_s(), lambda: answer.done() or settle())
+        self._loop.call_later(self._shared.delay_s(), lambda: answer.done() or settle())

@@ -25,7 +25,7 @@ from stayline.server.transports.websocket.sockets import Socket
 from stayline.store.sessions import Store
 from stayline.testing._sim.cluster.loop import Loop, Process
 from stayline.testing._sim.cluster.network import End, MemoryNetwork, Wires
-from stayline.testing._sim.cluster.store import Ledger, StoreLink
+from stayline.testing._sim.cluster.store import CheckedStore, StoreLink
 
 SECRET = bytes(32)
 _HANDSHAKE_S = 2
@@ -106,10 +106,10 @@ class Worker(Process):
 
 
 class Fleet:
-    def __init__(self, loop: Loop, random: Random, ledger: Ledger) -> None:
+    def __init__(self, loop: Loop, random: Random, shared: CheckedStore) -> None:
         self.workers: list[Worker] = []
         self.gone_at_ms: dict[str, int] = {}
-        self._loop, self._random, self._ledger = loop, random, ledger
+        self._loop, self._random, self._shared = loop, random, shared
         self._wires = Wires(random)
         self._slowest_s = random.choice((0.005, 0.04, 0.08))
 
@@ -156,7 +156,7 @@ class Fleet:
         self.kill(worker)
 
     async def _start(self, worker: Worker) -> None:
-        store, network = cast(Store, StoreLink(self._ledger)), MemoryNetwork(self._wires, worker)
+        store, network = cast(Store, StoreLink(self._shared)), MemoryNetwork(self._wires, worker)
         worker.engine = WiredEngine(_config(), store, SECRET, network=network)
         await worker.engine.join_peers()
         worker.engine.keep_leases(resume=True)

@@ -1,18 +1,13 @@
-"""Models and tools for the cluster. Each word has its own sound, by which it is known anywhere."""
+"""What a run's clients, models and tools share. Each word has a sound of its own."""
 
 import asyncio
-import json
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from random import Random
 
-from stayline.audio.pcm import Audio
 from stayline.audio.silero import VoiceStream
-from stayline.protocol.prompt import Prompt, ToolCall
-from stayline.providers._interfaces.stages import Listen, Speak, Think, WordEnd
-from stayline.testing._scripted import unsure
 from stayline.testing._sim.cluster.loop import PROCESS, Process
 
 RATE = 8_000
@@ -28,12 +23,15 @@ class ToolRun:
     result: str | None = None
 
 
-class Cast:
+class Environment:
     def __init__(self, random: Random, on_tool: Callable[[str], None]) -> None:
         self.random, self.calm = random, False
         self.words = [""]
         self.numbers: dict[str, int] = {}
         self.runs: dict[str, ToolRun] = {}
+        self.instructions = ""  # Under which the call's latest reply was written.
+        self.model_down = False
+        self.drop_model: Callable[[], None] = lambda: None
         self._on_tool = on_tool
 
     def new_word(self) -> str:
@@ -72,36 +70,7 @@ class Cast:
         return run.result
 
 
-CAST: ContextVar[Cast] = ContextVar("cast")
-
-
-class Ears(Listen):
-    async def transcribe(self, audio: Audio, language: str) -> str:
-        await CAST.get().wait(0, 0.05, 0.4)
-        return unsure(" ".join(CAST.get().hear(audio.pcm)))
-
-
-class Mind(Think):
-    async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
-        cast, last = CAST.get(), prompt.messages[-1]
-        random = cast.random
-        await cast.wait(0, 0.1, 0.6)
-        asked = last.role == "user" and not last.content.startswith("[")
-        calls = asked and prompt.tools and not cast.calm and random.random() < 0.5
-        for _ in range(random.randint(0, 1) if calls else random.randint(1, 2)):
-            yield cast.sentence(random.randint(2, 4)).capitalize() + " "
-            await cast.wait(0, 0, 0.3)
-        for tool in random.sample(prompt.tools, random.randint(1, 2)) if calls else ():
-            yield ToolCall(tool.name, json.dumps({"what": cast.new_word()}))
-
-
-class Voice(Speak):
-    async def speak(self, text: str, language: str) -> AsyncGenerator[Audio | WordEnd, None]:
-        cast, words = CAST.get(), text.lower().replace(".", " ").split()
-        await cast.wait(0, 0, 0.15)
-        yield Audio(b"".join(cast.sound(word, WORD_MS) for word in words), RATE)
-        for count in range(1, len(words) + 1):
-            yield WordEnd(count * WORD_MS)
+ENVIRONMENT: ContextVar[Environment] = ContextVar("environment")
 
 
 def any_sound_is_speech(streams: Sequence[VoiceStream]) -> list[float]:

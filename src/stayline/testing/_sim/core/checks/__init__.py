@@ -1,0 +1,1 @@
+"""The promises, checked from outside the core against what really happened."""
