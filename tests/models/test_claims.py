@@ -60,5 +60,13 @@ def test_a_tool_that_failed_backs_no_claim():
     assert passed_on("Your table is booked.", *failed) == [CANNOT]
 
 
+def test_a_look_up_backs_an_answer_but_no_booking():
+    call = ToolCall("get_status")
+    ran = ChatMessage("assistant", "", (call,)), ChatMessage("tool", "shipped", answers=call)
+    assert passed_on("You've been booked.", REQUEST, *ran) == [CANNOT]
+    question = ChatMessage("user", "Where is my order?")
+    assert "".join(passed_on("It has been sent.", question, *ran)) == "It has been sent."
+
+
 def test_small_talk_is_not_held_up():
     assert passed_on("Hi", ChatMessage("user", "Hello.")) == ["H", "i"]

@@ -18,6 +18,8 @@ _DONE = (
 )
 _THINGS = "table|room|appointment|reservation|booking|taxi|cab|ticket|flight|alarm|reminder|timer"
 _REQUEST = re.compile(rf"\b({_VERBS}|{_THINGS})\b", re.IGNORECASE)
+_ACT = re.compile(r"\b(book|reserve|schedule|reschedule|cancel|pay|send|refund)\b", re.IGNORECASE)
+_LOOKUP = re.compile(r"(look_?up|get|find|search|check|list|fetch)_")
 _SOON = r"(?:(?:just|now|already|successfully|all|go ahead and|gone ahead and) )*"
 _CLAIM = re.compile(
     rf"\b(?:I|we)(?:'ve| have)? {_SOON}(?:{_DONE}|made|put|called|bought|turned)\b"
@@ -79,10 +81,13 @@ def _has_open_request(prompt: Prompt) -> bool:
         return False
     worked = [m for m in prompt.messages if not (m.answers and m.content.startswith("Error:"))]
     ran = " ".join(m.answers.name for m in worked if m.answers).lower()
+    request = _REQUEST
     for message in reversed(worked[-_RECENT:]):
-        if message.role == "tool":
-            break
-        asked = _REQUEST.findall(message.content.lower()) if message.role == "user" else []
+        if message.answers:
+            if not _LOOKUP.match(message.answers.name):
+                break
+            request = _ACT  # A look-up answers a question, but books and sends nothing.
+        asked = request.findall(message.content.lower()) if message.role == "user" else []
         if asked and not any(word in ran for word in asked):
             return True
     return False
