@@ -33,10 +33,12 @@ async def current_time() -> str:
 
 async def main(files: list[str]) -> None:
     agent = Agent(model=GeminiLive(), hooks=[RestartLog()], tools=[current_time])
-    ear = AudioFile(*files) if files else Microphone()
-    voice = Recorder("reply.wav") if files else Speaker()
+    audio_in = AudioFile(*files) if files else Microphone()
+    audio_out = Recorder("reply.wav") if files else Speaker()
     with suppress(TimeoutError):
-        await asyncio.wait_for(agent.run([ear], [voice, Console(), print_restart]), timeout=60)
+        await asyncio.wait_for(
+            agent.run([audio_in], [audio_out, Console(), print_restart]), timeout=60
+        )
     print(json.dumps(agent.messages, indent=2))
 
 

@@ -30,8 +30,8 @@ print(df.dtypes.to_string(), df.to_string(max_rows=6, max_colwidth=40), sep="\n"
 
 
 def main(table: str, *questions: str) -> None:
-    ear = AudioFile(*questions) if questions else Microphone()
-    voice = Recorder("answer.wav") if questions else Speaker()
+    audio_in = AudioFile(*questions) if questions else Microphone()
+    audio_out = Recorder("answer.wav") if questions else Speaker()
     agent = Agent(workspace=Workspace(tools=["run_code"]))  # It has no network.
     with agent.create_session() as session:
 
@@ -45,7 +45,7 @@ def main(table: str, *questions: str) -> None:
         if error := (loaded := session.code.run(LOAD)).error:
             sys.exit(f"{table} could not be loaded. Is it saved as CSV UTF-8? {error.value}")
         session.update(instructions=INSTRUCTIONS + loaded.stdout)
-        session.run([ear], [voice, Console()])
+        session.run([audio_in], [audio_out, Console()])
 
 
 if len(sys.argv) < 2:

@@ -18,7 +18,7 @@ _BATCH, _GAP_S, _AGAIN_S = 20, 0.02, 600
 
 
 async def seal_old_sessions(store: Store, reader: Reader, clock: Clock) -> None:
-    """Returns once there are none. An active one waits for its end: an older node may have it."""
+    """Returns once there are none. An active one waits for its end, as its owner may write."""
     while True:
         try:
             now_ms = clock.now_ms()

@@ -9,7 +9,7 @@ from mcp.types import Tool
 from stayline.net.outbound import Outbound
 from stayline.protocol.errors import Unavailable
 from stayline.protocol.specs import McpServer
-from stayline.tools.mcp_link import Link
+from stayline.tools.mcp_connection import McpConnection
 from stayline.tools.outcomes import Result, not_run
 from stayline.tools.templates import Values
 
@@ -19,7 +19,7 @@ CONNECT_S = 10
 class Connected:
     def __init__(self, outbound: Outbound, spec: McpServer, values: Values) -> None:
         self.spec, self._outbound, self._values = spec, outbound, values
-        self._links: list[Link] = []
+        self._connections: list[McpConnection] = []
         self._holders = 1
 
     def shared(self) -> Self:
@@ -29,15 +29,15 @@ class Connected:
 
     async def tools(self) -> list[Tool]:
         """Raises Unavailable, with the reason."""
-        return (await self._link()).tools
+        return (await self._connection()).tools
 
     async def call(self, name: str, arguments: Mapping[str, Any], call_id: str) -> Result:
         for _ in range(2):  # Again only if the server surely did not take the call.
             try:
-                link = await self._link()
+                connection = await self._connection()
             except Unavailable as error:
                 return not_run(f"its server could not be reached ({error})")
-            if result := await link.call(name, arguments, call_id):
+            if result := await connection.call(name, arguments, call_id):
                 return result
         return not_run("its server keeps dropping the connection")
 
@@ -45,15 +45,15 @@ class Connected:
         self._holders -= 1
         if self._holders > 0:
             return
-        for link in self._links:
-            link.stop()
-        if self._links:
-            await asyncio.wait([link.task for link in self._links])
+        for connection in self._connections:
+            connection.stop()
+        if self._connections:
+            await asyncio.wait([connection.task for connection in self._connections])
 
-    async def _link(self) -> Link:
-        if not self._links or not self._links[-1].usable:
-            self._links = [link for link in self._links if not link.task.done()]
-            self._links.append(Link(self._outbound, self.spec, self._values))
-        link = self._links[-1]
-        await link.connected(CONNECT_S)
-        return link
+    async def _connection(self) -> McpConnection:
+        if not self._connections or not self._connections[-1].usable:
+            self._connections = [each for each in self._connections if not each.task.done()]
+            self._connections.append(McpConnection(self._outbound, self.spec, self._values))
+        connection = self._connections[-1]
+        await connection.connected(CONNECT_S)
+        return connection

@@ -11,13 +11,13 @@ from stayline.providers._shared.http import Answer, Route
 
 _log = logging.getLogger(__name__)
 Choices = Mapping[str, Sequence[Mapping[str, Any]]]
-"""Each wish: the pattern of its refusal, and its alternatives, best first."""
+"""For each field: the pattern of its refusal, and its alternatives, best first."""
 
 
-class Wishes:
+class OptionalParams:
     """Fields that only some of a vendor's models take, such as a way to turn thinking off.
 
-    A 400 that matches a wish's pattern moves on to its next alternative. The one that is accepted
+    A 400 that matches a field's pattern moves on to its next alternative. The one that is accepted
     is noted in `learnt`, the endpoint's, and is tried first from then on. The others stay behind
     it, since a vendor may put another model behind the same name.
     """

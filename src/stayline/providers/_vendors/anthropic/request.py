@@ -21,16 +21,16 @@ _LEAST_THINKING: list[dict[str, Any]] = [
 _NARRATES = re.compile(r"claude-haiku-5[-.]5", re.IGNORECASE)
 
 
-def wishes_of(options: AnthropicThinkOptions, extra: Mapping[str, Any]) -> Choices:
+def optional_params_of(options: AnthropicThinkOptions, extra: Mapping[str, Any]) -> Choices:
     """Some models cannot stop thinking. Some take one sampling option only, and some none."""
-    wishes: dict[str, list[dict[str, Any]]] = {}
+    optional: dict[str, list[dict[str, Any]]] = {}
     for name in ("top_p", "temperature"):
         if (value := getattr(options, name)) is not None:
-            wishes[name] = [{name: value}, {}]
+            optional[name] = [{name: value}, {}]
     if "thinking" not in extra:
         narrates = _NARRATES.search(options.model)
-        wishes["thinking|effort"] = _LEAST_THINKING[2:] if narrates else _LEAST_THINKING
-    return wishes
+        optional["thinking|effort"] = _LEAST_THINKING[2:] if narrates else _LEAST_THINKING
+    return optional
 
 
 def body_of(prompt: Prompt, options: AnthropicThinkOptions) -> dict[str, Any]:

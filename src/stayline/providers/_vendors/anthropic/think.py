@@ -14,10 +14,10 @@ from stayline.providers._shared.adapter import Endpoint
 from stayline.providers._shared.extra import refuse_reserved
 from stayline.providers._shared.http import Route
 from stayline.providers._shared.http_think import MAX_CALLS_SIZE, HttpThink
-from stayline.providers._shared.optional_params import Wishes
+from stayline.providers._shared.optional_params import OptionalParams
 from stayline.providers._shared.usage import report
 from stayline.providers._vendors.anthropic.manifest import AnthropicThinkOptions
-from stayline.providers._vendors.anthropic.request import body_of, wishes_of
+from stayline.providers._vendors.anthropic.request import body_of, optional_params_of
 
 _READ = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _CHECK_SERVER = "Check that base_url names a server of Anthropic's Messages API."
@@ -69,14 +69,16 @@ class AnthropicThink(HttpThink[AnthropicThinkOptions]):
             # The vendor's client now sends the first. Older gateways know only the second.
             headers |= {"authorization": f"Bearer {key}", "x-api-key": key}
         self._route = Route(endpoint, f"{base}/v1/messages", headers)
-        self._wishes = Wishes(wishes_of(options, endpoint.extra), endpoint.learnt)
+        self._optional = OptionalParams(
+            optional_params_of(options, endpoint.extra), endpoint.learnt
+        )
 
     async def think(self, prompt: Prompt) -> AsyncGenerator[str | ToolCall, None]:
         calls: dict[int, _Call] = {}
         ending, spoke, call_bytes = None, False, 0
         body = body_of(prompt, self.options)
         async with (
-            self._wishes.post(self._route, body, self.endpoint.extra) as answer,
+            self._optional.post(self._route, body, self.endpoint.extra) as answer,
             aclosing(answer.payloads()) as payloads,
         ):
             async for payload in payloads:

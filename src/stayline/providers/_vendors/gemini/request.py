@@ -33,7 +33,7 @@ def camel_cased(extra: Mapping[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def wishes_of(options: GeminiThinkOptions, extra: Mapping[str, Any]) -> Choices:
+def optional_params_of(options: GeminiThinkOptions, extra: Mapping[str, Any]) -> Choices:
     """Unless more is asked for, the least thinking that the model allows."""
     config, effort = extra.get("generationConfig"), options.reasoning_effort or "none"
     if isinstance(config, dict) and "thinkingConfig" in config:

@@ -15,15 +15,15 @@ from stayline.providers._shared.adapter import Endpoint
 from stayline.providers._shared.extra import refuse_reserved
 from stayline.providers._shared.http import Route
 from stayline.providers._shared.http_think import MAX_CALLS_SIZE, HttpThink
-from stayline.providers._shared.optional_params import Wishes
+from stayline.providers._shared.optional_params import OptionalParams
 from stayline.providers._shared.usage import report
 from stayline.providers._vendors.gemini.manifest import GeminiThinkOptions
 from stayline.providers._vendors.gemini.request import (
     body_of,
     camel_cased,
     ignored_options,
+    optional_params_of,
     ref_of,
-    wishes_of,
 )
 from stayline.providers._vendors.gemini.wire import BAD_KEY, ENDING, Function, Wire
 
@@ -82,7 +82,7 @@ class GeminiThink(HttpThink[GeminiThinkOptions]):
         key = endpoint.key
         url = f"{base}/models/{model}:streamGenerateContent"
         self._route = _GeminiRoute(endpoint, url, {"x-goog-api-key": key} if key else {}, "alt=sse")
-        self._wishes = Wishes(wishes_of(options, self._extra), endpoint.learnt)
+        self._optional = OptionalParams(optional_params_of(options, self._extra), endpoint.learnt)
         if ignored := ignored_options(options):
             self.warnings.append(
                 f"'{options.model}' is served by Gemini 3.5 or later, which ignores "
@@ -93,7 +93,7 @@ class GeminiThink(HttpThink[GeminiThinkOptions]):
         calls: list[ToolCall] = []
         ending, spoke, call_bytes = None, False, 0
         async with (
-            self._wishes.post(self._route, body_of(prompt, self.options), self._extra) as answer,
+            self._optional.post(self._route, body_of(prompt, self.options), self._extra) as answer,
             aclosing(answer.payloads()) as payloads,
         ):
             async for payload in payloads:

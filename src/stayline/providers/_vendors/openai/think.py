@@ -11,7 +11,7 @@ from stayline.protocol.prompt import Prompt, ToolCall
 from stayline.providers._shared.adapter import BEGINS_IN_REASONING, Endpoint
 from stayline.providers._shared.http import Answer, ConnectionLost
 from stayline.providers._shared.http_think import MAX_CALLS_SIZE, HttpThink
-from stayline.providers._shared.optional_params import Wishes
+from stayline.providers._shared.optional_params import OptionalParams
 from stayline.providers._vendors.openai.chat import chat_fields
 from stayline.providers._vendors.openai.completion import Completion
 from stayline.providers._vendors.openai.demands import (
@@ -25,7 +25,11 @@ from stayline.providers._vendors.openai.refs import Refs
 from stayline.providers._vendors.openai.reply import Reply
 from stayline.providers._vendors.openai.responses import Response, response_fields
 from stayline.providers._vendors.openai.routes import CHAT, RESPONSES, Server
-from stayline.providers._vendors.openai.tuning import chat_wishes, reasons, response_wishes
+from stayline.providers._vendors.openai.tuning import (
+    chat_optional_params,
+    reasons,
+    response_optional_params,
+)
 
 _log = logging.getLogger(__name__)
 _DEFAULT = OpenAIThinkOptions().model
@@ -69,13 +73,13 @@ class OpenAIThink(HttpThink[OpenAIThinkOptions]):
         reply: Reply
         if by_responses:
             body |= {**response_fields(prompt, refs, demands), "model": server.deployment or model}
-            choices, reply = response_wishes(options, model), Response(route)
+            choices, reply = response_optional_params(options, model), Response(route)
         else:
             body |= chat_fields(prompt, refs, demands)
-            choices = chat_wishes(options, model, server)
+            choices = chat_optional_params(options, model, server)
             reply = Completion(route, [tool.name for tool in prompt.tools])
-        wishes = Wishes(choices, self.endpoint.learnt)
-        async with wishes.post(route, body, self.endpoint.extra) as answer:
+        optional = OptionalParams(choices, self.endpoint.learnt)
+        async with optional.post(route, body, self.endpoint.extra) as answer:
             async with aclosing(self._read(answer, reply)) as texts:
                 async for text in texts:
                     yield text

@@ -19,21 +19,23 @@ def reasons(model: str) -> bool:
     return bool(_REASONS.match(model))
 
 
-def chat_wishes(options: OpenAIThinkOptions, model: str, server: Server) -> dict[str, Alternatives]:
-    wishes = _sampling(options)
-    wishes[_EFFORT_REFUSED] = [{"reasoning_effort": each} for each in _efforts(options, model)]
+def chat_optional_params(
+    options: OpenAIThinkOptions, model: str, server: Server
+) -> dict[str, Alternatives]:
+    optional = _sampling(options)
+    optional[_EFFORT_REFUSED] = [{"reasoning_effort": each} for each in _efforts(options, model)]
     if options.max_tokens:
         # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
         names = ["max_tokens", "max_completion_tokens"]
         if server.is_openai or isinstance(options, GroqThinkOptions) or reasons(model):
             names.reverse()
-        wishes["max_completion_tokens"] = [{name: options.max_tokens} for name in names]
+        optional["max_completion_tokens"] = [{name: options.max_tokens} for name in names]
     if server.is_openai or server.azure_query:  # Some others refuse it.
-        wishes["stream_options"] = [{"stream_options": {"include_usage": True}}, {}]
-    return wishes
+        optional["stream_options"] = [{"stream_options": {"include_usage": True}}, {}]
+    return optional
 
 
-def response_wishes(options: OpenAIThinkOptions, model: str) -> dict[str, Alternatives]:
+def response_optional_params(options: OpenAIThinkOptions, model: str) -> dict[str, Alternatives]:
     return _sampling(options) | {
         _EFFORT_REFUSED: [
             {"reasoning": {"effort": each}} if each else {} for each in _efforts(options, model)

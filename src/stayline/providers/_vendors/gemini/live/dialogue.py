@@ -41,13 +41,13 @@ class Dialogue:
         self._turn: _Response | None = None  # Begun, and the vendor has not closed its turn.
         self._held: list[ChatMessage] = []
         self._calls: dict[str, ToolCall] = {}  # The model waits for these.
-        self._about_to_answer = False  # It has heard the user, and news would cut its answer off.
+        self._about_to_answer = False  # It has heard the user. More would cut its answer off.
         self._early_words = ""
         self._closed_because = ""
         self._numbers = count(1)
 
-    def tell(self, news: Sequence[ChatMessage]) -> None:
-        self._held += news
+    def tell(self, new_messages: Sequence[ChatMessage]) -> None:
+        self._held += new_messages
 
     def respond(self, name: str, script: str | None) -> None:
         self._wanted.append(_Response(name, script))

@@ -85,7 +85,7 @@ class Connection(RealtimeConnection):
 
     def tell(self, messages: Sequence[ChatMessage]) -> None:
         for message in messages:
-            self._add(items.news(message))
+            self._add(items.new_message(message))
 
     def respond(self, response: str, script: str | None = None) -> None:
         self._responses.ask(response, script)

@@ -32,7 +32,7 @@ def seed(messages: Sequence[ChatMessage]) -> Iterator[Item]:
         yield _text("system", _CARRY_ON)
 
 
-def news(message: ChatMessage) -> Item:
+def new_message(message: ChatMessage) -> Item:
     if message.answers:
         return _output(message.answers.ref, message.content)
     return _text(message.role, message.content)

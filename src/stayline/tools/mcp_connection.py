@@ -21,7 +21,7 @@ from stayline.tools.templates import Unfillable, Values
 _MAX_PAGES = 20
 
 
-class Link:
+class McpConnection:
     """Lives in a task of its own, since the client must be opened and closed in the same one."""
 
     def __init__(self, outbound: Outbound, spec: McpServer, values: Values) -> None:
