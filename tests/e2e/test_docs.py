@@ -80,6 +80,24 @@ def test_the_index_lists_every_page():
 
 
 @pytest.mark.parametrize(
+    ("term", "page"),
+    [
+        ("vad", "guides/turn-taking.md"),
+        ("endpointing", "guides/turn-taking.md"),
+        ("turn detection", "guides/turn-taking.md"),
+        ("barge-in", "guides/turn-taking.md"),
+        ("backchannel", "guides/turn-taking.md"),
+        ("dtmf", "guides/phone.md"),
+        ("speech-to-text", "reference/providers.md"),
+    ],
+)
+def test_the_index_leads_from_the_fields_terms_to_their_pages(term, page):
+    rows = (ROOT / "docs/README.md").read_text().lower().splitlines()
+    assert any(term in row and f"({page})" in row for row in rows)
+    assert term in (ROOT / "docs" / page).read_text().lower()
+
+
+@pytest.mark.parametrize(
     "page", [*PAGES, ROOT / "examples/README.md"], ids=lambda page: str(page.relative_to(ROOT))
 )
 def test_links_lead_somewhere(page):
