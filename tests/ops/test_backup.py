@@ -253,6 +253,20 @@ def test_a_workspace_comes_back_with_only_its_contexts(client, tmp_path):
         assert restored.contexts.read("notes", "a") == "old a"
 
 
+def test_a_context_comes_back_with_its_labels_compression_and_expiry(client, tmp_path):
+    need("bwrap")
+    client.contexts.create("logs", labels={"agentbay_top": "/"})
+    binding = {"name": "logs", "compress": True, "expire_after": 3_600}
+    with client.create_session(workspace=Workspace(contexts=[binding])) as box:
+        box.fs.write("today", "a line")
+    back_up(tmp_path / "live", tmp_path / "file")
+    restore(tmp_path / "file", tmp_path / "new")
+    assert len(list(tmp_path.glob("new/blobs/expiring/contexts/*/ctx_*"))) == 1
+    with Stayline(data=tmp_path / "new") as restored:
+        assert restored.contexts.read("logs", "today") == "a line"
+        assert restored.contexts.get("logs").labels == {"agentbay_top": "/"}
+
+
 def test_a_context_that_was_damaged_before_does_not_stop_a_backup(client, tmp_path):
     next(tmp_path.glob("live/blobs/contexts/*/*/blobs/*")).unlink()
     (warning,) = back_up(tmp_path / "live", tmp_path / "file")

@@ -68,7 +68,7 @@ class BlobCopier:
                 continue
             if missing:  # No commit took them away.
                 self._warn(f"{folder} has lost {missing} of its files. The rest are copied.")
-            return [*found, self._put(key, stored)]
+            return [*found, *self._as_it_is(f"{folder}/labels"), self._put(key, stored)]
         raise _too_busy(folder)
 
     def _as_it_is(self, key: str) -> list[str]:
