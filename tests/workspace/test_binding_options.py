@@ -65,6 +65,25 @@ def test_a_binding_may_sync_only_when_asked(client):
     assert paths(client) == ["asked", "old"]
 
 
+def test_a_start_keeps_what_a_folder_in_tmp_was_not_asked_to_sync(client):
+    filled(client, old="1")
+    client.contexts.create("inner")
+    client.contexts.write("inner", "withdrawn", "2")
+    contexts = [
+        {"name": "c", "path": "/tmp/c", "sync_at_stop": False},
+        {"name": "inner", "path": "/tmp/c/inner"},
+        {"name": "other", "path": "/tmp/other", "exclude": ["scratch"]},
+    ]
+    with client.create_session(workspace={"contexts": contexts}) as box:
+        sh(box, "cd /tmp; mv c/old c/new; touch scratch other/scratch other/saved")
+        box.stop()
+        client.contexts.clear("inner")
+        box.start()
+        assert sh(box, "find /tmp -type f | sort").split() == ["/tmp/c/new", "/tmp/other/saved"]
+        box.context.sync()
+    assert stored(client, "c") == {"new": "1"}
+
+
 def test_deletions_may_be_kept_from_the_context(client):
     filled(client, a="1", b="2")
     with bound(client, "c", sync_deletions=False) as box:
@@ -108,6 +127,26 @@ def test_a_bind_inside_another_deletes_nothing_from_the_outer_context(client):
     with bound(client, "c") as box:
         box.context.bind(ContextBinding(name="inner", path="sub"))
     assert stored(client, "c") == {"sub/a": "1"}
+
+
+def test_an_archive_is_not_unpacked_into_the_folder_of_another_context(client):
+    filled(client, **{"all.zip": zipped(("a", "1"), ("shared/private", "2"))})
+    contexts = [{"name": "c", "unpack": "here"}, {"name": "shared", "path": "shared"}]
+    with client.create_session(workspace={"contexts": contexts}) as box:
+        (skipped,) = box.context.list()[0].last_in.skipped
+        assert skipped.path == "/workspace/shared/private" and box.fs.read("a") == "1"
+    assert stored(client, "shared") == {}
+
+
+def test_another_writer_s_version_of_a_file_does_not_expire(client, monkeypatch):
+    filled(client, plan="first")
+    with bound(client, "c", expire_after=3_600) as box:
+        sh(box, "printf mine > plan")
+        client.contexts.write("c", "plan", "theirs")
+        (conflict,) = box.context.sync("in").conflicts
+    later = context.now_ms() + 3_600_000
+    monkeypatch.setattr(context, "now_ms", lambda: later)
+    assert stored(client, "c") == {conflict.kept_as.removeprefix("/workspace/"): "theirs"}
 
 
 def test_only_what_changes_of_an_unpacked_archive_is_saved(client):
@@ -187,6 +226,8 @@ def test_files_expire_whether_or_not_the_context_is_opened(client, tmp_path, mon
     filled(client, **{"cache/given": "for ever"})
     with bound(client, "c", source="cache", expire_after=3_600, expiring=["*.log"]) as box:
         sh(box, "mkdir day; printf secret | tee day/a.log rewritten.log; printf kept > b.txt")
+        sh(box, "printf same > same.log")
+    client.contexts.write("c", "cache/same.log", "same")
     client.contexts.write("c", "cache/rewritten.log", "for ever")
     assert "cache/day/a.log" in paths(client)
     later = context.now_ms() + 3_600_000
@@ -196,4 +237,5 @@ def test_files_expire_whether_or_not_the_context_is_opened(client, tmp_path, mon
         assert not blobs_hold(tmp_path, "secret")
         assert not (tmp_path / "data/blobs/expiring").exists()
     names = [entry.name for entry in client.contexts.list_files("c", "cache")]
-    assert names == ["b.txt", "given", "rewritten.log"] and not blobs_hold(tmp_path, "secret")
+    assert names == ["b.txt", "given", "rewritten.log", "same.log"]
+    assert not blobs_hold(tmp_path, "secret")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from stayline import FileDenied, InvalidRequest, Limits, Workspace
+from stayline import ContextBinding, FileDenied, InvalidRequest, Limits, Workspace, WrongState
 from stayline.workspace.images.builder import ImageBuilder
 from tests.workspace.roots import busybox_root
-from tests.workspace.test_contexts import sh
+from tests.workspace.test_contexts import sh, stored
 from tests.workspace.waiting import eventually
 
 
@@ -49,6 +49,19 @@ def test_a_context_may_be_bound_in_one_and_nowhere_else(client):
     with client.create_session(workspace=workspace) as box:
         box.fs.write("/srv/notes/a", "kept")
     assert client.contexts.read("notes", "a") == "kept"
+
+
+@pytest.mark.parametrize(("outer", "inner"), [("ann", "user"), ("user", "ann")])
+def test_contexts_stay_apart_under_either_name_of_the_home(client, outer, inner):
+    with pytest.raises((InvalidRequest, ValueError), match="two contexts"):
+        Workspace(home="/home/ann", contexts={"a": f"/home/{outer}", "b": f"/home/{inner}"})
+    contexts = {"a": f"/home/{outer}", "b": f"/home/{inner}/b"}
+    with client.create_session(workspace=Workspace(home="/home/ann", contexts=contexts)) as box:
+        sh(box, "touch ~/mine ~/b/private")
+        with pytest.raises(WrongState, match="'b' is bound"):
+            box.context.bind(ContextBinding(name="c", path=f"/home/{outer}/b"))
+    assert [path for path in stored(client, "a") if not path.startswith(".venv")] == ["mine"]
+    assert stored(client, "b") == {"private": ""}
 
 
 def test_an_image_s_files_are_not_hidden_and_its_links_are_not_followed(client, tmp_path):

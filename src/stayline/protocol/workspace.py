@@ -186,9 +186,15 @@ def added_folders(spec: Workspace) -> list[str]:
     return found[len(WRITABLE) + 1 :]
 
 
+def place_of(spec: Workspace, binding: ContextBinding) -> str:
+    """Its path, to compare with another's: the home folder has two names."""
+    path = binding.path
+    return HOME + path.removeprefix(spec.home) if is_within(path, spec.home) else path
+
+
 def check_places(spec: Workspace, bindings: Sequence[ContextBinding]) -> None:
     """Raises `ValueError` unless each has a writable folder of its own."""
-    paths = [binding.path for binding in bindings]
+    paths = [place_of(spec, binding) for binding in bindings]
     folders = dict.fromkeys([*WRITABLE, spec.home, *added_folders(spec)])
     for path in paths:
         if paths.count(path) > 1:

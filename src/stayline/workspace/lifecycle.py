@@ -150,12 +150,12 @@ class Lifecycle:
     async def _prepare_tmp(self) -> None:
         """A new instance empties /tmp, but for changes that belong in a context."""
         handle = self.handle
-        if not (bound := [b for b in bound_to(handle) if is_within(b.path, "/tmp")]):
-            return
-        if self._unsynced.exists():
-            await handle.ask("system.keep_in_tmp", {"folders": [b.path for b in bound]}, _BOOT_S)
-        else:
-            await syncing.forget(handle, bound)
+        bound = [b for b in bound_to(handle) if is_within(b.path, "/tmp")]
+        unsynced = self._unsynced.exists()
+        if kept := [b.path for b in bound if unsynced or not (b.sync_at_stop or b.read_only)]:
+            await handle.ask("system.keep_in_tmp", {"folders": kept}, _BOOT_S)
+        emptied = [b for b in bound if not any(is_within(b.path, folder) for folder in kept)]
+        await syncing.forget(handle, emptied)
 
     def _find(self) -> Instance | None:
         self._in_use = self._in_use or self._manager.hold(self.handle.session_id)

@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from stayline.protocol.errors import InvalidRequest, LimitReached, Unavailable, WrongState
-from stayline.protocol.workspace import MAX_CONTEXTS, ContextBinding, check_places
+from stayline.protocol.workspace import MAX_CONTEXTS, ContextBinding, check_places, place_of
 from stayline.store.blobs_disk import flush_folder
 from stayline.workspace.handle import WorkspaceHandle
 
@@ -30,8 +30,9 @@ async def add(handle: WorkspaceHandle, wanted: Sequence[ContextBinding]) -> list
     """Returns those that are new. To bind the very same again is no error."""
     bound = bound_to(handle)
     new = [binding for binding in wanted if binding not in bound]
+    places = {place_of(handle.spec, binding) for binding in new}
     for other in bound:
-        if any(binding.path == other.path for binding in new):
+        if place_of(handle.spec, other) in places:
             raise WrongState(f"The context '{other.name}' is bound at {other.path} already.")
     if len(bound) + len(new) > MAX_CONTEXTS:
         raise LimitReached(f"A workspace has at most {MAX_CONTEXTS} contexts.")

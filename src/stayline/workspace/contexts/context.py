@@ -139,6 +139,7 @@ class Change:
         self.raised_floor = False
         self._context, self._compress, self._lifetime = context, compress, lifetime
         self._added: dict[str, Blob] = {}
+        self.kept_for_ever: set[str] = set()  # These lose their expiry, though they do not change.
         self.spare: set[Blob] = set()  # Ours to erase, since the manifest does not name them.
 
     async def add(self, chunks: Chunks) -> str:
@@ -194,7 +195,9 @@ class Change:
 
     def _edited(self, before: Manifest, edit: Edit, floor_ms: int) -> Manifest | set[str]:
         tree, now = edit(before.tree), now_ms()
-        if tree == before.tree and not floor_ms:
+        if tree == before.tree and not (
+            floor_ms or self.kept_for_ever & before.expires_at_ms.keys()
+        ):
             return set()
         if len(tree) > MAX_ENTRIES:
             raise LimitReached(f"A context holds at most {MAX_ENTRIES} files and folders.")
@@ -221,7 +224,11 @@ class Change:
 
     def _expiries(self, before: Manifest, tree: Tree, now: int) -> dict[str, int]:
         """A file's is set by whoever wrote it last."""
-        found = {p: at for p, at in before.expires_at_ms.items() if tree.get(p) == before.tree[p]}
+        found = {
+            path: at_ms
+            for path, at_ms in before.expires_at_ms.items()
+            if tree.get(path) == before.tree[path] and path not in self.kept_for_ever
+        }
         if self._lifetime:
             for path, node in tree.items():
                 written = node.is_file and node != before.tree.get(path)

@@ -35,6 +35,7 @@ async def write(context: Context, path: str, chunks: Chunks) -> FileInfo:
     with_file(context.manifest.tree, "")  # To refuse before the bytes are sent.
     async with context.changing() as change:
         digest = await change.add(chunks)
+        change.kept_for_ever.add(path)
         if await change.commit(lambda tree: with_file(tree, digest)):
             raise WrongState(f"The context '{context.name}' was cleared meanwhile. Upload again.")
     return FileInfo(**_entry(context.manifest, path))

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from stayline.protocol.errors import LimitReached, WorkspaceError
 from stayline.protocol.operations.base import Result
 from stayline.protocol.places import Chunks
-from stayline.protocol.workspace import ContextBinding
+from stayline.protocol.workspace import ContextBinding, is_within, place_of
 from stayline.workspace.contexts.bindings import bound_to
 from stayline.workspace.contexts.context import Change, Context
 from stayline.workspace.contexts.tree import FOLDER, MAX_ENTRIES, Node, Tree
@@ -53,8 +53,9 @@ class _Changed(Result):
 class Folder:
     def __init__(self, handle: WorkspaceHandle, binding: ContextBinding) -> None:
         self._handle, self.root = handle, binding.path
-        below = [b.path for b in bound_to(handle) if b.path.startswith(f"{self.root}/")]
-        nested = [path.removeprefix(f"{self.root}/") for path in below]
+        top = f"{place_of(handle.spec, binding)}/"
+        places = [place_of(handle.spec, each) for each in bound_to(handle)]
+        nested = [place.removeprefix(top) for place in places if place.startswith(top)]
         self._rules = {"include": binding.include, "exclude": binding.exclude, "nested": nested}
         self._selection = Selection(**self._rules)
         self._sent_bytes = 0
@@ -62,6 +63,9 @@ class Folder:
     def selected(self, tree: Tree) -> Tree:
         takes = self._selection.takes
         return {path: node for path, node in tree.items() if takes(path, node == FOLDER)}
+
+    def in_nested_binding(self, path: str) -> bool:
+        return any(is_within(path, folder) for folder in self._rules["nested"])
 
     async def prepare(self, *, create: bool) -> bool:
         """Returns whether it was there."""

@@ -36,7 +36,7 @@ from stayline.workspace.contexts.tree import (
     subtree,
     with_subtree,
 )
-from stayline.workspace.daemon.selection import Selection
+from stayline.workspace.daemon.selection import Selection, is_conflict_copy
 from stayline.workspace.handle import WorkspaceHandle
 
 _ROUNDS = 10
@@ -212,7 +212,9 @@ class _Sync:
         def lifetime(stored_path: str) -> float | None:
             """Another writer's version, which a conflict has renamed, is not ours to expire."""
             path = stored_path.removeprefix(f"{binding.source}/")
-            ours = binding.expire_after and path in scan.tree and expiring.takes(path, False)
+            ours = (
+                binding.expire_after and not is_conflict_copy(path) and expiring.takes(path, False)
+            )
             return binding.expire_after if ours else None
 
         async with context.changing(compress=binding.compress, lifetime=lifetime) as change:

@@ -7,7 +7,7 @@ from stayline.protocol.workspace import ContextBinding
 from stayline.workspace.contexts.context import Context
 from stayline.workspace.contexts.folder import Folder, Step
 from stayline.workspace.contexts.notes import Base
-from stayline.workspace.contexts.tree import Node
+from stayline.workspace.contexts.tree import FOLDER, Node
 
 MAX_BYTES = 2 * 2**30
 
@@ -41,8 +41,14 @@ async def unpack(
             for member, node in found.tree.items()
             if member not in base.tree and base.unpacked.get(member) != node
         ]
-        left_alone = await folder.unpack(path, into, steps)
-        done = {s.path: found.tree[s.path] for s in steps if s.path not in left_alone}
+        own = [step for step in steps if not folder.in_nested_binding(step.path)]
+        left_alone = await folder.unpack(path, into, own)
+        done = {s.path: found.tree[s.path] for s in own if s.path not in left_alone}
+        left_alone |= {
+            step.path: "Another context is bound there."
+            for step in steps
+            if step.now != FOLDER and folder.in_nested_binding(step.path)
+        }
         base.unpacked.update(done)
         outcome.written += [member for member, node in done.items() if node.is_file]
         outcome.skipped |= left_alone

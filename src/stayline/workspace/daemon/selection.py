@@ -24,6 +24,10 @@ def can_carry(path: str) -> bool:
     return usable and len(encoded) <= MAX_PATH_BYTES and b"\0" not in encoded
 
 
+def is_conflict_copy(path: str) -> bool:
+    return bool(_CONFLICT_MARK.search(path))
+
+
 class Glob:
     """With no slash it fits a name at any depth. `**` stands for any folders, or none."""
 
