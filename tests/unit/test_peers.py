@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import resource
 import ssl
 from contextlib import asynccontextmanager
 
@@ -109,6 +110,17 @@ async def test_a_kept_connection_that_has_broken_is_not_a_dead_worker():
         next(iter(waiting)).abort()
         await asker.ask(name, CANCEL)
     assert asked == [CANCEL, CANCEL]
+
+
+async def test_running_out_of_files_does_not_make_another_worker_dead():
+    async with listening() as (name, _):
+        asker, limits = worker(), resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+        try:
+            dead = await asker.is_dead(name)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert not dead
 
 
 async def test_closing_wakes_the_readers_at_both_ends():

@@ -32,7 +32,10 @@ class Network(Protocol):
         """Returns this worker's name."""
 
     async def dial(self, worker: str) -> Channel:
-        """Returns once the worker itself has answered, which a frozen one never does."""
+        """Returns once the worker itself has answered, which a frozen one never does.
+
+        Raises `Gone`, or `TimeoutError` if there is no telling whether the worker has ended.
+        """
 
     def close(self) -> None: ...
 

@@ -5,6 +5,7 @@ begins with the listener's name, both ways, and lasts until both ends have sent 
 """
 
 import asyncio
+import errno
 import json
 import ssl
 from collections.abc import Awaitable, Callable
@@ -18,6 +19,7 @@ from stayline.protocol.errors import InvalidRequest
 _HANDSHAKE_S, _ENDING_S = 5, 2
 _IDLE_S, _MAX_IDLE = 20, 64  # Well within the time for which a firewall remembers a connection.
 _MAX_FRAME_BYTES = _MAX_UNSENT_BYTES = 64 * 2**20
+_EXHAUSTED = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
 
 
 class _Connection:
@@ -198,7 +200,9 @@ class TcpNetwork:
                 worker=worker,
             )
             raise Gone from None
-        except OSError:
+        except OSError as error:
+            if error.errno in _EXHAUSTED:  # This end is out of something. The other may be well.
+                raise TimeoutError from error
             raise Gone from None
 
     async def _open(self, connection: _Connection, worker: str) -> Channel:
