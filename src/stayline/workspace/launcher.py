@@ -83,7 +83,7 @@ class Instance(Protocol):
     async def destroy(self) -> None:
         """Ends every process, frozen or not, and keeps the files."""
 
-    def last_words(self) -> str:
+    def start_failure(self) -> str:
         """Why it did not start, and the fix."""
 
 

@@ -142,7 +142,7 @@ class Lifecycle:
         except BaseException as error:
             await self._destroy()
             if isinstance(error, Lost):
-                why = instance.last_words() or "it was killed"
+                why = instance.start_failure() or "it was killed"
                 raise WorkspaceError(f"The workspace did not start: {why}") from None
             raise
         return True

@@ -120,7 +120,7 @@ class Sandbox:
             os.waitpid(self._outer[0], os.WNOHANG)  # noqa: ASYNC222
         (self._folder / _RECORD).unlink(missing_ok=True)
 
-    def last_words(self) -> str:
+    def start_failure(self) -> str:
         with (self._folder / LOG).open("rb") as log:
             return log.read(2**16).decode(errors="replace").strip()[-500:]
 
