@@ -104,7 +104,7 @@ def test_a_late_transcript_does_not_join_an_earlier_turn():
     call.command(commands.Press, keys="42#")
     call.feed(inputs.SpeechEnded(), inputs.ReplyOffered())
     call.feed(inputs.ModelTranscript("Here it is.", answered=True))
-    assert call.history[0] == ("user", "Hi.")
+    assert [text for _, text in call.history] == ["Hi.", "Your number?", "Here it is.", "42#"]
 
 
 def test_a_recognisers_failure_is_reported_though_keys_are_answered_instead():
@@ -133,3 +133,14 @@ def test_a_caller_who_drops_keeps_the_words_that_a_model_has_heard():
     call.feed(inputs.SpeechStarted(), inputs.ModelTranscript(" my card.", answered=False))
     call.feed(inputs.SpeechEnded(), inputs.ReplyOffered())
     assert call.history == [("user", "I lost my card.")]
+
+
+def test_a_turn_with_no_transcript_puts_no_empty_message_in_a_prompt():
+    call = Driver(server_vad=True)
+    call.command(commands.Say, text="Please listen.", interruptable=False)
+    reply = call.write("Please listen.")
+    call.feed(inputs.SpeechStarted(), inputs.SpeechEnded(), inputs.ReplyOffered())
+    call.feed(inputs.SpeechStarted(), inputs.SpeechEnded())
+    call.play(reply, 2)
+    call.wait(3_000)
+    assert all(message.content for message in call.last(effects.StartReply).source.messages)

@@ -161,6 +161,25 @@ async def test_another_worker_resumes_by_the_handle_in_the_journal(rig):
     assert "handle_" not in str(await rig.events())
 
 
+async def test_a_cascade_hears_what_the_lost_model_was_answering_and_what_came_after(rig):
+    class Lengths(ScriptedListen):
+        async def transcribe(self, audio, language):
+            return "Both." if audio.duration_ms > 3_000 else "The second."
+
+    model = ScriptedRealtime(default={"wait_ms": 9_000}, transcript_delay_ms=9_000, connect_ms=50)
+    stages = {"listen": Lengths(), "think": ScriptedThink(), "speak": ScriptedSpeak()}
+    await rig.start(model=[model, {"provider": "cascade"}], **stages)
+    async with rig.caller() as caller:
+        await caller.say()
+        await caller.next("turn.started")
+        await asyncio.sleep(0.5)
+        model.down = True
+        model.drop()
+        await caller.say()
+        await asyncio.sleep(10)
+    assert await contents(rig) == ["Both.", "You said: Both."]
+
+
 async def test_an_image_reaches_the_model_also_after_a_restart_and_a_cascade_refuses_it(rig):
     await rig.start(model=(model := ScriptedRealtime()))
     await rig.do(commands.Show(image="AAAA"))

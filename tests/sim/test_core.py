@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from stayline.core import State, effects, inputs, records
+from stayline.core import State, inputs, records
 from stayline.core.journal import fold
 from stayline.core.session import dtmf, phone
 from stayline.core.session.model_connection import ModelConnection
@@ -113,6 +113,11 @@ def recovery_repeats_a_tasks_call(recover, transitions, step, event):
     recover(transitions, step, event)
 
 
+def forgets_that_it_asked(advance, loop, step):
+    loop._asked.clear()
+    advance(loop, step)
+
+
 def nobody_is_alive(recover, transitions, step, event):
     recover(transitions, step, replace(event, alive=frozenset()))
 
@@ -149,7 +154,7 @@ BUGS = {
     "tool given up": (Transitions, "recover", nobody_is_alive, "while it could answer"),
     "task's call repeats": (Transitions, "recover", recovery_repeats_a_tasks_call, "started twice"),
     "task never ends": (TaskLoop, "check_deadlines", nothing, "deadline passed"),
-    "task's model": (Step, "do", dropping(effects.ReleaseTaskModel), "asked twice"),
+    "task's model": (TaskLoop, "advance", forgets_that_it_asked, "asked twice"),
     "store ignored": (Transitions, "apologise_and_stop", nothing, "not told of the store"),
     "usage repeats": (Step, "take_usage", lambda _, step: dict(step.used), "miscounted"),
     "context lost": (fold, "_bind_contexts", nothing, "not bound"),

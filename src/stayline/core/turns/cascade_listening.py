@@ -35,6 +35,7 @@ class CascadeListening:
         """The transcript was asked for at the pause."""
 
     def took_over(self, step: Step, turn: UserTurn) -> None:
+        turn.release_words()
         self._transcribe(step, turn, patient=False)
 
     def deadline_passed(self, step: Step, turn: UserTurn) -> None:

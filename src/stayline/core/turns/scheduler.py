@@ -92,6 +92,9 @@ class TurnScheduler:
             return None
         if (heard := self._listener.turn) and (error := heard.error):
             step.record(records.ProblemReported("warning", error.code, error.message, error.stage))
+        if heard and heard.offered and heard.has_words:  # Its transcript may be yet to come.
+            self.open(step, "voice", words=heard.text).end(step, "interrupted", "keypad")
+            self._listener.answered(step)
         self.keep_words(step, "keypad")
         self._greeted = True
         return self.open(step, "keypad", words=keys)
@@ -145,7 +148,10 @@ class TurnScheduler:
             heard.drop_draft(step)
         if not heard.draft and not heard.error:
             heard.keep_draft(step, reply := self._replies.new(step, "model"))
-            prompt = prompting.prompt_for(state, words.strip())
+            if words.strip():
+                prompt = prompting.prompt_for(state, words.strip())
+            else:  # A model took the sound for words, and gave no transcript.
+                prompt = prompting.next_prompt(state, prompting.nudge_for(state))
             new = (*state.unreported, *(ChatMessage("user", text) for text in typed))
             step.do(effects.StartReply(reply.id, prompt, reply.voiced, new))
 

@@ -150,6 +150,10 @@ class UserTurn:
     def keep_words(self) -> None:
         self.kept_text = self.text
 
+    def release_words(self) -> None:
+        """A cascade has all of the turn's audio, and would give it to the next model."""
+        self.kept_text = ""
+
     def forget_words(self) -> None:
         self.text, self.has_words = self.kept_text, self.has_words and bool(self.kept_text)
 

@@ -82,6 +82,11 @@ class Pipeline:
             message = "A speech-to-speech model has no key, so what follows it serves the call."
             self._feed(inputs.Warned("stand_in", message, "model"))
 
+        earlier: list[Audio] = []  # Unanswered when the model was lost, and in no open turn.
+
+        def note_loss(speech: list[Audio]) -> None:
+            earlier[:] = [] if self._transcriber.busy else speech
+
         async def fall_back(error: StageFailed, speech: list[Audio]) -> None:
             """No model is left, so the agent's cascade takes the call, if it has one."""
             try:
@@ -91,6 +96,8 @@ class Pipeline:
             except StageFailed as last:
                 self._feed(inputs.ResponderFailed(last.failure))
             else:
+                if earlier and self._transcriber.busy:  # The user has spoken again since.
+                    self._transcriber.put_first(earlier)
                 self._feed(inputs.ConnectionRestored(CASCADE, "history", opened, str(error)))
                 if speech and not self._transcriber.busy:  # The core had taken it for noise.
                     for audio in speech:
@@ -106,6 +113,7 @@ class Pipeline:
                 state=self._state,
                 clock=self._clock,
                 between_turns=self._between_turns,
+                on_lost=note_loss,
                 fall_back=fall_back,
             )
             try:

@@ -62,6 +62,13 @@ class Transcriber:
             audio = Audio(earlier.pcm + audio.pcm, audio.sample_rate)
         self._tail = audio
 
+    def put_first(self, earlier: Sequence[Audio]) -> None:
+        """Speech that came before the utterance, and is to be recognised with it."""
+        whole = [*earlier, *self.audio]
+        self.forget()
+        for audio in whole:
+            self.add(audio)
+
     def transcribe(self, asked: effects.Transcribe) -> None:
         self.cancel()
         if asked.interim and self._stream and self._stream.gives_interims:

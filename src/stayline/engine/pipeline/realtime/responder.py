@@ -63,11 +63,13 @@ class SpeechToSpeech(Responder):
         state: State,
         clock: SteadyClock,
         between_turns: Callable[[], bool],
+        on_lost: Callable[[list[Audio]], None],
         fall_back: Callable[[StageFailed, list[Audio]], Awaitable[None]],
     ) -> None:
         super().__init__({"model": entries}, playout, feed)
         self._state, self._clock = state, clock
         self._between_turns, self._fall_back = between_turns, fall_back
+        self._on_lost = on_lost  # Is given the finished speech that has had no answer.
         self._reconnector = Reconnector(entries, self)
         self._connection: model.RealtimeConnection | None = None
         self._responses: dict[str, _Response] = {}
@@ -227,6 +229,7 @@ class SpeechToSpeech(Responder):
             elif not response.ended:
                 response.calls.clear()
                 self._finish(response, unfinished=True)
+        self._on_lost(self._backlog.finished_speech)
 
     def receive(self, event: model.RealtimeEvent) -> None:
         if isinstance(event, model.TokensUsed):

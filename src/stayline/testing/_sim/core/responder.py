@@ -24,6 +24,7 @@ class Responder(Part):
         self.serving: Literal["cascade", "realtime"] | None = None
         self._queued: list[effects.StartReply] = []  # Asked for while there was no connection.
         self._dialling: int | None = None
+        self._earlier: list[str] = []  # Unanswered when the model was lost, and in no open turn.
 
     @property
     def holds_words(self) -> bool:
@@ -109,6 +110,7 @@ class Responder(Part):
     def _lose_connection(self) -> None:
         if self._model.connection:
             handle = self._model.disconnect()
+            self._earlier = [] if self._recogniser.busy else list(self._model.backlog)
             if self.serving:  # The end of its reply may have been what a hang-up waited for.
                 self._dial(self._random.choice((50, 800, 5_000)), partial(self._reconnect, handle))
 
@@ -129,6 +131,8 @@ class Responder(Part):
     def _fall_back(self) -> None:
         worker, unanswered = self._worker, self._model.backlog
         opened = self._use(realtime_model=False)
+        if self._recogniser.busy:
+            self._recogniser.words[:0] = self._earlier
         worker.feed(inputs.ConnectionRestored(CASCADE, "history", opened, "no model is left"))
         if unanswered and not self._recogniser.busy:  # The core had taken it for noise.
             for word in unanswered:
