@@ -68,8 +68,9 @@ def released(bay):
     assert get(bay, written, "/sub/out.txt") == "made"
     with mounted(bay, written, "/tmp/anywhere") as session:
         assert found_in(session, "/tmp/anywhere") == ["in.txt", "sub/out.txt"]
-    with mounted(bay, uploaded) as session:
-        assert found_in(session) == ["in.txt"]
+    put(bay, uploaded, "/tmp/box/kept.zip", zipped(a="a"))
+    with mounted(bay, uploaded, upload_policy=ab.UploadPolicy()) as session:
+        assert found_in(session) == ["in.txt", "kept.zip"]
     with mounted(bay, mixed) as session:
         assert found_in(session) == ["out.txt", "tmp/box/in.txt"]
     assert [get(bay, mixed, f"/tmp/box/{name}.txt") for name in ("in", "out")] == ["given", "made"]

@@ -13,8 +13,8 @@ from stayline.protocol.operations import contexts
 from stayline.protocol.workspace import is_within
 from stayline.server.dialects.agentbay.calls import Call
 
-_TOP = "agentbay_top"
-FULL_PATHS = {_TOP: "/"}
+_TOP, _MADE = "agentbay_top", "agentbay_made"
+NEW_LABELS = {_TOP: "/", _MADE: "true"}
 _LONGEST_LABEL = 256
 
 
@@ -22,6 +22,10 @@ def full(path: str) -> str:
     """A mapping may name the path that the files had on Windows."""
     path = path.replace("\\", "/") if re.match(r"/?[A-Za-z]:\\", path) else path
     return "/" + "/".join(name for name in path.split("/") if name not in ("", "."))
+
+
+async def was_made_by_client(call: Call, name: str) -> bool:
+    return _MADE in (await call.do(contexts.Get(name=name))).labels
 
 
 async def source_for(call: Call, name: str, path: str) -> str | None:

@@ -74,7 +74,7 @@ def _described(found: contexts.ContextSummary) -> Json:
 async def get(asked: Action) -> Json:
     name = asked.fields.get("Name") or await name_of(asked, asked.text("ContextId"))
     create = asked.flag("AllowCreate")
-    wanted = contexts.Get(name=name, create=create, labels=context_paths.FULL_PATHS)
+    wanted = contexts.Get(name=name, create=create, labels=context_paths.NEW_LABELS)
     return _described(await asked.do(wanted))
 
 

@@ -123,7 +123,7 @@ async def _binding(asked: Action, entry: _Entry) -> ContextBinding:
     mapped = context_paths.full(policy.mapping_policy.path or mount)
     source = await context_paths.source_for(asked, name, mapped)
     extract = policy.extract_policy
-    if source is None and extract == _Extract():
+    if extract == _Extract() and not await context_paths.was_made_by_client(asked, name):
         extract = None  # The client sends this unasked, and the context's zips are not its own.
     unpack = (
         extract and extract.extract and ("here" if extract.extract_to_current_folder else "folder")
