@@ -84,7 +84,7 @@ class Cluster:
         await asyncio.gather(*(fleet.add() for _ in range(random.randint(2, 3))))
         tools = [{**tool, "timeout": TOOL_TIMEOUT_S} for tool in _TOOLS]
         filler = random.choice((None, None, {"after_ms": 400}))
-        model = _REALTIME if random.choice((False, True)) else []
+        model: list[str] = _REALTIME if random.choice((False, True)) else []
         transfers = {"sales": "+14155550100"}
         call = await self._create(
             _LINE, tools=tools, filler=filler, model=model, transfers=transfers
