@@ -144,3 +144,23 @@ def test_a_turn_with_no_transcript_puts_no_empty_message_in_a_prompt():
     call.play(reply, 2)
     call.wait(3_000)
     assert all(message.content for message in call.last(effects.StartReply).source.messages)
+
+
+def test_words_are_not_repeated_when_a_turn_goes_from_a_model_to_a_cascade_and_back():
+    call = Driver(server_vad=True)
+    call.command(commands.Say, text="Please listen.", interruptable=False)
+    call.feed(inputs.SpeechStarted(), inputs.SpeechPaused(64), inputs.ReplyOffered())
+    call.feed(inputs.ModelTranscript("One. ", answered=True))
+    call.feed(inputs.Updated("first", {}, inputs.ResponderOpened([])), inputs.SpeechStarted())
+    call.feed(inputs.Updated("second", {}, inputs.ResponderOpened([], server_vad=True)))
+    call.feed(inputs.ModelTranscript("One. Two.", answered=False), inputs.ReplyOffered())
+    call.command(commands.Interrupt)
+    assert call.history == [("user", "One. Two.")]
+
+
+def test_a_late_transcript_takes_no_keys_that_are_waiting():
+    call = Driver(server_vad=True)
+    call.feed(inputs.SpeechStarted(), inputs.SpeechEnded(), inputs.ReplyOffered())
+    call.command(commands.Press, keys="1#2")
+    call.feed(inputs.ModelTranscript("2", answered=True))
+    assert call.core.state.keys == "2"

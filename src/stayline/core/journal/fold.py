@@ -44,7 +44,7 @@ def apply(state: State, record: r.Record, at_ms: int) -> None:
         case r.UserSaid():
             state.caller_heard_ms = max(state.caller_heard_ms, record.audio_ms or 0)
             _add_user_words(state, record, at_ms)
-            if state.turn and state.turn.start.cause == "keypad":
+            if state.turn and (state.turn.start.cause, state.turn_count) == ("keypad", record.turn):
                 state.keys = state.keys.removeprefix(record.text)
             opening = len(state.early_words) < _OPENING_QUOTES
             exact = "@" in record.text or any(map(str.isdigit, record.text))

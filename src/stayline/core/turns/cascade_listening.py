@@ -35,7 +35,6 @@ class CascadeListening:
         """The transcript was asked for at the pause."""
 
     def took_over(self, step: Step, turn: UserTurn) -> None:
-        turn.release_words()
         self._transcribe(step, turn, patient=False)
 
     def deadline_passed(self, step: Step, turn: UserTurn) -> None:

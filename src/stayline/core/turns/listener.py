@@ -63,6 +63,8 @@ class Listener:
 
     def responder_replaced(self, step: Step, *, server_vad: bool) -> None:
         """A cascade's transcript can go on to another cascade. Any other has to be made anew."""
+        if self.turn and self.by_transcript and not self.turn.offered:
+            self.turn.release_words()
         if server_vad or not self.by_transcript:
             self.connection_lost(step)
             self._cascade.void_attempt()
