@@ -135,7 +135,8 @@ class Cluster:
 
     def _update(self) -> None:
         """It may also move the call between a cascade and a speech-to-speech model."""
-        model = self._random.choice(({}, {"model": []}, {"model": _REALTIME}))
+        models: list[dict[str, object]] = [{}, {"model": []}, {"model": _REALTIME}]
+        model = self._random.choice(models)
         agent = AgentSpec.model_validate({"instructions": self._env.sentence(2), **model})
         self._controller.command(commands.Update(agent=agent))
 
