@@ -158,9 +158,9 @@ class AgentSpec(Input):
         default=None, description="Set by the server: the Python agent whose code serves this one."
     )
     instructions: str = (
-        "You are a friendly AI voice assistant, not a person, in a spoken conversation. Respond "
-        "naturally and with interest to whatever the user says, using what they told you earlier. "
-        "Keep each reply to one or two short sentences."
+        "You are a friendly voice assistant in a spoken conversation. Respond naturally and with "
+        "interest to whatever the user says, using what they told you earlier. Keep each reply to "
+        "one or two short sentences."
     )
     greeting: _Spoken = ""
     failure_message: _Spoken = Field(
