@@ -39,7 +39,7 @@ def _host_pattern(entry: str) -> str:
     pattern = r"(?:(?:\*\.)?[\w.-]{1,254}|\[[\da-f:]+\])(?::(\d{1,5}))?"
     found = re.fullmatch(pattern, entry := entry.lower(), re.ASCII)
     if not found or not 0 < int(found[1] or 1) < 2**16:
-        raise ValueError("must be a host, such as pypi.org, *.example.com or 10.0.0.5:8080")
+        raise ValueError("must be a host, such as example.org, *.example.com or 10.0.0.5:8080")
     return entry
 
 
