@@ -33,7 +33,7 @@ def join(host: str, port: int) -> str:
 
 
 class Hosts:
-    """Entries such as `example.org`, which means the web's ports, `*.example.com` and `host:8080`."""
+    """Entries such as `example.org`, for the web's ports, `*.example.com` and `host:8080`."""
 
     def __init__(self, entries: Iterable[str]) -> None:
         self.places = [
